@@ -1,0 +1,1 @@
+"""Pattern recognition by covariance and eigenvectors."""

@@ -1,0 +1,1 @@
+"""Arrays to moments, and the linear algebra that every method shares."""

@@ -1,0 +1,34 @@
+"""The one eigendecomposition: it owns order, sign and rank."""
+
+import numpy as np
+
+from covaria.core.types import Floats
+
+EPSILON = float(np.finfo(np.float64).eps)
+# Entries this close to an axis's largest count as tied with it, and the first of them decides.
+SIGN_TIE = 1e-6
+
+
+def axis_signs(axes: Floats) -> Floats:
+    """The sign, for each row of `axes`, that makes its largest entry positive."""
+    sizes = np.abs(axes)
+    leading = np.argmax(sizes >= sizes.max(axis=-1, keepdims=True) * (1 - SIGN_TIE), axis=-1)
+    entries = np.take_along_axis(axes, leading[..., None], axis=-1)
+    return np.where(entries < 0, -1.0, 1.0).astype(axes.dtype)
+
+
+def rank_tolerance(size: int) -> float:
+    """The share of the largest eigenvalue below which another is rounding error."""
+    return (size + 64) * EPSILON
+
+
+def eigen(symmetric: Floats) -> tuple[Floats, Floats]:
+    """Falling eigenvalues, and unit axes as rows, of one or a stack of covariance matrices.
+
+    `axes.T @ diag(values) @ axes` is the matrix. Values lost in rounding are exactly zero, so the
+    rank is the count of the others.
+    """
+    values, vectors = np.linalg.eigh(symmetric)
+    values, axes = values[..., ::-1], vectors.mT[..., ::-1, :]
+    floor = values[..., :1] * rank_tolerance(symmetric.shape[-1])
+    return np.where(values > floor, values, 0.0), axes * axis_signs(axes)

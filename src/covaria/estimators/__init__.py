@@ -1,0 +1,1 @@
+"""The scikit-learn face: thin estimators over the methods."""
