@@ -1,0 +1,30 @@
+"""The largest input that the reader takes. docs/input.md lists the same figures."""
+
+from covaria.core.errors import InputError
+
+MEGABYTE = 2**20
+
+COLUMNS = 200_000
+CLASSES = 100_000
+LINE_BYTES = 16 * MEGABYTE
+# A workbook or a transposed table cannot be streamed.
+HELD_CELLS = 30_000_000
+WORKBOOK_BYTES = 1024 * MEGABYTE
+# A gzip file may unpack to the larger of these. Measurements pack about threefold.
+GZIP_BYTES = 128 * MEGABYTE
+GZIP_RATIO = 200
+
+
+def check(count: int, limit: int, things: str, where: str, advice: str) -> None:
+    """Refuse a count that is past its limit."""
+    if count > limit:
+        raise InputError(f"{where} has more than {limit:,} {things}, the limit. {advice}")
+
+
+def check_columns(count: int, where: str) -> None:
+    check(count, COLUMNS, "columns", where, "Store the samples in rows, or keep fewer columns.")
+
+
+def check_held(cells: int, where: str) -> None:
+    advice = "Save it as CSV or Parquet with a sample in each row, which has no such limit."
+    check(cells, HELD_CELLS, "cells", where, advice)

@@ -1,0 +1,41 @@
+"""The choices that settle how a file is read."""
+
+import codecs
+from dataclasses import dataclass
+
+from covaria.core.errors import InputError
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How to read a table. Whatever is left at its default is found from the file."""
+
+    sheet: str | int | None = None
+    transpose: bool = False
+    decimal: str | None = None
+    na_label: str | None = None
+    encoding: str | None = None
+    header: int | None = None
+    delimiter: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal is '.' or ',', not {self.decimal!r}.")
+        if self.na_label not in (None, "class", "missing"):
+            raise InputError(f"--na-label is 'class' or 'missing', not {self.na_label!r}.")
+        if self.header is not None and self.header < 0:
+            raise InputError("--header is the number of the line with the names, or 0 for none.")
+        mark = self.separator
+        if mark is not None and (len(mark.encode()) != 1 or mark in '"\r\n'):
+            raise InputError(f"--delimiter is one character, 'tab' or 'space', not {mark!r}.")
+        try:
+            codecs.encode("", self.encoding or "utf-8").decode(self.encoding or "utf-8")
+        except (LookupError, TypeError, ValueError, AttributeError):
+            raise InputError(
+                f"--encoding {self.encoding!r} is not known. Try utf-8, cp1252 or utf-16."
+            ) from None
+
+    @property
+    def separator(self) -> str | None:
+        """The character that `delimiter` names."""
+        return {"tab": "\t", "\\t": "\t", "space": " "}.get(self.delimiter or "", self.delimiter)
