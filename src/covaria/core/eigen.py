@@ -1,12 +1,20 @@
 """The one eigendecomposition: it owns order, sign and rank."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from covaria.core.small_eigen import eigen_2x2, eigen_3x3
 from covaria.core.types import Floats
 
 EPSILON = float(np.finfo(np.float64).eps)
 # Entries this close to an axis's largest count as tied with it, and the first of them decides.
 SIGN_TIE = 1e-6
+# For each shape with a closed form: the least stack for which it beats LAPACK, and the solver.
+CLOSED_FORMS: dict[tuple[int, ...], tuple[int, Callable[[Floats], tuple[Floats, Floats]]]] = {
+    (2, 2): (64, eigen_2x2),
+    (3, 3): (128, eigen_3x3),
+}
 
 
 def axis_signs(axes: Floats) -> Floats:
@@ -28,7 +36,18 @@ def eigen(symmetric: Floats) -> tuple[Floats, Floats]:
     `axes.T @ diag(values) @ axes` is the matrix. Values lost in rounding are exactly zero, so the
     rank is the count of the others.
     """
-    values, vectors = np.linalg.eigh(symmetric)
-    values, axes = values[..., ::-1], vectors.mT[..., ::-1, :]
+    values, axes = unsigned_eigen(symmetric)
+    return values, axes * axis_signs(axes)
+
+
+def unsigned_eigen(symmetric: Floats) -> tuple[Floats, Floats]:
+    """`eigen`, for a caller that has its own rule for which way an axis points."""
+    least, solve = CLOSED_FORMS.get(symmetric.shape[1:], (0, None))
+    if solve and len(symmetric) >= least and symmetric.dtype == np.float64:
+        values, axes = solve(np.ascontiguousarray(symmetric.T))
+        values, axes = values.T, axes.T.mT
+    else:
+        values, vectors = np.linalg.eigh(symmetric)
+        values, axes = values[..., ::-1], vectors.mT[..., ::-1, :]
     floor = values[..., :1] * rank_tolerance(symmetric.shape[-1])
-    return np.where(values > floor, values, 0.0), axes * axis_signs(axes)
+    return np.where(values > floor, values, 0.0), axes

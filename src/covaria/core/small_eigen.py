@@ -1,0 +1,77 @@
+"""Closed forms for many 2 x 2 or 3 x 3 covariances, where LAPACK's cost is all in its calls.
+
+The stack is the last axis here, so that each step is one pass over a contiguous row. Each solver
+returns falling eigenvalues (size, stack) and unit axes (axis, entry, stack) of either sign.
+"""
+
+import numpy as np
+
+from covaria.core.types import Floats
+
+# Breaks the tie in a round matrix. Its square is still an ordinary number.
+NUDGE = 1e-150
+SMALLEST = float(np.finfo(np.float64).tiny)
+
+
+def eigen_2x2(matrices: Floats) -> tuple[Floats, Floats]:
+    (xx, xy), (_, yy) = matrices
+    middle = (xx + yy) * 0.5
+    # Entries are squared below, so they are first brought near 1.
+    unit = 1 / (np.abs(middle) + np.abs(xy) + SMALLEST)
+    lean, twist = (xx - middle) * unit, np.abs(xy) * unit
+    radius = np.sqrt(lean * lean + twist * twist)
+    # (radius + lean, xy) and (xy, radius - lean) both lie along the first axis. Either may
+    # vanish, but their sum cannot.
+    reach = radius + twist
+    x, y = reach + lean + NUDGE, np.copysign(reach - lean, xy)
+    shrink = 1 / np.sqrt(x * x + y * y)
+    x *= shrink
+    y *= shrink
+    radius /= unit
+    return np.array([middle + radius, middle - radius]), np.array([[x, y], [-y, x]])
+
+
+def eigen_3x3(matrices: Floats) -> tuple[Floats, Floats]:
+    """Split off the eigenvalue that lies farthest from the others, and solve the plane left."""
+    x, y, z = lone = _lone_axis(matrices)
+    # Two columns of the reflection that takes the third coordinate axis to the lone one.
+    side = np.copysign(1.0, z)
+    bend = 1 / (z + side)
+    plane = np.array(
+        [
+            [side - x * x * bend, -x * y * bend, -x],
+            [-x * y * bend, side - y * y * bend, -y],
+        ]
+    )
+    lone_value = np.einsum("it,it->t", lone, np.einsum("ijt,jt->it", matrices, lone))
+    images = np.einsum("ijt,bjt->bit", matrices, plane)
+    (high, low), turns = eigen_2x2(np.einsum("ait,bit->abt", plane, images))
+    major, minor = np.einsum("abt,bit->ait", turns, plane)
+    leads = lone_value > high
+    return (
+        np.where(leads, [lone_value, high, low], [high, low, np.minimum(lone_value, low)]),
+        np.where(leads, [lone, major, minor], [major, minor, lone]),
+    )
+
+
+def _lone_axis(matrices: Floats) -> Floats:
+    trace = np.einsum("iit->t", matrices)
+    scaled = matrices * (1 / (trace + SMALLEST))
+    xx, yy, zz, xy, xz, yz = (scaled[at] for at in [(0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2)])
+    # Without its trace, and divided by `size`, a matrix has eigenvalues with r^3 - 3 r = det.
+    gap_x, gap_y = xx - zz, yy - zz
+    zz = (gap_x + gap_y) / -3
+    xx, yy = gap_x + zz + NUDGE, gap_y + zz - NUDGE
+    size = np.sqrt((xx * xx + yy * yy + zz * zz) / 6 + (xy * xy + xz * xz + yz * yz) / 3)
+    xx, yy, zz, xy, xz, yz = (entry / size for entry in (xx, yy, zz, xy, xz, yz))
+    det = xx * (yy * zz - yz * yz) - xy * (xy * zz - 2 * yz * xz) - yy * xz * xz
+    root = np.copysign(2 * np.cos(np.arccos(np.minimum(np.abs(det) / 2, 1)) / 3), det)
+    xx, yy, zz = xx - root, yy - root, zz - root
+    # Each row of this adjugate lies along the axis. Added with like signs, they cannot cancel.
+    first = np.array([yy * zz - yz * yz, xz * yz - xy * zz, xy * yz - xz * yy])
+    second = np.array([first[1], xx * zz - xz * xz, xy * xz - xx * yz])
+    third = np.array([first[2], second[2], xx * yy - xy * xy])
+    axis: Floats = first + second * np.copysign(1.0, first[1])
+    axis += third * np.copysign(1.0, axis[2])
+    axis /= np.sqrt(np.einsum("it,it->t", axis, axis))
+    return axis
