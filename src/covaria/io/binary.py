@@ -38,6 +38,10 @@ class Binary:
     def _chunk_rows(self) -> int:
         return max(CHUNK_CELLS // len(self.names), 50)
 
+    @property
+    def _part_rows(self) -> int:
+        return PART_CHUNKS * self._chunk_rows
+
     def chunks(self, text: Collection[str]) -> Iterator[Chunk]:
         row = self.start + 1
         decimals = dict.fromkeys(self.names, self.decimal) if self.decimal else None
@@ -52,7 +56,7 @@ class Binary:
                 row += frame.height
 
     def split(self) -> list[tuple["Binary", int]]:
-        step = PART_CHUNKS * self._chunk_rows
+        step = self._part_rows
         spans = ((at, min(at + step, self.stop)) for at in range(self.start, self.stop, step))
         return [(replace(self, start=start, stop=stop), stop - start) for start, stop in spans]
 
@@ -63,8 +67,11 @@ class Binary:
                 rows = _mapped(self.path, self.where)[start : self.stop][: self._chunk_rows]
                 yield _from_array(np.array(rows, rows.dtype.newbyteorder("=")))
             return
-        for part, rows in self.split():
-            frame = pl.scan_parquet(self.path, glob=False).slice(part.start, rows).collect()
+        for start in range(self.start, self.stop, self._part_rows):
+            count = min(self._part_rows, self.stop - start)
+            frame = pl.scan_parquet(self.path, glob=False).slice(start, count).collect()
+            if frame.height != count:
+                raise ValueError("it holds fewer rows than it states")
             yield from frame.iter_slices(self._chunk_rows)
 
 

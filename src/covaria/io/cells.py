@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from covaria.core.errors import InputError
 
-NUMBER, GAP, LOW, WORD = range(4)
+# An INEXACT cell, such as ">100" or "(3.2)", is refused as a word is, but marks a column of numbers.
+KINDS = NUMBER, GAP, LOW, WORD, INEXACT = range(5)
 
 # These patterns serve both Python and Polars, on stripped text in lower case.
 _GAP = (
@@ -22,15 +23,18 @@ _LOW = (
     r"|<|n\.? ?d\.?|n/d|b\.?d\.?(?:l\.?)?|b?lo[dq]|bql|not detected"
 )
 _BELOW = r"(?:<=?|\u2264) ?(?:lo[dq] ?[:=]? ?)?"
-_DIGITS = r"[-+\u2212\u2013(]?[.,]?\d[\d.,'\u2019 ]*(?:[ed][-+\u2212]?\d+)?[-)]? ?%?"
+_DIGITS = r"[-+\u2212\u2013]?[.,]?\d[\d.,'\u2019 ]*(?:[ed][-+\u2212]?\d+)?%?"
+_INEXACT = rf"\({_DIGITS}\)|{_DIGITS}[-*]|(?:>=?|[~\u2265\u2248]) ?{_DIGITS}"
 _AMBIGUOUS = r"^[^\d.,]*[1-9]\d{0,2}%s\d{3}[^\d.,e]*$"
 _DATE = r"\d+[-/.]\d+[-/.]\d{2}(?:\d\d)?(?:[ t].*)?|\d\d?:\d\d.*|\d\d?[ -][a-z]{3,9}[ -]\d+"
 
-_KINDS = re.compile(rf"({_GAP})|({_LOW}|{_BELOW}{_DIGITS})|({_DATE})|({_DIGITS})")
+_KINDS = re.compile(rf"({_GAP})|({_LOW}|{_BELOW}{_DIGITS})|({_DATE})|({_DIGITS}|{_INEXACT})")
 
 
 def kind_of(cell: str) -> int:
     """Judge one cell by its looks, which is enough to find the header and the delimiter."""
+    if cell.strip() in ("Na", "Nd"):  # Sodium and neodymium.
+        return WORD
     match = _KINDS.fullmatch(cell.strip().lower()) if len(cell) < 200 else None
     return (WORD, GAP, LOW, WORD, NUMBER)[match.lastindex or 0] if match else WORD
 
@@ -114,6 +118,7 @@ def _read_odd(text: pl.Series, mark: str) -> tuple[NDArray[np.float64], NDArray[
     text = text.str.to_lowercase()
     kinds[rest[_matches(text, _GAP)]] = GAP
     kinds[rest[_matches(text, _LOW)]] = LOW
+    kinds[rest[_matches(text, _INEXACT)]] = INEXACT
     numeric = _matches(text, f"(?:{_BELOW})?{_DIGITS}")
     if numeric.any():
         rest, text = rest[numeric], text.filter(numeric)
@@ -135,16 +140,15 @@ def _style(point: str, thousands: str) -> str:
     return rf"[-+]?(?:{grouped}|\d*)(?:[{point}]\d*)?(?:e[-+]?\d+)?"
 
 
-def _signed(text: pl.Series) -> pl.Series:
-    """Bring the ways to write a negative number, or Fortran's exponent, to the plain one."""
+def _plain(text: pl.Series) -> pl.Series:
+    """Without a percent sign, and with the plain minus and exponent."""
     text = text.str.strip_chars(" %").str.replace_many(["\u2212", "\u2013"], ["-", "-"])
-    text = text.str.replace(r"(\d)d([-+]\d\d)$", "${1}e${2}")
-    return text.str.replace(r"^\((.*)\)$|^(.*)-$", "-${1}${2}")
+    return text.str.replace(r"(\d)d([-+]\d\d)$", "${1}e${2}")
 
 
 def _read_digits(text: pl.Series, mark: str) -> NDArray[np.float64]:
     """Read each cell by the one style that it fits. Only `1,234` and `1.234` need the mark."""
-    text = _signed(text)
+    text = _plain(text)
     as_point, as_comma = _matches(text, _style(".", ",")), _matches(text, _style(",", "."))
     if not mark:
         unsettled = text.str.contains(_AMBIGUOUS % ",").to_numpy()
@@ -164,7 +168,7 @@ def find_decimals(sample: pl.DataFrame, where: str, *, semicolons: bool) -> dict
     if not semicolons and not text.str.contains(r"\d,\d").any():
         return {}
     text = text.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
-    text = _signed(text.str.replace(f"^{_BELOW}", ""))
+    text = _plain(text.str.replace(f"^{_BELOW}", ""))
     as_point, as_comma = _matches(text, _style(".", ",")), _matches(text, _style(",", "."))
     # Where a semicolon parts the fields, 1.234 is as likely to be a thousand and more.
     unclear = _matches(text, _AMBIGUOUS % ("[.,]" if semicolons else ","))

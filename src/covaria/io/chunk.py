@@ -43,7 +43,7 @@ class Chunk:
     def cite(self, row: int, column: str) -> str:
         """A cell's place and text, to open a message."""
         across = "row" if self.unit == "column" else "column"
-        text = str(self.frame[int(row), column]).strip()[:60]
+        text = as_text(self.frame[column].slice(int(row), 1)).item()[:60]
         return f"{self.where}, {self.unit} {self.lines[row]}, {across} {column!r}: {text!r}"
 
     def filter(self, keep: NDArray[np.bool_]) -> "Chunk":

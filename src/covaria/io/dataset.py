@@ -28,7 +28,6 @@ Progress = Callable[[int, int], None]
 
 MEMORY_CELLS = 6_500_000
 _WIDE_CELLS = 100_000_000
-_MOST_BYTES_IN_CELL = 25
 
 
 @dataclass(frozen=True)
@@ -168,12 +167,12 @@ class Dataset:
         most = max(MEMORY_CELLS, min(width**2, _WIDE_CELLS))
         if len(table.sources) == 1 and isinstance(table.sources[0], Held):
             most = _WIDE_CELLS
-        may_fit = table.stored_bytes <= most * _MOST_BYTES_IN_CELL
-        chunks, cells = [], 0
+        chunks, cells, done = [], 0, 0
         for chunk in table.chunks(self._recipe.text):
             chunks.append(self._recipe.parse(chunk))
-            cells += chunk.frame.height * width
-            if cells > (most if may_fit else 0):
+            cells, done = cells + chunk.frame.height * width, done + chunk.stored_bytes
+            forecast = cells * self._stored_bytes / done if done else 0
+            if cells > most or forecast > 1.5 * most:
                 return chunks, False
         return chunks, True
 

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -18,10 +18,11 @@ from covaria.io.cells import LOW, NUMBER, find_decimals, flatten, kind_of
 from covaria.io.chunk import Chunk, tidy
 from covaria.io.layout import COMMENT, HEAD_ROWS, Layout, Record, find_layout
 from covaria.io.options import ReadOptions
-from covaria.io.text_stream import HEAD_BYTES, TextStream
+from covaria.io.text_stream import HEAD_BYTES, TextStream, count_lines
 
 BLOCK_BYTES = 8 * limits.MEGABYTE
 PART_BLOCKS = 4
+_SPARE_CELLS = 4_000_000
 
 _SPACES, _GUTTERS, _ONE_COLUMN = " ", "  ", "\x1f"
 # Spaces also occur inside cells, so they must explain clearly more than another delimiter.
@@ -59,23 +60,23 @@ class Delimited:
         line, done = self.layout.first_line, self.start
         for block, end in self._blocks(size):
             block, separator = _squeeze(block, self.delimiter)
-            frame = self._parse(block, separator, typed) if typed else None
-            if frame is None:
-                # Where one block has a word or padding among its numbers, the next is likely to.
-                typed, frame = (), self._parse(block, separator, ())
-            if frame is None:
+            lines, frame = count_lines(block), None
+            # Polars fills short lines up, so a few bytes of them could ask for any memory.
+            if lines * len(self.names) <= len(block) + _SPARE_CELLS:
+                frame = self._parse(block, separator, typed) if typed else None
+                if frame is None:
+                    # Where one block has words or padding among its numbers, so will the next.
+                    typed, frame = (), self._parse(block, separator, ())
+            if frame is None or frame.height != lines:
                 chunk = self._parse_slowly(block, separator, line)
-                line += block.count(b"\n")
             else:
-                chunk = Chunk(frame, np.arange(line, line + frame.height), self.where)
-                line += frame.height
+                chunk = Chunk(frame, np.arange(line, line + lines), self.where)
+            line += lines
             yield replace(chunk, decimals=self.decimals, stored_bytes=end - done)
             done = end
 
     def split(self) -> list[tuple["Delimited", int]]:
-        blocks = [
-            (block.count(b"\n") + (block[-1:] != b"\n"), end) for block, end in self._blocks()
-        ]
+        blocks = [(count_lines(block), end) for block, end in self._blocks()]
         if not self.stream.verbatim:
             return [(self, sum(lines for lines, _ in blocks))]
         parts, start, line = [], 0, self.layout.first_line
@@ -93,9 +94,8 @@ class Delimited:
         return self.stream.blocks(size, skip, self.start, self.stop)
 
     def _parse(self, block: bytes, separator: str, typed: Collection[str]) -> pl.DataFrame | None:
-        """A row for each line, or None if the block is too irregular for Polars."""
-        quoted = b'"' in block
-        if quoted and f'{separator} "'.encode() in block:
+        """The rows, or None if the block is too irregular for Polars."""
+        if b'"' in block and f'{separator} "'.encode() in block:
             return None
         try:
             frame = pl.read_csv(
@@ -106,8 +106,6 @@ class Delimited:
                 missing_columns="insert",
             )
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
-            return None
-        if quoted and frame.height != block.count(b"\n") + (block[-1:] != b"\n"):
             return None
         aligned = self.delimiter in (_SPACES, _GUTTERS)
         return None if aligned and frame[self.names[-1]].has_nulls() else frame
@@ -120,10 +118,10 @@ class Delimited:
             raise self.stream.undecodable(first_line + block.count(b"\n", 0, error.start)) from None
         width, lines, rows = len(self.names), [], []
         for line, cells in _records(text, separator, first_line, self.where):
-            if not cells or (self.layout.comments and re.match(COMMENT, cells[0])):
+            if not any(cells) or (self.layout.comments and re.match(COMMENT, cells[0])):
                 continue
             if len(cells) != width:
-                self._check_uneven(line, cells)
+                self._check_uneven(line, cells, len(rows) * width > len(block) + _SPARE_CELLS)
             lines.append(line)
             rows.append(cells[:width])
         # One quoted line for each row is regular enough for Polars to take from here.
@@ -133,12 +131,12 @@ class Delimited:
         frame = pl.read_csv(regular.getvalue().encode(), has_header=False, schema=schema)
         return Chunk(frame[1:], np.array(lines, np.int64), self.where)
 
-    def _check_uneven(self, line: int, cells: list[str]) -> None:
+    def _check_uneven(self, line: int, cells: list[str], mostly_short: bool) -> None:
         width = len(self.names)
         aligned = self.delimiter in (_SPACES, _GUTTERS)
         if aligned and len(cells) < width and NUMBER in map(kind_of, cells):
             advice = "Where spaces part the columns, write NA in each empty cell."
-        elif any(map(str.strip, cells[width:])):
+        elif mostly_short or any(map(str.strip, cells[width:])):
             advice = (
                 "Put quotes around a cell that holds the delimiter, or say how the file is laid "
                 "out with --delimiter and --header."
@@ -174,7 +172,7 @@ def open_delimited(
         decimals = find_decimals(sample, where, semicolons=delimiter == ";")
     cells = flatten(sample)
     parsed = cells.cast(pl.Float64, strict=False).is_null() == cells.is_null()
-    is_plain = parsed.to_numpy().reshape(sample.width, -1).all(axis=1)
+    is_plain = np.ravel(parsed.to_numpy().reshape(sample.width, -1).all(axis=1))
     plain = (n for n, ok in zip(source.names, is_plain, strict=True) if ok)
     return replace(
         source, decimals=decimals, plain=frozenset(n for n in plain if decimals.get(n) != ",")
@@ -245,22 +243,26 @@ def _find_delimiter(head: bytes) -> str:
         return told[1].decode()
     lines = [line for line in head.split(b"\n", HEAD_ROWS)[:HEAD_ROWS] if line.strip()]
     lines = [line for line in lines if not line.startswith(b"#")] or lines
-    spread = lines[:: max(1, len(lines) // 30)]
+    spread = lines[:5] + lines[:: max(1, len(lines) // 15)] + lines[-5:]
     if len(lines) > 1 and b"," not in lines[0] and not lines[0][:1].isdigit():
         is_one_column = all(re.fullmatch(rb"-?\d+(,\d+)?\s*", line) for line in lines[1:])
         if is_one_column:
             return _ONE_COLUMN
 
-    def score(delimiter: str) -> float:
+    def score(delimiter: str) -> tuple[float, int]:
         if delimiter != _ONE_COLUMN and not any(delimiter.encode() in line for line in spread):
-            return -1
+            return -1, 0
         block, separator = _squeeze(b"\n".join(spread), delimiter)
-        by_width: Counter[int] = Counter()
+        by_width: defaultdict[int, list[float]] = defaultdict(list)
         for line in block.split(b"\n"):
             for _, cells in _head_records(line, separator, 1):
-                judged = cells[:: max(1, len(cells) // 20)]
+                if len(cells) == 1 and delimiter != _ONE_COLUMN:
+                    continue
+                judged = cells if len(cells) < 40 else cells[:: len(cells) // 20]
                 numbers = sum(len(c) + 1 for c in judged if kind_of(c) in (NUMBER, LOW))
-                by_width[len(cells)] += numbers * len(cells) // max(len(judged), 1)
-        return _DELIMITERS[delimiter] * max(by_width.values(), default=0)
+                share = numbers / (sum(map(len, judged)) + len(judged) or 1)
+                by_width[len(cells)].append(share * (len(line) + 1) * (1 if share > 0.5 else share))
+        best = max(by_width.values(), key=sum, default=[])
+        return round(_DELIMITERS[delimiter] * sum(best), 6), len(best)
 
     return max(_DELIMITERS, key=score)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from covaria.io.cells import GAP, LOW, NUMBER, WORD, Numbers
+from covaria.io.cells import INEXACT, KINDS, LOW, NUMBER, WORD, Numbers
 from covaria.io.chunk import Chunk
 from covaria.io.labels import Labels
 
@@ -66,7 +66,8 @@ class Facts:
     def is_numeric(self, column: int) -> bool:
         """Whether at least half of the cells that say anything are values."""
         kinds = self.all_kinds[:, column]
-        return bool(kinds[NUMBER] + kinds[LOW] >= max(kinds[WORD], 1))
+        values = kinds[NUMBER] + kinds[LOW]
+        return bool(values and values + kinds[INEXACT] >= kinds[WORD])
 
 
 def survey(
@@ -79,7 +80,7 @@ def survey(
         found = np.flatnonzero(cells.any(axis=0)).tolist()
         return {j: chunk.cite(int(cells[:, j].argmax()), columns[j]) for j in found}
 
-    first_word = first(kinds == WORD) if all_kinds[WORD].any() else {}
+    first_word = first(kinds >= WORD) if all_kinds[WORD:].any() else {}
     reference, codes = values, None if labels is None else labels.codes
     if codes is not None and (codes < 0).any():
         reference, kinds, codes = values[codes >= 0], kinds[codes >= 0], codes[codes >= 0]
@@ -102,9 +103,9 @@ def survey(
 
 
 def _count(kinds: NDArray[np.int8]) -> NDArray[np.int64]:
-    counts = np.zeros((4, kinds.shape[1]), np.int64)
+    counts = np.zeros((len(KINDS), kinds.shape[1]), np.int64)
     odd = np.flatnonzero(kinds.max(axis=0, initial=0))
-    for kind in (GAP, LOW, WORD):
+    for kind in KINDS[1:]:
         counts[kind, odd] = np.count_nonzero(kinds[:, odd] == kind, axis=0)
     counts[NUMBER] = len(kinds) - counts.sum(axis=0)
     return counts
@@ -124,7 +125,7 @@ def _smallest_positive(values: Floats) -> Floats:
 
 def _sequences(values: Floats) -> tuple[NDArray[np.bool_], Floats, Floats]:
     """Describe the columns of whole numbers. A glance at the first rows rules most others out."""
-    whole = ~(values[:_GLANCE] % 1 > 0).any(axis=0)
+    whole = np.ravel(~(values[:_GLANCE] % 1 > 0).any(axis=0))
     span, sequence = np.full((2, len(whole)), np.inf), np.zeros((4, len(whole)))
     if not whole.any() or not len(values):
         return whole, span, sequence

@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
+from urllib.parse import unquote
 
 import polars as pl
 
@@ -25,6 +26,7 @@ from covaria.io.options import ReadOptions
 PathLike = str | os.PathLike[str]
 
 _WORKBOOK = "a workbook"
+_NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _SIGNATURES = {
     b"PAR1": "Parquet",
     b"\x93NUMPY": "npy",
@@ -36,11 +38,15 @@ _TABLE_FILE = re.compile(r"[^._~].*\.(?:(?:csv|tsv)(?:\.gz)?|parquet|pq)", re.IG
 
 @dataclass(frozen=True)
 class Aligned:
-    """A further file of a table, with its columns named and ordered as in the first."""
+    """One of a table's files, with its columns named and ordered as in the first.
+
+    `constants` are the columns that folder names such as `site=Baca` stand for.
+    """
 
     source: Source
     names: tuple[str, ...]
     stored_names: dict[str, str]
+    constants: dict[str, str | None]
 
     @property
     def where(self) -> str:
@@ -53,8 +59,13 @@ class Aligned:
     def chunks(self, text: Collection[str]) -> Iterator[Chunk]:
         stored = self.stored_names
         for chunk in self.source.chunks([stored[name] for name in text if name in stored]):
-            empty = pl.repeat(None, chunk.frame.height, dtype=pl.String, eager=True)
-            columns = {n: chunk.frame[stored[n]] if n in stored else empty for n in self.names}
+            frame = chunk.frame
+            columns = {
+                name: frame[stored[name]]
+                if name in stored
+                else pl.repeat(self.constants.get(name), frame.height, dtype=pl.String, eager=True)
+                for name in self.names
+            }
             decimals = {name: chunk.decimals.get(old, "") for name, old in stored.items()}
             yield replace(chunk, frame=pl.DataFrame(columns), decimals=decimals)
 
@@ -100,9 +111,22 @@ def open_table(table: PathLike, options: ReadOptions, wanted: Collection[str] = 
     paths = [] if str(table) == "-" else _expand(Path(table))
     if len(paths) == 1 and not Path(table).is_dir():
         where = str(paths[0])
-    places = [(path, str(path)) for path in paths] or [(None, where)]
-    first, *rest = (_open(_seekable(path, at), at, options, wanted) for path, at in places)
-    return Table(where, tuple(paths), (first, *(_align(source, first) for source in rest)))
+    places: list[tuple[Path | None, str]] = [(p, str(p)) for p in paths] or [(None, where)]
+    sources = [_open(_seekable(path, at), at, options, wanted) for path, at in places]
+    if Path(table).is_dir():
+        folders = [_partition(path.relative_to(table)) for path in paths]
+    else:
+        folders = [{} for _ in sources]
+    aligned = (
+        _align(s, sources[0], own, folders[0]) for s, own in zip(sources, folders, strict=True)
+    )
+    return Table(where, tuple(paths), tuple(aligned))
+
+
+def _partition(path: Path) -> dict[str, str | None]:
+    """Spark, Dask and Polars keep a partition's value in its folder's name, not in its files."""
+    pairs = (unquote(folder).split("=", 1) for folder in path.parent.parts if "=" in folder)
+    return {name: None if value == _NO_PARTITION else value for name, value in pairs}
 
 
 def _expand(path: Path) -> list[Path]:
@@ -162,11 +186,14 @@ def _open(path: Path, where: str, options: ReadOptions, wanted: Collection[str])
     return hold(transposed(chunks, where), replace(options, header=header_line), wanted)
 
 
-def _align(source: Source, first: Source) -> Source:
-    if source.names == first.names:
+def _align(
+    source: Source, first: Source, constants: dict[str, str | None], partitions: Collection[str]
+) -> Source:
+    columns = tuple(dict.fromkeys([*first.names, *partitions]))
+    if source.names == columns:
         return source
     advice = "The files of one table must have the same columns."
     for one, other in ((first, source), (source, first)):
         named = [name for name in one.names if not names.is_unnamed(name)] or one.names
         names.require(named, other.names, other.where, f"{advice} See {one.where}.")
-    return Aligned(source, first.names, names.match(first.names, source.names))
+    return Aligned(source, columns, names.match(first.names, source.names), constants)

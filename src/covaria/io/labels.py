@@ -13,7 +13,8 @@ from covaria.core.errors import InputError
 from covaria.io import limits, names
 from covaria.io.chunk import Chunk
 
-_NO_LABEL = re.compile(r"\?*|unknown|#?n/a|<na>|nan|null")
+_NO_LABEL = re.compile(r"(?i:\?*|unknown|#?n/a|<na>)|nan|NaN")
+_DOUBTFUL = ("NA", "NULL", "null")
 
 
 @dataclass(frozen=True)
@@ -41,13 +42,13 @@ def read_labels(chunk: Chunk, column: str, na_label: str | None) -> Labels:
     spellings: dict[str, int] = {}
     codes = np.full(len(distinct), -1)
     for index, spelling in enumerate(map(names.clean, distinct)):
-        if spelling == "NA" and na_label is None:
+        if spelling in _DOUBTFUL and na_label is None:
             raise InputError(
                 f"{chunk.cite(int((rows == index).argmax()), column)} may be the name of a class "
-                "or R's missing value. Say which: --na-label class or --na-label missing."
+                "or a missing value. Say which: --na-label class or --na-label missing."
             )
-        missing = _NO_LABEL.fullmatch(spelling.lower()) and spelling != "Nan"
-        if not missing and (spelling, na_label) != ("NA", "missing"):
+        is_missing = spelling in _DOUBTFUL and na_label == "missing"
+        if not is_missing and not _NO_LABEL.fullmatch(spelling):
             codes[index] = spellings.setdefault(spelling, len(spellings))
     return Labels(codes[rows], list(spellings))
 

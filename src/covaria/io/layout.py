@@ -62,7 +62,8 @@ def find_layout(
     limits.check_columns(widest, where)
     judged = [i for i in range(widest) if min(i, widest - 1 - i) < _JUDGED_COLUMNS // 2]
     spent = np.cumsum([min(len(cells), _JUDGED_COLUMNS) for _, cells in records])
-    enough = max(np.searchsorted(spent, _HEAD_CELLS), sum(n <= (header or 0) for n, _ in records))
+    above = sum(line <= (header or 0) for line, _ in records)
+    enough = max(int(np.searchsorted(spent, _HEAD_CELLS)), above)
     rows = [_Row(line, cells, judged) for line, cells in records[: enough + 20]]
     valued = [row for row in rows if NUMBER in row.kinds.values()]
     comments = not valued or not all(row.comment for row in valued[len(valued) // 4 :])
@@ -77,7 +78,8 @@ def find_layout(
     if top is None:
         below = [row for row in rows if not (comments and row.comment)]
         if header is None:
-            below = [row for row in below if row.line >= _first_full(body).line]
+            first = _first_full(body)
+            below = [row for row in below if row.line >= first.line or _is_gappy(row, first)]
     else:
         below = [row for row in rows if row.line > top.line and not (comments and row.comment)]
         for _ in range(2):
@@ -104,6 +106,10 @@ def _first_full(body: list[_Row]) -> _Row:
     return next(row for row in body if 2 * len(row.text) > usual or len(row.text) > 2)
 
 
+def _is_gappy(row: _Row, like: _Row) -> bool:
+    return len(row.cells) == len(like.cells) and GAP in row.kinds.values()
+
+
 def _find_header(
     rows: list[_Row], body: list[_Row], numeric: set[int], wanted: Collection[str]
 ) -> _Row | None:
@@ -112,32 +118,33 @@ def _find_header(
     width = max(first.text, default=0) + 1
     keys = {names.key(name) for name in wanted}
 
-    def expected(row: _Row) -> bool:
+    def expected(row: _Row) -> int:
         found = keys.intersection(map(names.key, row.cells)) if keys else set()
-        return len(found) > 2 or any(kind_of(name) == WORD for name in found)
+        return len(found) if len(found) > 2 or WORD in map(kind_of, found) else 0
 
-    candidates, fullest = [], 0
+    candidates: list[_Row] = []
+    fullest = 0
     for row in rows:
         if row.has_values(numeric) and not row.comment:
             fullest = max(fullest, len(row.text))
-        elif len(row.text) > fullest and (row.line <= first.line or not candidates or fullest):
-            covers = (
-                2 * row.count(numeric, WORD, GAP) >= len(numeric) and WORD in row.kinds.values()
-            )
+        elif len(row.text) > fullest and row.count(numeric or row.kinds, WORD):
+            covers = 2 * row.count(numeric, WORD, GAP) >= len(numeric)
             fits = not row.comment or len(row.cells) in (width, width + 1, len(first.cells))
             if covers and fits and _may_follow(row, candidates, first):
                 candidates.append(row)
     start = next((row for row in body if row.has_values(numeric) and row.line >= first.line), first)
-    if expected(start) or _is_numeric_header(start, body, numeric, titled=bool(candidates)):
-        return start
     filled = {row.line for row in rows}
 
     def rank(row: _Row) -> tuple[object, ...]:
         adjoins = all(line in filled for line in range(row.line, start.line))
         distinct = len({cell for cell in row.text.values() if not _UNIT.fullmatch(cell)})
-        return expected(row), not row.comment, distinct, adjoins, -row.line
+        return expected(row), not row.comment, len(row.text) > 1, distinct, adjoins, -row.line
 
-    return max(candidates, key=rank, default=None)
+    best = max(candidates, key=rank, default=None)
+    titled = best is not None and len(best.text) >= len(numeric)
+    if expected(start) > (expected(best) if best else 0) and not (titled and len(numeric) < 3):
+        return start
+    return start if _is_numeric_header(start, body, numeric, titled=titled) else best
 
 
 def _may_follow(row: _Row, candidates: list[_Row], first: _Row) -> bool:
@@ -158,11 +165,10 @@ def _is_numeric_header(row: _Row, body: list[_Row], numeric: set[int], *, titled
     own, rest = _values(row, numeric), [_values(other, numeric) for other in others[:30]]
     if titled or len(own) < 2:
         return False
-    if not corner and all(0 in other.text for other in others):
-        return 0 not in numeric or _is_ordered(own)
     if not _is_ordered(own):
         return False
-    if row.count(numeric, WORD):
+    has_corner = not corner and all(0 in other.text for other in others)
+    if (has_corner or row.count(numeric, WORD)) and (len(own) > 2 or own == [0, 1]):
         return True
     if len(own) >= 8:
         return 2 * sum(map(_is_ordered, rest)) < len(rest) or _is_remote(own, rest)
@@ -201,12 +207,13 @@ def _check_upright(
     rows: list[_Row], top: _Row, below: list[_Row], numeric: set[int], where: str
 ) -> None:
     """Refuse a wide table that has a full row of class names besides its header."""
-    if len(top.cells) <= len(below) or len(numeric) < max(len(top.text) - 1, 4):
+    if len(top.cells) <= min(len(below), 20) or len(numeric) < max(len(top.text) - 1, 4):
         return
     for row in rows[:10]:
         cells = [cell for i, cell in row.text.items() if i in numeric and row.kinds[i] == WORD]
         full = len(cells) >= len(numeric) - 1 and 0 in row.text and not row.comment
-        if full and len(cells) >= 2 * len(set(cells)) and not any(map(_UNIT.fullmatch, cells)):
+        units = any(_UNIT.fullmatch(cell) and not cell.isupper() for cell in cells)
+        if full and len(cells) >= 2 * len(set(cells)) and not units:
             raise InputError(
                 f"{where} seems to have a sample in each column: line {row.line} repeats names "
                 f"such as {cells[-1]!r}. If so, add --transpose. If the samples are in rows, add "

@@ -20,12 +20,18 @@ _SAMPLE_NAME = re.compile(
 )
 _TAG_NAME = re.compile(
     rf"(?:{_RECORDS}|{_GROUPS}|source|type) ?{_TAG}s?|{_GROUPS}|row|obs|serial|rownames|idx|#"
-    r"|.+ id|id .+|unnamed 0|index level 0"
+    r"|.+ id|id [a-z ]+|unnamed 0|index level 0"
 )
 _COUNT_NAME = re.compile(rf"(?:.+ )?{_TAG}|{_RECORDS}|[ijkn]|seq|sequence|order|item|point")
-_DATE_NAME = re.compile(r"(?:.+ )?(?:date|datum|fecha|timestamp|datetime)(?: .+)?")
+_DATE_NAME = re.compile(r"(?:.+ )?(?:date|fecha|timestamp|datetime)(?: .+)?|(?:mess)?datum")
+_QUANTITY = re.compile(
+    r"\d.*|(?:.+ )?(?:age|depth|dose|height|length|width|size|mass|weight|temp(?:erature)?"
+    r"|dist(?:ance)?|wave(?:length|number)s?|freq(?:uency)?|pressure|speed|angle|volume|score"
+    r"|conc(?:entration)?|[cmnk]m|[mk]g|pp[mb])(?: .+)?"
+)
 _SPREAD = re.compile(
-    r"\+/?-|±|(?<![^\W\d_])(?:[123] ?)?(?:err(?:or)?|unc(?:ert(?:ainty)?)?|sigma|\u03c3|r?sd"
+    r"\+/?-|±|(?:\b[123]|\b[123] (?=si|\u03c3)|(?<![^\W\d_]))"
+    r"(?:err(?:or)?|unc(?:ert(?:ainty)?)?|sigma|\u03c3|r?sd"
     r"|std? ?(?:dev|err(?:or)?)|std|sem|(?-i:se|SE)|fehler)(?: ?[123] ?s?)?(?![^\W_])|\b[123]s\b",
     re.IGNORECASE,
 )
@@ -85,9 +91,12 @@ def require(wanted: Iterable[str], names: Sequence[str], where: str, hint: str =
     return [found[name] for name in wanted]
 
 
+def _spaced(name: str) -> str:
+    return re.sub(r"[_.]|(?<=[a-z]{2}|[A-Z][a-z])(?=[A-Z]\w)", " ", name[:200])
+
+
 def _words(name: str) -> str:
-    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name[:200])
-    return " ".join(re.findall(r"[^\W_]+|#", spaced.lower()))
+    return " ".join(re.findall(r"[^\W_]+|#", _spaced(name).lower()))
 
 
 def names_sample(name: str) -> bool:
@@ -105,13 +114,18 @@ def may_name_counter(name: str) -> bool:
     return bool(_COUNT_NAME.fullmatch(_words(name)))
 
 
+def names_quantity(name: str) -> bool:
+    """`Depth`, `Dose (mg)`, `400`: a measurement, even if it rises in even steps."""
+    return bool(_QUANTITY.fullmatch(_words(name)))
+
+
 def names_date(name: str) -> bool:
     return bool(_DATE_NAME.fullmatch(_words(name)))
 
 
 def uncertainties(names: Sequence[str]) -> dict[str, str]:
     """The columns that hold an uncertainty, each with the column that it belongs to, if any."""
-    spaced = [re.sub(r"[_.]", " ", name[:200]) for name in names]
+    spaced = list(map(_spaced, names))
     marked = [bool(_SPREAD.search(name)) for name in spaced]
     if not any(marked):
         return {}

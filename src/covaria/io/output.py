@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 PathLike = str | os.PathLike[str]
 
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
-_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+_FORMULA = r"^(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])"
 _SIGNED_NUMBER = r"^[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 
@@ -27,7 +27,9 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
     target = Path(os.path.realpath(path))
     try:
         if target.exists():
-            if any(Path(file).exists() and target.samefile(file) for file in inputs):
+            # Standard input may be redirected from a file.
+            files = map(Path, [*inputs, "/dev/stdin"])
+            if target.is_file() and any(f.exists() and target.samefile(f) for f in files):
                 raise InputError(f"{path} is an input and would be overwritten. Name another file.")
             if not target.is_file():
                 raise InputError(f"{path} is a folder or a device. Name a file to write.")

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from covaria.core.errors import InputError
 from covaria.io import names, roles
-from covaria.io.cells import GAP, LOW, WORD, Numbers
+from covaria.io.cells import GAP, LOW, NUMBER, Numbers
 from covaria.io.facts import Facts
 from covaria.io.labels import merge_spellings
 
@@ -126,22 +126,23 @@ def _left_out(
         kinds = facts.kinds[:, index]
         if facts.all_kinds[GAP, index] == facts.rows:
             return EMPTY
+        if facts.is_numeric(index) and roles.copies_label(index, facts, respell):
+            return "a copy of the label"
         if name in bookkeeping:
             return bookkeeping[name]
         if not facts.is_numeric(index):
-            return "text"
+            return roles.IDENTIFIER if names.names_sample(name) else "text"
         if name in spreads:
             return f"the uncertainty of {spreads[name]}" if spreads[name] else "an uncertainty"
-        if roles.copies_label(index, facts, respell):
-            return "a copy of the label"
         if name in absent:
             return "not in the table of unknowns"
         if 5 * kinds[GAP] > facts.reference_rows:
             return f"not measured in {kinds[GAP]:,} of {facts.reference_rows:,} reference rows"
-        no_substitute = np.isinf(facts.smallest_positive[index])
-        if no_substitute and (kinds[LOW] or log) and not kinds[WORD]:
-            is_negative = index in facts.first_negative
-            return None if is_negative else "never above the detection limit"
+        only_zeros = facts.whole[index] and not facts.span[:, index].any()
+        if (
+            not kinds[NUMBER] or (only_zeros and (log or kinds[LOW]))
+        ) and index not in facts.first_word:
+            return "never above the detection limit"
         return None
 
     return {name: why for index, name in enumerate(columns) if (why := reason(index, name))}

@@ -1,5 +1,6 @@
 """What a column is, if not a measurement: a counter, a copy of the label, a sample's name."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -12,8 +13,9 @@ from covaria.io.facts import Facts
 COUNTER, IDENTIFIER, DATE = "a row counter", "an identifier", "a date"
 
 # Fewer rows than these can run 1, 2, 3 by chance or by design of a small example.
-_ROWS_TO_COUNT, _ROWS_TO_COUNT_FIRST = 20, 8
+_ROWS_TO_COUNT, _ROWS_TO_COUNT_UNNAMED = 20, 8
 _MOST_READINGS = 5
+_COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 
 
 def bookkeeping(columns: Sequence[str], facts: Facts) -> dict[str, str]:
@@ -21,7 +23,9 @@ def bookkeeping(columns: Sequence[str], facts: Facts) -> dict[str, str]:
     has_axes = {"x", "y"} <= set(columns if facts.labels else map(str.lower, columns))
     found = {}
     for index, name in enumerate(columns):
-        if not name[:1].isdigit() and names.names_date(name):
+        if name[:1].isdigit():
+            continue
+        if names.names_date(name) or _spells_dates(index, facts):
             found[name] = DATE
         elif not facts.is_numeric(index) or (has_axes and name.lower() in ("x", "y", "z")):
             continue
@@ -32,22 +36,34 @@ def bookkeeping(columns: Sequence[str], facts: Facts) -> dict[str, str]:
     return found
 
 
+def _spells_dates(column: int, facts: Facts) -> bool:
+    """Whether the column runs between two dates written like 20240131."""
+    ends = (f"{abs(end):.0f}" for end in facts.span[:, column])
+    return bool(facts.whole[column]) and all(map(_COMPACT_DATE.fullmatch, ends))
+
+
 def _identifies(name: str, *, whole: bool) -> bool:
-    # With decimals, an "ID" is an inner diameter and a "target" a quantity.
-    return names.names_tag(name) if whole else names.names_sample(name) and len(name) > 2
+    # With decimals, an "ID" is an inner diameter, a "probe" a sensor and a "target" a quantity.
+    if whole:
+        return names.names_tag(name)
+    return names.names_sample(name) and names.key(name) not in ("id", "probe", "object")
 
 
 def _counts_rows(column: int, name: str, facts: Facts) -> bool:
     rows = facts.rows
     least, greatest = facts.span[0, column], -facts.span[1, column]
     counting, rising, total, squares = facts.sequence[:, column]
-    if rows < 2 or name[:1].isdigit() or not 1 <= greatest - least < 2**53:
+    if rows < 2 or names.names_quantity(name) or not 1 <= greatest - least < 2**53:
         return False
-    named = names.may_name_counter(name) or names.names_tag(name)
-    if (named and rows > 4 and rising >= 0.9 * (rows - 1)) or (named and counting == rows - 1):
-        return True
-    leads = column == 0 and least in (0, 1) and counting == rows - 1
-    if leads and rows >= (_ROWS_TO_COUNT_FIRST if names.is_unnamed(name) else _ROWS_TO_COUNT // 2):
+    from_one = least in (0, 1) and counting == rows - 1
+    if names.may_name_counter(name) or names.names_tag(name):
+        # N, K and NO are also things that labs measure.
+        is_symbol = name in ("I", "K", "N", "NO")
+        if from_one or (rows >= _ROWS_TO_COUNT and rising >= 0.9 * (rows - 1) and not is_symbol):
+            return True
+        if counting == rows - 1 > 2 and not is_symbol:
+            return True
+    if from_one and not column and names.is_unnamed(name) and rows >= _ROWS_TO_COUNT_UNNAMED:
         return True
     if rows < _ROWS_TO_COUNT or greatest - least < 2:
         return False

@@ -9,7 +9,7 @@ import polars as pl
 
 from covaria.core.errors import InputError
 from covaria.io import names, roles
-from covaria.io.cells import GAP, WORD
+from covaria.io.cells import GAP
 from covaria.io.facts import survey
 from covaria.io.files import PathLike, open_table
 from covaria.io.labels import merge_spellings, read_labels
@@ -74,10 +74,9 @@ def read_with_roles(
     values = np.concatenate([preparation.apply(part) for part in numbers])
     series: dict[str, pl.Series | None] = {}
     for index, name in enumerate(columns):
-        has_words = facts.all_kinds[WORD, index] > 0
         if facts.all_kinds[GAP, index] == facts.rows and names.is_unnamed(name):
             series[name] = None
-        elif not has_words:
+        elif index not in facts.first_word:
             series[name] = pl.Series(values[:, index], nan_to_null=True)
         elif only or (facts.is_numeric(index) and name not in found):
             raise stray_word(facts.first_word[index])

@@ -9,12 +9,17 @@ from pathlib import Path
 from typing import IO, Any
 
 import charset_normalizer
+import numpy as np
 
 from covaria.core.errors import InputError
 from covaria.io import limits
 from covaria.io.chunk import reading
 
 HEAD_BYTES = limits.MEGABYTE
+_ENCODING_BYTES = 8 * limits.MEGABYTE
+# A table has too few words to tell code pages apart by language, so only these are tried, and on
+# whether they decode: the library's measure of plausible prose is kept to a single character.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _QUOTED_LINES = 1000
 
 
@@ -33,26 +38,34 @@ class TextStream:
         with reading(where, "text"), path.open("rb") as file:
             packed = file.read(2) == b"\x1f\x8b"
             file.seek(0)
-            head = (gzip.GzipFile(fileobj=file) if packed else file).read(HEAD_BYTES)
-        if len(head) == HEAD_BYTES:
+            head = (gzip.GzipFile(fileobj=file) if packed else file).read(_ENCODING_BYTES)
+        if len(head) == _ENCODING_BYTES:
             head = _whole_characters(head)
         if encoding is None:
-            guess = charset_normalizer.from_bytes(head, preemptive_behaviour=False).best()
-            if guess is None:
+            guess = charset_normalizer.from_bytes(
+                head,
+                steps=1,
+                chunk_size=1,
+                threshold=10,
+                cp_isolation=_ENCODINGS,
+                preemptive_behaviour=False,
+            ).best()
+            if guess is None or 4 * str(guess).count("\0", 0, 4000) > min(len(head), 4000):
                 raise InputError(
                     f"{where} is not text, a workbook, Parquet or npy. "
                     "If it is text, name its encoding with --encoding."
                 )
-            encoding = "utf_8" if guess.encoding == "ascii" else guess.encoding
+            encoding = guess.encoding
         verbatim = not packed and encoding.lower().replace("-", "_") in ("utf_8", "utf8")
-        return cls(path, where, packed, encoding, verbatim and b"\r" not in _unpaired(head))
+        return cls(
+            path, where, packed, encoding, verbatim and b"\r" not in _unpaired(head[:HEAD_BYTES])
+        )
 
     def blocks(
         self, size: int, skip: int = 0, start: int = 0, stop: int | None = None
     ) -> Iterator[tuple[bytes, int]]:
         """Blocks of about `size` bytes after `skip` lines, each with the offset of its end."""
         with self._opened(start) as (stream, file):
-            most = max(limits.GZIP_BYTES, limits.GZIP_RATIO * self.path.stat().st_size)
             for _ in range(skip):
                 self._line(stream)
             unpacked = 0
@@ -61,6 +74,7 @@ class TextStream:
                     block += self._rest_of_record(block, stream)
                 unpacked += len(block)
                 if self.packed:
+                    most = max(limits.GZIP_BYTES, limits.GZIP_RATIO * file.tell())
                     limits.check(unpacked, most, "bytes unpacked", self.where, "Unpack it first.")
                 yield block.removeprefix(b"\xef\xbb\xbf"), file.tell()
 
@@ -96,6 +110,11 @@ class TextStream:
             line = self._line(stream)
             rest, quotes = rest + line, quotes + line.count(b'"')
         return rest
+
+
+def count_lines(block: bytes) -> int:
+    ends = np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+    return int(ends) + (not block.endswith(b"\n"))
 
 
 def _encoded(text: str | bytes) -> bytes:

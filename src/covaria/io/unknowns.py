@@ -43,7 +43,7 @@ def unknown_batches(
             facts = survey(chunk, others, chunk.numbers(others), None, log=False)
             id = roles.find_id(*name_columns([chunk], others, facts, {}))
         numbers = chunk.numbers(features)
-        faults = [(numbers.kinds == WORD, stray_word)]
+        faults = [(numbers.kinds >= WORD, stray_word)]
         if preparation.log:
             faults.append((numbers.values < 0, negative_cell))
         for cells, error in faults:
