@@ -1,1 +1,67 @@
 """Pattern recognition by covariance and eigenvectors."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from covaria import plot as plot
+    from covaria.core.errors import InputError as InputError
+    from covaria.core.moments import Moments as Moments
+    from covaria.estimators.evaluation import evaluate as evaluate
+    from covaria.estimators.lda import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
+    from covaria.estimators.lda import select_columns as select_columns
+    from covaria.estimators.pca import PCA as PCA
+    from covaria.estimators.persistence import load as load
+    from covaria.estimators.persistence import save as save
+    from covaria.estimators.prototypes import PrototypeClassifier as PrototypeClassifier
+    from covaria.estimators.quadratic import (
+        GroupedDiscriminantAnalysis as GroupedDiscriminantAnalysis,
+    )
+    from covaria.estimators.quadratic import (
+        QuadraticDiscriminantAnalysis as QuadraticDiscriminantAnalysis,
+    )
+    from covaria.estimators.quadratic import (
+        RegularizedDiscriminantAnalysis as RegularizedDiscriminantAnalysis,
+    )
+    from covaria.estimators.quadratic import SebestyenClassifier as SebestyenClassifier
+    from covaria.io.table import read_table as read_table
+    from covaria.methods.line import Line as Line
+    from covaria.methods.line import fit_line as fit_line
+    from covaria.methods.line_search import find_lines as find_lines
+
+__version__ = "0.1.0"
+
+# Names load on first use, since scikit-learn alone takes longer to import than most commands run.
+_HOMES = {
+    "GroupedDiscriminantAnalysis": "estimators.quadratic",
+    "InputError": "core.errors",
+    "Line": "methods.line",
+    "LinearDiscriminantAnalysis": "estimators.lda",
+    "Moments": "core.moments",
+    "PCA": "estimators.pca",
+    "PrototypeClassifier": "estimators.prototypes",
+    "QuadraticDiscriminantAnalysis": "estimators.quadratic",
+    "RegularizedDiscriminantAnalysis": "estimators.quadratic",
+    "SebestyenClassifier": "estimators.quadratic",
+    "evaluate": "estimators.evaluation",
+    "find_lines": "methods.line_search",
+    "fit_line": "methods.line",
+    "load": "estimators.persistence",
+    "read_table": "io.table",
+    "save": "estimators.persistence",
+    "select_columns": "estimators.lda",
+}
+__all__ = [*_HOMES, "plot"]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return importlib.import_module("covaria.plot")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'covaria' has no attribute {name!r}")
+    globals()[name] = value = getattr(importlib.import_module(f"covaria.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,125 @@
+"""The result of a cross-validation, and the reference rows that it casts doubt on."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from covaria.assess.tally import Tally, Verdicts
+from covaria.core.rows import Rows
+from covaria.core.types import Floats, Integers, Labels
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """Each row as judged by a model that was fitted, and tuned, without it."""
+
+    classes: Labels
+    verdicts: Verdicts
+    probabilities: Floats | None  # None where the method gives none
+    folds: Integers
+    alpha: float
+    samples: int
+
+    def __repr__(self) -> str:
+        low, high = self.interval
+        return (
+            f"Evaluation(accuracy {self.accuracy:.1%}, 95% interval {low:.1%} to {high:.1%}, "
+            f"{len(self.folds):,} rows, {self.folds.max() + 1:,} folds)"
+        )
+
+    @cached_property
+    def tally(self) -> Tally:
+        return Tally.of(self.classes, self.verdicts, self.alpha, self.samples)
+
+    @property
+    def predictions(self) -> Labels:
+        return self.classes[self.verdicts.nearest]
+
+    @property
+    def typicality(self) -> Floats:
+        """For the predicted class."""
+        return self.verdicts.typicality
+
+    @property
+    def accuracy(self) -> float:
+        return self.tally.accuracy
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return self.tally.interval
+
+    @property
+    def class_rates(self) -> Floats:
+        return self.tally.class_right / self.tally.class_rows
+
+    @property
+    def confusion(self) -> Integers:
+        return self.tally.confusion()
+
+    @property
+    def confusion_with_none(self) -> Integers:
+        return self.tally.confusion(with_none=True)
+
+    @property
+    def suspects(self) -> "list[Suspect]":
+        return find_suspects(self.classes, self.verdicts, self.alpha, len(self.folds))
+
+
+@dataclass(frozen=True)
+class Suspect:
+    row: int
+    label: object
+    nearest: object
+    typicality: float  # for its own class
+    kind: str  # "mislabelled" or "outlying"
+
+
+def find_suspects(classes: Labels, verdicts: Verdicts, alpha: float, count: int) -> list[Suspect]:
+    """Rows that belong elsewhere, then rows too far out to occur by chance among `count`."""
+    codes, nearest, confidence, typicality, own = verdicts
+    elsewhere = (nearest != codes) & (typicality >= alpha) & ((own < alpha) | (confidence > 0.99))
+    elsewhere &= ~np.isnan(own)
+    rows = np.flatnonzero(elsewhere | (own < min(alpha, 0.1 / count)))
+    labels = classes.tolist()
+    return [
+        Suspect(
+            row,
+            labels[codes[row]],
+            labels[nearest[row]],
+            float(own[row]),
+            "mislabelled" if elsewhere[row] else "outlying",
+        )
+        for row in rows[np.lexsort((own[rows], ~elsewhere[rows]))].tolist()
+    ]
+
+
+@dataclass
+class Sheet:
+    """Collects verdicts in the order of the rows."""
+
+    rows: Rows
+    folds: Integers
+    probabilities: Floats | None = field(default=None, init=False)
+
+    def __post_init__(self) -> None:
+        assert self.rows.classes is not None
+        count, self.classes = len(self.rows), self.rows.classes
+        self.verdicts = Verdicts(self.rows.codes, np.zeros(count, np.intp), *np.empty((3, count)))
+
+    def enter(
+        self, index: Integers | slice, verdicts: Verdicts, probabilities: Floats | None
+    ) -> None:
+        for column, values in zip(self.verdicts[1:], verdicts[1:], strict=True):
+            column[index] = values
+        if probabilities is not None:
+            if self.probabilities is None:
+                self.probabilities = np.zeros((len(self.rows), len(self.classes)))
+            self.probabilities[index] = probabilities
+
+    def evaluation(self, alpha: float) -> Evaluation:
+        replicates = self.rows.replicates
+        samples = len(self.rows) if replicates is None else len(np.unique(replicates))
+        return Evaluation(
+            self.classes, self.verdicts, self.probabilities, self.folds, alpha, samples
+        )

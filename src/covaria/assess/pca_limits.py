@@ -1,0 +1,88 @@
+"""Whether a new row fits a PCA model: its distance within the components, and outside them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import fdtri
+
+from covaria.core.blocks import block_rows, minus, to_host
+from covaria.core.errors import InputError
+from covaria.core.inputs import refuse_non_finite
+from covaria.core.tail import Tail, exact_tail
+from covaria.core.threads import spans
+from covaria.core.types import Array, Floats
+from covaria.methods.pca import PrincipalComponents
+
+
+class Diagnostics(NamedTuple):
+    """A p-value is the chance that a new row like the fitted ones lies at least as far out."""
+
+    t_squared: Floats
+    t_squared_p: Floats
+    q: Floats  # the squared residual distance
+    q_p: Floats
+
+
+class Ellipsoid(NamedTuple):
+    """The axes and radii are in scaled columns, where the model scales them."""
+
+    centre: Floats
+    axes: Floats
+    radii: Floats
+
+
+def _t_squared_law(model: PrincipalComponents) -> Tail:
+    size = np.array([model.size])
+    return exact_tail(size, size - 1, size - 1, max(model.rank, 1))
+
+
+def _q_law(model: PrincipalComponents) -> Tail:
+    """Box's scaled chi-square from the dropped eigenvalues, allowing for their being estimates."""
+    dropped, size, rank = model.spectrum[len(model.variances) :], model.size, model.rank
+    total, spare = float(dropped.sum()), size - 1 - rank
+    if total == 0 or spare <= 1:
+        # The fitted rows show no residual, so any beyond rounding is untypical, if they could have.
+        rounding = (1e3 * model.moments.resolution) ** 2 * model.total_variance + 1e-300
+        return Tail(np.array([rounding if spare > 1 else np.inf]), np.ones(1), np.full(1, 1e3))
+    unbiased = (
+        (float(dropped @ dropped) - total**2 / spare) * spare**2 / ((spare - 1) * (spare + 2))
+    )
+    effective = np.clip([total**2 / max(unbiased, 1e-300)], 1, model.moments.width - rank)
+    # The components absorb part of the fitted rows' noise, and miss as much of a new row's signal.
+    mean = total * (size + 1) / size * (size - 1 + rank) / spare
+    return Tail(np.array([mean]), effective, effective * spare)
+
+
+def diagnose(model: PrincipalComponents, values: Array) -> Diagnostics:
+    count, width = values.shape
+    t_squared, q = np.empty(count), np.empty(count)
+    components, variances = model.components[: model.rank], model.variances[: model.rank]
+    for part in spans(count, block_rows(components, 8 * width, least=16)):
+        centred = minus(to_host(values[part, ...]), model.moments.mean)
+        if not np.isfinite(centred).all():
+            refuse_non_finite(values, model.moments.features)
+        centred /= 1.0 if model.scales is None else model.scales
+        scores = centred @ components.T
+        t_squared[part] = scores**2 @ (1 / variances)
+        centred -= scores @ components
+        q[part] = 0 if model.rank == width else np.vecdot(centred, centred)
+    return Diagnostics(
+        t_squared, _t_squared_law(model).typicality(t_squared), q, _q_law(model).typicality(q)
+    )
+
+
+def limits(model: PrincipalComponents, coverage: float = 0.95) -> tuple[float, float]:
+    """The T-squared and the Q below which this share of new rows falls."""
+    if not 0 < coverage < 1:
+        raise InputError(f"The coverage must lie between 0 and 1, not {coverage!r}.")
+    t_squared, q = (
+        float((law.scales * fdtri(law.numerators, law.denominators, coverage))[0])
+        for law in (_t_squared_law(model), _q_law(model))
+    )
+    return t_squared, q
+
+
+def ellipsoid(model: PrincipalComponents, coverage: float = 0.95) -> Ellipsoid:
+    """The region of the kept components that holds this share of new Gaussian rows."""
+    radii = np.sqrt(model.variances * limits(model, coverage)[0])
+    return Ellipsoid(model.moments.mean.copy(), model.components.copy(), radii)

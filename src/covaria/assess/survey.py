@@ -1,0 +1,125 @@
+"""What one pass keeps of a table too large to hold: fold moments, and a bounded sample of rows."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from covaria.assess.tuning import FOLDS, SCORED_ROWS, Fold, TunedRecipe
+from covaria.assess.validation import calibrate_by_refitting
+from covaria.core.errors import InputError
+from covaria.core.folds import measure_some
+from covaria.core.moments import Moments
+from covaria.core.rows import Rows, joined
+from covaria.core.tail import SAMPLE_ROWS
+from covaria.core.types import Floats, Integers
+from covaria.methods.classifier import Classifier, Recipe
+
+MOST_SAMPLE_ROWS, MOST_SAMPLE_BYTES = 40_000, 2**24
+
+
+def lots(identities: Integers, seed: int) -> Floats:
+    """A repeatable uniform draw for each identity, whatever batch it comes in (SplitMix64)."""
+    mixed = identities.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    mixed += np.uint64((seed + 1) * 0xD1B54A32D192ED03 % 2**64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(factor)
+    return np.asarray((mixed >> np.uint64(11)).astype(np.int64) / 2.0**53)
+
+
+@dataclass(frozen=True)
+class Surveyor:
+    recipe: Recipe
+    validation_folds: int = 1
+    seed: int = 0
+
+    @property
+    def fold_count(self) -> int:
+        """Tuning takes its folds from among those of the validation, and needs a few."""
+        wanted = self.validation_folds
+        if not (isinstance(self.recipe, TunedRecipe) and self.recipe.needs_rows):
+            return wanted
+        return FOLDS if wanted == 1 else wanted * (1 if wanted >= FOLDS else 3)
+
+    def folds_of(self, rows: Rows, positions: Integers) -> Integers:
+        identities = positions if rows.replicates is None else rows.replicates
+        return (lots(identities, self.seed) * self.fold_count).astype(np.int32)
+
+    def survey(self, rows: Rows, positions: Integers) -> "Survey":
+        width = rows.values.shape[1]
+        pooled = self.recipe.pools(rows.class_count, width)
+        if self.fold_count == 1:
+            fold_of, folds = np.zeros(len(rows), np.int32), {0: Moments.of_rows(rows, pooled)}
+        else:
+            fold_of = self.folds_of(rows, positions)
+            members = (np.flatnonzero(fold_of == fold) for fold in range(self.fold_count))
+            folds = {
+                fold: measure_some(rows, index, pooled)
+                for fold, index in enumerate(members)
+                if rows.frequencies[index].any()
+            }
+        most = MOST_SAMPLE_ROWS if self.recipe.needs_rows else SAMPLE_ROWS
+        most = max(200, min(most, MOST_SAMPLE_BYTES // (8 * width)))
+        draws = lots(positions, self.seed + 1)
+        index = _sampled(rows, draws, most)
+        return Survey(folds, rows.take(index), fold_of[index], draws[index], most)
+
+    def fit(self, survey: "Survey", without: int | None = None) -> Classifier:
+        """Fit, and tune, on every fold of the validation but one."""
+        kept = [fold for fold in sorted(survey.folds) if fold % self.validation_folds != without]
+        if not kept:
+            raise InputError("Cross-validation needs at least two independent samples.")
+        moments = sum((survey.folds[fold] for fold in kept[1:]), survey.folds[kept[0]])
+        sample = survey.rows_of(kept).among(moments.classes)
+        if isinstance(self.recipe, TunedRecipe):
+            most = SCORED_ROWS // len(kept)
+            folds = [Fold(survey.folds[fold], survey.rows_of([fold]).sample(most)) for fold in kept]
+            model: Classifier = self.recipe.fit_folds(moments, folds, sample)
+        else:
+            model = self.recipe.fit(moments, sample)
+        return calibrate_by_refitting(model, sample)
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """Surveys add, and the sum does not depend on how the rows were batched."""
+
+    folds: dict[int, Moments]
+    sample: Rows
+    sample_folds: Integers
+    draws: Floats
+    most: int
+
+    def __add__(self, other: Self) -> Self:
+        folds = dict(self.folds)
+        for fold, moments in other.folds.items():
+            folds[fold] = folds[fold] + moments if fold in folds else moments
+        sample, draws = joined([self.sample, other.sample]), np.append(self.draws, other.draws)
+        index = _sampled(sample, draws, self.most)
+        sample_folds = np.append(self.sample_folds, other.sample_folds)[index]
+        return replace(
+            self,
+            folds=folds,
+            sample=sample.take(index),
+            sample_folds=sample_folds,
+            draws=draws[index],
+        )
+
+    def rows_of(self, folds: list[int]) -> Rows:
+        return self.sample.take(np.flatnonzero(np.isin(self.sample_folds, folds)))
+
+
+def _sampled(rows: Rows, draws: Floats, most: int) -> Integers:
+    """The rows with the lowest draws, and the lowest few of each class, however small it is."""
+    if len(rows) <= most:
+        return np.arange(len(rows))
+    chosen = draws <= np.partition(draws, most - 1)[most - 1]
+    quota = max(4, most // (4 * rows.class_count))
+    short = np.bincount(rows.codes[chosen], minlength=rows.class_count) < quota
+    if short.any():
+        index = np.flatnonzero(short[rows.codes])
+        index = index[np.lexsort((draws[index], rows.codes[index]))]
+        ranks = np.arange(len(index)) - np.searchsorted(rows.codes[index], rows.codes[index])
+        chosen[index[ranks < quota]] = True
+    return np.flatnonzero(chosen)

@@ -1,0 +1,150 @@
+"""Arrays and frames to a matrix with column names, or to an error that names the bad cell."""
+
+from collections.abc import Sequence
+from typing import Any, NoReturn, TypeAlias
+
+import numpy as np
+
+from covaria.core.blocks import block_rows, on_host, to_host
+from covaria.core.columns import Columns
+from covaria.core.errors import InputError
+from covaria.core.threads import spans
+from covaria.core.types import Array, Floats
+
+Names: TypeAlias = tuple[str, ...] | None
+# A frame with at least this many rows is read in place; a shorter one is quicker to convert.
+IN_PLACE_ROWS = 20_000
+
+
+class NotNumericError(InputError, TypeError):
+    """A cell that is no number. NumPy and scikit-learn report that as a TypeError."""
+
+
+def library_of(value: object) -> str:
+    return type(value).__module__.partition(".")[0]
+
+
+def column_names(table: Any) -> Names:
+    """A frame's column names, if all are text."""
+    if not hasattr(table, "columns") or isinstance(table, Columns):
+        return None
+    columns = table.columns
+    names = tuple(columns if isinstance(columns, list) else np.asarray(columns).tolist())
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def column_label(column: int, names: Sequence[str] | None) -> str:
+    return f"column {column}" if names is None else f"column {names[column]!r}"
+
+
+def as_matrix(table: Any) -> tuple[Array, Names]:
+    """The numbers of `table`, rows by columns and uncopied where possible, and its column names.
+
+    Integers are widened, and NaN and infinity found, later and block by block.
+    """
+    names = None
+    if type(table) is not np.ndarray:
+        names = column_names(table)
+        table = _unwrapped(table)
+    _check_shape(tuple(table.shape))
+    if "complex" in (table.dtype.type.__name__ if on_host(table) else str(table.dtype)):
+        raise InputError("Complex data not supported: pass the real and imaginary parts apart.")
+    if on_host(table) and table.dtype.kind not in "fiub":
+        table = _parsed(table, names)
+    return table, names
+
+
+def _unwrapped(table: Any) -> Array:
+    library = library_of(table)
+    if isinstance(table, Columns):
+        return table
+    if library in ("pandas", "polars") and hasattr(table, "columns"):
+        return _frame_values(table, library)
+    if hasattr(table, "tocsr"):
+        raise NotNumericError("A sparse matrix is not supported. Pass X.toarray().")
+    if isinstance(table, np.ma.MaskedArray):
+        return table.astype(float).filled(np.nan)
+    if library != "numpy" and hasattr(table, "__dlpack__"):
+        return table.detach() if hasattr(table, "detach") else table
+    try:
+        return np.asarray(table)
+    except ValueError as error:
+        raise InputError(f"The rows must all have the same length: {error}") from error
+
+
+def _frame_values(frame: Any, library: str) -> Array:
+    count, width = frame.shape
+    kinds = set(frame.dtypes) if library == "polars" or count >= IN_PLACE_ROWS else set()
+    if library == "polars" and not all(kind.is_numeric() for kind in kinds):
+        # Polars would turn dates into numbers without a word.
+        return np.array(frame.rows(), dtype=object).reshape(count, width)
+    if count < IN_PLACE_ROWS or width == 0:
+        return frame.to_numpy()
+    series = frame.get_columns() if library == "polars" else [part for _, part in frame.items()]
+    columns = [part.to_numpy() for part in series]
+    one_block = library == "pandas" and all(part.base is columns[0].base for part in columns)
+    if (one_block and columns[0].base is not None) or any(
+        part.dtype.kind not in "fiub" for part in columns
+    ):
+        return frame.to_numpy()
+    return Columns(columns)
+
+
+def _check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        raise InputError(
+            f"Expected a table of rows by columns, but got an array of shape {shape}. Reshape your "
+            "data: X.reshape(1, -1) is one row, and X.reshape(-1, 1) is one column."
+        )
+    if 0 in shape:
+        missing = "sample" if shape[0] == 0 else "feature"
+        raise InputError(
+            f"The table has 0 {missing}(s) (shape={shape}) while a minimum of 1 is required. "
+            "Check the filter that made it."
+        )
+
+
+def _parsed(cells: Array, names: Names) -> Floats:
+    if cells.dtype.kind in "mM":
+        raise NotNumericError("The table holds dates or durations. Convert them to numbers.")
+    try:
+        return np.asarray(cells, dtype=np.float64)
+    except (TypeError, ValueError):
+        values = np.empty(cells.shape)
+    for (row, column), cell in np.ndenumerate(cells):
+        try:
+            values[row, column] = np.nan if cell is None or str(cell) == "<NA>" else float(cell)
+        except (TypeError, ValueError) as error:
+            raise NotNumericError(
+                f"Row {row}, {column_label(column, names)} holds {str(cell)!r}, which is not a "
+                f"number ({error}). Correct the cell, or leave the column out."
+            ) from None
+    return values
+
+
+def refuse_non_finite(values: Array, names: Names = None) -> NoReturn:
+    """Name the cell that made a result NaN or infinite."""
+    for span in spans(values.shape[0], block_rows(values, 8 * values.shape[1])):
+        block = to_host(values[span, ...])
+        for row, column in np.argwhere(~np.isfinite(block))[:1]:
+            held = "NaN" if np.isnan(block[row, column]) else "infinity"
+            raise InputError(
+                f"The input holds {held} in row {span.start + row}, "
+                f"{column_label(column, names)} (counting from 0). "
+                "Fill in the value, or leave the row out."
+            )
+    raise InputError("The values are too large to square in float64. Rescale the columns.")
+
+
+def as_weights(weights: Any, count: int) -> Floats | None:
+    if weights is None:
+        return None
+    values = np.asarray(to_host(weights), dtype=np.float64)
+    if values.ndim == 0:
+        values = np.full(count, values)
+    if values.shape != (count,):
+        raise InputError(f"Give one weight for each of the {count} rows, not {values.shape}.")
+    if not (values.min() >= 0 and np.isfinite(values.max())):
+        row = np.flatnonzero(~(np.isfinite(values) & (values >= 0)))[0]
+        raise InputError(f"Row {row} has the weight {values[row]}. Weights must be 0 or more.")
+    return values

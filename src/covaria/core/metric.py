@@ -1,0 +1,220 @@
+"""Each class's Mahalanobis distance: which covariance it gets, and how far that is shrunk."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from covaria.core.errors import InputError
+from covaria.core.kernel import Quadratic
+from covaria.core.limits import check_matrices
+from covaria.core.space import Frame, Space
+from covaria.core.types import Floats, Integers, Labels
+from covaria.core.whitening import AMPLE_FREEDOM, Whitening, estimate_shrinkage, shrink, whiten
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """Classes of one group share the covariance `(1 - shrinkage) * C + floor * I`."""
+
+    frame: Frame
+    dimension: int
+    means: Floats
+    groups: Integers  # for each class
+    maps: Floats  # for each group, lower-triangular, from coordinates to a unit sphere
+    log_determinants: Floats
+    shrinkage: Floats
+    floors: Floats
+    pooling: float
+    ddof: int
+
+    @property
+    def has_outside(self) -> bool:
+        return self.dimension > self.means.shape[1]
+
+    @cached_property
+    def sphered_means(self) -> Floats:
+        if len(self.maps) == 1:
+            return self.means @ self.maps[0].T
+        return (self._class_maps @ self.means[:, :, None])[:, :, 0]
+
+    @cached_property
+    def log_volume_factor(self) -> float:
+        """What a log-determinant gains in the original units.
+
+        Of redundant columns the earliest count, so that appending a copy changes nothing.
+        """
+        frame = self.frame
+        if self.dimension == len(frame.varying):
+            return float(-2 * np.log(frame.inverse_scales[frame.varying]).sum())
+        remainder, total = frame.basis.copy(), 0.0
+        for _ in range(self.dimension):
+            lengths = np.linalg.norm(remainder, axis=0)
+            column = int(np.argmax(lengths > 1e-5 * lengths.max()))
+            total += 2 * np.log(lengths[column] / frame.inverse_scales[column])
+            unit = remainder[:, column] / lengths[column]
+            remainder -= np.outer(unit, unit @ remainder)
+        return total
+
+    @property
+    def _class_maps(self) -> Floats:
+        own_or_shared = len(self.maps) == 1 or np.array_equal(self.groups, range(len(self.groups)))
+        return self.maps if own_or_shared else self.maps[self.groups]
+
+    def kernel(
+        self,
+        slopes: Floats | float = 1.0,
+        offsets: Floats | float = 0.0,
+        spreads: Floats | None = None,
+    ) -> Quadratic:
+        """Scores `slopes * squared distance + offsets`."""
+        frame, maps = self.frame, self._class_maps
+        if frame.span is None:
+            maps = frame.on_columns(maps)
+            return Quadratic(frame.centre, maps, self.sphered_means, slopes, offsets, spreads)
+        outside = 1 / self.floors[self.groups] if self.has_outside else np.zeros(len(self.groups))
+        spanning = (frame.basis, frame.inverse_scales, outside)
+        return Quadratic(frame.centre, maps, self.sphered_means, slopes, offsets, None, *spanning)
+
+    def sphering_map(self, group: int) -> Floats:
+        """A matrix A on the original columns with `A.T @ A` the group's inverse covariance."""
+        inside = self.frame.on_columns(self.maps[group])
+        if not self.has_outside:
+            return inside
+        basis = self.frame.basis
+        check_matrices(len(self.maps), basis.shape[1])
+        outside = (np.eye(basis.shape[1]) - basis.T @ basis) * self.frame.inverse_scales
+        return np.vstack([inside, outside / np.sqrt(self.floors[group])])
+
+    def solve(self, deviations: Floats, group: int) -> Floats:
+        """Rows of deviations in the original columns, times the group's inverse covariance."""
+        frame = self.frame
+        inside = frame.coordinates(deviations + frame.centre)[0]
+        solved = inside @ self.maps[group].T @ self.maps[group]
+        if not self.has_outside:
+            return frame.on_columns(solved)
+        floor = self.floors[group]
+        return (
+            frame.on_columns(solved - inside / floor) + deviations * frame.inverse_scales**2 / floor
+        )
+
+
+class Covariances(NamedTuple):
+    """Each group's covariance before shrinkage."""
+
+    matrices: Floats
+    freedom: Floats
+    own_weights: Floats  # the coefficient of the group's own scatter; 0 where it borrows
+    pooled_weights: Floats  # that of every other group's
+
+
+def group_scatter(space: Space, groups: Integers) -> Floats:
+    count = int(groups.max()) + 1
+    if count == 1:
+        return np.asarray(space.scatter.sum(axis=0, keepdims=True))
+    if np.array_equal(groups, range(count)):
+        return space.scatter
+    return np.stack([space.scatter[groups == group].sum(axis=0) for group in range(count)])
+
+
+def covariances_of(space: Space, groups: Integers, pooling: float, ddof: int) -> Covariances:
+    """Blend each group's covariance with the pooled one, which a group with no spread borrows."""
+    freedom = np.bincount(groups, space.class_freedom)
+    divisors = freedom if ddof else np.bincount(groups, space.sizes)
+    pooled_divisor = float(divisors.sum()) or 1.0
+    if len(freedom) == 1:
+        weight = np.array([1 / pooled_divisor])
+        return Covariances(space.pooled * (space.freedom / pooled_divisor), freedom, weight, weight)
+    scatter = group_scatter(space, groups)
+    has_spread = (freedom > 0) & (scatter.trace(axis1=1, axis2=2) > 1e-20 * freedom)
+    own = np.divide(1 - pooling, divisors, out=np.zeros_like(divisors), where=has_spread)
+    shared = np.where(has_spread, pooling, 1.0) / pooled_divisor
+    matrices = scatter * own[:, None, None]
+    if shared.any():
+        matrices += space.pooled * (space.freedom * shared)[:, None, None]
+        # Satterthwaite's count for a weighted sum of independent scatters.
+        total = own * freedom + shared * space.freedom
+        squares = (own + shared) ** 2 * freedom + shared**2 * (space.freedom - freedom)
+        freedom = np.divide(total**2, squares, out=np.zeros_like(total), where=squares > 0)
+    return Covariances(matrices, freedom, own + shared, shared)
+
+
+def fit_metric(
+    space: Space,
+    classes: Labels,
+    groups: Integers,
+    shrinkage: str | float,
+    *,
+    ddof: int = 1,
+    pooling: float = 0.0,
+    alike: bool = False,
+) -> Metric:
+    """`alike` shrinks every group by the same amount as soon as one needs it."""
+    covariances = covariances_of(space, groups, pooling, ddof)
+    matrices, freedom = covariances.matrices, covariances.freedom
+    count, size, _ = matrices.shape
+    dimension, plain = space.dimension, None
+    needy = np.ones(count, bool)
+    if shrinkage in ("as-needed", 0):
+        least = AMPLE_FREEDOM * dimension if shrinkage else dimension * (not pooling)
+        needy = freedom < least - 1e-9
+        if size == dimension and not (needy.all() or (alike and needy.any())):
+            plain = _plain_whitening(space, covariances)
+        needy |= ~plain.full_rank if plain else size < dimension
+        if not shrinkage and count > 1 and not pooling:
+            needy |= covariances.pooled_weights > 0
+        if not shrinkage and needy.any():
+            raise _singular(space, classes, groups, int(needy.argmax()))
+    amounts, floors = np.zeros(count), np.zeros(count)
+    if plain is None or needy.any():
+        estimates = estimate_shrinkage(matrices, freedom, dimension)
+        if not isinstance(shrinkage, str):
+            amounts += shrinkage
+        elif alike:
+            amounts += estimates[needy].mean()
+        else:
+            amounts[needy] = estimates[needy]
+        plain, floors = _shrunk_whitening(matrices, amounts, dimension)
+    maps, log_determinants, _ = plain
+    shape = (maps, log_determinants, amounts, floors, pooling, ddof)
+    return Metric(space.frame, dimension, space.means, groups, *shape)
+
+
+def _plain_whitening(space: Space, covariances: Covariances) -> Whitening:
+    if len(covariances.matrices) > 1:
+        return whiten(covariances.matrices, space.noise)
+    maps, log_determinants, full_rank = space.pooled_whitening
+    factor = space.freedom * covariances.own_weights[0]
+    return Whitening(
+        maps / factor**0.5, log_determinants + maps.shape[1] * np.log(factor), full_rank
+    )
+
+
+def _shrunk_whitening(
+    matrices: Floats, amounts: Floats, dimension: int
+) -> tuple[Whitening, Floats]:
+    size = matrices.shape[1]
+    shrunk, floors = shrink(matrices, amounts, dimension)
+    maps, log_determinants, full_rank = whiten(shrunk)
+    if not np.isfinite(log_determinants).all():
+        raise InputError(
+            f"Shrinkage of {amounts.max():g} is too little for a singular covariance. "
+            "Raise it, or use 'as-needed'."
+        )
+    if dimension > size:
+        log_determinants += (dimension - size) * np.log(floors)
+    return Whitening(maps, log_determinants, full_rank), floors
+
+
+def _singular(space: Space, classes: Labels, groups: Integers, group: int) -> InputError:
+    members = groups == group
+    owner = (
+        "pooled covariance"
+        if members.all()
+        else f"covariance of class {str(classes[members][0])!r}"
+    )
+    return InputError(
+        f"The {owner} is singular ({space.sizes[members].sum():g} rows, {space.dimension} columns), "
+        "so there is no answer without shrinkage. Use shrinkage='as-needed', or a number above 0."
+    )

@@ -1,0 +1,134 @@
+"""The leading eigenvalues and axes of a table's scatter, by the route that suits its shape."""
+
+import numpy as np
+
+from covaria.core.blocks import minus
+from covaria.core.eigen import axis_signs, eigen
+from covaria.core.krylov import block_size, leading_eigen
+from covaria.core.moments import Moments
+from covaria.core.rows import Rows
+from covaria.core.span import RowSpan
+from covaria.core.threads import in_parallel, shares, spans
+from covaria.core.types import Floats
+
+# Eigenvalues this far below the largest have lost half of their digits in a direct solution.
+GRADED = 1e-8
+
+
+def suits_iteration(size: int, wanted: int | None) -> bool:
+    return wanted is not None and size >= max(600, 25 * block_size(wanted))
+
+
+def rows_suit_iteration(count: int, width: int, wanted: int | None) -> bool:
+    """Whether some twenty passes over the rows cost less than forming the smaller product."""
+    size = min(count, width)
+    return wanted is not None and size >= 80 * block_size(wanted) and count <= 20 * width
+
+
+class Spectrum:
+    """The eigenvalues of the scatter of unlabelled moments, on scaled columns if asked.
+
+    With `wanted`, only that many may be found. The axes are built later, for as many as are kept.
+    """
+
+    def __init__(self, moments: Moments, inverse_scales: Floats | None, wanted: int | None) -> None:
+        self._span: RowSpan | None = None
+        rows, found = moments.rows, None
+        if rows is not None and wanted and rows_suit_iteration(len(rows), moments.width, wanted):
+            found = _iterate_on_rows(rows, moments.mean, inverse_scales, wanted)
+        if found is None and rows is not None and len(rows) <= moments.width:
+            self._span = RowSpan(rows, moments.means, inverse_scales)
+            values, vectors = _solve(self._span.gram(), wanted)
+            # Centring takes one dimension away, whatever rounding says.
+            values[len(rows) - 1 :] = 0
+            found = values, vectors
+        if found is None:
+            scatter = moments.matrices()[0]
+            if inverse_scales is not None:
+                scatter = scatter * inverse_scales * inverse_scales[:, None]
+            found = _solve(scatter, wanted)
+            if found[0][: wanted or None][-1] < GRADED * found[0][0]:
+                found = _solve_graded(scatter) or found
+        self.values, self._vectors = found
+        self._width = moments.width
+        # Rounding in the input's own type gives even an empty axis some variance.
+        noise = moments.resolution**2 * (moments.squares[0] + moments.counts[0] * moments.mean**2)
+        noise = np.minimum(noise, 1e-6 * moments.squares[0])
+        noise = noise if inverse_scales is None else noise * inverse_scales**2
+        if self.values[-1] <= noise.max():
+            levels = noise.mean() if self._span else self._vectors**2 @ noise
+            self.values = np.minimum.accumulate(np.where(self.values > levels, self.values, 0.0))
+
+    def axes(self, count: int) -> Floats:
+        """Unit rows. Those with no variance complete the others in a repeatable way."""
+        rank = int(np.count_nonzero(self.values[:count]))
+        if self._span is None:
+            axes = np.zeros((count, self._width))
+            axes[:rank] = self._vectors[:rank]
+        else:
+            # Axes as many as the rows are as large as the table, so they keep its precision.
+            as_large = self._span.rows.values.dtype == np.float32 and 2 * count > len(self.values)
+            axes = np.zeros((count, self._width), np.float32 if as_large else np.float64)
+            mixes = self._vectors[:rank] / np.sqrt(self.values[:rank, None])
+            self._span.combine(mixes, out=axes[:rank])
+        if rank < count:
+            _complete(axes, rank)
+        for part in spans(count, max(1, 2**16 // self._width)):
+            axes[part] *= axis_signs(axes[part])
+        return axes
+
+
+def _solve(scatter: Floats, wanted: int | None) -> tuple[Floats, Floats]:
+    size = len(scatter)
+    if wanted and suits_iteration(size, wanted):
+        found = leading_eigen(lambda block: block @ scatter, size, wanted, size // 3)
+        if found is not None:
+            return found
+    return eigen(scatter)
+
+
+def _solve_graded(scatter: Floats) -> tuple[Floats, Floats] | None:
+    """Columns of very different scales: take a root of the correlations, and then its SVD."""
+    scales = np.sqrt(scatter.diagonal().clip(0))
+    varying = scales[scales > 0]
+    if not len(varying) or varying.min() > 1e-2 * varying.max():
+        return None
+    divisors = np.where(scales > 0, scales, 1.0)
+    values, vectors = eigen(scatter / divisors / divisors[:, None])
+    order = np.argsort(-scales, kind="stable")
+    root = np.sqrt(values)[:, None] * vectors * scales
+    sorted_axes, roots, _ = np.linalg.svd(root[:, order].T)
+    roots[np.count_nonzero(values) :] = 0
+    return roots**2, sorted_axes.T[:, np.argsort(order)]
+
+
+def _iterate_on_rows(
+    rows: Rows, mean: Floats, inverse_scales: Floats | None, wanted: int
+) -> tuple[Floats, Floats] | None:
+    count, width = rows.values.shape
+    scaling = 1.0 if inverse_scales is None else inverse_scales
+
+    def times(vectors: Floats) -> Floats:
+        scaled = np.ascontiguousarray((vectors * scaling).T)
+
+        def work(share: slice) -> Floats:
+            total = np.zeros_like(vectors)
+            for part in spans(share.stop, 128, share.start):
+                block = minus(rows.values[part], mean)
+                scores = block @ scaled
+                if rows.weights is not None:
+                    scores *= rows.weights[part, None]
+                total += scores.T @ block
+            return total
+
+        parts = in_parallel(work, shares(count, count * width * len(vectors)))
+        return np.asarray(sum(parts) * scaling)
+
+    return leading_eigen(times, width, wanted, min(count, width) // 2)
+
+
+def _complete(axes: Floats, rank: int) -> None:
+    filling = np.random.default_rng(0).standard_normal((len(axes) - rank, axes.shape[1]))
+    for _ in range(2):
+        filling -= (filling.astype(axes.dtype) @ axes[:rank].T) @ axes[:rank]
+    axes[rank:] = np.linalg.qr(filling.T)[0].T

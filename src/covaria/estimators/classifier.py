@@ -1,0 +1,169 @@
+"""What the classifiers share. Each public one adds only its parameters and its own attributes."""
+
+import warnings
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import DataConversionWarning
+
+from covaria.assess.assignment import Assignment, assign
+from covaria.assess.survey import Surveyor
+from covaria.assess.validation import fit_calibrated
+from covaria.core.blocks import beside, namespace, on_host, to_host
+from covaria.core.chunked import is_chunked, reduce_chunks
+from covaria.core.errors import InputError, listing
+from covaria.core.labels import encode
+from covaria.core.moments import Moments
+from covaria.core.rows import Rows
+from covaria.core.types import Array, Floats, Labels
+from covaria.estimators.base import MomentsEstimator, by_rows, read_only
+from covaria.methods.classifier import classes_of, first_largest
+from covaria.methods.priors import priors_by_class
+
+
+def check_labels(y: Any) -> None:
+    if y is None:
+        raise InputError("A classifier requires y to be passed, but the target y is None.")
+    if len(getattr(y, "shape", ())) == 2 and y.shape[1] == 1:
+        message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel()."
+        warnings.warn(message, DataConversionWarning, stacklevel=4)
+
+
+def check_discrete(classes: Labels | None) -> None:
+    if classes is not None and classes.dtype.kind == "f" and (classes % 1).any():
+        raise InputError(
+            f"Unknown label type: continuous ({listing(classes, 3)}). Labels must name classes."
+        )
+
+
+def labelled_rows(X: Any, y: Any, sample_weight: Any = None, replicates: Any = None) -> Rows:
+    check_labels(y)
+    rows = Rows.of(X, y, sample_weight, replicates)
+    check_discrete(rows.classes)
+    return rows
+
+
+class BaseClassifier(ClassifierMixin, MomentsEstimator):
+    def _fit(self, X: Any, y: Any, sample_weight: Any = None, replicates: Any = None) -> Self:
+        recipe = self._recipe()
+        if not is_chunked(X):
+            rows = labelled_rows(X, y, sample_weight, replicates)
+            return self._keep(recipe, fit_calibrated(recipe, rows))
+        check_labels(y)
+        if replicates is not None:
+            raise InputError("`replicates` needs rows in memory, not a Dask collection.")
+        surveyor = Surveyor(recipe, seed=getattr(recipe, "random_state", 0) or 0)
+
+        def survey(rows: Rows, number: int) -> Any:
+            check_discrete(rows.classes)
+            return surveyor.survey(rows, (number << 40) + np.arange(len(rows)))
+
+        return self._keep(recipe, surveyor.fit(reduce_chunks(survey, X, y, sample_weight)))
+
+    def _partial_fit(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> Self:
+        check_labels(y)
+        recipe, fitted = self._recipe(), self.__sklearn_is_fitted__()
+        announced = self._fitted.classes if fitted else None
+        if classes is not None:
+            announced = encode(classes, len(classes))[0]
+        # A stream may bring any number of classes, so its first batch cannot say what to keep.
+        moments = Moments.of(self._batch(X), y, sample_weight, pooled=recipe.pools(2**31, 2**15))
+        check_discrete(moments.classes)
+        if announced is not None:
+            seen = [moments.classes, *([self.moments_.classes] if fitted else [])]
+            strangers = {label for part in seen for label in part.tolist()} - {*announced.tolist()}
+            if strangers:
+                raise InputError(f"The labels {listing(strangers)} are not among `classes`.")
+            if hasattr(recipe, "priors"):
+                recipe = replace(recipe, priors=priors_by_class(recipe.priors, announced))
+        return self._add(moments, recipe, announced)
+
+    @property
+    def classes_(self) -> Labels:
+        state = self._fitted
+        return read_only(state.moments.classes if state.classes is None else state.classes)
+
+    def _widened(self, columns: Array, fill: float) -> Array:
+        """Add a column for each class that `partial_fit` was told of but has not seen."""
+        announced = self._fitted.classes
+        if announced is None or len(announced) == columns.shape[-1]:
+            return columns
+        wide = np.full((*columns.shape[:-1], len(announced)), fill)
+        wide[..., announced.searchsorted(classes_of(self.moments_))] = to_host(columns)
+        return beside(wide, columns)
+
+    @property
+    def means_(self) -> Floats:
+        return read_only(self._widened(self.moments_.means.T, np.nan).T)
+
+    @property
+    def shrinkage_(self) -> float | Floats:
+        """The amount used: one number, or one for each class that has a covariance of its own."""
+        metric = self._model.gaussian.metric
+        if len(metric.maps) == 1:
+            return float(metric.shrinkage[0])
+        return read_only(self._widened(metric.shrinkage[metric.groups], np.nan))
+
+    @by_rows
+    def predict(self, X: Any) -> Array:
+        """The nearest class. For rows on a device, labels that are not numbers come on the host."""
+        model = self._model
+        classes = model.classes
+        if on_host(X):
+            return model.scores(X, lambda scores: classes.take(first_largest(scores)))
+        if classes.dtype.kind not in "fiub":
+            return classes[to_host(model.nearest(X))]
+        return namespace(X).take(beside(classes, X), model.nearest(X), axis=0)
+
+    @by_rows
+    def decision_function(self, X: Any) -> Array:
+        """Higher is nearer. With two classes: the second's score less the first's."""
+        scores = self._widened(self._model.scores(X), -np.inf)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    @by_rows
+    def distances(self, X: Any) -> Array:
+        """The squared distance to each class, by the method's own measure."""
+        return self._widened(self._model.distances(X), np.inf)
+
+    @by_rows
+    def typicality(self, X: Any) -> Array:
+        """For each class, the chance that a true member lies at least as far out as this row."""
+        return self._widened(self._model.typicality(X), 0.0)
+
+    def assign(self, X: Any, alpha: float = 0.01) -> Assignment:
+        """Each row's nearest class, and whether it fits it. NaN cells count as not measured."""
+        return assign(self._model, to_host(self._values(X)).astype(np.float64, copy=False), alpha)
+
+
+class ProbabilitiesMixin(BaseClassifier):
+    @by_rows
+    def predict_proba(self, X: Any) -> Array:
+        return self._widened(self._model.probabilities(X), 0.0)
+
+    @by_rows
+    def predict_log_proba(self, X: Any) -> Array:
+        """Exact also where the probability itself rounds to zero."""
+        return self._widened(self._model.log_probabilities(X), -np.inf)
+
+
+class PriorsMixin(ProbabilitiesMixin):
+    @property
+    def priors_(self) -> Floats:
+        return read_only(self._widened(self._model.priors, 0.0))
+
+
+class FromMomentsMixin(BaseClassifier):
+    """For methods that need only moments."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        return self._fit(X, y, sample_weight)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add a batch of any size and any classes. `classes` need not be given."""
+        return self._partial_fit(X, y, classes, sample_weight)
+
+    def fit_moments(self, moments: Moments) -> Self:
+        return self._fit_moments(moments)

@@ -1,0 +1,93 @@
+"""Cross-validation of any classifier, by the quickest route that equals refitting."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.model_selection import check_cv
+from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import has_fit_parameter
+
+from covaria.assess.assignment import check_alpha
+from covaria.assess.evaluation import Evaluation, Sheet
+from covaria.assess.tally import Verdicts
+from covaria.assess.validation import cross_validate, folds_for, members_of
+from covaria.core.chunked import is_chunked
+from covaria.core.errors import InputError
+from covaria.core.rows import Rows
+from covaria.core.types import Integers
+from covaria.estimators.classifier import BaseClassifier, labelled_rows
+from covaria.methods.priors import priors_by_class
+
+
+def evaluate(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    cv: Any = "loo",
+    replicates: Any = None,
+    *,
+    alpha: float = 0.01,
+    random_state: int | None = 0,
+) -> Evaluation:
+    """Judge every row by a model that was fitted, and tuned, without it.
+
+    `cv` is "loo", a number of shuffled and stratified folds, or a scikit-learn splitter.
+    `replicates` names each row's sample; readings of one sample are left out together.
+    `estimator` may be any scikit-learn classifier or pipeline, and is not changed.
+    """
+    check_alpha(alpha)
+    if is_chunked(X):
+        raise InputError("`evaluate` needs rows in memory. Pass a sample, or use the command line.")
+    is_ours = isinstance(estimator, BaseClassifier)
+    # Another estimator's input need not be numbers.
+    rows = labelled_rows(X if is_ours else np.zeros((np.shape(X)[0], 1)), y, None, replicates)
+    assert rows.classes is not None
+    if isinstance(cv, str) or np.isscalar(cv) or cv is None:
+        folds = folds_for(rows, cv, random_state)
+    else:
+        folds = _folds_of_splitter(cv, rows)
+    if not is_ours:
+        return _by_refitting(estimator, X, rows, folds, alpha)
+    recipe = estimator._recipe()
+    if hasattr(recipe, "priors"):
+        recipe = replace(recipe, priors=priors_by_class(recipe.priors, rows.classes))
+    return cross_validate(recipe, rows, folds, alpha)
+
+
+def _folds_of_splitter(cv: Any, rows: Rows) -> Integers:
+    folds, times = np.zeros(len(rows), np.intp), np.zeros(len(rows), np.intp)
+    is_partition = True
+    for fold, (train, test) in enumerate(
+        check_cv(cv).split(rows.codes, rows.codes, rows.replicates)
+    ):
+        folds[test] = fold
+        times[test] += 1
+        is_partition &= len(train) + len(test) == len(rows)
+    if not is_partition or (times != 1).any():
+        raise InputError("The splitter must test every row once, and train on all the others.")
+    units = rows.replicates
+    if units is not None and len(np.unique([units, folds], axis=1).T) > len(np.unique(units)):
+        raise InputError("The splitter parts repeat readings. Use a group splitter, or a number.")
+    return folds
+
+
+def _by_refitting(estimator: Any, X: Any, rows: Rows, folds: Integers, alpha: float) -> Evaluation:
+    sheet = Sheet(rows, folds)
+    classes = sheet.classes
+    for test in members_of(folds):
+        train, model = np.delete(np.arange(len(rows)), test), clone(estimator)
+        passes = rows.replicates is not None and has_fit_parameter(model, "replicates")
+        extra = {"replicates": rows.replicates[train]} if passes else {}  # type: ignore[index]
+        model.fit(_safe_indexing(X, train), classes[rows.codes[train]], **extra)
+        held, unknown = _safe_indexing(X, test), np.full(len(test), np.nan)
+        nearest = classes.searchsorted(model.predict(held))
+        probabilities, confidence = None, unknown
+        if hasattr(model, "predict_proba"):
+            probabilities = np.zeros((len(test), len(classes)))
+            probabilities[:, classes.searchsorted(model.classes_)] = model.predict_proba(held)
+            confidence = probabilities[np.arange(len(test)), nearest]
+        verdicts = Verdicts(rows.codes[test], nearest, confidence, unknown, unknown)
+        sheet.enter(test, verdicts, probabilities)
+    return sheet.evaluation(alpha)

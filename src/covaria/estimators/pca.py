@@ -1,0 +1,143 @@
+"""Principal component analysis as a scikit-learn transformer."""
+
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from covaria.assess import pca_limits
+from covaria.core.chunked import is_chunked, map_chunks
+from covaria.core.errors import InputError
+from covaria.core.inputs import as_matrix
+from covaria.core.moments import Moments
+from covaria.core.rows import Rows
+from covaria.core.types import Array, Floats
+from covaria.estimators.base import MomentsEstimator, by_rows, read_only
+from covaria.estimators.features import FeaturesMixin
+from covaria.methods.pca import PCARecipe
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class PCA(FeaturesMixin, MomentsEstimator):
+    """The directions along which rows vary most, found exactly for any shape of table.
+
+    `n_components` is a count, or a share of the variance between 0 and 1. `scale` divides each
+    column by its deviation first (correlation PCA), and `whiten` gives scores of unit variance.
+    """
+
+    _recipe_type = PCARecipe
+
+    def __init__(
+        self, n_components: int | float | None = None, *, scale: bool = False, whiten: bool = False
+    ) -> None:
+        self.n_components = n_components
+        self.scale = scale
+        self.whiten = whiten
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        if is_chunked(X):
+            return self.fit_moments(Moments.of(X, None, sample_weight))
+        recipe = self._recipe()
+        return self._keep(recipe, recipe.fit_rows(Rows.of(X, None, sample_weight)))
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Add a batch of any size. The result is that of one fit on all the rows so far."""
+        return self._add(Moments.of(self._batch(X), None, sample_weight), self._recipe())
+
+    def fit_moments(self, moments: Moments) -> Self:
+        return self._fit_moments(moments)
+
+    def inverse_transform(self, X: Any) -> Array:
+        """Scores back to the original columns."""
+        model, count = self._model, self.n_components_
+        if is_chunked(X):
+            return map_chunks(
+                self.inverse_transform, X, self.inverse_transform(np.ones((1, X.shape[1]), X.dtype))
+            )
+        scores = as_matrix(X)[0]
+        if scores.shape[1] != count:
+            raise InputError(f"Expected scores on {count} components, but got {scores.shape[1]}.")
+        return model.inverse_transform(scores)
+
+    @by_rows
+    def reconstruct(self, X: Any, n_components: int | None = None) -> Array:
+        """The rows as the first components render them."""
+        return self._model.reconstruct(X, n_components)
+
+    @by_rows
+    def residuals(self, X: Any, n_components: int | None = None) -> Array:
+        """What the first components leave of the rows."""
+        return self._model.residuals(X, n_components)
+
+    def diagnostics(self, X: Any) -> pca_limits.Diagnostics:
+        """Each row's T-squared and squared residual distance Q, with p-values for a new row."""
+        return pca_limits.diagnose(self._model, self._values(X))
+
+    def limits(self, coverage: float = 0.95) -> tuple[float, float]:
+        """The T-squared and the Q below which this share of new rows falls."""
+        return pca_limits.limits(self._model, coverage)
+
+    def ellipsoid(self, coverage: float = 0.95) -> pca_limits.Ellipsoid:
+        """The region of the kept components that holds this share of new rows."""
+        return pca_limits.ellipsoid(self._model, coverage)
+
+    def loadings(self) -> "pl.DataFrame":
+        """For each named column, the components times their deviations."""
+        return self._by_column(self._model.loadings)
+
+    def contributions(self) -> "pl.DataFrame":
+        """Each named column's share in each component; a component's shares sum to 1."""
+        return self._by_column(self._model.components**2)
+
+    def _by_column(self, rows: Floats) -> "pl.DataFrame":
+        import polars as pl
+
+        numbered = {f"PC{number}": row for number, row in enumerate(rows, 1)}
+        return pl.DataFrame({"feature": self.moments_.names, **numbered})
+
+    @property
+    def components_(self) -> Floats:
+        return read_only(self._model.components)
+
+    @property
+    def explained_variance_(self) -> Floats:
+        return read_only(self._model.variances)
+
+    @property
+    def explained_variance_ratio_(self) -> Floats:
+        return read_only(self._model.shares)
+
+    @property
+    def singular_values_(self) -> Floats:
+        return read_only(np.sqrt(self._model.variances * (self._model.size - 1)))
+
+    @property
+    def noise_variance_(self) -> float:
+        """The mean variance of the components that were dropped."""
+        dropped = min(self.n_samples_, self.n_features_in_) - self.n_components_
+        remainder = self._model.total_variance - float(self._model.variances.sum())
+        return float(max(remainder, 0) / dropped) if dropped > 0 else 0.0
+
+    @property
+    def mean_(self) -> Floats:
+        return read_only(self.moments_.mean)
+
+    @property
+    def scale_(self) -> Floats | None:
+        return None if self._model.scales is None else read_only(self._model.scales)
+
+    @property
+    def n_components_(self) -> int:
+        return len(self._model.variances)
+
+    @property
+    def rank_(self) -> int:
+        """How many of the kept components have any variance."""
+        return int(self._model.rank)
+
+    @property
+    def n_samples_(self) -> int:
+        return self.moments_.row_count
+
+    n_samples_seen_ = n_samples_

@@ -1,0 +1,126 @@
+"""Divide each class into cells, step by step, splitting those where the errors are."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from covaria.core.blocks import class_sums
+from covaria.core.errors import InputError
+from covaria.core.labels import code_type
+from covaria.core.moments import Moments
+from covaria.core.rows import Rows
+from covaria.core.threads import spans
+from covaria.core.types import Flags, Floats, Integers
+from covaria.core.whitening import Shrinkage
+from covaria.methods.lda import LDARecipe, LinearModel
+
+GROWTH = 0.3
+LEAST_ROWS = 4
+MOST_CELLS = 2000
+LLOYD_ROUNDS = 6
+CLUSTER_SHRINKAGE = 0.5
+
+
+class Cells(NamedTuple):
+    model: LinearModel
+    owners: Integers
+
+
+def grow_cells(rows: Rows, shrinkage: Shrinkage, most: int) -> Iterator[Cells]:
+    """Ever finer cells, from one for each class; the last repeats once no split is possible."""
+    cell_of, owners = rows.codes.astype(np.intp), np.arange(rows.class_count)
+    try:
+        cells = _fit(rows, cell_of, owners, shrinkage)
+    except InputError:
+        return
+    metric = LDARecipe(shrinkage=CLUSTER_SHRINKAGE).fit(cells.model.moments).metric
+    points = metric.frame.coordinates(rows.values)[0] @ metric.maps[0].T
+    while True:
+        yield cells
+        room = min(most, MOST_CELLS) - len(owners)
+        sizes = np.bincount(cell_of)
+        trouble = _trouble(cells, rows, cell_of) * (sizes >= LEAST_ROWS)
+        for cell in np.argsort(-trouble, kind="stable")[: max(0, min(room, _step(len(owners))))]:
+            members = np.flatnonzero(cell_of == cell)
+            if trouble[cell] > 0:
+                cell_of[members[_halve(points[members])]] = len(owners)
+                owners = np.append(owners, owners[cell])
+        if len(owners) > len(cells.owners):
+            cell_of, owners = _settle(points, rows.codes, cell_of, owners)
+            cells = _fit(rows, cell_of, owners, shrinkage)
+
+
+def _step(count: int) -> int:
+    return max(1, round(GROWTH * count))
+
+
+def _fit(rows: Rows, cell_of: Integers, owners: Integers, shrinkage: Shrinkage) -> Cells:
+    codes = cell_of.astype(code_type(len(owners)))
+    moments = Moments.of_rows(replace(rows, classes=np.arange(len(owners)), codes=codes), True)
+    return Cells(LDARecipe("equal", shrinkage).fit(moments), owners)
+
+
+def _trouble(cells: Cells, rows: Rows, cell_of: Integers) -> Floats:
+    """For each cell, how far its rows are, in sum, from being clearly right."""
+    margins = np.empty(len(rows))
+    for part in spans(len(rows), max(1, 2**18 // len(cells.owners))):
+        scores = cells.model.scores(rows.values[part])
+        own = cells.owners == rows.codes[part, None]
+        margins[part] = np.where(own, scores, -np.inf).max(axis=1)
+        margins[part] -= np.where(own, -np.inf, scores).max(axis=1)
+    softness = max(float(np.median(np.abs(margins))) / 4, 1e-12)
+    return np.bincount(cell_of, np.exp(-np.logaddexp(0, margins / softness))).astype(np.float64)
+
+
+def _halve(points: Floats) -> Flags:
+    """Two-means, from a cut across each of the leading axes; the tightest result wins."""
+    centred = points - points.mean(axis=0)
+    wide = centred.shape[1] > len(centred)
+    vectors = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)[1][:, :-4:-1]
+    best, best_gain = np.zeros(len(points), bool), 0.0
+    for along in (vectors if wide else centred @ vectors).T:
+        # The side that holds the farthest point is the same whichever sign the axis has.
+        side, gain = along * along[np.abs(along).argmax()] > 0, 0.0
+        for _ in range(LLOYD_ROUNDS):
+            count = int(side.sum())
+            if not 0 < count < len(side):
+                gain = 0.0
+                break
+            total = side @ centred
+            first, second = total / count, -total / (len(side) - count)
+            gain, settled = float(total @ (first - second)), side
+            side = (centred - (first + second) / 2) @ (first - second) > 0
+            if np.array_equal(side, settled):
+                break
+        if gain > best_gain:
+            best, best_gain = settled, gain
+    return best
+
+
+def _settle(
+    points: Floats, codes: Integers, cell_of: Integers, owners: Integers
+) -> tuple[Integers, Integers]:
+    """Lloyd's rounds inside each class. Cells are renumbered by class, and empty ones go."""
+    settled, counts = np.empty_like(cell_of), []
+    for code in range(owners.max() + 1):
+        members = np.flatnonzero(codes == code)
+        own = points[members] - points[members[0]]
+        local = _renumbered(cell_of[members])
+        for _ in range(LLOYD_ROUNDS if local.any() else 0):
+            sizes = np.bincount(local)
+            centres = class_sums(own, local, np.ones(len(own)), len(sizes)) / sizes[:, None]
+            lengths = np.vecdot(centres, centres) / 2
+            parts = spans(len(own), max(1, 2**16 // len(sizes)))
+            moved = np.concatenate([(own[part] @ centres.T - lengths).argmax(1) for part in parts])
+            if np.array_equal(moved, local):
+                break
+            local = _renumbered(moved)
+        settled[members] = sum(counts) + local
+        counts.append(int(local.max()) + 1)
+    return settled, np.repeat(np.arange(len(counts)), counts)
+
+
+def _renumbered(labels: Integers) -> Integers:
+    return np.asarray(((np.bincount(labels) > 0).cumsum() - 1)[labels])

@@ -1,0 +1,131 @@
+"""The classifiers that measure each class by a mean and a covariance."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from covaria.core.blocks import beside, to_host
+from covaria.core.errors import InputError
+from covaria.core.kernel import BlockFunction, Kernel, map_rows
+from covaria.core.metric import Metric, covariances_of, fit_metric
+from covaria.core.moments import Moments
+from covaria.core.rows import Rows
+from covaria.core.space import Space, space_of
+from covaria.core.tail import HeldOut, Tail, fit_tail, held_out_distances, is_textbook
+from covaria.core.types import Array, Floats, Integers
+from covaria.methods.classifier import Classifier, classes_of
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussian(Classifier):
+    metric: Metric
+    priors: Floats
+    held_out: HeldOut | None
+
+    @property
+    def gaussian(self) -> "Gaussian":
+        return self
+
+    @property
+    @abstractmethod
+    def score_kernel(self) -> Kernel: ...
+
+    def scores(self, values: Array, finish: BlockFunction | None = None) -> Array:
+        return map_rows(values, self.score_kernel, finish, self.moments.features)
+
+    @property
+    def is_textbook(self) -> bool:
+        return bool(is_textbook(self.metric).all())
+
+    @cached_property
+    def log_priors(self) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(self.priors)
+
+    def space(self) -> Space:
+        """Made anew, since it is as large as the moments."""
+        unshrunk = not self.metric.shrinkage.any()
+        return space_of(self.moments, len(self.metric.maps) == 1, unshrunk)
+
+    def covariances(self) -> Floats:
+        """Each group's, as used, on the original columns."""
+        metric, moments = self.metric, self.moments
+        shared = len(metric.maps) == 1
+        scatter = moments.matrices(pooled=shared) * moments.weight_scale
+        unscaled = Space(metric.frame, moments.width, moments.sizes, moments.means, scatter, 0.0)
+        matrices = covariances_of(unscaled, metric.groups, metric.pooling, metric.ddof).matrices
+        targets = np.diag(moments.column_units**2 * (metric.frame.inverse_scales > 0))
+        return (1 - metric.shrinkage)[:, None, None] * matrices + metric.floors[
+            :, None, None
+        ] * targets
+
+    @cached_property
+    def tail(self) -> Tail:
+        return fit_tail(self.space(), self.metric, self.held_out)
+
+    @cached_property
+    def _distance_kernel(self) -> Kernel:
+        return self.metric.kernel()
+
+    def mahalanobis(self, values: Array, finish: BlockFunction | None = None) -> Array:
+        return map_rows(values, self._distance_kernel, finish, self.moments.features)
+
+    def typicality(self, values: Array, codes: Integers | None = None) -> Array:
+        tail = self.tail
+        if codes is not None:
+            distances = to_host(self.mahalanobis(values))
+            return tail.typicality(distances[np.arange(len(codes)), codes], codes)
+        return self.mahalanobis(
+            values, lambda block: beside(tail.typicality(to_host(block)), block)
+        )
+
+    def pulls(self, values: Floats, codes: Integers) -> tuple[Floats, Floats]:
+        deviations = values - self.moments.means[codes]
+        solved, groups = np.empty_like(deviations), self.metric.groups[codes]
+        for group in np.unique(groups):
+            solved[groups == group] = self.metric.solve(deviations[groups == group], group)
+        return deviations, solved
+
+    def calibrated(self, codes: Integers, distances: Floats) -> Self:
+        sizes = self.moments.sizes[codes]
+        held_out = HeldOut(codes, distances * sizes / (sizes + 1), refitted=True)
+        return replace(self, held_out=held_out)
+
+    def marginal(self, columns: Integers) -> Classifier:
+        """Carries over how far the held-out rows moved each class's law from the moments' own."""
+        model = super().marginal(columns)
+        if self.held_out is None or not isinstance(model, Gaussian):
+            return model
+        codes = self.held_out.codes
+        ratios = model.tail.scales / fit_tail(self.space(), self.metric, None).scales
+        distances = self.held_out.distances * ratios[codes]
+        return replace(model, held_out=replace(self.held_out, distances=distances))
+
+
+def check_ddof(ddof: int) -> None:
+    if ddof not in (0, 1):
+        raise InputError(
+            f"ddof must be 1 (as in textbooks) or 0 (as in scikit-learn), not {ddof!r}."
+        )
+
+
+def measure_classes(
+    moments: Moments,
+    rows: Rows | None,
+    groups: Integers,
+    shrinkage: str | float,
+    space: Space | None = None,
+    **settings: Any,
+) -> tuple[Metric, HeldOut | None]:
+    """The metric that gives each of `groups` a covariance, and held-out distances under it."""
+    classes, pooled = classes_of(moments), not groups.any()
+    if not pooled:
+        moments.require_class_scatter()
+    space = space or space_of(moments, pooled, shrinkage == 0)
+    metric = fit_metric(space, classes, groups, shrinkage, **settings)
+    if is_textbook(metric).all():
+        return metric, None
+    return metric, held_out_distances(space, metric, moments.rows or rows, classes)

@@ -1,0 +1,105 @@
+"""Reduce the columns to a few features first, and classify on those."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import numpy as np
+
+from covaria.core.kernel import BlockFunction, Linear, map_rows
+from covaria.core.moments import Moments
+from covaria.core.rows import Rows
+from covaria.core.types import Array, Floats, Integers
+from covaria.methods.classifier import Classifier, Recipe
+from covaria.methods.counts import check_wanted
+from covaria.methods.gaussian import Gaussian
+from covaria.methods.lda import LDARecipe
+from covaria.methods.pca import PCARecipe
+from covaria.methods.selection import select_forward
+
+
+@dataclass(frozen=True)
+class ReducedRecipe(Recipe):
+    """The features are principal components of the standardised columns (so that units do not
+    matter), discriminant axes, or the columns that forward selection takes."""
+
+    inner: Recipe
+    to: Literal["components", "axes", "columns"]
+    wanted: int | float
+
+    chooses_features = True
+
+    def __post_init__(self) -> None:
+        check_wanted(self.wanted)
+
+    @property
+    def needs_rows(self) -> bool:
+        return self.inner.needs_rows
+
+    def pools(self, class_count: int, width: int) -> bool:
+        return self.inner.pools(class_count, width)
+
+    def fit(self, moments: Moments, rows: Rows | None = None) -> "ReducedModel":
+        features = self._features(moments)
+        reduction = Linear(moments.mean, features, np.zeros(len(features)), moments.spreads)
+        if rows is not None:
+            rows = replace(rows, values=map_rows(rows.values, reduction), features=None)
+        inner = self.inner.fit(moments.mapped(moments.mean, features.T), rows)
+        return ReducedModel(replace(self, inner=inner.recipe), moments, reduction, inner)
+
+    def _features(self, moments: Moments) -> Floats:
+        if self.to == "components":
+            pca = PCARecipe(self.wanted, scale=True).fit(moments)
+            return pca.feature_kernel.rows[: max(1, pca.rank)]
+        if self.to == "axes":
+            lda = LDARecipe(n_components=self.wanted).fit(moments)
+            return lda.axes.features[: lda.kept]
+        chosen = select_forward(moments, int(self.wanted), p_to_enter=1.0).columns
+        return (chosen[:, None] == np.arange(moments.width)).astype(np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class ReducedModel(Classifier):
+    """Distances and typicality see only the features."""
+
+    reduction: Linear
+    inner: Classifier
+
+    @property
+    def has_probabilities(self) -> bool:
+        return self.inner.has_probabilities
+
+    @property
+    def gaussian(self) -> Gaussian:
+        return self.inner.gaussian
+
+    def _features(self, values: Array) -> Array:
+        return map_rows(values, self.reduction, names=self.moments.features)
+
+    def scores(self, values: Array, finish: BlockFunction | None = None) -> Array:
+        return self.inner.scores(self._features(values), finish)
+
+    def mahalanobis(self, values: Array) -> Array:
+        return self.inner.mahalanobis(self._features(values))
+
+    def distances(self, values: Array) -> Array:
+        return self.inner.distances(self._features(values))
+
+    def typicality(self, values: Array, codes: Integers | None = None) -> Array:
+        return self.inner.typicality(self._features(values), codes)
+
+    def pulls(self, values: Floats, codes: Integers) -> tuple[Floats, Floats]:
+        gradients = self.inner.pulls(self._features(values), codes)[1]
+        return values - self.moments.means[codes], gradients @ self.reduction.rows
+
+    def calibrated(self, codes: Integers, distances: Floats) -> Self:
+        return replace(self, inner=self.inner.calibrated(codes, distances))
+
+    def marginal(self, columns: Integers) -> Classifier:
+        """Reduces the given columns anew. Prototypes, which need the rows, give way to means."""
+        recipe = self.recipe
+        assert isinstance(recipe, ReducedRecipe)
+        if recipe.wanted >= 1:
+            recipe = replace(recipe, wanted=min(int(recipe.wanted), len(columns)))
+        if recipe.needs_rows:
+            recipe = replace(recipe, inner=self.gaussian.recipe)
+        return recipe.fit(self.moments.select(columns))
