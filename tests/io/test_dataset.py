@@ -77,6 +77,14 @@ def test_new_rows_get_the_stored_preparation_in_any_column_order(opened, tmp_pat
             list(read_unknowns(path, preparation, ReadOptions()))
 
 
+def test_unknowns_without_a_header_are_never_matched_to_shifted_columns(opened):
+    text = "A,1,5,2\nA,2,7,1\nB,9,3,3\n"
+    for unknown in ("4,6,8\n", "?,4,6,8\n"):
+        assert next(opened(text, "column_1", unknown).unknowns()).values.tolist() == [[4, 6, 8]]
+    with pytest.raises(InputError, match="no column 'column_3'"):
+        next(opened(text, "column_1", "4,6\n").unknowns())
+
+
 def test_named_columns_override_the_rules_and_hide_faults_elsewhere(opened):
     text = "Code,No,x,y\nA,1,5,1\nA,2,oops,7\nB,3,4,2\nB,4,2,2\n"
     assert opened(text, columns=("y", "no")).preparation.features == ("y", "No")

@@ -15,6 +15,7 @@ FRAME = pl.DataFrame({"kind": ["a", "a", "b"], "x": [1.5, None, 3.0], "y": [7, 2
 def test_a_folder_or_glob_is_one_table_in_natural_order(tmp_path):
     (tmp_path / "part-10.csv").write_text("Y;kind;x\n9;b;3,0\n")
     FRAME[:2].write_parquet(tmp_path / "part-2.parquet")
+    (tmp_path / "part-1.csv").write_text("kind,x,y\n")
     (tmp_path / "README.md").write_text("Not a table")
     (tmp_path / "_SUCCESS").touch()
     assert read_table(tmp_path).rows() == read_table(tmp_path / "part-*").rows() == FRAME.rows()

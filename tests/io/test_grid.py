@@ -51,7 +51,7 @@ def test_the_sheet_with_the_table_is_found(workbook, label):
 def test_a_sheet_is_chosen_by_name_or_number(workbook):
     path = workbook(one=ROWS, two=[["z"], [1], [5]])
     assert read_table(path, sheet="Two").columns == read_table(path, sheet=2).columns == ["z"]
-    with pytest.raises(InputError, match="no sheet 'three'. It has 'one', 'two'"):
+    with pytest.raises(InputError, match=r"no sheet 'three'\. It has 'one', 'two'"):
         read_table(path, sheet="three")
 
 
@@ -67,9 +67,9 @@ def test_a_sheet_can_be_transposed(workbook):
 
 def test_ods_is_read(tmp_path):
     def cell(value):
-        if isinstance(value, str):
-            return f'<table:table-cell office:value-type="string"><text:p>{value}</text:p></table:table-cell>'
-        return f'<table:table-cell office:value-type="float" office:value="{value}"></table:table-cell>'
+        kind = f'"float" office:value="{value}"' if not isinstance(value, str) else '"string"'
+        text = f"<text:p>{value}</text:p>"
+        return f"<table:table-cell office:value-type={kind}>{text}</table:table-cell>"
 
     rows = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in ROWS)
     with zipfile.ZipFile(tmp_path / "book.ods", "w") as book:

@@ -10,13 +10,13 @@ from covaria.io import names
         "Fe +/-",
         "Fe ±",
         "Fe_sd",
-        "Fe 2σ",
+        "Fe 2\u03c3",
         "Fe 2SE",
         "FeErr",
         "err_Fe",
         "Fe Error1s",
         "Fe error (ppm)",
-    ],  # noqa: RUF001
+    ],
 )
 def test_an_uncertainty_is_traced_to_its_column(name):
     assert names.uncertainties(["Ca", "Fe (ppm)", name]) == {name: "Fe (ppm)"}

@@ -12,6 +12,7 @@ from covaria.core.errors import InputError
 from covaria.io import limits, names
 from covaria.io.cells import find_decimals
 from covaria.io.chunk import Chunk, reading
+from covaria.io.layout import no_rows
 
 CHUNK_CELLS = 1_000_000
 PART_CHUNKS = 8
@@ -86,7 +87,7 @@ def open_binary(path: Path, where: str, form: str, decimal: str | None) -> Binar
             stored, rows = scan.collect_schema().names(), scan.select(pl.len()).collect().item()
     limits.check_columns(len(stored), where)
     if not stored:
-        raise InputError(f"{where} is empty.")
+        raise no_rows(where, named=False)
     row_bytes = path.stat().st_size / max(rows, 1)
     return Binary(path, where, form, names.column_names(stored), decimal, row_bytes, 0, rows)
 

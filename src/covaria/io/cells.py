@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from covaria.core.errors import InputError
 
-# An INEXACT cell, such as ">100" or "(3.2)", is refused as a word is, but marks a column of numbers.
+# An INEXACT cell, such as ">100" or "(3.2)", is refused as a word is, but its column is numeric.
 KINDS = NUMBER, GAP, LOW, WORD, INEXACT = range(5)
 
 # These patterns serve both Python and Polars, on stripped text in lower case.
@@ -54,7 +54,12 @@ def as_text(column: pl.Series) -> pl.Series:
 
 def flatten(frame: pl.DataFrame) -> pl.Series:
     """The cells, column after column, so that a wide table costs no more than a tall one."""
-    return pl.concat(frame.cast(pl.String).get_columns(), rechunk=False)
+    return pl.concat(_cast(frame, pl.String).get_columns(), rechunk=False)
+
+
+def _cast(frame: pl.DataFrame, dtype: type[pl.DataType]) -> pl.DataFrame:
+    """Polars spends time on each column even where there is nothing to do."""
+    return frame if set(frame.dtypes) == {dtype()} else frame.cast(dtype)
 
 
 @dataclass(frozen=True)
@@ -75,11 +80,11 @@ def read_numbers(frame: pl.DataFrame, decimals: Mapping[str, str]) -> Numbers:
     groups: dict[str | None, list[int]] = {}
     for index, (name, dtype) in enumerate(zip(frame.columns, frame.dtypes, strict=True)):
         groups.setdefault(decimals.get(name, "") if dtype == pl.String else None, []).append(index)
-    parts = [_read_alike(frame[:, columns], mark) for mark, columns in groups.items()]
-    if len(parts) == 1:
-        return parts[0]
+    if len(groups) == 1:
+        return _read_alike(frame, *groups)
     whole = Numbers(np.empty(frame.shape, order="F"), np.empty(frame.shape, np.int8, order="F"))
-    for columns, part in zip(groups.values(), parts, strict=True):
+    for mark, columns in groups.items():
+        part = _read_alike(frame[:, columns], mark)
         whole.values[:, columns], whole.kinds[:, columns] = part.values, part.kinds
     return whole
 
@@ -87,10 +92,12 @@ def read_numbers(frame: pl.DataFrame, decimals: Mapping[str, str]) -> Numbers:
 def _read_alike(frame: pl.DataFrame, mark: str | None) -> Numbers:
     """Read columns that are all stored as numbers (no `mark`) or all as text."""
     if mark is None:
-        values = frame.cast(pl.Float64).to_numpy(order="fortran", writable=True).ravel("F")
+        values = _cast(frame, pl.Float64).to_numpy(order="fortran", writable=True).ravel("F")
     else:
         text = flatten(frame)
-        plain = text.str.replace_many([",", "."], [".", "?"]) if mark == "," else text
+        plain = text
+        if mark == ",":
+            plain = text.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
         values = plain.cast(pl.Float64, strict=False).to_numpy(writable=True)
     kinds = np.zeros(len(values), np.int8)
     finite = np.isfinite(values)
@@ -161,7 +168,8 @@ def _read_digits(text: pl.Series, mark: str) -> NDArray[np.float64]:
 
 def find_decimals(sample: pl.DataFrame, where: str, *, semicolons: bool) -> dict[str, str]:
     """Each column's decimal mark: by its own cells, or else by the rest of the table."""
-    sample = sample[:, [i for i, dtype in enumerate(sample.dtypes) if dtype == pl.String]]
+    if set(sample.dtypes) != {pl.String()}:
+        sample = sample.select(pl.col(pl.String))
     if sample.is_empty():
         return {}
     text = flatten(sample)

@@ -15,6 +15,7 @@ from covaria.io.facts import Facts
 from covaria.io.files import PathLike, Table, open_table
 from covaria.io.grid import Held
 from covaria.io.labels import merge_spellings
+from covaria.io.layout import no_rows
 from covaria.io.notes import Notes, check_losses, make_notes
 from covaria.io.options import ReadOptions
 from covaria.io.plan import Plan, Preparation, make_plan
@@ -83,7 +84,8 @@ class Dataset:
         self._selection, self._stored_bytes = selection, table.stored_bytes
         self._recipe, self._set_aside = _recipe(table, selection, options)
         self._absent: set[str] = set()
-        if unknown is not None:
+        # Without a header, a missing column means that the others have moved.
+        if unknown is not None and not all(map(names.is_unnamed, table.names)):
             columns = self._recipe.columns
             unknown.require(columns if selection.columns else ())
             self._absent = set(columns) - set(names.match(columns, unknown.names))
@@ -178,7 +180,7 @@ class Dataset:
 
     def _facts_of(self, outcome: Outcome[Any]) -> Facts:
         if outcome.facts is None or not outcome.rows:
-            raise InputError(f"{self._table.where} has column names but no rows under them.")
+            raise no_rows(self._table.where)
         return outcome.facts
 
     def _find_names(self, sample: list[Parsed], facts: Facts) -> None:

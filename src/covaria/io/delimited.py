@@ -116,7 +116,8 @@ class Delimited:
             text = block.decode()
         except UnicodeDecodeError as error:
             raise self.stream.undecodable(first_line + block.count(b"\n", 0, error.start)) from None
-        width, lines, rows = len(self.names), [], []
+        width, lines = len(self.names), []
+        rows: list[list[str]] = []
         for line, cells in _records(text, separator, first_line, self.where):
             if not any(cells) or (self.layout.comments and re.match(COMMENT, cells[0])):
                 continue
@@ -195,6 +196,8 @@ def _squeeze(block: bytes, delimiter: str) -> tuple[bytes, str]:
         return block, delimiter
     runs, separator = (r"[ \t]{2,}|\t", " " if delimiter == _SPACES else "\t")
     text = pl.Series([block.decode(errors="replace")])
+    if not text.str.contains_any(["  ", "\t", "\n ", " \n", " \r"]).item():
+        return block.strip(b" "), separator
     text = text.str.replace_all(r"(?mR)^[ \t]+|[ \t]+$", "").str.replace_all(runs, separator)
     return text.item().encode(), separator
 

@@ -21,6 +21,7 @@ from covaria.io.binary import open_binary
 from covaria.io.chunk import Chunk, Source, reading
 from covaria.io.delimited import open_delimited
 from covaria.io.grid import hold, open_workbook, transposed
+from covaria.io.layout import NoRowsError
 from covaria.io.options import ReadOptions
 
 PathLike = str | os.PathLike[str]
@@ -107,20 +108,22 @@ class Table:
 
 def open_table(table: PathLike, options: ReadOptions, wanted: Collection[str] = ()) -> Table:
     """Open the files of a table. The `wanted` column names help to find its header."""
-    where = "standard input" if str(table) == "-" else str(table)
-    paths = [] if str(table) == "-" else _expand(Path(table))
-    if len(paths) == 1 and not Path(table).is_dir():
-        where = str(paths[0])
-    places: list[tuple[Path | None, str]] = [(p, str(p)) for p in paths] or [(None, where)]
-    sources = [_open(_seekable(path, at), at, options, wanted) for path, at in places]
-    if Path(table).is_dir():
-        folders = [_partition(path.relative_to(table)) for path in paths]
-    else:
-        folders = [{} for _ in sources]
-    aligned = (
-        _align(s, sources[0], own, folders[0]) for s, own in zip(sources, folders, strict=True)
-    )
-    return Table(where, tuple(paths), tuple(aligned))
+    if str(table) == "-":
+        where = "standard input"
+        return Table(where, (), (_open(_seekable(None, where), where, options, wanted),))
+    paths, root = _expand(Path(table)), Path(table)
+    opened: list[tuple[Source, dict[str, str | None]]] = []
+    for path in paths:
+        try:
+            source = _open(_seekable(path, str(path)), str(path), options, wanted)
+        except NoRowsError:
+            if path == paths[-1] and not opened:
+                raise
+            continue
+        opened.append((source, _partition(path.relative_to(root)) if root.is_dir() else {}))
+        wanted = opened[0][0].names
+    sources = tuple(_align(*file, *opened[0]) for file in opened)
+    return Table(sources[0].where if len(paths) == 1 else str(table), tuple(paths), sources)
 
 
 def _partition(path: Path) -> dict[str, str | None]:
@@ -187,7 +190,7 @@ def _open(path: Path, where: str, options: ReadOptions, wanted: Collection[str])
 
 
 def _align(
-    source: Source, first: Source, constants: dict[str, str | None], partitions: Collection[str]
+    source: Source, constants: dict[str, str | None], first: Source, partitions: Collection[str]
 ) -> Source:
     columns = tuple(dict.fromkeys([*first.names, *partitions]))
     if source.names == columns:

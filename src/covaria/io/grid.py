@@ -14,7 +14,7 @@ from covaria.core.errors import InputError, listing
 from covaria.io import limits, names
 from covaria.io.cells import NUMBER, as_text, find_decimals, flatten, read_numbers
 from covaria.io.chunk import Chunk, reading, tidy
-from covaria.io.layout import COMMENT, HEAD_ROWS, find_layout
+from covaria.io.layout import COMMENT, HEAD_ROWS, find_layout, no_rows
 from covaria.io.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -75,13 +75,13 @@ def transposed(chunks: Iterable[Chunk], where: str) -> Chunk:
         limits.check_columns(rows, f"{where}, transposed,")
         limits.check_held(rows * chunk.frame.width, where)
     if not rows:
-        raise InputError(f"{where} is empty.")
+        raise no_rows(where, named=False)
     frame = pl.concat(frames)
     filled = as_text(flatten(frame)).is_not_null().to_numpy().reshape(frame.width, -1).sum(axis=0)
     keep = np.logical_or.accumulate(2 * filled > filled.max()) & (filled > 0)
     keep &= ~frame.to_series(0).str.contains(COMMENT).fill_null(False).to_numpy()
     if not keep.any():
-        raise InputError(f"{where} is empty.")
+        raise no_rows(where, named=False)
     return Chunk(frame.filter(keep).transpose(), np.arange(1, frame.width + 1), where, "column")
 
 
@@ -140,7 +140,7 @@ def _read_sheet(book: "ExcelReader", sheet: str, where: str, options: ReadOption
 
     frame = cells("string")
     if frame.is_empty():
-        raise InputError(f"{where} is empty.")
+        raise no_rows(where, named=False)
     text, exact = flatten(frame), pl.concat(cells("float").get_columns())
     # The library rounds a number to nine decimals when it writes it as text.
     rounded = (text.cast(pl.Float64, strict=False) != exact).fill_null(False)

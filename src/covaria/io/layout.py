@@ -26,6 +26,16 @@ _UNIT = re.compile(
 )
 
 
+class NoRowsError(InputError):
+    """A file without data, which is no fault in one of a table's many files."""
+
+
+def no_rows(where: str, *, named: bool = True) -> NoRowsError:
+    return NoRowsError(
+        f"{where} {'has column names but no rows under them' if named else 'is empty'}."
+    )
+
+
 @dataclass(frozen=True)
 class Layout:
     names: tuple[str, ...]
@@ -57,7 +67,7 @@ def find_layout(
     """Find the header and the first row of data. `wanted` are names that the caller expects."""
     records = [record for record in records if any(map(str.strip, record[1]))]
     if not records:
-        raise InputError(f"{where} is empty.")
+        raise no_rows(where, named=False)
     widest = max(len(cells) for _, cells in records)
     limits.check_columns(widest, where)
     judged = [i for i in range(widest) if min(i, widest - 1 - i) < _JUDGED_COLUMNS // 2]
@@ -86,7 +96,7 @@ def find_layout(
             if below and _is_units(below[0], numeric):
                 below = below[1:]
     if not below:
-        raise InputError(f"{where} has column names but no rows under them.")
+        raise no_rows(where)
     if header is None and top is not None:
         _check_upright(rows, top, below, numeric, where)
     return Layout(names.column_names(_header_cells(top, below)), below[0].line, comments)

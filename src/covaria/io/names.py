@@ -5,8 +5,10 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from covaria.core.errors import InputError, listing
+from covaria.io import limits
 
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f-\x9f\u00ad\u200b\ufeff]")
 
@@ -40,7 +42,9 @@ _UNITS = re.compile(r"\(.*?\)|\[.*?\]|\b(?:conc|concentration|pp[mb]|wt|pct)\b",
 
 def clean(text: str) -> str:
     """Composed accents, single spaces and no invisible characters."""
-    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
+    if not (text.isascii() and text.isprintable()):
+        text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+    return " ".join(text.split())
 
 
 def key(text: str) -> str:
@@ -53,7 +57,10 @@ def column_names(cells: Sequence[str]) -> tuple[str, ...]:
     names: dict[str, None] = {}
     seen: Counter[str] = Counter()
     for number, cell in enumerate(cells, 1):
-        name = stem = clean(cell) or f"column_{number}"
+        stem = clean(cell) or f"column_{number}"
+        # Polars would take these names for patterns that select other columns.
+        is_pattern = stem == "*" or (stem[0], stem[-1]) == ("^", "$")
+        name = stem = f"({stem})" if is_pattern else stem
         while name in names:
             seen[stem] += 1
             name = f"{stem}_{seen[stem] + 1}"
@@ -95,6 +102,7 @@ def _spaced(name: str) -> str:
     return re.sub(r"[_.]|(?<=[a-z]{2}|[A-Z][a-z])(?=[A-Z]\w)", " ", name[:200])
 
 
+@lru_cache(limits.COLUMNS)
 def _words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+|#", _spaced(name).lower()))
 

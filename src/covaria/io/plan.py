@@ -72,7 +72,8 @@ def negative_cell(cell: str) -> InputError:
 
 def substitutes(facts: Facts) -> NDArray[np.float64]:
     """Half of each column's smallest positive value, or NaN if it has none."""
-    return np.where(np.isinf(facts.smallest_positive), np.nan, facts.smallest_positive / 2)
+    halves = np.maximum(facts.smallest_positive / 2, np.finfo(float).smallest_subnormal)
+    return np.where(np.isinf(halves), np.nan, halves)
 
 
 def make_plan(
@@ -85,8 +86,6 @@ def make_plan(
     absent: Collection[str],
 ) -> Plan:
     """Pick the features: all `columns` if the user has `chosen` them, else the measurements."""
-    if not facts.rows:
-        raise InputError(f"{where} has column names but no rows under them.")
     if not facts.reference_rows:
         raise InputError(
             f"{where} has no labelled row: column {blank.label!r} is empty or 'unknown' "

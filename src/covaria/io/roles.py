@@ -51,7 +51,7 @@ def _identifies(name: str, *, whole: bool) -> bool:
 
 def _counts_rows(column: int, name: str, facts: Facts) -> bool:
     rows = facts.rows
-    least, greatest = facts.span[0, column], -facts.span[1, column]
+    least, greatest = float(facts.span[0, column]), -float(facts.span[1, column])
     counting, rising, total, squares = facts.sequence[:, column]
     if rows < 2 or names.names_quantity(name) or not 1 <= greatest - least < 2**53:
         return False

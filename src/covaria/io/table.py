@@ -7,12 +7,12 @@ from functools import reduce
 import numpy as np
 import polars as pl
 
-from covaria.core.errors import InputError
 from covaria.io import names, roles
 from covaria.io.cells import GAP
 from covaria.io.facts import survey
 from covaria.io.files import PathLike, open_table
 from covaria.io.labels import merge_spellings, read_labels
+from covaria.io.layout import no_rows
 from covaria.io.options import ReadOptions
 from covaria.io.plan import Preparation, stray_word, substitutes
 
@@ -62,7 +62,7 @@ def read_with_roles(
     tags = [name for name in columns if names.names_tag(name)]
     chunks = list(table.chunks({*table.names} - {*columns} | {*tags}))
     if not sum(chunk.frame.height for chunk in chunks):
-        raise InputError(f"{table.where} has column names but no rows under them.")
+        raise no_rows(table.where)
     labels = [read_labels(c, labelled[0], options.na_label) if labelled else None for c in chunks]
     numbers = [chunk.numbers(columns) for chunk in chunks]
     surveys = zip(chunks, numbers, labels, strict=True)

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from covaria.core.errors import InputError
 from covaria.io import names, roles
 from covaria.io.batches import Batch, ahead, row_ids
 from covaria.io.cells import GAP, WORD
 from covaria.io.chunk import Chunk
 from covaria.io.facts import Facts, survey
 from covaria.io.files import PathLike, Table, open_table
+from covaria.io.layout import no_rows
 from covaria.io.options import ReadOptions
 from covaria.io.plan import Preparation, negative_cell, stray_word
 
@@ -24,14 +24,14 @@ def read_unknowns(
     """Every row of a table, with the model's features matched by name, in any order."""
     wanted = [name for name in preparation.features if not names.is_unnamed(name)]
     opened = open_table(table, options, wanted)
-    opened.require(preparation.features)
+    _find_features(opened, preparation)
     return unknown_batches(opened, preparation, None if id is None else opened.require([id])[0])
 
 
 def unknown_batches(
     table: Table, preparation: Preparation, id: str | None = None
 ) -> Iterator[Batch]:
-    features = table.require(preparation.features)
+    features = _find_features(table, preparation)
     taken = {*features, *names.match([preparation.label or ""], table.names).values()}
     others = [name for name in table.names if name not in taken]
     id = id or names.match([preparation.id or ""], others).get(preparation.id or "")
@@ -54,7 +54,15 @@ def unknown_batches(
         yield Batch(preparation.apply(numbers), None, row_ids(chunk, id, position), None, position)
         offset += chunk.frame.height
     if not offset:
-        raise InputError(f"{table.where} has column names but no rows under them.")
+        raise no_rows(table.where)
+
+
+def _find_features(table: Table, preparation: Preparation) -> list[str]:
+    """Where neither table has a header, the unknowns may hold just the features, in order."""
+    is_bare = all(map(names.is_unnamed, (*table.names, *preparation.features)))
+    if is_bare and len(table.names) == len(preparation.features):
+        return list(table.names)
+    return table.require(preparation.features)
 
 
 def name_columns(
