@@ -46,12 +46,13 @@ def eigen_3x3(matrices: Floats) -> tuple[Floats, Floats]:
     lone_value = np.einsum("it,it->t", lone, np.einsum("ijt,jt->it", matrices, lone))
     images = np.einsum("ijt,bjt->bit", matrices, plane)
     (high, low), turns = eigen_2x2(np.einsum("ait,bit->abt", plane, images))
-    major, minor = np.einsum("abt,bit->ait", turns, plane)
-    leads = lone_value > high
-    return (
-        np.where(leads, [lone_value, high, low], [high, low, np.minimum(lone_value, low)]),
-        np.where(leads, [lone, major, minor], [major, minor, lone]),
-    )
+    values = np.array([lone_value, high, low])
+    axes = np.concatenate([lone[None], np.einsum("abt,bit->ait", turns, plane)])
+    last = np.flatnonzero(lone_value <= high)
+    values[0, last] = np.minimum(lone_value[last], low[last])
+    for stack in (values, axes):
+        stack[..., last] = stack[..., last][[1, 2, 0]]
+    return values, axes
 
 
 def _lone_axis(matrices: Floats) -> Floats:

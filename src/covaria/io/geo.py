@@ -1,0 +1,48 @@
+"""Latitude and longitude to metres east and north of a nearby centre, and back.
+
+The projection is azimuthal equidistant on WGS 84. It has no seam at a pole or at the date line,
+and a geodesic through the centre is a straight line in it.
+"""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from covaria.core.errors import import_extra
+from covaria.core.types import Floats, Integers
+
+
+def _earth() -> Any:
+    return import_extra("pyproj", "geo").Geod(ellps="WGS84")
+
+
+def middles(places: Floats, track_of: Integers) -> Floats:
+    """A place amid each track, whatever a few wild fixes say. Places are (latitude, longitude)."""
+    latitude, longitude = np.radians(places.T)
+    ring = np.cos(latitude)
+    vectors = pl.DataFrame([ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)])
+    medians = vectors.fill_nan(None).group_by(track=pl.Series(track_of)).median().sort("track")
+    x, y, z = medians.drop("track").to_numpy().T
+    return np.asarray(np.degrees([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])).T
+
+
+def to_plane(places: Floats, centres: Floats) -> Floats:
+    """Each place as metres (east, north) of its own centre."""
+    azimuth, _, metres = _earth().inv(*centres.T[::-1], *places.T[::-1])
+    angle = np.radians(azimuth)
+    return np.column_stack([np.sin(angle) * metres, np.cos(angle) * metres])
+
+
+def to_globe(points: Floats, centres: Floats) -> Floats:
+    """The inverse of `to_plane`."""
+    azimuth, metres = np.degrees(np.arctan2(*points.T)), np.hypot(*points.T)
+    longitude, latitude, _ = _earth().fwd(*centres.T[::-1], azimuth, metres)
+    return np.column_stack([latitude, longitude])
+
+
+def true_bearings(points: Floats, directions: Floats, centres: Floats) -> Floats:
+    """Degrees clockwise from true north, which is the plane's north only at the centre."""
+    east, north = to_plane(to_globe(points + directions, centres), to_globe(points, centres)).T
+    # Rounding first keeps due north from coming out as 359.999999.
+    return np.asarray(np.degrees(np.arctan2(east, north)).round(6) % 360)
