@@ -104,22 +104,19 @@ class Sheet:
 
     def __post_init__(self) -> None:
         assert self.rows.classes is not None
-        count, self.classes = len(self.rows), self.rows.classes
-        self.verdicts = Verdicts(self.rows.codes, np.zeros(count, np.intp), *np.empty((3, count)))
+        self.classes, self.verdicts = self.rows.classes, Verdicts.blank(self.rows.codes)
 
     def enter(
         self, index: Integers | slice, verdicts: Verdicts, probabilities: Floats | None
     ) -> None:
-        for column, values in zip(self.verdicts[1:], verdicts[1:], strict=True):
-            column[index] = values
+        self.verdicts.enter(index, verdicts)
         if probabilities is not None:
             if self.probabilities is None:
                 self.probabilities = np.zeros((len(self.rows), len(self.classes)))
             self.probabilities[index] = probabilities
 
     def evaluation(self, alpha: float) -> Evaluation:
-        replicates = self.rows.replicates
-        samples = len(self.rows) if replicates is None else len(np.unique(replicates))
+        samples = self.rows.sample_count
         return Evaluation(
             self.classes, self.verdicts, self.probabilities, self.folds, alpha, samples
         )

@@ -19,6 +19,14 @@ class Verdicts(NamedTuple):
     typicality: Floats  # for the nearest class
     own_typicality: Floats  # NaN where the model lacked the row's class
 
+    @staticmethod
+    def blank(codes: Integers) -> "Verdicts":
+        return Verdicts(codes, np.zeros(len(codes), np.intp), *np.empty((3, len(codes))))
+
+    def enter(self, index: Integers | slice, some: "Verdicts") -> None:
+        for column, values in zip(self[1:], some[1:], strict=True):
+            column[index] = values
+
 
 @dataclass(frozen=True, eq=False)
 class Tally:

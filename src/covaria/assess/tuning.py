@@ -1,4 +1,4 @@
-"""The regularised discriminant: choose pooling and shrinkage by cross-validation on fold moments."""
+"""The regularised discriminant: pooling and shrinkage chosen on fold moments."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -29,7 +29,7 @@ SHRINKAGES = (
 FOLDS = 5
 SCORED_ROWS = 10_000
 # Beyond these, a covariance for each class in each fold is too large or too slow to try.
-MOST_MATRIX_VALUES, MOST_OPERATIONS = 8e6, 1e10
+MOST_CLASSES, MOST_VALUES, MOST_OPERATIONS = 300, 8e6, 1e10
 
 
 class Fold(NamedTuple):
@@ -137,7 +137,8 @@ def _grid(setting: Any, default: tuple[float, ...]) -> tuple[Any, ...]:
 
 
 def _too_large(class_count: int, width: int) -> bool:
-    return class_count * width**2 > MOST_MATRIX_VALUES or class_count * width**3 > MOST_OPERATIONS
+    values = class_count * width**2
+    return class_count > MOST_CLASSES or values > MOST_VALUES or values * width > MOST_OPERATIONS
 
 
 class _Trial(NamedTuple):

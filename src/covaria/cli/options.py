@@ -1,7 +1,10 @@
 """The options that several commands share, and how their text becomes values."""
 
+import csv
+import functools
+import inspect
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -57,6 +60,38 @@ Header = Annotated[int | None, option("--header", "LINE", "The names' line; 0 fo
 Delimiter = Annotated[Text, option("--delimiter", "CHAR", "Or 'tab', or 'space'.", READING)]
 
 
+_READING_OPTIONS = {
+    "sheet": Sheet,
+    "transpose": Transpose,
+    "decimal": Decimal,
+    "na_label": NaLabel,
+    "encoding": Encoding,
+    "header": Header,
+    "delimiter": Delimiter,
+}
+
+
+def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the reading options to a command, which gets them from `read_options`."""
+
+    @functools.wraps(command)
+    def wrapper(**given: Any) -> None:
+        command(**{name: value for name, value in given.items() if name not in _READING_OPTIONS})
+
+    signature, defaults = inspect.signature(command), vars(ReadOptions())
+    added = (
+        inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=defaults[name], annotation=kind
+        )
+        for name, kind in _READING_OPTIONS.items()
+    )
+    vars(wrapper)["__signature__"] = signature.replace(
+        parameters=[*signature.parameters.values(), *added]
+    )
+    wrapper.__annotations__ = command.__annotations__ | _READING_OPTIONS
+    return wrapper
+
+
 def read_options(context: typer.Context) -> ReadOptions:
     """The reading options that the running command declares."""
     given = context.params
@@ -65,8 +100,6 @@ def read_options(context: typer.Context) -> ReadOptions:
 
 def names_in(text: str | None) -> tuple[str, ...]:
     """Names between commas; one that holds a comma goes in double quotes."""
-    import csv
-
     cells = next(csv.reader([(text or "").replace("\n", " ")], skipinitialspace=True), [])
     return tuple(cell.strip() for cell in cells if cell.strip())
 

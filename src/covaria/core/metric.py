@@ -215,6 +215,7 @@ def _singular(space: Space, classes: Labels, groups: Integers, group: int) -> In
         else f"covariance of class {str(classes[members][0])!r}"
     )
     return InputError(
-        f"The {owner} is singular ({space.sizes[members].sum():g} rows, {space.dimension} columns), "
-        "so there is no answer without shrinkage. Use shrinkage='as-needed', or a number above 0."
+        f"The {owner} is singular ({space.sizes[members].sum():g} rows, {space.dimension} "
+        "columns), so there is no answer without shrinkage. Set the shrinkage to 'as-needed', "
+        "or to a number above 0."
     )

@@ -296,11 +296,11 @@ def _merged(
     classes, size = first.classes, len(first.counts)
     ours: slice | Integers = slice(None)
     theirs: slice | Integers = slice(None)
-    if classes is not None and second.classes is not None:
-        if not np.array_equal(classes, second.classes):
-            merged = union(classes, second.classes)
-            ours, theirs = merged.searchsorted(classes), merged.searchsorted(second.classes)
-            classes, size = merged, len(merged)
+    others = second.classes
+    if classes is not None and others is not None and not np.array_equal(classes, others):
+        merged = union(classes, others)
+        ours, theirs = merged.searchsorted(classes), merged.searchsorted(others)
+        classes, size = merged, len(merged)
     check_matrices(1 if pooled else size, first.width)
     counts, added, means = np.zeros(size), np.zeros(size), np.empty((size, first.width))
     counts[ours], added[theirs] = first.counts, second.counts

@@ -43,6 +43,11 @@ class Rows:
         return 1 if self.classes is None else len(self.classes)
 
     @property
+    def sample_count(self) -> int:
+        """Repeat readings count once."""
+        return len(self if self.replicates is None else np.unique(self.replicates))
+
+    @property
     def frequencies(self) -> Floats:
         return np.ones(len(self)) if self.weights is None else self.weights
 

@@ -1,4 +1,4 @@
-"""Quadratic discriminant analysis: a covariance for each class, blended with the pooled if asked."""
+"""Quadratic discriminant analysis: a covariance for each class, partly pooled if asked."""
 
 from dataclasses import dataclass
 from functools import cached_property

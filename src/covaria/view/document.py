@@ -1,6 +1,7 @@
 """A summary as plain content, which the terminal and the report each lay out in their own way."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -24,6 +25,7 @@ class Shown:
 class Section:
     title: str
     parts: Sequence[str | Table]  # a string is a paragraph
+    leads: bool = False  # in a report, comes before the pictures
 
 
 def number(value: float) -> str:
@@ -74,3 +76,12 @@ def printable(text: str) -> str:
         mark if mark.isprintable() else " " if mark.isspace() else ascii(mark)[1:-1]
         for mark in text
     )
+
+
+def natural_order(labels: Iterable[object]) -> list[int]:
+    """The positions of the labels as people sort them, with 2 before 10."""
+    keys = [
+        [part.zfill(30) if part.isdecimal() else part for part in re.split(r"(\d+)", str(label))]
+        for label in labels
+    ]
+    return sorted(range(len(keys)), key=keys.__getitem__)
