@@ -52,6 +52,29 @@ def test_the_encoding_option_reads_any_code_page(read):
         read(TEXT.encode("utf-16-le"))
 
 
+@pytest.mark.parametrize(
+    ("title", "header"), [("", False), ("", True), ("12 May, 2020 survey\n", True)]
+)
+@pytest.mark.parametrize("delimiter", ["\t", ";", ",", "|", " ", "   "])
+@pytest.mark.parametrize(
+    "row",
+    [
+        ["2.4", "2.5"],
+        ["120", "345", "678"],
+        ["1", "5", "2"],
+        ["Site 1", "3", "2"],
+        ["a", "1,5", "2,5"],
+        ["1,5", "2,5"],
+    ],
+)
+def test_the_delimiter_is_found_whatever_the_cells(read, row, delimiter, title, header):
+    lines = [list("pqr"[: len(row)])] * header + [row] * 6
+    quoted = ([f'"{cell}"' if delimiter in cell else cell for cell in line] for line in lines)
+    table = read(title + "\n".join(map(delimiter.join, quoted)))
+    assert len(table) == len(row)
+    assert list(table.values())[-1] == [float(row[-1].replace(",", "."))] * 6
+
+
 def test_one_column_may_have_decimal_commas(read):
     assert read("x\n1,5\n2,25\n3\n") == {"x": [1.5, 2.25, 3]}
 

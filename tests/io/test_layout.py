@@ -79,6 +79,15 @@ def test_numbers_and_symbols_can_be_column_names(read, header, first):
     assert list(read(f"{header}\n{rows}"))[1:] == header.split(",")[1:]
 
 
+def test_a_word_above_repeated_classes_marks_a_header_of_numbers(read):
+    rows = "".join(f"{'ab'[i % 2]},{500 + i},{900 - i},700\n" for i in range(8))
+    assert list(read("oil,450,550,650\n" + rows)) == ["oil", "450", "550", "650"]
+
+
+def test_a_header_may_start_with_a_hash_column(read):
+    assert list(read("#,Rb,Sr\n,ppm,ppm\n1,5,2\n2,7,1\n")) == ["#", "Rb", "Sr"]
+
+
 def test_a_class_named_like_a_column_is_not_taken_for_the_header(read):
     assert read("ore,Cu,Fe\nCu,1,2\nFe,3,5\n", label="ore", text=["Cu"])["ore"] == ["Cu", "Fe"]
 
@@ -96,9 +105,21 @@ def test_names_that_start_with_a_hash_are_no_comments(read):
     assert len(read("colour,x,y\n#ffaa00,1,2\n#aa0000,5,2\n#bb0000,1,1\n")["x"]) == 3
 
 
-def test_a_stray_word_in_the_first_row_is_not_taken_for_units(read):
+@pytest.mark.parametrize("text", ["c,x\nA,lost\nA,2\n", "c,x,y\nA,lost,lost\nA,2,1\nB,3,5\n"])
+def test_a_stray_word_in_the_first_row_is_not_taken_for_units(read, text):
     with pytest.raises(InputError, match="line 2, column 'x': 'lost'"):
-        read("Code,x\nA,lost\nA,2\nB,3\n")
+        read(text)
+
+
+def test_summary_rows_between_the_groups_are_no_samples(read):
+    group = "{0},{0}1,1\n{0},{0}2,3\n{0},Mean,2\n{0},SD,1.4\n"
+    assert read("c,ID,x\n" + group.format("A") + group.format("B"))["x"] == [1, 3, 1, 3]
+
+
+def test_elements_down_the_side_mean_samples_in_columns(read):
+    text = ",s1,s2,s3,s4,s5\n" + "".join(f"{e},1,5,2,4,3\n" for e in ("Rb", "Sr", "Y", "SiO2"))
+    with pytest.raises(InputError, match="--transpose"):
+        read(text)
 
 
 def test_the_header_option_overrides_the_search(read):

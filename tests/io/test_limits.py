@@ -70,6 +70,13 @@ def far_cell(path):
         sheet.write("XFD1048576", 1)
 
 
+def repeated_cell(path):
+    cell = '<table:table-cell office:value-type="float" table:number-columns-repeated="90"/>'
+    with zipfile.ZipFile(path, "w") as book:
+        row = f'<table:table-row table:number-rows-repeated="1000000">{cell}</table:table-row>'
+        book.writestr("content.xml", row)
+
+
 def zip_bomb(path):
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as book:
         book.writestr("xl/sharedStrings.xml", " " * 1000)
@@ -85,6 +92,7 @@ def zip_bomb(path):
         (many_classes, "100,000 different labels"),
         (short_rows, "has 2 cells"),
         (far_cell, "30,000,000 cells"),
+        (repeated_cell, "30,000,000 cells"),
         (zip_bomb, "bytes unpacked"),
     ],
 )

@@ -28,15 +28,25 @@ _INEXACT = rf"\({_DIGITS}\)|{_DIGITS}[-*]|(?:>=?|[~\u2265\u2248]) ?{_DIGITS}"
 _AMBIGUOUS = r"^[^\d.,]*[1-9]\d{0,2}%s\d{3}[^\d.,e]*$"
 _DATE = r"\d+[-/.]\d+[-/.]\d{2}(?:\d\d)?(?:[ t].*)?|\d\d?:\d\d.*|\d\d?[ -][a-z]{3,9}[ -]\d+"
 
-_KINDS = re.compile(rf"({_GAP})|({_LOW}|{_BELOW}{_DIGITS})|({_DATE})|({_DIGITS}|{_INEXACT})")
+
+def _style(point: str, thousands: str) -> str:
+    """The pattern of a number with this decimal mark."""
+    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands}'\u2019 ]\d{{3}})+"
+    return rf"[-+\u2212\u2013]?(?:{grouped}|\d*)(?:[{point}]\d*)?(?:[ed][-+\u2212]?\d+)?"
+
+
+_POINT, _COMMA = _style(".", ","), _style(",", ".")
+_KINDS = re.compile(
+    rf"({_GAP})|({_LOW}|{_BELOW}{_DIGITS})|((?={_DIGITS}$)(?:{_POINT}|{_COMMA}) ?%?|{_INEXACT})"
+)
 
 
 def kind_of(cell: str) -> int:
     """Judge one cell by its looks, which is enough to find the header and the delimiter."""
     if cell.strip() in ("Na", "Nd"):  # Sodium and neodymium.
         return WORD
-    match = _KINDS.fullmatch(cell.strip().lower()) if len(cell) < 200 else None
-    return (WORD, GAP, LOW, WORD, NUMBER)[match.lastindex or 0] if match else WORD
+    match = _KINDS.fullmatch(" ".join(cell.lower().split())) if len(cell) < 200 else None
+    return (WORD, GAP, LOW, NUMBER)[match.lastindex or 0] if match else WORD
 
 
 def is_dates(text: pl.Series) -> bool:
@@ -141,12 +151,6 @@ def _matches(text: pl.Series, pattern: str) -> NDArray[np.bool_]:
     return text.str.contains(f"^(?:{pattern})$").fill_null(False).to_numpy()
 
 
-def _style(point: str, thousands: str) -> str:
-    """The pattern of a number with this decimal mark."""
-    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands}'\u2019 ]\d{{3}})+"
-    return rf"[-+]?(?:{grouped}|\d*)(?:[{point}]\d*)?(?:e[-+]?\d+)?"
-
-
 def _plain(text: pl.Series) -> pl.Series:
     """Without a percent sign, and with the plain minus and exponent."""
     text = text.str.strip_chars(" %").str.replace_many(["\u2212", "\u2013"], ["-", "-"])
@@ -156,7 +160,7 @@ def _plain(text: pl.Series) -> pl.Series:
 def _read_digits(text: pl.Series, mark: str) -> NDArray[np.float64]:
     """Read each cell by the one style that it fits. Only `1,234` and `1.234` need the mark."""
     text = _plain(text)
-    as_point, as_comma = _matches(text, _style(".", ",")), _matches(text, _style(",", "."))
+    as_point, as_comma = _matches(text, _POINT), _matches(text, _COMMA)
     if not mark:
         unsettled = text.str.contains(_AMBIGUOUS % ",").to_numpy()
         as_point, as_comma = as_point & ~unsettled, as_comma & ~unsettled
@@ -177,7 +181,7 @@ def find_decimals(sample: pl.DataFrame, where: str, *, semicolons: bool) -> dict
         return {}
     text = text.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
     text = _plain(text.str.replace(f"^{_BELOW}", ""))
-    as_point, as_comma = _matches(text, _style(".", ",")), _matches(text, _style(",", "."))
+    as_point, as_comma = _matches(text, _POINT), _matches(text, _COMMA)
     # Where a semicolon parts the fields, 1.234 is as likely to be a thousand and more.
     unclear = _matches(text, _AMBIGUOUS % ("[.,]" if semicolons else ","))
     points, commas, doubts = (

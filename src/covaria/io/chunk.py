@@ -1,6 +1,5 @@
 """Some rows of a table with their place in the file, and the source that yields them."""
 
-import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -14,9 +13,8 @@ from covaria.core.errors import InputError
 from covaria.io.cells import NUMBER, Numbers, as_text, flatten, kind_of, read_numbers
 from covaria.io.layout import COMMENT, Layout
 
-_TOTAL = re.compile(r"(?:grand )?totals?|sum|summe|gesamt|mean|average|avg|mittelwert")
-_STATISTIC = re.compile(r"r?sd|st(?:an)?d(?:ard)?\.? ?(?:dev\w*\.?)?|median|min\w*|max\w*|n|count")
-_FOOTER_ROWS = 8
+_TOTAL = r"(?:grand )?totals?|sum|summe|gesamt|mean|average|avg|mittelwert"
+_STATISTIC = r"r?sd|st(?:an)?d(?:ard)?\.? ?(?:dev\w*\.?)?|median|(?:min|max)(?:imum)?|n|count"
 
 
 @dataclass(frozen=True)
@@ -144,19 +142,21 @@ def _repeats_header(frame: pl.DataFrame) -> NDArray[np.bool_]:
 
 
 def _totals(frame: pl.DataFrame) -> NDArray[np.bool_]:
-    """The closing rows that are headed `Total` or `Mean`, with an `SD` or the like beside them."""
+    """The rows that are headed `Total` or `Mean`, and with them those headed `SD` or the like."""
     rows = np.zeros(frame.height, bool)
-    texts = [column for column in frame.iter_columns() if column.dtype == pl.String]
-    for column in texts[:3] + texts[3:][-2:]:
-        footer = []
-        for cell in column[2:].tail(_FOOTER_ROWS).reverse():
-            word = (cell or "").strip(" :").lower()
-            # A class may be called "average": it then occurs more than once.
-            if not (_TOTAL.fullmatch(word) or _STATISTIC.fullmatch(word)):
-                break
-            if (column == cell).sum() > 1:
-                break
-            footer.append(word)
-        if any(map(_TOTAL.fullmatch, footer)):
-            rows[-len(footer) :] = True
+    texts = [index for index, dtype in enumerate(frame.dtypes) if dtype == pl.String]
+    for column in map(frame.to_series, texts[:3] + texts[3:][-2:]):
+        if not _says(column, _TOTAL)[2:].any():
+            continue
+        found = _says(column, f"{_TOTAL}|{_STATISTIC}")
+        samples = column.filter(~found).drop_nulls()
+        # Among the names of samples such a word stands out anywhere. But a class may be called
+        # "average", so in other columns it must close the table and occur just once.
+        closing = found[-int(found.sum()) :].all() and column.filter(found).is_unique().all()
+        if closing or (len(samples) > 3 and 2 * samples.n_unique() > len(samples)):
+            rows |= found
     return rows
+
+
+def _says(column: pl.Series, words: str) -> NDArray[np.bool_]:
+    return column.str.contains(rf"(?i-u)^ *(?:{words}):? *$").fill_null(False).to_numpy()

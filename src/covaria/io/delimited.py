@@ -1,12 +1,10 @@
-"""CSV and its relatives: find the delimiter, then parse block by block."""
+"""CSV and its relatives, parsed block by block."""
 
 import csv
 import io
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +12,9 @@ import polars as pl
 
 from covaria.core.errors import InputError
 from covaria.io import limits
-from covaria.io.cells import LOW, NUMBER, find_decimals, flatten, kind_of
+from covaria.io.cells import NUMBER, find_decimals, flatten, kind_of
 from covaria.io.chunk import Chunk, tidy
+from covaria.io.delimiter import ALIGNED, find_delimiter, head_records, squeeze
 from covaria.io.layout import COMMENT, HEAD_ROWS, Layout, Record, find_layout
 from covaria.io.options import ReadOptions
 from covaria.io.text_stream import HEAD_BYTES, TextStream, count_lines
@@ -23,10 +22,6 @@ from covaria.io.text_stream import HEAD_BYTES, TextStream, count_lines
 BLOCK_BYTES = 8 * limits.MEGABYTE
 PART_BLOCKS = 4
 _SPARE_CELLS = 4_000_000
-
-_SPACES, _GUTTERS, _ONE_COLUMN = " ", "  ", "\x1f"
-# Spaces also occur inside cells, so they must explain clearly more than another delimiter.
-_DELIMITERS = {"\t": 1, ";": 1, ",": 1, "|": 1, _ONE_COLUMN: 1, _SPACES: 0.6, _GUTTERS: 0.6}
 
 
 @dataclass(frozen=True)
@@ -59,7 +54,7 @@ class Delimited:
     def raw_chunks(self, typed: Collection[str] = (), size: int = 0) -> Iterator[Chunk]:
         line, done = self.layout.first_line, self.start
         for block, end in self._blocks(size):
-            block, separator = _squeeze(block, self.delimiter)
+            block, separator = squeeze(block, self.delimiter)
             lines, frame = count_lines(block), None
             # Polars fills short lines up, so a few bytes of them could ask for any memory.
             if lines * len(self.names) <= len(block) + _SPARE_CELLS:
@@ -107,7 +102,7 @@ class Delimited:
             )
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
             return None
-        aligned = self.delimiter in (_SPACES, _GUTTERS)
+        aligned = self.delimiter in ALIGNED
         return None if aligned and frame[self.names[-1]].has_nulls() else frame
 
     def _parse_slowly(self, block: bytes, separator: str, first_line: int) -> Chunk:
@@ -134,7 +129,7 @@ class Delimited:
 
     def _check_uneven(self, line: int, cells: list[str], mostly_short: bool) -> None:
         width = len(self.names)
-        aligned = self.delimiter in (_SPACES, _GUTTERS)
+        aligned = self.delimiter in ALIGNED
         if aligned and len(cells) < width and NUMBER in map(kind_of, cells):
             advice = "Where spaces part the columns, write NA in each empty cell."
         elif mostly_short or any(map(str.strip, cells[width:])):
@@ -156,11 +151,11 @@ def open_delimited(
     """Find the delimiter, the header and the decimal marks from the start of the file."""
     stream = TextStream.open(path, where, options.encoding)
     head = _head(stream, options.header or 0)
-    delimiter = options.separator or _find_delimiter(head)
+    delimiter = options.separator or find_delimiter(head)
     if head.startswith((b"sep=", b'"sep=')):
         head = head[head.find(b"\n") :]
-    block, separator = _squeeze(head, delimiter)
-    records = _head_records(block, separator, HEAD_ROWS + (options.header or 0))
+    block, separator = squeeze(head, delimiter)
+    records = head_records(block, separator, HEAD_ROWS + (options.header or 0))
     if options.transpose:
         width = max((len(cells) for _, cells in records), default=1)
         limits.check_columns(width, where)
@@ -190,18 +185,6 @@ def _head(stream: TextStream, lines: int) -> bytes:
     return head
 
 
-def _squeeze(block: bytes, delimiter: str) -> tuple[bytes, str]:
-    """Turn the padding of aligned columns into single separators."""
-    if delimiter not in (_SPACES, _GUTTERS):
-        return block, delimiter
-    runs, separator = (r"[ \t]{2,}|\t", " " if delimiter == _SPACES else "\t")
-    text = pl.Series([block.decode(errors="replace")])
-    if not text.str.contains_any(["  ", "\t", "\n ", " \n", " \r"]).item():
-        return block.strip(b" "), separator
-    text = text.str.replace_all(r"(?mR)^[ \t]+|[ \t]+$", "").str.replace_all(runs, separator)
-    return text.item().encode(), separator
-
-
 def _records(text: str, separator: str, first_line: int, where: str) -> Iterator[Record]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
     lines = io.StringIO(text.replace("\0", ""), newline=None)
@@ -226,46 +209,3 @@ def _holds_row(cell: str, separator: str, width: int) -> bool:
     parts = re.split(f"[{re.escape(separator)}\n]", cell)
     numbers = sum(kind_of(part) == NUMBER for part in parts)
     return "\n" in cell and len(parts) > width and numbers >= max(1, len(parts) // 4)
-
-
-def _head_records(block: bytes, separator: str, most: int) -> list[Record]:
-    """The first records. A title may hold any quotes; the data are checked when they are read."""
-    csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES * 2))
-    lines = io.StringIO(block.decode(errors="replace").replace("\0", ""), newline=None)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    records, line = [], 1
-    for cells in islice(reader, most):
-        records.append((line, cells))
-        line = reader.line_num + 1
-    return records
-
-
-def _find_delimiter(head: bytes) -> str:
-    """The delimiter that cuts the most text into numbers, on lines of one length."""
-    if told := re.match(rb'"?sep=([\t -~])"?\s*\n', head):
-        return told[1].decode()
-    lines = [line for line in head.split(b"\n", HEAD_ROWS)[:HEAD_ROWS] if line.strip()]
-    lines = [line for line in lines if not line.startswith(b"#")] or lines
-    spread = lines[:5] + lines[:: max(1, len(lines) // 15)] + lines[-5:]
-    if len(lines) > 1 and b"," not in lines[0] and not lines[0][:1].isdigit():
-        is_one_column = all(re.fullmatch(rb"-?\d+(,\d+)?\s*", line) for line in lines[1:])
-        if is_one_column:
-            return _ONE_COLUMN
-
-    def score(delimiter: str) -> tuple[float, int]:
-        if delimiter != _ONE_COLUMN and not any(delimiter.encode() in line for line in spread):
-            return -1, 0
-        block, separator = _squeeze(b"\n".join(spread), delimiter)
-        by_width: defaultdict[int, list[float]] = defaultdict(list)
-        for line in block.split(b"\n"):
-            for _, cells in _head_records(line, separator, 1):
-                if len(cells) == 1 and delimiter != _ONE_COLUMN:
-                    continue
-                judged = cells if len(cells) < 40 else cells[:: len(cells) // 20]
-                numbers = sum(len(c) + 1 for c in judged if kind_of(c) in (NUMBER, LOW))
-                share = numbers / (sum(map(len, judged)) + len(judged) or 1)
-                by_width[len(cells)].append(share * (len(line) + 1) * (1 if share > 0.5 else share))
-        best = max(by_width.values(), key=sum, default=[])
-        return round(_DELIMITERS[delimiter] * sum(best), 6), len(best)
-
-    return max(_DELIMITERS, key=score)

@@ -5,7 +5,8 @@ import zipfile
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import IO, TYPE_CHECKING, Literal
+from xml.parsers import expat
 
 import numpy as np
 import polars as pl
@@ -160,16 +161,39 @@ def _check_size(path: Path, where: str) -> None:
         unpacked = sum(member.file_size for member in archive.infolist())
         limits.check(unpacked, limits.WORKBOOK_BYTES, "bytes unpacked", where, "Save it as CSV.")
         for member in archive.namelist():
-            rows = columns = 0
             with archive.open(member) as file:
-                tail = b""
-                while block := file.read(limits.MEGABYTE):
-                    if found := _FILLED_CELL.findall(tail + block):
-                        letters, numbers = zip(*found, strict=True)
-                        columns = max(columns, *map(_column_number, set(letters)))
-                        rows = max(rows, *map(int, set(numbers)))
-                        limits.check_held(rows * columns, where)
-                    tail = block[-500:]
+                (_check_ods if member == "content.xml" else _check_xlsx)(file, where)
+
+
+def _check_xlsx(file: IO[bytes], where: str) -> None:
+    rows, columns, tail = 0, 0, b""
+    while block := file.read(limits.MEGABYTE):
+        if found := _FILLED_CELL.findall(tail + block):
+            letters, numbers = zip(*found, strict=True)
+            columns = max(columns, *map(_column_number, set(letters)))
+            rows = max(rows, *map(int, set(numbers)))
+            limits.check_held(rows * columns, where)
+        tail = block[-500:]
+
+
+def _check_ods(file: IO[bytes], where: str) -> None:
+    row = column = widest = 0
+
+    def visit(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal row, column, widest
+        if tag == "table:table":
+            row = widest = 0
+        elif tag == "table:table-row":
+            row, column = row + int(attributes.get("table:number-rows-repeated", 1)), 0
+        elif tag.endswith("table-cell"):
+            column += int(attributes.get("table:number-columns-repeated", 1))
+            if "office:value-type" in attributes:
+                widest = max(widest, column)
+                limits.check_held(row * widest, where)
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = visit
+    parser.ParseFile(file)
 
 
 def _column_number(letters: bytes) -> int:

@@ -79,6 +79,9 @@ def find_layout(
     comments = not valued or not all(row.comment for row in valued[len(valued) // 4 :])
     body = [row for row in valued if not (comments and row.comment)] or rows
     body = [row for row in body if row.line > (header or 0)] or body
+    width = _usual_width(body)
+    # A title such as "12 May 2020 survey" has numbers too.
+    body = [r for r in body if len(r.cells) <= width or r.has_values(r.kinds)]
     numeric = _numeric_columns(body)
 
     if header is None:
@@ -102,6 +105,10 @@ def find_layout(
     return Layout(names.column_names(_header_cells(top, below)), below[0].line, comments)
 
 
+def _usual_width(rows: list[_Row]) -> int:
+    return Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
+
+
 def _numeric_columns(body: list[_Row]) -> set[int]:
     balance: Counter[int] = Counter()
     for row in body:
@@ -113,7 +120,7 @@ def _numeric_columns(body: list[_Row]) -> set[int]:
 def _first_full(body: list[_Row]) -> _Row:
     """The first row of numbers that is not a short line such as `Voltage, 40`."""
     usual = np.median([len(row.text) for row in body])
-    return next(row for row in body if 2 * len(row.text) > usual or len(row.text) > 2)
+    return next((r for r in body if 2 * len(r.text) > usual or len(r.text) > 2), body[0])
 
 
 def _is_gappy(row: _Row, like: _Row) -> bool:
@@ -124,8 +131,8 @@ def _find_header(
     rows: list[_Row], body: list[_Row], numeric: set[int], wanted: Collection[str]
 ) -> _Row | None:
     """The row of words with the most distinct cells above the data, or a row of wavelengths."""
-    first = _first_full(body)
-    width = max(first.text, default=0) + 1
+    first = _first_full([row for row in body if row.has_values(numeric)] or body)
+    width, lines = _usual_width(body), {row.line for row in body}
     keys = {names.key(name) for name in wanted}
 
     def expected(row: _Row) -> int:
@@ -135,26 +142,28 @@ def _find_header(
     candidates: list[_Row] = []
     fullest = 0
     for row in rows:
-        if row.has_values(numeric) and not row.comment:
+        if row.line in lines and row.has_values(numeric):
             fullest = max(fullest, len(row.text))
         elif len(row.text) > fullest and row.count(numeric or row.kinds, WORD):
             covers = 2 * row.count(numeric, WORD, GAP) >= len(numeric)
-            fits = not row.comment or len(row.cells) in (width, width + 1, len(first.cells))
+            fits = not row.comment or len(row.cells) in (width, width + 1)
             if covers and fits and _may_follow(row, candidates, first):
                 candidates.append(row)
-    start = next((row for row in body if row.has_values(numeric) and row.line >= first.line), first)
     filled = {row.line for row in rows}
 
     def rank(row: _Row) -> tuple[object, ...]:
-        adjoins = all(line in filled for line in range(row.line, start.line))
-        distinct = len({cell for cell in row.text.values() if not _UNIT.fullmatch(cell)})
-        return expected(row), not row.comment, len(row.text) > 1, distinct, adjoins, -row.line
+        adjoins = all(line in filled for line in range(row.line, first.line))
+        over_data = (cell for i, cell in row.text.items() if i < width)
+        distinct = len({cell for cell in over_data if not _UNIT.fullmatch(cell)})
+        fit = len(row.cells) == width, -row.count(numeric, NUMBER), adjoins
+        is_prose = row.comment and (row.cells[0].strip(), len(row.cells)) != ("#", width)
+        return expected(row), not is_prose, len(row.text) > 1, distinct, fit, -row.line
 
     best = max(candidates, key=rank, default=None)
     titled = best is not None and len(best.text) >= len(numeric)
-    if expected(start) > (expected(best) if best else 0) and not (titled and len(numeric) < 3):
-        return start
-    return start if _is_numeric_header(start, body, numeric, titled=titled) else best
+    if expected(first) > (expected(best) if best else 0) and not (titled and len(numeric) < 3):
+        return first
+    return first if _is_numeric_header(first, body, numeric, titled=titled) else best
 
 
 def _may_follow(row: _Row, candidates: list[_Row], first: _Row) -> bool:
@@ -178,12 +187,22 @@ def _is_numeric_header(row: _Row, body: list[_Row], numeric: set[int], *, titled
     if not _is_ordered(own):
         return False
     has_corner = not corner and all(0 in other.text for other in others)
-    if (has_corner or row.count(numeric, WORD)) and (len(own) > 2 or own == [0, 1]):
+    has_word = row.count(numeric, WORD) or _heads_classes(row, others)
+    if (has_corner or has_word) and (len(own) > 2 or own == [0, 1]):
         return True
     if len(own) >= 8:
         return 2 * sum(map(_is_ordered, rest)) < len(rest) or _is_remote(own, rest)
     counted = row.cells == list(map(str, range(len(own))))
     return (counted and all(value % 1 for value in rest[0])) or _is_remote(own, rest)
+
+
+def _heads_classes(row: _Row, others: list[_Row]) -> bool:
+    """Whether the row has a word of its own above a column in which every other word repeats."""
+    for index in (i for i, kind in row.kinds.items() if kind == WORD):
+        below = Counter(other.text.get(index) for other in others)
+        if row.text[index] not in below and len(others) >= 6 and min(below.values()) > 1:
+            return True
+    return False
 
 
 def _values(row: _Row, numeric: set[int]) -> list[float]:
@@ -210,30 +229,39 @@ def _is_units(row: _Row, numeric: set[int]) -> bool:
     if not words:
         named = any(cell.strip("-") for i, cell in row.text.items() if i not in numeric)
         return not named and not any(cell.strip("-") for cell in cells)
-    return words > 1 or all(map(_UNIT.fullmatch, cells))
+    if words == 1:
+        return all(map(_UNIT.fullmatch, cells))
+    # A sample marked "lost" in every column is not a row of units, nor of longer names.
+    is_sample = len(set(cells)) == 1 and any(i not in numeric for i in row.text)
+    return not is_sample or any(_UNIT.fullmatch(c) and not c.isupper() for c in row.text.values())
 
 
 def _check_upright(
     rows: list[_Row], top: _Row, below: list[_Row], numeric: set[int], where: str
 ) -> None:
-    """Refuse a wide table that has a full row of class names besides its header."""
+    """Refuse a wide table with a full row of class names, or with elements down its side."""
     if len(top.cells) <= min(len(below), 20) or len(numeric) < max(len(top.text) - 1, 4):
         return
+    signs = []
     for row in rows[:10]:
         cells = [cell for i, cell in row.text.items() if i in numeric and row.kinds[i] == WORD]
         full = len(cells) >= len(numeric) - 1 and 0 in row.text and not row.comment
         units = any(_UNIT.fullmatch(cell) and not cell.isupper() for cell in cells)
         if full and len(cells) >= 2 * len(set(cells)) and not units:
-            raise InputError(
-                f"{where} seems to have a sample in each column: line {row.line} repeats names "
-                f"such as {cells[-1]!r}. If so, add --transpose. If the samples are in rows, add "
-                f"--header {top.line}."
-            )
+            signs.append(f"line {row.line} repeats names such as {cells[-1]!r}")
+    side = {row.cells[0].strip() for row in below}
+    if len(side) == len(below) > 3 and 5 * sum(map(names.names_element, side)) > 4 * len(side):
+        signs.append("its rows are named after chemical elements")
+    if signs:
+        raise InputError(
+            f"{where} seems to have a sample in each column: {signs[0]}. If so, add --transpose. "
+            f"If the samples are in rows, add --header {top.line}."
+        )
 
 
 def _header_cells(top: _Row | None, below: list[_Row]) -> list[str]:
     """A cell for each column of the data."""
-    width = Counter(len(row.cells) for row in below).most_common(1)[0][0]
+    width = _usual_width(below)
     if top is None:
         return [""] * width
     cells = list(top.cells)

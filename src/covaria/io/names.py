@@ -31,6 +31,10 @@ _QUANTITY = re.compile(
     r"|dist(?:ance)?|wave(?:length|number)s?|freq(?:uency)?|pressure|speed|angle|volume|score"
     r"|conc(?:entration)?|[cmnk]m|[mk]g|pp[mb])(?: .+)?"
 )
+_ELEMENT = re.compile(
+    r"(?:A[glsu]|B[aeir]|C[adelorsu]|Dy|E[ru]|Fe|G[ade]|H[fgo]|L[aiu]|M[gno]|N[abdi]|P[bdrt]|Rb"
+    r"|S[bceimnr]|T[abhilm]|Yb|Z[nr]|[KPSUVWY])(?:\d?O\d?)?(?:[ _(].*)?"
+)
 _SPREAD = re.compile(
     r"\+/?-|±|(?:\b[123]|\b[123] (?=si|\u03c3)|(?<![^\W\d_]))"
     r"(?:err(?:or)?|unc(?:ert(?:ainty)?)?|sigma|\u03c3|r?sd"
@@ -125,6 +129,10 @@ def may_name_counter(name: str) -> bool:
 def names_quantity(name: str) -> bool:
     """`Depth`, `Dose (mg)`, `400`: a measurement, even if it rises in even steps."""
     return bool(_QUANTITY.fullmatch(_words(name)))
+
+
+def names_element(name: str) -> bool:
+    return bool(_ELEMENT.fullmatch(name))
 
 
 def names_date(name: str) -> bool:
