@@ -88,3 +88,9 @@ def test_an_exact_line_on_the_map_is_found():
 def test_bad_options_are_refused(options):
     with pytest.raises(InputError, match=next(iter(options))):
         find_lines(np.eye(2), **options)
+
+
+def test_markers_seen_many_times_still_make_their_rows():
+    random = np.random.default_rng(0)
+    markers = random.normal([(x, y) for x in range(0, 100, 9) for y in (20, 50)], 0.2)
+    assert [line.count for line in find_lines(markers.repeat(5, axis=0))] == [60, 60]

@@ -60,3 +60,9 @@ def test_the_inliers_are_the_same_every_time_and_in_any_unit(unit):
     assert (
         fit_line(points * unit, robust=True).inliers == fit_line(points, robust=True).inliers
     ).all()
+
+
+def test_a_stray_is_found_among_more_coordinates_than_points():
+    points = along_x(np.random.default_rng(0), (1, 20, 300))[0] * np.r_[100, np.ones(299)]
+    points[3] += 40
+    assert np.flatnonzero(~fit_line(points, robust=True).inliers).tolist() == [3]

@@ -95,13 +95,13 @@ def _strips(pool: Floats, tolerance: float | None, seed: int) -> list[Strip]:
         strip = _settled(pool, strip, widths[0], tolerance)
         along, distance = strip.measure(pool)
         inside = distance <= strip.reach
-        clumped = _clumped(along[inside], strip.reach)
-        if not inside.any() or (clumped.sum() > len(inside) / 4 and effort + 1 < len(EFFORTS)):
+        surplus = _surplus(along[inside], strip.reach) if inside.any() else None
+        if surplus is None or (surplus.sum() > len(inside) / 4 and effort + 1 < len(EFFORTS)):
             # So many points may hide a faint line: look harder before setting them aside.
             effort += 1
             continue
-        if clumped.any():
-            inside[inside] = clumped
+        if surplus.any():
+            inside[inside] = surplus
         elif not any(_is_fringe(pool[:, inside], strip, earlier) for earlier in strips):
             strips.append(strip)
         pool, effort = pool[:, ~inside], 0
@@ -179,17 +179,24 @@ def _settled(points: Floats, strip: Strip, finest: float, tolerance: float | Non
     return strip._replace(reach=tolerance or strip.reach)
 
 
-def _clumped(along: Floats, reach: float) -> Flags:
-    """The points that stand far thicker than is usual along the strip; all, if it is too short."""
-    order = np.sort(along)
-    crowd = order.searchsorted(along + reach, "right") - order.searchsorted(along - reach)
-    if not len(crowd):
-        return crowd > 0
+def _surplus(along: Floats, reach: float) -> Flags:
+    """The points to set aside before a strip can be judged: none, if it is long and even.
+
+    A clump is evidence of one point, so all but its middle one go.
+    """
+    order = along.argsort()
+    along = along[order]
+    crowd = along.searchsorted(along + reach, "right") - along.searchsorted(along - reach)
     # Each place counts once, however many points stand there.
     usual = np.quantile(crowd, 0.5, weights=1 / crowd, method="inverted_cdf")
-    clumped: Flags = crowd > 3 * usual + 4 * np.sqrt(usual) - 3
-    places = (1 / crowd[3 * crowd >= usual]).sum()
-    return clumped if clumped.any() or places >= LEAST_PLACES else ~clumped
+    starts = np.flatnonzero(np.diff(along, prepend=-np.inf) > reach)
+    sizes = np.diff(starts, append=len(along))
+    beads = ((sizes > 2) & (along[starts + sizes - 1] - along[starts] <= 2 * reach)).repeat(sizes)
+    surplus = beads if beads.mean() > 0.75 else crowd > 3 * usual + 4 * np.sqrt(usual) - 3
+    surplus[starts + sizes // 2] = False
+    if not surplus.any() and (1 / crowd[3 * crowd >= usual]).sum() < LEAST_PLACES:
+        surplus[:] = True
+    return np.asarray(surplus[order.argsort()])
 
 
 def _is_fringe(points: Floats, strip: Strip, earlier: Strip) -> bool:

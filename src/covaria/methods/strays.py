@@ -58,7 +58,10 @@ def refit(points: Floats, weights: Floats | Flags) -> tuple[Floats, Floats]:
     """The weighted mean and first axis of points shaped (d, ..., n)."""
     mean = np.vecdot(points, weights) / weights.sum(axis=-1)
     centred = np.moveaxis(points - mean[..., None], 0, -2)
-    axes = unsigned_eigen((centred * weights[..., None, :]) @ centred.mT)[1]
+    if len(points) > points.shape[-1]:
+        axes = np.linalg.svd((centred * weights[..., None, :] ** 0.5).mT, full_matrices=False).Vh
+    else:
+        axes = unsigned_eigen((centred * weights[..., None, :]) @ centred.mT)[1]
     return mean, axes[..., 0, :].T
 
 
