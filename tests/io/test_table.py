@@ -40,6 +40,10 @@ def test_text_columns_keep_their_spelling(table):
     ]
 
 
+def test_sample_names_that_look_like_numbers_keep_their_spelling(table):
+    assert read_table(table("ID,x\n007,1\n12,2\n"))["ID"].to_list() == ["007", "12"]
+
+
 def test_a_column_of_mostly_inexact_numbers_is_refused_and_not_taken_for_text(table):
     with pytest.raises(InputError, match=r"line 2, column 'x': '\(1.5\)'"):
         read_table(table("c,x\nA,(1.5)\nA,(2.5)\nB,(1)\nB,4\n"))

@@ -70,7 +70,13 @@ class Binary:
             return
         for start in range(self.start, self.stop, self._part_rows):
             count = min(self._part_rows, self.stop - start)
-            frame = pl.scan_parquet(self.path, glob=False).slice(start, count).collect()
+            scan = pl.scan_parquet(self.path, glob=False).slice(start, count)
+            # Polars loads a row group whole, so a large file is taken some columns at a time.
+            groups = np.array_split(
+                np.arange(len(self.names)), 4 if self.stop > self._part_rows else 1
+            )
+            parts = (scan.select(pl.nth(*g.tolist())).collect() for g in groups if len(g))
+            frame = pl.DataFrame([column for part in parts for column in part])
             if frame.height != count:
                 raise ValueError("it holds fewer rows than it states")
             yield from frame.iter_slices(self._chunk_rows)

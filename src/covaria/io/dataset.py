@@ -29,6 +29,7 @@ Progress = Callable[[int, int], None]
 
 MEMORY_CELLS = 6_500_000
 _WIDE_CELLS = 100_000_000
+_MOST_BYTES_IN_CELL = 30
 
 
 @dataclass(frozen=True)
@@ -174,7 +175,8 @@ class Dataset:
             chunks.append(self._recipe.parse(chunk))
             cells, done = cells + chunk.frame.height * width, done + chunk.stored_bytes
             forecast = cells * self._stored_bytes / done if done else 0
-            if cells > most or forecast > 1.5 * most:
+            is_wordy = self._stored_bytes > _MOST_BYTES_IN_CELL * most
+            if cells > most or forecast > 1.5 * most or is_wordy:
                 return chunks, False
         return chunks, True
 

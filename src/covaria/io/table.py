@@ -76,6 +76,8 @@ def read_with_roles(
     for index, name in enumerate(columns):
         if facts.all_kinds[GAP, index] == facts.rows and names.is_unnamed(name):
             series[name] = None
+        elif name in found and names.names_sample(name) and not only:
+            continue  # A sample called 007 keeps its name.
         elif index not in facts.first_word:
             series[name] = pl.Series(values[:, index], nan_to_null=True)
         elif only or (facts.is_numeric(index) and name not in found):
