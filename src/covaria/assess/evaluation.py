@@ -77,9 +77,10 @@ class Suspect:
 
 def find_suspects(classes: Labels, verdicts: Verdicts, alpha: float, count: int) -> list[Suspect]:
     """Rows that belong elsewhere, then rows too far out to occur by chance among `count`."""
-    codes, nearest, confidence, typicality, own = verdicts
-    elsewhere = (nearest != codes) & (typicality >= alpha) & ((own < alpha) | (confidence > 0.99))
-    elsewhere &= ~np.isnan(own)
+    codes, nearest, typicality, own = verdicts
+    elsewhere = (
+        (nearest != codes) & (typicality >= alpha) & (own < np.maximum(alpha, typicality / 20))
+    )
     rows = np.flatnonzero(elsewhere | (own < min(alpha, 0.1 / count)))
     labels = classes.tolist()
     return [

@@ -75,7 +75,7 @@ class Surveyor:
         if isinstance(self.recipe, TunedRecipe):
             most = SCORED_ROWS // len(kept)
             folds = [Fold(survey.folds[fold], survey.rows_of([fold]).sample(most)) for fold in kept]
-            model: Classifier = self.recipe.fit_folds(moments, folds, sample)
+            model: Classifier = self.recipe.fit_folds(moments, [folds], sample)
         else:
             model = self.recipe.fit(moments, sample)
         return calibrate_by_refitting(model, sample)

@@ -15,13 +15,12 @@ class Verdicts(NamedTuple):
 
     codes: Integers  # the true classes
     nearest: Integers
-    confidence: Floats  # the nearest class's probability; NaN where the method gives none
     typicality: Floats  # for the nearest class
     own_typicality: Floats  # NaN where the model lacked the row's class
 
     @staticmethod
     def blank(codes: Integers) -> "Verdicts":
-        return Verdicts(codes, np.zeros(len(codes), np.intp), *np.empty((3, len(codes))))
+        return Verdicts(codes, np.zeros(len(codes), np.intp), *np.empty((2, len(codes))))
 
     def enter(self, index: Integers | slice, some: "Verdicts") -> None:
         for column, values in zip(self[1:], some[1:], strict=True):

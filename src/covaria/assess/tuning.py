@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from covaria.core.errors import InputError
-from covaria.core.folds import assign_folds, complements, measure_some
+from covaria.core.folds import assign_folds, complements, measure_some, members_of
 from covaria.core.metric import covariances_of, fit_metric
 from covaria.core.moments import Moments
 from covaria.core.rows import Rows
 from covaria.core.space import Space, space_of
 from covaria.core.threads import in_parallel
-from covaria.core.types import Floats
+from covaria.core.types import Flags, Floats
 from covaria.core.whitening import check_shrinkage, mean_variances
 from covaria.methods.classifier import Recipe, classes_of
 from covaria.methods.gaussian import Gaussian
@@ -28,6 +30,13 @@ SHRINKAGES = (
 )
 FOLDS = 5
 SCORED_ROWS = 10_000
+# Where rows are few beside the columns, one division into folds is a noisy guide.
+REPEATS, REPEATED_ROWS = 3, 500
+# A setting ties with the best within so many standard errors, plus the loss of a part of one row.
+TIE_ERRORS, TIE_ROWS = 0.5, 0.25
+# Classes with fewer rows than columns barely show their own shapes, so those need more proof.
+SCARCE_TIE_ERRORS = 2.0
+TYPICAL_MARGIN = 20.0
 # Beyond these, a covariance for each class in each fold is too large or too slow to try.
 MOST_CLASSES, MOST_VALUES, MOST_OPERATIONS = 300, 8e6, 1e10
 
@@ -73,61 +82,84 @@ class TunedRecipe(Recipe):
 
     def fit_rows(self, rows: Rows) -> Gaussian:
         if not self.needs_rows:
-            return self.fit(self.scan(rows), rows)
-        folds = self._split(rows)
-        return self.fit_folds(sum(fold.moments for fold in folds), folds, rows)  # type: ignore[arg-type]
+            return super().fit_rows(rows)  # type: ignore[return-value]
+        divisions = self._divide(rows)
+        return self.fit_folds(reduce(add, (fold.moments for fold in divisions[0])), divisions, rows)
 
     def fit(self, moments: Moments, rows: Rows | None = None) -> Gaussian:
-        if self.needs_rows and rows is None:
-            raise InputError(
-                "Tuning needs the rows. To fit from moments alone, give pooling and shrinkage."
-            )
-        return self.fit_folds(moments, self._split(rows) if rows and self.needs_rows else [], rows)
+        if not self.needs_rows:
+            return self.fit_folds(moments, [], rows)
+        if rows is None:
+            raise InputError("Tuning needs rows. To fit from moments, give pooling and shrinkage.")
+        return self.fit_folds(moments, self._divide(rows), rows)
 
-    def fit_folds(self, moments: Moments, folds: Sequence[Fold], rows: Rows | None) -> Gaussian:
+    def fit_folds(
+        self, moments: Moments, divisions: Sequence[Sequence[Fold]], rows: Rows | None
+    ) -> Gaussian:
+        """Each of `divisions` parts the same rows into folds."""
         priors = priors_by_class(self.priors, classes_of(moments))
         recipe = QDARecipe(priors, self.shrinkages[0], pooling=max(self.poolings))
-        if self.needs_rows:
-            recipe = self._tuned(recipe, moments, folds)
-        return recipe.fit(moments, rows)
+        if not self.needs_rows:
+            return recipe.fit(moments, rows)
+        recipe, temperature = self._tuned(recipe, moments, divisions)
+        return replace(recipe.fit(moments, rows), temperature=temperature)
 
-    def _split(self, rows: Rows) -> list[Fold]:
-        if rows.weights is not None:
-            rows = rows.take(np.flatnonzero(rows.weights)) if not rows.weights.all() else rows
-        if not len(rows):
-            raise InputError("Every weight is zero. At least one row must count.")
-        fold_of = assign_folds(rows, FOLDS, self.random_state)
-        pooled = self.pools(rows.class_count, rows.values.shape[1])
-        folds = []
-        for fold in range(fold_of.max() + 1):
-            index = np.flatnonzero(fold_of == fold)
-            try:
-                moments = measure_some(rows, index, pooled)
-            except InputError:
-                self.scan(rows)  # It fails too, and names the row by its place in the whole table.
-                raise
-            folds.append(Fold(moments, rows.take(index[:: -(-len(index) * FOLDS // SCORED_ROWS)])))
-        return folds
+    def _divide(self, rows: Rows) -> list[list[Fold]]:
+        try:
+            counted = (
+                rows if rows.frequencies.all() else rows.take(np.flatnonzero(rows.frequencies))
+            )
+            width = rows.values.shape[1]
+            is_scarce = counted.frequencies.sum() <= min(REPEATED_ROWS, 10 * width)
+            random, pooled = (
+                np.random.default_rng(self.random_state),
+                self.pools(rows.class_count, width),
+            )
+            return [_folds(counted, random, pooled) for _ in range(REPEATS if is_scarce else 1)]
+        except ValueError:
+            self.scan(rows)  # It fails too, and names a bad row by its place in the whole table.
+            raise
 
-    def _tuned(self, recipe: QDARecipe, moments: Moments, folds: Sequence[Fold]) -> QDARecipe:
+    def _tuned(
+        self, recipe: QDARecipe, moments: Moments, divisions: Sequence[Sequence[Fold]]
+    ) -> tuple[QDARecipe, float]:
         size = min(moments.width, moments.row_count)
-        only_pooled = moments.is_pooled or (
-            1 in self.poolings and _too_large(len(moments.counts), size)
-        )
+        only_pooled = moments.is_pooled or self.pools(len(moments.counts), size)
         poolings = [1.0] if only_pooled else sorted(self.poolings, reverse=True)
         amounts = [check_shrinkage(amount) for amount in self.shrinkages]
-        trials = []
-        if len(folds) > 1:
+        tasks = [
+            (training, fold.rows)
+            for folds in divisions
+            if len(folds) > 1
             for training, fold in zip(
-                complements([fold.moments for fold in folds]), folds, strict=True
-            ):
-                if trial := _try_grid(training, fold.rows, recipe.priors, poolings, amounts):
-                    trials.append(trial)
-        if not trials:
+                complements([each.moments for each in folds]), folds, strict=True
+            )
+        ]
+        tried = in_parallel(
+            lambda task: _try_grid(*task, recipe.priors, poolings, amounts),
+            tasks,
+            operations=size**2 * (moments.row_count + 10 * size * len(poolings)) * len(tasks),
+        )
+        if not (trials := [trial for trial in tried if trial]):
             fallback = "as-needed" if len(amounts) > 1 else recipe.shrinkage
-            return replace(recipe, pooling=poolings[0], shrinkage=fallback)
-        pooling, amount = _choose(*(np.concatenate(parts) for parts in zip(*trials, strict=True)))
-        return replace(recipe, pooling=float(poolings[pooling]), shrinkage=amounts[amount])
+            return replace(recipe, pooling=poolings[0], shrinkage=fallback), 1.0
+        held = [fold.rows for fold in divisions[0]]
+        copies = len(divisions) * sum(map(len, held)) / sum(rows.sample_count for rows in held)
+        errors = SCARCE_TIE_ERRORS if moments.sizes.max() < moments.width else TIE_ERRORS
+        trial = _Trial(*map(np.concatenate, zip(*trials, strict=True)))
+        pooling, amount = _choose(trial, copies, errors)
+        tuned = replace(recipe, pooling=float(poolings[pooling]), shrinkage=amounts[amount])
+        return tuned, _temperature(trial.margins[:, pooling, amount], trial.weights / copies)
+
+
+def _folds(rows: Rows, random: np.random.Generator, pooled: bool) -> list[Fold]:
+    return [
+        Fold(
+            measure_some(rows, index, pooled),
+            rows.take(index[:: -(-len(index) * FOLDS // SCORED_ROWS)]),
+        )
+        for index in members_of(assign_folds(rows, FOLDS, random))
+    ]
 
 
 def _grid(setting: Any, default: tuple[float, ...]) -> tuple[Any, ...]:
@@ -145,7 +177,7 @@ class _Trial(NamedTuple):
     """For held-out rows by poolings by shrinkages."""
 
     weights: Floats
-    losses: Floats  # Brier's score: smooth, and bounded where a posterior is confidently wrong
+    margins: Floats  # the log odds of the row's own class against its best rival
     misfits: Floats  # minus the log density under the row's own class
 
 
@@ -168,19 +200,19 @@ def _try_grid(
 
     def try_pooling(pooling: float) -> tuple[Floats, Floats]:
         with np.errstate(all="ignore"):
-            odds = _log_densities(space, inside, outside, pooling, amounts)
-            misfits = -odds[own]
-            odds += log_priors
-            odds -= odds.max(axis=0)
-            np.exp(np.maximum(odds, -50, out=odds), out=odds)
-            totals = odds.sum(axis=0).T
-            squares = np.einsum("ksm,ksm->ms", odds, odds)
-            losses = 1 - 2 * odds[own] / totals + squares / totals**2
-        return np.nan_to_num(losses, nan=2.0), np.nan_to_num(misfits, nan=1e300, posinf=1e300)
+            scores = _log_densities(space, inside, outside, pooling, amounts)
+            misfits = -scores[own]
+            scores += log_priors
+            margins = scores[own]
+            scores[own] = -np.inf
+            margins -= scores.max(axis=0).T
+        # Without shrinkage a singular covariance has no answer.
+        usable = np.isfinite(margins)
+        return np.where(usable, margins, -1e100), np.where(usable, misfits, 1e100)
 
-    losses, misfits = zip(*in_parallel(try_pooling, poolings), strict=True)
+    margins, misfits = zip(*map(try_pooling, poolings), strict=True)
     weights = rows.frequencies * (shares * training.counts.sum() / training.counts)[rows.codes]
-    return _Trial(weights, np.stack(losses, axis=1), np.stack(misfits, axis=1))
+    return _Trial(weights, np.stack(margins, axis=1), np.stack(misfits, axis=1))
 
 
 def _log_densities(
@@ -215,20 +247,37 @@ def _log_densities(
     return densities
 
 
-def _choose(weights: Floats, losses: Floats, misfits: Floats) -> tuple[int, int]:
-    """Among settings that the best does not clearly beat, the most pooled and then best fitting.
+def _choose(trial: _Trial, copies: float, errors: float) -> tuple[int, int]:
+    """The most pooled setting that the best does not clearly beat, and its best fitting amount.
 
     Pooling makes a model steadier, and a covariance that fits well rejects strangers best.
+    `copies` is how many of the held-out rows there are for each independent sample.
     """
+    weights, margins, misfits = trial
     total = weights.sum() or 1.0
+    # Brier's score, on odds tempered so that a setting is not judged by a few saturated rows.
+    tempering = np.maximum(np.tensordot(weights, np.abs(margins), 1) / total / TYPICAL_MARGIN, 1)
+    losses = (1 - np.tanh(margins / tempering / 2)) ** 2 / 2
     means = np.tensordot(weights, losses, 1) / total
-    best = np.unravel_index(means.argmin(), means.shape)
-    gaps = losses - losses[:, *best, None, None]
-    errors = np.sqrt(np.tensordot(weights, (gaps - (means - means[best])) ** 2, 1)) / total
-    tied = means <= means[best] + TIE_ERRORS * errors + TIE_ROWS / total
-    pooling = int(tied.any(axis=1).argmax())
-    fits = np.tensordot(weights / total, misfits[:, pooling], 1)
-    return pooling, int(np.where(tied[pooling], fits, np.inf).argmin())
+
+    def ties_with(best: tuple[Any, ...], standard_errors: float) -> Flags:
+        gaps = losses - losses[:, *best, None, None] - (means - means[best])
+        spreads = np.sqrt(copies * np.tensordot(weights, gaps**2, 1)) / total
+        return np.asarray(
+            means <= means[best] + standard_errors * spreads + TIE_ROWS * copies / total
+        )
+
+    pooling = int(
+        ties_with(np.unravel_index(means.argmin(), means.shape), errors).any(axis=1).argmax()
+    )
+    tied = ties_with((pooling, means[pooling].argmin()), errors / 2)[pooling]
+    return pooling, int(np.where(tied, (weights / total) @ misfits[:, pooling], np.inf).argmin())
 
 
-TIE_ERRORS, TIE_ROWS = 0.5, 0.5
+def _temperature(margins: Floats, weights: Floats) -> float:
+    """What to divide the log odds by, where held-out rows clearly show them to be too bold."""
+    temperatures = 2 ** np.arange(0, 30, 0.5)
+    # One mislabelled row, however far astray, may cost only so much.
+    surprises = np.minimum(np.logaddexp(0, -margins / temperatures[:, None]), 7) @ weights
+    best = int(surprises.argmin())
+    return float(temperatures[best]) if surprises[0] - surprises[best] > 3 else 1.0

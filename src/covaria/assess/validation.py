@@ -10,7 +10,7 @@ from covaria.assess.leave_one_out import has_closed_form, leave_one_out, left_ou
 from covaria.assess.tally import Verdicts
 from covaria.core.blocks import to_host
 from covaria.core.errors import InputError
-from covaria.core.folds import assign_folds, complements, measure_some
+from covaria.core.folds import assign_folds, complements, measure_some, members_of
 from covaria.core.moments import Moments
 from covaria.core.rows import Rows
 from covaria.core.tail import SAMPLE_ROWS
@@ -32,8 +32,7 @@ def calibrate_by_refitting(model: Classifier, rows: Rows) -> Classifier:
     """
     if model.recipe.needs_rows or (rows.replicates is None and not model.recipe.chooses_features):
         return model
-    fold_of = assign_folds(rows, CALIBRATION_FOLDS, seed=0)
-    tests = [np.flatnonzero(fold_of == fold) for fold in range(fold_of.max() + 1)]
+    tests = members_of(assign_folds(rows, CALIBRATION_FOLDS, seed=0))
     codes, distances = [], []
     for test, moments in zip(tests, _training_moments(model.recipe, rows, tests), strict=False):
         try:
@@ -53,11 +52,6 @@ def folds_for(rows: Rows, cv: str | int, seed: int | None) -> Integers:
     if not isinstance(cv, Integral) or int(cv) < 2:
         raise InputError(f"cv must be 'loo' or a number of folds from 2 up, not {cv!r}.")
     return assign_folds(rows, int(cv), seed)
-
-
-def members_of(folds: Integers) -> list[Integers]:
-    order = np.argsort(folds, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(folds[order])) + 1)
 
 
 def cross_validate(
@@ -91,7 +85,7 @@ def judge(
     count = len(codes)
     known = np.searchsorted(classes, model.classes if isinstance(model, Classifier) else model)
     if not isinstance(model, Classifier):
-        return Verdicts(codes, known.repeat(count), *np.full((3, count), np.nan)), None
+        return Verdicts(codes, known.repeat(count), *np.full((2, count), np.nan)), None
     scores = model.scores(values)
     nearest = scores.argmax(axis=1)
     own = np.searchsorted(known[:-1], codes)
@@ -99,12 +93,11 @@ def judge(
     own_typicality = np.where(known[own] == codes, typicality, np.nan)
     if len(astray := np.flatnonzero((known[own] == codes) & (own != nearest))):
         own_typicality[astray] = model.typicality(values[astray], own[astray])
-    probabilities, confidence = None, np.full(count, np.nan)
+    probabilities = None
     if model.has_probabilities:
         probabilities = np.zeros((count, len(classes)))
         probabilities[:, known] = softmax(scores)
-        confidence = probabilities[np.arange(count), known[nearest]]
-    return Verdicts(codes, known[nearest], confidence, typicality, own_typicality), probabilities
+    return Verdicts(codes, known[nearest], typicality, own_typicality), probabilities
 
 
 def _in_closed_form(model: Classifier, rows: Rows, sheet: Sheet) -> Integers:
@@ -124,8 +117,7 @@ def _in_closed_form(model: Classifier, rows: Rows, sheet: Sheet) -> Integers:
         own[astray] = tail.typicality(distances[astray, codes[astray]])
         with np.errstate(all="ignore"):
             probabilities = softmax(scores) if model.has_probabilities else None
-        confidence = np.nan * each if probabilities is None else probabilities[each, nearest]
-        sheet.enter(part, Verdicts(codes, nearest, confidence, typicality, own), probabilities)
+        sheet.enter(part, Verdicts(codes, nearest, typicality, own), probabilities)
         return np.asarray(part.start + np.flatnonzero(~valid))
 
     return np.concatenate(in_parallel(enter, spans(len(rows), max(256, 2**16 // rows.class_count))))

@@ -19,7 +19,7 @@ CONTENT_VALUES = 2_000_000
 GATHER_BYTES = 2**24
 
 
-def assign_folds(rows: Rows, count: int, seed: int | None) -> Integers:
+def assign_folds(rows: Rows, count: int, seed: int | np.random.Generator | None) -> Integers:
     """Each row's fold: shuffled, stratified, and with repeat readings of a sample together.
 
     With fewer samples than `count` there are fewer folds.
@@ -53,6 +53,11 @@ def _by_content(rows: Rows, count: int) -> Integers | None:
     units[order] = np.concatenate([[0], is_new.cumsum()])
     # In a table of a few coded levels, equal rows are different samples.
     return units if units.max() >= max(count, len(rows) / 5) else None
+
+
+def members_of(folds: Integers) -> list[Integers]:
+    order = np.argsort(folds, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(folds[order])) + 1)
 
 
 def measure_some(rows: Rows, index: Integers, pooled: bool) -> Moments:

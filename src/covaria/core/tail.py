@@ -95,16 +95,16 @@ def fit_tail(space: Space, metric: Metric, held_out: HeldOut | None) -> Tail:
     if textbook.all():
         return exact
     law, inflation = _predicted(space, metric, covariances.own_weights, covariances.pooled_weights)
+    law = Tail(law.scales[groups], law.numerators[groups], law.denominators[groups])
     if held_out is not None:
         owners = groups[held_out.codes]
         distances = held_out.distances * (1 if held_out.refitted else inflation[owners])
         usable = ~textbook[owners] & (distances > 0)
-        law = _corrected(law, owners[usable], distances[usable])
-    scales = law.scales[groups] * (space.sizes + 1) / space.sizes
+        law = _corrected(law, held_out.codes[usable], distances[usable])
     return Tail(
-        np.where(textbook[groups], exact.scales, scales),
-        np.where(textbook[groups], exact.numerators, law.numerators[groups]),
-        np.where(textbook[groups], exact.denominators, law.denominators[groups]),
+        np.where(textbook[groups], exact.scales, law.scales * (space.sizes + 1) / space.sizes),
+        np.where(textbook[groups], exact.numerators, law.numerators),
+        np.where(textbook[groups], exact.denominators, law.denominators),
     )
 
 
@@ -140,29 +140,29 @@ def _predicted(
     return Tail(first / slack * inflation, numerators, denominators), inflation
 
 
-def _corrected(law: Tail, groups: Integers, distances: Floats) -> Tail:
+def _corrected(law: Tail, codes: Integers, distances: Floats) -> Tail:
     """Match the mean and, where it is larger than predicted, the variance of the log distances."""
     from scipy.special import digamma, polygamma
 
-    count = len(law.scales)
-    sizes = np.bincount(groups, minlength=count)
-    spare = len(groups) - np.count_nonzero(sizes)
+    sizes = np.bincount(codes, minlength=len(law.scales))
+    spare = len(codes) - np.count_nonzero(sizes)
     if spare < LEAST_FREEDOM:
         return law
-    logs = np.log(distances / law.scales[groups])
+    logs = np.log(distances / law.scales[codes])
     # A few wild or mislabelled rows must not widen a class for everyone.
     low, middle, high = np.quantile(logs, [0.25, 0.5, 0.75])
     logs = logs.clip(middle - 3 * (high - low), middle + 3 * (high - low))
-    # Groups with few rows lean on the others.
-    centres = (np.bincount(groups, logs, count) + logs.mean()) / (sizes + 1)
-    variance = ((logs - centres[groups]) ** 2).sum() / spare
+    gaps = np.bincount(codes, logs - logs.mean(), len(sizes)) / sizes.clip(1)
+    variance = max(((logs - logs.mean() - gaps[codes]) ** 2).sum() / spare, 1e-12)
+    # A class keeps its own mean as far as the classes differ by more than chance.
+    between = max(0.0, (sizes @ gaps**2 - variance * (len(codes) - spare - 1)) / len(codes))
+    trust = sizes * between / (sizes * between + variance)
     from_numerator = polygamma(1, law.numerators / 2)
     from_denominator = polygamma(1, law.denominators / 2)
-    excess = max(0.0, variance - (from_numerator + from_denominator)[groups].mean())
+    excess = max(0.0, variance - (from_numerator + from_denominator)[codes].mean())
     # The trigamma function is close to 1 / (x - 1/2) here.
-    widened = np.minimum(
-        law.denominators, 2 / (from_denominator + excess * (1 + 1 / sizes.clip(1))) + 1
-    )
-    halves, widened_halves = law.numerators / 2, widened / 2
+    widened = 2 / (from_denominator + excess + between * (1 - trust)) + 1
+    halves, widened_halves = law.numerators / 2, np.minimum(widened, law.denominators) / 2
     expected = digamma(halves) - np.log(halves) - digamma(widened_halves) + np.log(widened_halves)
-    return replace(law, scales=law.scales * np.exp(centres - expected), denominators=widened)
+    scales = law.scales * np.exp(logs.mean() + trust * gaps - expected)
+    return replace(law, scales=scales, denominators=2 * widened_halves)

@@ -12,9 +12,10 @@ from sklearn.utils.validation import has_fit_parameter
 from covaria.assess.assignment import check_alpha
 from covaria.assess.evaluation import Evaluation, Sheet
 from covaria.assess.tally import Verdicts
-from covaria.assess.validation import cross_validate, folds_for, members_of
+from covaria.assess.validation import cross_validate, folds_for
 from covaria.core.chunked import is_chunked
 from covaria.core.errors import InputError
+from covaria.core.folds import members_of
 from covaria.core.rows import Rows
 from covaria.core.types import Integers
 from covaria.estimators.classifier import BaseClassifier, labelled_rows
@@ -83,11 +84,10 @@ def _by_refitting(estimator: Any, X: Any, rows: Rows, folds: Integers, alpha: fl
         model.fit(_safe_indexing(X, train), classes[rows.codes[train]], **extra)
         held, unknown = _safe_indexing(X, test), np.full(len(test), np.nan)
         nearest = classes.searchsorted(model.predict(held))
-        probabilities, confidence = None, unknown
+        probabilities = None
         if hasattr(model, "predict_proba"):
             probabilities = np.zeros((len(test), len(classes)))
             probabilities[:, classes.searchsorted(model.classes_)] = model.predict_proba(held)
-            confidence = probabilities[np.arange(len(test)), nearest]
-        verdicts = Verdicts(rows.codes[test], nearest, confidence, unknown, unknown)
+        verdicts = Verdicts(rows.codes[test], nearest, unknown, unknown)
         sheet.enter(test, verdicts, probabilities)
     return sheet.evaluation(alpha)

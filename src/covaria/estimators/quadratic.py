@@ -131,6 +131,11 @@ class RegularizedDiscriminantAnalysis(PriorsMixin):
         return self._fit_moments(moments)
 
     @property
+    def temperature_(self) -> float:
+        """The log odds are divided by this; above 1 where tuning found them too bold."""
+        return float(self._model.temperature)
+
+    @property
     def pooling_(self) -> float:
         return float(getattr(self._model.recipe, "pooling", 1.0))
 

@@ -13,14 +13,17 @@ from covaria.core.moments import Moments
 from covaria.core.rows import Rows
 from covaria.core.threads import spans
 from covaria.core.types import Flags, Floats, Integers
-from covaria.core.whitening import Shrinkage
+from covaria.core.whitening import Shrinkage, shrink, whiten
 from covaria.methods.lda import LDARecipe, LinearModel
 
 GROWTH = 0.3
 LEAST_ROWS = 4
 MOST_CELLS = 2000
 LLOYD_ROUNDS = 6
-CLUSTER_SHRINKAGE = 0.5
+CLUSTER_SHRINKAGE = 0.7
+RANGE_DEVIATIONS = 3
+# Halving leaves this share of the variance along the cut, or more, in any single clump.
+CLUMPED_REMAINDER = 0.15
 
 
 class Cells(NamedTuple):
@@ -35,25 +38,45 @@ def grow_cells(rows: Rows, shrinkage: Shrinkage, most: int) -> Iterator[Cells]:
         cells = _fit(rows, cell_of, owners, shrinkage)
     except InputError:
         return
-    metric = LDARecipe(shrinkage=CLUSTER_SHRINKAGE).fit(cells.model.moments).metric
-    points = metric.frame.coordinates(rows.values)[0] @ metric.maps[0].T
+    points = _clustering_space(rows, cells.model.moments)
+    # A class in two clumps is split with the first: its mean lies where it has no member.
+    clumped = [code for code in owners.tolist() if _is_two_clumps(points[cell_of == code])]
     while True:
         yield cells
-        room = min(most, MOST_CELLS) - len(owners)
-        sizes = np.bincount(cell_of)
-        trouble = _trouble(cells, rows, cell_of) * (sizes >= LEAST_ROWS)
-        for cell in np.argsort(-trouble, kind="stable")[: max(0, min(room, _step(len(owners))))]:
+        trouble = _trouble(cells, rows, cell_of) * (np.bincount(cell_of) >= LEAST_ROWS)
+        worst = np.argsort(-trouble, kind="stable")[: max(1, round(GROWTH * len(owners)))]
+        chosen, clumped = list(dict.fromkeys([*worst[trouble[worst] > 0].tolist(), *clumped])), []
+        for cell in chosen[: max(0, min(most, MOST_CELLS) - len(owners))]:
             members = np.flatnonzero(cell_of == cell)
-            if trouble[cell] > 0:
-                cell_of[members[_halve(points[members])]] = len(owners)
-                owners = np.append(owners, owners[cell])
+            cell_of[members[_halve(points[members])]] = len(owners)
+            owners = np.append(owners, owners[cell])
         if len(owners) > len(cells.owners):
             cell_of, owners = _settle(points, rows.codes, cell_of, owners)
             cells = _fit(rows, cell_of, owners, shrinkage)
 
 
-def _step(count: int) -> int:
-    return max(1, round(GROWTH * count))
+def _clustering_space(rows: Rows, moments: Moments) -> Floats:
+    """Units are removed, but only partly the shape of the classes, which is what cells follow.
+
+    A column that is nearly always the same would be all outliers if scaled by its deviation.
+    """
+    scales = np.maximum(
+        moments.column_units, np.ptp(rows.values.astype(float), axis=0) / RANGE_DEVIATIONS
+    )
+    points = (rows.values - moments.mean) / scales
+    if moments.rows is not None:
+        return np.asarray(points)
+    within = moments.matrices(pooled=True) / scales / scales[:, None]
+    shrunk = shrink(within, np.array([CLUSTER_SHRINKAGE]), len(scales))[0]
+    return np.asarray(points @ whiten(shrunk).maps[0].T)
+
+
+def _is_two_clumps(points: Floats) -> bool:
+    if len(points) < 10 + 3 * points.shape[1] or not (side := _halve(points)).any():
+        return False
+    along = points @ (points[side].mean(axis=0) - points[~side].mean(axis=0))
+    within = np.where(side, along - along[side].mean(), along - along[~side].mean())
+    return bool(within.var() < CLUMPED_REMAINDER * along.var())
 
 
 def _fit(rows: Rows, cell_of: Integers, owners: Integers, shrinkage: Shrinkage) -> Cells:
@@ -70,7 +93,7 @@ def _trouble(cells: Cells, rows: Rows, cell_of: Integers) -> Floats:
         own = cells.owners == rows.codes[part, None]
         margins[part] = np.where(own, scores, -np.inf).max(axis=1)
         margins[part] -= np.where(own, -np.inf, scores).max(axis=1)
-    softness = max(float(np.median(np.abs(margins))) / 4, 1e-12)
+    softness = max(float(np.median(np.abs(margins))), 1e-12)
     return np.bincount(cell_of, np.exp(-np.logaddexp(0, margins / softness))).astype(np.float64)
 
 

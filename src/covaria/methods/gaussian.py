@@ -24,6 +24,7 @@ class Gaussian(Classifier):
     metric: Metric
     priors: Floats
     held_out: HeldOut | None
+    temperature: float = 1.0  # divides the scores, where tuning found the odds too bold
 
     @property
     def gaussian(self) -> "Gaussian":
@@ -34,7 +35,12 @@ class Gaussian(Classifier):
     def score_kernel(self) -> Kernel: ...
 
     def scores(self, values: Array, finish: BlockFunction | None = None) -> Array:
-        return map_rows(values, self.score_kernel, finish, self.moments.features)
+        def tempered(scores: Array) -> Array:
+            scores /= self.temperature
+            return scores if finish is None else finish(scores)
+
+        then = finish if self.temperature == 1 else tempered
+        return map_rows(values, self.score_kernel, then, self.moments.features)
 
     @property
     def is_textbook(self) -> bool:
@@ -97,7 +103,9 @@ class Gaussian(Classifier):
     def marginal(self, columns: Integers) -> Classifier:
         """Carries over how far the held-out rows moved each class's law from the moments' own."""
         model = super().marginal(columns)
-        if self.held_out is None or not isinstance(model, Gaussian):
+        assert isinstance(model, Gaussian)
+        model = replace(model, temperature=self.temperature)
+        if self.held_out is None:
             return model
         codes = self.held_out.codes
         ratios = model.tail.scales / fit_tail(self.space(), self.metric, None).scales

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from numbers import Integral
 
 import numpy as np
@@ -23,6 +24,8 @@ from covaria.methods.qda import QuadraticModel
 
 # Every pair of classes is compared.
 MOST_CLASSES = 1000
+# Of the coarsest cuts, so many are refined, each if it allows no more than so many moves.
+REFINED_CUTS, MOST_MOVES = 4, 200
 
 
 @dataclass(frozen=True)
@@ -107,13 +110,18 @@ def choose_groups(space: Space, count: int | None) -> Integers:
     scatter, means = sphering @ space.scatter @ sphering.T, space.means @ sphering.T
     location, shape = bhattacharyya_terms(means, scatter, space.class_freedom)
     evidence = _Evidence(scatter, space.class_freedom)
-    best, best_score = one_group, -np.inf
-    for distances, handicap in ((location + shape, 0.0), (shape, float(class_count))):
-        cuts = cut_tree(linkage(distances.clip(0), "average")).T[::-1]
-        for groups in cuts if count is None else cuts[count - 1 : count]:
-            if (score := evidence.of(groups) - handicap) > best_score:
-                best, best_score = groups, score
-    return best
+
+    def cuts(distances: Floats) -> Integers:
+        every = cut_tree(linkage(distances.clip(0), "average")).T[::-1]
+        return every if count is None else every[count - 1 : count]
+
+    near = max(cuts(location + shape), key=evidence.of)
+    by_shape = cuts(shape)
+    alike = max([*by_shape, *map(evidence.improved, by_shape[:REFINED_CUTS])], key=evidence.of)
+    # Of the many ways to divide the classes freely, some fit well by chance.
+    groups = alike if evidence.of(alike) > evidence.of(near) + class_count / 2 else near
+    _, first, groups = np.unique(groups, return_index=True, return_inverse=True)
+    return np.asarray(first.argsort().argsort()[groups])
 
 
 def bhattacharyya_terms(means: Floats, scatter: Floats, freedom: Floats) -> tuple[Floats, Floats]:
@@ -148,6 +156,19 @@ class _Evidence:
     def of(self, groups: Integers) -> float:
         members = groups == np.arange(groups.max() + 1)[:, None]
         return float(np.max(sum(self._of_group(own) for own in members)))
+
+    def improved(self, groups: Integers) -> Integers:
+        """Move one class at a time to another group, while that gains. No group empties."""
+        best, score, count = groups, self.of(groups), int(groups.max()) + 1
+        for _ in range(3 if count * len(groups) <= MOST_MOVES else 0):
+            start = score
+            for code, group in product(range(len(groups)), range(count)):
+                moved = np.where(np.arange(len(groups)) == code, group, best)
+                if (moved == best[code]).any() and (gained := self.of(moved)) > score:
+                    best, score = moved, gained
+            if score == start:
+                break
+        return best
 
     def _of_group(self, members: Integers) -> Floats:
         from scipy.special import multigammaln

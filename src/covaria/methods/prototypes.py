@@ -25,6 +25,8 @@ SAMPLE_ROWS = 40_000
 FOLDS = 5
 # Growth stops after this many steps in a row that gain nothing on the held-out rows.
 PATIENCE = 5
+# In standard errors of the gain. Leaving the class means takes more proof than growing further.
+PROOF_TO_START, PROOF_TO_GO_ON = 1.5, 0.7
 
 
 @dataclass(frozen=True)
@@ -95,12 +97,30 @@ class PrototypeRecipe(Recipe):
                 or step - best >= PATIENCE + _at_chance(history[best][0], rows) * PATIENCE
             ):
                 break
-        for step, (right, distances) in enumerate(history):
-            # The best of many steps looks better than it is, so leaving the means takes more proof.
-            disagreements = (right != history[best][0]).sum()
-            if history[best][0].sum() - right.sum() <= (0.5 if step else 2) * disagreements**0.5:
-                return step, distances
-        return 0, np.empty(0)
+        if not history:
+            return 0, np.empty(0)
+        step = _enough_steps(np.array([right for right, _ in history]))
+        return step, history[step][1]
+
+
+def _enough_steps(right: Flags) -> int:
+    """`right` is steps by held-out rows. Growth stops where later steps gain no more than chance.
+
+    The best of many steps looks better than it is, so it is averaged with its neighbours.
+    """
+    totals = right.sum(axis=1)
+    for step, ours in enumerate(right[:-1]):
+        windows = [
+            slice(first, first + 3) for first in range(step + 1, max(step + 2, len(right) - 2))
+        ]
+        later = right[max(windows, key=lambda window: totals[window].mean())]
+        gain, chance = (
+            later.mean(axis=0).sum() - totals[step],
+            (later != ours).mean(axis=0).sum() ** 0.5,
+        )
+        if gain <= (PROOF_TO_GO_ON if step else PROOF_TO_START) * chance + 1:
+            return step
+    return len(right) - 1
 
 
 def _at_chance(right: Flags, rows: Rows) -> bool:

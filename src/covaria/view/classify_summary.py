@@ -175,6 +175,11 @@ def describe(recipe: Recipe, model: Classifier) -> str:
     elif amounts.any():
         low = f"{amounts.min():.2g} to " if amounts.min() < amounts.max() else ""
         sentences.append(f"Covariances were shrunk by {low}{amounts.max():.2g}.")
+    if gaussian.temperature > 1:
+        sentences.append(
+            f"Held-out rows showed the odds to be too bold, so their logarithms are divided by "
+            f"{gaussian.temperature:.3g}."
+        )
     if isinstance(model, LinearModel) and model.recipe.reduced_rank:
         sentences.append(f"It classifies on {count_of(model.kept, 'discriminant feature')}.")
     if isinstance(model, GroupedModel):
