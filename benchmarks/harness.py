@@ -1,5 +1,6 @@
 """Time Covaria beside its peers on one input, and check that their answers agree."""
 
+import math
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -30,6 +31,14 @@ class Row:
 
 
 @dataclass(frozen=True)
+class Timed:
+    """The answer of a peer that times itself."""
+
+    seconds: float
+    answer: Any
+
+
+@dataclass(frozen=True)
 class Timing:
     ours: float
     peer: str
@@ -41,18 +50,21 @@ class Timing:
         return self.theirs / self.ours
 
 
-def best_time(call: Callable[[], Any], budget: float = 1.0) -> tuple[float, Any]:
+def best_time(call: Callable[[], Any], budget: float = 0.6) -> tuple[float, Any]:
     """The fastest of the runs that fit in the budget (two at least, unless very slow)."""
     time.sleep(SETTLE_SECONDS)
-    times: list[float] = []
-    while sum(times) < budget or (len(times) < 2 and sum(times) < 5 * budget):
+    best, total, runs = math.inf, 0.0, 0
+    while total < budget or (runs < 2 and total < 3 * budget):
         start = time.perf_counter()
         answer = call()
-        times.append(time.perf_counter() - start)
-    return min(times), answer
+        seconds = time.perf_counter() - start
+        if isinstance(answer, Timed):
+            return answer.seconds, answer.answer
+        best, total, runs = min(best, seconds), total + seconds, runs + 1
+    return best, answer
 
 
-def measure(case: Case, budget: float = 1.0) -> Timing:
+def measure(case: Case, budget: float = 0.6) -> Timing:
     """Compare with the fastest peer whose answer agrees, or with the fastest if none does."""
     ours, answer = best_time(case.ours, budget)
     timings = []

@@ -1,0 +1,99 @@
+"""Fitting: tall, wide, square, streamed and tiny."""
+
+import numpy as np
+from sklearn.datasets import load_iris
+from sklearn.decomposition import IncrementalPCA
+
+import covaria
+from benchmarks import peers
+from benchmarks.harness import Case, Row
+from benchmarks.inputs import (
+    TALL,
+    classes,
+    decaying,
+    describe,
+    predict_alike,
+    scan_limit,
+    variances_alike,
+)
+
+LDA, QDA = covaria.LinearDiscriminantAnalysis, covaria.QuadraticDiscriminantAnalysis
+
+
+def fit_case(estimator, X, y, peer_fits, agree, name="", limit=None):
+    return Case(describe(X, *name.split()), lambda: estimator.fit(X, y), peer_fits, agree, limit)
+
+
+def tall_lda():
+    for shape in TALL:
+        X, y = classes(*shape)
+        yield fit_case(LDA(ddof=0), X, y, peers.lda_fits(X, y), predict_alike(X), "", scan_limit(X))
+
+
+def same_means(ours, theirs):
+    return np.allclose(ours.means_, theirs.means_, atol=1e-3)
+
+
+def tall_quadratic():
+    for shape in TALL:
+        X, y = classes(*shape)
+        fits, limit = peers.qda_fits(X, y), scan_limit(X)
+        yield fit_case(QDA(ddof=0), X, y, fits, predict_alike(X), "QDA", limit)
+        yield fit_case(covaria.SebestyenClassifier(), X, y, fits, same_means, "Sebestyen", limit)
+
+
+def tall_pca(peer_fits):
+    for shape in [*TALL, (10_000_000, 3, np.float64)]:
+        X, count = classes(*shape)[0], min(shape[1] - 1, 10)
+        if fits := peer_fits(X, count):
+            yield fit_case(covaria.PCA(count), X, None, fits, variances_alike(2e-3), "", scan_limit(X))
+
+
+def many_classes():
+    X, y = classes(100_000, 256, class_count=2000)
+    yield fit_case(LDA(ddof=0), X, y, peers.lda_fits(X, y), predict_alike(X))
+
+
+def large_pca(count, width, components, tolerance):
+    X = decaying(count, width)
+    fits = peers.pca_fits(X, components, ["randomized"])
+    yield fit_case(covaria.PCA(components), X, None, fits, variances_alike(tolerance))
+
+
+def streaming_pca():
+    for count, width, batch in [(200_000, 100, 10_000), (1_000_000, 16, 10_000), (50_000, 300, 2000)]:
+        X = classes(count, width)[0]
+        batches = np.split(X, count // batch)
+
+        def stream(model, batches=batches):
+            for rows in batches:
+                model.partial_fit(rows)
+            return model.explained_variance_
+
+        yield Case(
+            describe(X, f"by {batch:,}"),
+            lambda: stream(covaria.PCA(5)),
+            {"IncrementalPCA": lambda: stream(IncrementalPCA(5))},
+            lambda ours, theirs: np.allclose(ours, theirs, rtol=0.05),
+        )
+
+
+def tiny():
+    X, y = load_iris(return_X_y=True)
+    yield fit_case(LDA(), X, y, peers.lda_fits(X, y), predict_alike(X), "LDA")
+    yield fit_case(QDA(), X, y, peers.qda_fits(X, y), predict_alike(X), "QDA")
+    fits = peers.pca_fits(X, 2, ["covariance_eigh", "full"])
+    yield fit_case(covaria.PCA(2), X, None, fits, variances_alike(1e-9), "PCA")
+
+
+ROWS = [
+    Row("LDA fit, tall", 6, 10, tall_lda),
+    Row("QDA and Sebestyen fit, tall", 4, 6, tall_quadratic),
+    Row("PCA fit, tall", 2, 3, lambda: tall_pca(peers.pca_fits)),
+    Row("PCA fit, beside faiss and intelex", 1, 1, lambda: tall_pca(peers.other_pca_fits)),
+    Row("LDA fit, 2,000 classes", 8, 15, many_classes),
+    Row("PCA fit, wide, 50 components", 1.5, 3, lambda: large_pca(400, 10_304, 50, 1e-3)),
+    Row("PCA fit, square, 20 components", 1, 2, lambda: large_pca(5000, 5000, 20, 1e-6)),
+    Row("Streaming PCA", 15, 30, streaming_pca),
+    Row("Tiny fit", 3, 5, tiny),
+]
