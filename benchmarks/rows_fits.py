@@ -46,7 +46,9 @@ def tall_pca(peer_fits):
     for shape in [*TALL, (10_000_000, 3, np.float64)]:
         X, count = classes(*shape)[0], min(shape[1] - 1, 10)
         if fits := peer_fits(X, count):
-            yield fit_case(covaria.PCA(count), X, None, fits, variances_alike(2e-3), "", scan_limit(X))
+            yield fit_case(
+                covaria.PCA(count), X, None, fits, variances_alike(2e-3), "", scan_limit(X)
+            )
 
 
 def many_classes():
@@ -61,7 +63,11 @@ def large_pca(count, width, components, tolerance):
 
 
 def streaming_pca():
-    for count, width, batch in [(200_000, 100, 10_000), (1_000_000, 16, 10_000), (50_000, 300, 2000)]:
+    for count, width, batch in [
+        (200_000, 100, 10_000),
+        (1_000_000, 16, 10_000),
+        (50_000, 300, 2000),
+    ]:
         X = classes(count, width)[0]
         batches = np.split(X, count // batch)
 

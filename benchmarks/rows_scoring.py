@@ -23,7 +23,9 @@ def scoring_case(name, X, y, rows):
         ours = getattr(covaria, kind)(ddof=0).fit(X, y).predict
         theirs = getattr(discriminant_analysis, kind)(solver="eigen").fit(X, y).predict
     agree = same_scores if name == "PCA" else same_labels
-    return Case(describe(rows, name), lambda: ours(rows), {"scikit-learn": lambda: theirs(rows)}, agree)
+    return Case(
+        describe(rows, name), lambda: ours(rows), {"scikit-learn": lambda: theirs(rows)}, agree
+    )
 
 
 def tall(*names):

@@ -38,14 +38,19 @@ def in_mass(method, X, y):
     with tempfile.TemporaryDirectory() as folder:
         np.savetxt(Path(folder, "table.csv"), np.column_stack([y, X]), delimiter=",")
         script = MASS_SCRIPT.format(folder=Path(folder).as_posix(), method=method)
-        done = subprocess.run(["Rscript", "-"], input=script, capture_output=True, text=True, check=True)
+        done = subprocess.run(
+            ["Rscript", "-"], input=script, capture_output=True, text=True, check=True
+        )
     seconds, *labels = done.stdout.split()
     return Timed(float(seconds), np.array(labels, int))
 
 
 def letters():
     X, y = classes(20_000, 16, class_count=26)
-    methods = {"lda": covaria.LinearDiscriminantAnalysis, "qda": covaria.QuadraticDiscriminantAnalysis}
+    methods = {
+        "lda": covaria.LinearDiscriminantAnalysis,
+        "qda": covaria.QuadraticDiscriminantAnalysis,
+    }
     for name, kind in methods.items() if shutil.which("Rscript") else ():
         yield Case(
             describe(X, name),

@@ -12,8 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from covaria import find_lines
-from covaria.methods.spots import find_spots
+from covaria import find_lines, find_spots
 
 WIDTH, HEIGHT, FOCAL = 1280, 720, 1100  # pixels
 RUNWAY_WIDTH, RUNWAY_LENGTH, LIGHT_SPACING = 30, 600, 30  # metres

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from covaria.methods.line import Line as Line
     from covaria.methods.line import fit_line as fit_line
     from covaria.methods.line_search import find_lines as find_lines
+    from covaria.methods.spots import find_spots as find_spots
 
 __version__ = "0.1.0"
 
@@ -45,6 +46,7 @@ _HOMES = {
     "SebestyenClassifier": "estimators.quadratic",
     "evaluate": "estimators.evaluation",
     "find_lines": "methods.line_search",
+    "find_spots": "methods.spots",
     "fit_line": "methods.line",
     "load": "estimators.persistence",
     "read_table": "io.table",

@@ -84,10 +84,17 @@ class Tally:
         low, high = ((share + pull / 2 + side * reach) / (1 + pull) for side in (-1, 1))
         return max(0.0, min(low, share)), min(1.0, max(high, share))
 
-    def confusion(self, with_none: bool = False) -> Integers:
-        """True classes by nearest; or by assigned, with a last column for rows that fit none."""
-        size = len(self.classes)
+    def confusion(self, with_none: bool = False, among: Integers | None = None) -> Integers:
+        """True classes by nearest; or by assigned, with a last column for rows that fit none.
+
+        `among` chooses and orders the classes.
+        """
+        among = np.arange(len(self.classes)) if among is None else among
+        size = len(among)
+        places = np.full(len(self.classes), size + 1)
+        places[among] = np.arange(size)
         true, nearest, fits = self.outcomes.T
-        table = np.zeros((size, size + with_none), np.int64)
-        np.add.at(table, (true, np.where(fits | (not with_none), nearest, size)), self.counts)
-        return table
+        table = np.zeros((size + 2, size + 2), np.int64)
+        columns = np.where(fits | (not with_none), places[nearest], size)
+        np.add.at(table, (places[true], columns), self.counts)
+        return table[:size, : size + with_none]

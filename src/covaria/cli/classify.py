@@ -86,7 +86,9 @@ def classify(
         if report is not None:
             from covaria.view.pictures import classification_pictures
 
-            pictures = classification_pictures(model, source.sample(seed), validation, unknowns)
+            pictures = classification_pictures(
+                model, source.sample(seed), validation, unknowns, alpha
+            )
             methods = classify_summary.methods(recipe, model, validation, alpha)
             write_report(context, report, dataset.paths, sections, pictures, methods)
         save_model(save, recipe, model, dataset)

@@ -22,12 +22,14 @@ def input_section(dataset: Dataset) -> Section:
         more = " and others" if notes.rows_left_out > len(notes.ids_left_out) else ""
         parts.append(
             f"Left out {count_of(notes.rows_left_out, 'incomplete row')} "
-            f"({', '.join(notes.ids_left_out)}{more}), for gaps in {_counted(notes.columns_to_blame)}."
+            f"({', '.join(notes.ids_left_out)}{more}), for gaps in "
+            f"{_counted(notes.columns_to_blame)}."
         )
     if notes.below_detection:
         parts.append(
-            f"Took {count_of(sum(notes.below_detection.values()), 'value')} below detection as half "
-            f"of the limit, or of the column's smallest value: {_counted(notes.below_detection)}."
+            f"Took {count_of(sum(notes.below_detection.values()), 'value')} below detection as "
+            "half of the limit, or of the column's smallest value: "
+            f"{_counted(notes.below_detection)}."
         )
     if notes.merged_labels:
         merged = (f"{spelling!r} as {label!r}" for spelling, label in notes.merged_labels.items())

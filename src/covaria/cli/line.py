@@ -7,6 +7,7 @@ import numpy as np
 import typer
 
 from covaria.cli import options
+from covaria.cli.finish import show_summary, write_report
 from covaria.cli.options import Text, option
 from covaria.core.errors import InputError
 from covaria.core.labels import encode
@@ -20,6 +21,7 @@ from covaria.view import line_summary, terminal
 from covaria.view.line_summary import LineResult
 
 
+@options.reads_tables
 def line(
     context: typer.Context,
     source: Annotated[
@@ -38,13 +40,8 @@ def line(
     ignore: options.Ignore = None,
     id: options.Id = None,
     out: options.Out = None,
+    report: options.Report = None,
     json: options.Json = False,
-    sheet: options.Sheet = None,
-    transpose: options.Transpose = False,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    header: options.Header = None,
-    delimiter: options.Delimiter = None,
 ) -> None:
     """Find the line through points: a track's direction or bearing, or rows of markers."""
     if lines is not None and not re.fullmatch(r"auto|[1-9][0-9]{0,8}", lines):
@@ -56,17 +53,20 @@ def line(
     named = options.names_in(columns), options.names_in(ignore)
     choice = PointChoice(*named, id, by, weights, _row_span(rows))
     points = read_points(source, choice, options.read_options(context))
-    options.check_outputs(points.paths, out)
+    options.check_outputs(points.paths, out, report)
     if lines is None:
         result = _fitted(source, points, robust, seed)
     else:
         result = _searched(source, points, None if lines == "auto" else int(lines), tolerance, seed)
     if out is not None:
         write_results([line_summary.point_rows(result)], out, points.paths)
-    if json:
-        terminal.show_json(line_summary.summary(result))
-    else:
-        terminal.show(line_summary.sections(result))
+    sections = line_summary.sections(result)
+    if report is not None:
+        from covaria.view.pictures import line_pictures
+
+        methods = line_summary.describe(result, robust, searched=lines is not None)
+        write_report(context, report, points.paths, sections, line_pictures(result), methods)
+    show_summary(sections, line_summary.summary(result) if json else None, out, report)
     if json and (gaps := np.isnan(points.values[:, 0]).sum()):
         terminal.notice(f"Rows left out for a missing value: {gaps:,}.")
 

@@ -18,7 +18,7 @@ from covaria.core.errors import InputError, listing
 from covaria.core.moments import Moments
 from covaria.core.rows import Rows
 from covaria.io.dataset import Batch, Preparation, Selection, open_dataset, read_unknowns
-from covaria.io.files import _expand
+from covaria.io.files import find_files
 from covaria.io.model_file import read_model
 from covaria.io.options import ReadOptions
 from covaria.methods.classifier import Recipe
@@ -44,7 +44,7 @@ def predict(
     model, recipe = saved.model, saved.recipe
     if model is None:
         raise InputError(f"{model_path} holds moments, but no fitted model to predict with.")
-    inputs = [model_path, *([] if table == "-" else _expand(Path(table)))]
+    inputs = [model_path, *([] if table == "-" else find_files(Path(table)))]
     options.check_outputs(inputs, out, report)
     preparation = saved.preparation or _plain_preparation(saved.moments, table, reading)
     batches = read_unknowns(table, preparation, reading, id)
@@ -66,7 +66,7 @@ def predict(
         if report is not None:
             from covaria.view.pictures import classification_pictures
 
-            pictures = classification_pictures(model, None, None, unknowns)
+            pictures = classification_pictures(model, None, None, unknowns, alpha)
             methods = classify_summary.methods(recipe, model, None, alpha)
             write_report(context, report, inputs, sections, pictures, methods)
     show_summary(

@@ -122,7 +122,13 @@ class MomentsEstimator(BaseEstimator):
                 f"{state.moments.width} features as input. Give the columns that it was fitted on."
             )
         if state.preparation is not None and state.preparation.log:
-            return state.preparation.logarithms(to_host(values).astype(np.float64))
+            values = to_host(values).astype(np.float64)
+            for row, column in np.argwhere(values < 0)[:1]:
+                raise InputError(
+                    f"This model takes logarithms, but row {row}, column "
+                    f"{state.preparation.features[column]!r} is negative."
+                )
+            return state.preparation.logarithms(values)
         return values
 
 

@@ -111,7 +111,7 @@ def open_table(table: PathLike, options: ReadOptions, wanted: Collection[str] = 
     if str(table) == "-":
         where = "standard input"
         return Table(where, (), (_open(_seekable(None, where), where, options, wanted),))
-    paths, root = _expand(Path(table)), Path(table)
+    paths, root = find_files(Path(table)), Path(table)
     opened: list[tuple[Source, dict[str, str | None]]] = []
     for path in paths:
         try:
@@ -132,7 +132,7 @@ def _partition(path: Path) -> dict[str, str | None]:
     return {name: None if value == _NO_PARTITION else value for name, value in pairs}
 
 
-def _expand(path: Path) -> list[Path]:
+def find_files(path: Path) -> list[Path]:
     """The files in the order of their names, with part-2 before part-10."""
     with reading(str(path), "a table"):
         if path.is_dir():

@@ -30,8 +30,10 @@ class Preparation:
         values = numbers.values
         if numbers.kinds.any():
             values = np.where((numbers.kinds == LOW) & np.isnan(values), self.substitutes, values)
-        if not self.log:
-            return values
+        return self.logarithms(values) if self.log else values
+
+    def logarithms(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """A zero is below detection. A negative value gives NaN, so callers look for one first."""
         if (zeros := values == 0).any():
             values = np.where(zeros, self.substitutes, values)
         with np.errstate(invalid="ignore"):

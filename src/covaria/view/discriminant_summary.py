@@ -1,4 +1,4 @@
-"""The summary of a discriminant analysis: axes, tests, coefficients and the columns worth keeping."""
+"""The summary of a discriminant analysis: axes, tests, coefficients and the best columns."""
 
 from dataclasses import asdict, dataclass
 from typing import Any

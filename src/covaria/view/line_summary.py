@@ -36,13 +36,29 @@ def sections(result: LineResult) -> list[Section]:
     kind = "point" if result.image is None else "bright spot"
     total = len(result.values) - gaps
     parts: list[str | Table] = [f"{count_of(total, kind)} in {in_words(result.names)}."]
+    if lines is not None and result.bearings is not None and lines.has_direction.tolist() == [True]:
+        parts.insert(0, f"The bearing is {result.bearings[0]:.1f} degrees from true north.")
     if gaps:
         parts.append(f"Left out: {count_of(gaps, 'row')} with a missing value.")
     if lines is None:
         parts.append("No line stands out from chance.")
     else:
         parts += [_table(result, lines), *_remarks(result, lines, total)]
-    return [Section(f"Lines in {result.source}", parts)]
+    return [Section(f"Lines in {result.source}", parts, leads=True)]
+
+
+def describe(result: LineResult, robust: bool, searched: bool) -> str:
+    """The report's methods paragraph."""
+    text = "Each line passes through the mean of its points along their first principal component."
+    if searched:
+        text += (
+            " The lines were searched for among clutter, and kept if they stand out from chance."
+        )
+    elif robust:
+        text += " Strays were left out first."
+    if result.bearings is not None:
+        text += " Latitude and longitude were projected onto a local plane, in metres."
+    return text
 
 
 def _table(result: LineResult, lines: Line) -> Table:

@@ -1,0 +1,24 @@
+"""Plots. Each function draws on `ax`, or on a new figure, and returns the axes."""
+
+from covaria.view.plots.classes import confusion, distances, profile, regions, sphering
+from covaria.view.plots.components import biplot, influence, loadings, scree
+from covaria.view.plots.lines import line, linear_map, lines_on_image, rotated_track
+from covaria.view.plots.scores import principal_against_discriminant, scores
+
+__all__ = [
+    "biplot",
+    "confusion",
+    "distances",
+    "influence",
+    "line",
+    "linear_map",
+    "lines_on_image",
+    "loadings",
+    "principal_against_discriminant",
+    "profile",
+    "regions",
+    "rotated_track",
+    "scores",
+    "scree",
+    "sphering",
+]
