@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from sklearn.datasets import load_digits
+from sklearn.model_selection import StratifiedKFold, cross_val_score
+
+import covaria as cv
+from tests.tables import RDA, blobs, close
+
+FIVE_FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
+
+
+def test_digits_error_is_at_most_three_percent():
+    assert cross_val_score(RDA(), *load_digits(return_X_y=True), cv=FIVE_FOLDS).mean() >= 0.97
+
+
+def test_pottery_error_is_at_most_one_percent(shared_data):
+    table = cv.read_table(shared_data / "pottery" / "INAA_test.csv", label="CORE")
+    assert cross_val_score(RDA(), table[:, -33:], table["CORE"], cv=FIVE_FOLDS).mean() >= 0.99
+
+
+def test_pooling_follows_whether_the_classes_share_a_shape():
+    y = np.arange(900) % 3
+    X = np.random.default_rng(0).standard_normal((900, 4))
+    assert RDA().fit(X + np.eye(3, 4)[y], y).pooling_ == 1
+    assert RDA().fit(X * 3.0 ** y[:, None], y).pooling_ <= 0.15
+
+
+def test_strongly_correlated_columns_get_very_little_shrinkage():
+    random, y = np.random.default_rng(0), np.arange(400) % 2
+    X = 1000 * random.standard_normal((400, 1)) + random.standard_normal((400, 8))
+    X[:, 0] += 5 * y
+    model = RDA().fit(X[:200], y[:200])
+    assert model.shrinkage_ < 1e-4
+    assert model.score(X[200:], y[200:]) > 0.97
+
+
+def test_bold_odds_are_tempered_to_what_held_out_rows_support():
+    random, y = np.random.default_rng(0), np.arange(2060) % 2
+    X = random.standard_normal((2060, 200)) + 0.2 * y[:, None]
+    model = RDA(shrinkage=[0.01, 0.02]).fit(X[:60], y[:60])
+    assert model.temperature_ > 1
+    assert model.predict_proba(X[60:]).max(axis=1).mean() < model.score(X[60:], y[60:]) + 0.12
+
+
+@pytest.mark.parametrize("settings", [{"pooling": 0.5}, {"shrinkage": "auto"}, {"shrinkage": 0}])
+def test_one_dial_may_be_fixed_while_the_other_is_tuned(settings):
+    X, y = blobs()
+    model = RDA(**settings).fit(X, y)
+    fixed = RDA(**{"pooling": model.pooling_, "shrinkage": model.shrinkage_} | settings).fit(X, y)
+    close(model.decision_function(X) * model.temperature_, fixed.decision_function(X))
+    assert hasattr(fixed, "partial_fit")
+    assert not hasattr(model, "partial_fit")
+
+
+@pytest.mark.parametrize("settings", [{"pooling": 2}, {"shrinkage": []}, {"shrinkage": "best"}])
+def test_bad_dials_are_refused(settings):
+    with pytest.raises(ValueError, match=next(iter(settings))):
+        RDA(**settings).fit(*blobs())
