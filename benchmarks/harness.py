@@ -4,11 +4,13 @@ import math
 import statistics
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 # OpenBLAS threads spin for a moment after a call, which would slow whoever is timed next.
-SETTLE_SECONDS = 0.15
+SETTLE_SECONDS = 0.12
+# A peer that takes longer than this is run once.
+LONG_SECONDS = 4
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Timed:
-    """The answer of a peer that times itself."""
+    """A call may return this to time itself."""
 
     seconds: float
     answer: Any
@@ -50,28 +52,37 @@ class Timing:
         return self.theirs / self.ours
 
 
-def best_time(call: Callable[[], Any], budget: float = 0.6) -> tuple[float, Any]:
-    """The fastest of the runs that fit in the budget (two at least, unless very slow)."""
+def best_time(call: Callable[[], Any], budget: float) -> Timed:
+    """The fastest of the runs that fit in the budget; one at least."""
     time.sleep(SETTLE_SECONDS)
-    best, total, runs = math.inf, 0.0, 0
-    while total < budget or (runs < 2 and total < 3 * budget):
+    best, total = math.inf, 0.0
+    while total < budget:
         start = time.perf_counter()
         answer = call()
         seconds = time.perf_counter() - start
         if isinstance(answer, Timed):
-            return answer.seconds, answer.answer
-        best, total, runs = min(best, seconds), total + seconds, runs + 1
-    return best, answer
+            return answer
+        best, total = min(best, seconds), total + seconds
+    return Timed(best, answer)
 
 
-def measure(case: Case, budget: float = 0.6) -> Timing:
-    """Compare with the fastest peer whose answer agrees, or with the fastest if none does."""
-    ours, answer = best_time(case.ours, budget)
-    timings = []
+def measure(case: Case, rounds: int = 3, budget: float = 0.2) -> Timing:
+    """Compare with the fastest peer whose answer agrees, or with the fastest if none does.
+
+    The two take turns, so that a slow spell of the machine falls on both.
+    """
+    ours, timings = best_time(case.ours, budget), []
     for name, call in case.peers.items():
-        theirs, their_answer = best_time(call, budget)
-        timings.append(Timing(ours, name, theirs, bool(case.agree(answer, their_answer))))
-    return min(timings, key=lambda timing: (not timing.agrees, timing.theirs))
+        theirs = best_time(call, budget)
+        agrees = bool(case.agree(ours.answer, theirs.answer))
+        timings.append(Timing(ours.seconds, name, theirs.seconds, agrees))
+    best = min(timings, key=lambda timing: (not timing.agrees, timing.theirs))
+    for _ in range(rounds - 1):
+        best = replace(best, ours=min(best.ours, best_time(case.ours, budget).seconds))
+        if best.theirs < LONG_SECONDS:
+            again = best_time(case.peers[best.peer], budget).seconds
+            best = replace(best, theirs=min(best.theirs, again))
+    return best
 
 
 def report(row: Row) -> bool:

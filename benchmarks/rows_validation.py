@@ -61,7 +61,7 @@ def letters():
 
 
 def tuning():
-    amounts = np.linspace(0.01, 0.96, 20).tolist()
+    amounts = np.geomspace(1e-4, 0.9, 20).tolist()
     for X, y in (load_digits(return_X_y=True), classes(20_000, 100)):
         ours = covaria.RegularizedDiscriminantAnalysis(pooling=1, shrinkage=amounts)
         search = GridSearchCV(LinearDiscriminantAnalysis(solver="lsqr"), {"shrinkage": amounts})

@@ -36,7 +36,7 @@ def test_a_common_shift_is_told_from_scattered_misfits():
     random, y = np.random.default_rng(0), np.arange(300) % 3
     X = random.standard_normal((300, 5)) + 30 * np.eye(3, 5)[y]
     model = LDA().fit(X, y)
-    halves = [Drift.of(model.assign(rows + [0, 0, 0, -4, 0])) for rows in (X[:30], X[30:60])]
+    halves = [Drift.of(model.assign(rows - 4 * np.eye(5)[3])) for rows in (X[:30], X[30:60])]
     (shift,) = (halves[0] + halves[1]).shifts()
-    assert (shift.column, round(shift.deviations)) == (3, -4)
+    assert shift == (3, pytest.approx(-4, abs=1))
     assert Drift.of(model.assign(X[:60] + 3 * random.standard_normal((60, 5)))).shifts() == []

@@ -26,7 +26,10 @@ def test_iris_matches_the_textbook_figures_whatever_the_priors():
     both = np.hstack([X, scores])
     inside = both - np.array([both[y == k].mean(axis=0) for k in range(3)])[y]
     close(found.structure_coefficients, np.corrcoef(inside.T)[:4, 4:])
-    close(inside[:, :4] / inside[:, :4].std(axis=0, ddof=3) @ found.standardized_coefficients, inside[:, 4:])
+    close(
+        inside[:, :4] / inside[:, :4].std(axis=0, ddof=3) @ found.standardized_coefficients,
+        inside[:, 4:],
+    )
 
 
 def test_tests_that_do_not_exist_are_not_made_up():

@@ -8,7 +8,10 @@ from tests.tables import blobs, close
 
 
 def survey_in(batches, surveyor, X, y):
-    parts = [surveyor.survey(Rows.of(X[at], y[at]), at) for at in np.array_split(np.arange(len(y)), batches)]
+    parts = [
+        surveyor.survey(Rows.of(X[at], y[at]), at)
+        for at in np.array_split(np.arange(len(y)), batches)
+    ]
     return sum(parts[1:], parts[0])
 
 
@@ -26,6 +29,8 @@ def test_a_fit_without_a_fold_sees_none_of_its_rows():
     surveyor = Surveyor(TunedRecipe(), 2)
     held = surveyor.folds_of(Rows.of(X, y), np.arange(len(y))) % 2 == 0
     spoiled = np.where(held[:, None], -5 * X, X)
-    clean, other = (surveyor.fit(survey_in(3, surveyor, rows, y), without=0) for rows in (X, spoiled))
+    clean, other = (
+        surveyor.fit(survey_in(3, surveyor, rows, y), without=0) for rows in (X, spoiled)
+    )
     assert clean.moments.row_count == (~held).sum()
     close(other.probabilities(X), clean.probabilities(X))

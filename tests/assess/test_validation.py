@@ -39,7 +39,14 @@ def awkward_tables():
 
 @pytest.mark.parametrize(
     "model",
-    [LDA(), LDA(ddof=0, priors="equal"), LDA(1, reduced_rank=True), QDA(), QDA(ddof=0), Sebestyen()],
+    [
+        LDA(),
+        LDA(ddof=0, priors="equal"),
+        LDA(1, reduced_rank=True),
+        QDA(),
+        QDA(ddof=0),
+        Sebestyen(),
+    ],
     ids=repr,
 )
 @pytest.mark.parametrize("table", list(awkward_tables()), ids=lambda table: table[0])
@@ -70,7 +77,10 @@ def test_counts_rates_and_interval():
     table = confusion_matrix(y, result.predictions)
     assert result.confusion.tolist() == table.tolist()
     close(result.class_rates, table.diagonal() / 40)
-    assert result.confusion_with_none[:, -1].tolist() == np.bincount(y[result.typicality < 0.2]).tolist()
+    assert (
+        result.confusion_with_none[:, -1].tolist()
+        == np.bincount(y[result.typicality < 0.2]).tolist()
+    )
     assert result.confusion_with_none.sum() == 120
     close(result.interval, stats.binomtest(table.trace(), 120).proportion_ci(method="wilson"))
 
@@ -99,7 +109,9 @@ def test_mislabelled_and_outlying_rows_are_listed():
     assert [(each.row, each.kind) for each in suspects] == [(4, "mislabelled"), (30, "outlying")]
 
 
-@pytest.mark.parametrize("model", [QDA(), make_pipeline(PCA(2), LogisticRegression())], ids=["ours", "other"])
+@pytest.mark.parametrize(
+    "model", [QDA(), make_pipeline(PCA(2), LogisticRegression())], ids=["ours", "other"]
+)
 def test_any_splitter_and_any_classifier(model):
     X, y = blobs()
     expected = cross_val_predict(model, X, y, cv=StratifiedKFold(3), method="predict_proba")

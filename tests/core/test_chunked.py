@@ -35,15 +35,21 @@ def test_chunks_may_be_empty_lack_classes_or_split_the_columns(kind, chunks):
 
 def test_frames_keep_their_names_and_may_be_filtered():
     X, y = sorted_and_offset()
-    frame = pd.DataFrame(X, columns=list("abcdef")).assign(kind=np.array(["x", "y", "z"])[y], w=y + 1)
+    frame = pd.DataFrame(X, columns=list("abcdef")).assign(
+        kind=np.array(["x", "y", "z"])[y], w=y + 1
+    )
     table = dd.from_pandas(frame, npartitions=7)
     table, frame = table[table.a > 1e6], frame[frame.a > 1e6]
     columns = list("abcdef")
     model = QDA().fit(table[columns], table.kind, table.w)
     close(model.covariance_, QDA().fit(frame[columns], frame.kind, frame.w).covariance_)
     assert model.feature_names_in_.tolist() == columns
-    assert model.predict(table[columns]).compute().tolist() == model.predict(frame[columns]).tolist()
-    close(QDA().fit(table[columns], frame.kind).means_, QDA().fit(frame[columns], frame.kind).means_)
+    assert (
+        model.predict(table[columns]).compute().tolist() == model.predict(frame[columns]).tolist()
+    )
+    close(
+        QDA().fit(table[columns], frame.kind).means_, QDA().fit(frame[columns], frame.kind).means_
+    )
     with pytest.raises(ValueError, match="same order"):
         model.predict(table[columns[::-1]])
 
@@ -81,7 +87,7 @@ def test_a_fit_survives_the_death_of_a_worker(tmp_path):
             os.kill(os.getpid(), signal.SIGKILL)
         return rows
 
-    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=2, processes=True, **options) as cluster, Client(cluster) as client:
         workers = set(client.run(os.getpid).values())
         model = QDA().fit(da.from_array(X, 45).map_blocks(fatal_once, meta=X[:0]), y)

@@ -18,7 +18,9 @@ def test_blocks_and_panels_add_up_to_the_plain_formula(kind, width, class_count)
     scores = -(expected + np.linalg.slogdet(covariances)[1])
     for layout in (np.ascontiguousarray, np.asfortranarray):
         close(model.distances(layout(rows + 1e6))[-len(X) :], expected, 1e-7)
-        assert model.predict(layout(rows + 1e6)).tolist() == scores.argmax(1).tolist() * (40_000 // len(X))
+        assert model.predict(layout(rows + 1e6)).tolist() == scores.argmax(1).tolist() * (
+            40_000 // len(X)
+        )
 
 
 @pytest.mark.parametrize("kind", [LDA, QDA])
@@ -46,7 +48,9 @@ def place(request):
 
 
 @pytest.mark.parametrize("kind", [*CLASSIFIERS, cv.PCA])
-@pytest.mark.parametrize(("size", "width", "dtype"), [(400, 5, "f8"), (400, 70, "f4"), (8, 50, "f8")])
+@pytest.mark.parametrize(
+    ("size", "width", "dtype"), [(400, 5, "f8"), (400, 70, "f4"), (8, 50, "f8")]
+)
 def test_device_arrays_give_the_same_answers_in_their_own_type(place, kind, size, width, dtype):
     X, y = blobs(size, width)
     X = (X + 100).astype(dtype)
@@ -59,7 +63,9 @@ def test_device_arrays_give_the_same_answers_in_their_own_type(place, kind, size
             assert type(result) is type(given)
             assert result.device == given.device
             expected = getattr(host, name)(X)
-            np.testing.assert_allclose(to_host(result), expected, 1e-4, 1e-3 if dtype == "f4" else 1e-8)
+            np.testing.assert_allclose(
+                to_host(result), expected, 1e-4, 1e-3 if dtype == "f4" else 1e-8
+            )
 
 
 def test_device_arrays_take_weights_and_text_labels_and_name_a_gap(place):

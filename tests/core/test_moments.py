@@ -24,7 +24,9 @@ def assert_describes(moments, X, y, weights=None, tolerance=1e-10):
         close(moments.means[code], mean, tolerance)
         scatters.append((rows - mean).T * own @ (rows - mean))
     expected = np.sum(scatters, axis=0, keepdims=True) if moments.is_pooled else scatters
-    np.testing.assert_allclose(moments.matrices(), expected, atol=tolerance * (1 + np.max(expected)))
+    np.testing.assert_allclose(
+        moments.matrices(), expected, atol=tolerance * (1 + np.max(expected))
+    )
 
 
 @given(st.integers(0, 999), st.sampled_from([1, 3, 40]), st.booleans(), st.data())
@@ -85,7 +87,7 @@ def test_float32_products_give_way_to_float64_where_a_small_axis_needs_it():
 
 @pytest.mark.parametrize("scale", [1, 1e-25, 1e25])
 def test_float32_keeps_its_precision_at_any_scale_and_offset(scale):
-    X, y = blobs(70_000, 32, 3)
+    X = blobs(70_000, 32, 3)[0]
     X = ((X + 1000) * scale).astype(np.float32)
     close(Moments.of(X).covariance(), np.cov(X.astype(float).T), 1e-6)
 
@@ -100,12 +102,16 @@ def test_a_constant_column_has_exactly_no_scatter():
 @pytest.mark.parametrize("number", [1, 2, 3, 4])
 def test_matches_nists_certified_values(shared_data, number):
     text = (shared_data / "nist" / f"NumAcc{number}.dat").read_text()
-    mean, deviation = (float(re.search(rf" {name}: +(\S+)", text)[1]) for name in ("ybar", "s"))
-    values = np.array(text.rpartition("---")[2].split(), float)[:, None]
+    mean, deviation = (
+        float(re.search(rf"Sample {name}.*: +(\S+)", text)[1]) for name in ("Mean", "Standard")
+    )
+    values = np.array(re.findall(r"(?m)^ *([\d.]+) *$", text), float)[:, None]
     for moments in (Moments.of(values), sum(Moments.of(row[None]) for row in values)):
         assert moments.mean[0] == pytest.approx(mean, rel=1e-14)
         # Reading a decimal into float64 moves it by up to half of its last binary digit.
-        assert moments.covariance()[0, 0] ** 0.5 == pytest.approx(deviation, abs=np.spacing(mean) * 4)
+        assert moments.covariance()[0, 0] ** 0.5 == pytest.approx(
+            deviation, abs=np.spacing(mean) * 4
+        )
 
 
 def test_covariances_of_each_kind():

@@ -39,7 +39,9 @@ def test_true_members_fall_below_five_percent_about_that_often(kind, count, widt
     assert 0.02 < np.mean(below) < 0.1
 
 
-@pytest.mark.parametrize(("model", "most"), [(LDA(), 0.1), (RDA(), 0.4), (RDA(priors="equal"), 0.4)])
+@pytest.mark.parametrize(
+    ("model", "most"), [(LDA(), 0.1), (RDA(), 0.4), (RDA(priors="equal"), 0.4)]
+)
 def test_a_cultivar_that_was_never_seen_is_mostly_rejected(model, most):
     X, y = load_wine(return_X_y=True)
     assert model.fit(X[y < 2], y[y < 2]).assign(X[y == 2]).fits.mean() <= most

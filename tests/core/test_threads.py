@@ -29,4 +29,6 @@ def test_the_blas_limit_survives_concurrent_fits_and_errors():
 
 def test_no_thread_is_used_beyond_the_limit():
     with threadpool_limits(1):
-        assert set(in_parallel(lambda _: threading.get_ident(), range(8))) == {threading.get_ident()}
+        assert set(in_parallel(lambda _: threading.get_ident(), range(8))) == {
+            threading.get_ident()
+        }

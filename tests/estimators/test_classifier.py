@@ -8,7 +8,9 @@ from tests.tables import CLASSIFIERS, FROM_MOMENTS, LDA, blobs, close
 
 
 @pytest.mark.parametrize("kind", FROM_MOMENTS)
-@pytest.mark.parametrize(("shape", "step"), [((30, 4), 1), ((30, 4), 25), ((6, 40), 1), ((20, 40), 7)])
+@pytest.mark.parametrize(
+    ("shape", "step"), [((30, 4), 1), ((30, 4), 25), ((6, 40), 1), ((20, 40), 7)]
+)
 def test_batches_sorted_by_class_give_the_whole_fit(kind, shape, step):
     X, y = blobs(*shape)
     X, y = X[y.argsort()] + 1e6, np.sort(y)

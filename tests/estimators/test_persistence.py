@@ -20,15 +20,21 @@ def test_a_loaded_model_gives_identical_results(tmp_path, kind, shape):
     assert loaded.get_params() == model.get_params()
     assert loaded.feature_names_in_.tolist() == list(X)
     for name in filter(lambda name: hasattr(model, name), METHODS):
-        np.testing.assert_array_equal(getattr(loaded, name)(X * 1.1), getattr(model, name)(X * 1.1), strict=True)
+        np.testing.assert_array_equal(
+            getattr(loaded, name)(X * 1.1), getattr(model, name)(X * 1.1), strict=True
+        )
 
 
-@pytest.mark.parametrize("labels", [[True, False], [b"a", b"b"], np.array(["a", "b"], object), [-1.0, 4.0]])
+@pytest.mark.parametrize(
+    "labels", [[True, False], [b"a", b"b"], np.array(["a", "b"], object), [-1.0, 4.0]]
+)
 def test_labels_and_priors_keep_their_types(tmp_path, labels):
     X, y = blobs(class_count=2)
     model = LDA(priors=np.array([0.3, 0.7])).fit(X, np.asarray(labels)[y])
     cv.save(model, tmp_path / "model")
-    np.testing.assert_array_equal(cv.load(tmp_path / "model").predict(X), model.predict(X), strict=True)
+    np.testing.assert_array_equal(
+        cv.load(tmp_path / "model").predict(X), model.predict(X), strict=True
+    )
 
 
 @pytest.mark.parametrize("kind", FROM_MOMENTS)

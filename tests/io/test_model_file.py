@@ -15,7 +15,9 @@ from tests.tables import close
 KEPT = Path(__file__).with_name("models")
 
 
-@pytest.mark.parametrize("path", sorted(KEPT.glob("*/*.covaria")), ids=lambda p: f"{p.parent.name}-{p.stem}")
+@pytest.mark.parametrize(
+    "path", sorted(KEPT.glob("*/*.covaria")), ids=lambda p: f"{p.parent.name}-{p.stem}"
+)
 def test_every_released_file_still_gives_its_answers(path):
     expected = json.loads(path.with_name("answers.json").read_text())[path.stem]
     model, rows = cv.load(path), np.array(expected.pop("rows"))
@@ -51,7 +53,12 @@ def test_foreign_and_newer_files_are_refused(tmp_path):
         save_file(load_file(original), tmp_path / "newer", file.metadata() | {"version": "2"})
     save_file({"weights": np.ones(3)}, tmp_path / "foreign")
     (tmp_path / "pickled").write_bytes(pickle.dumps([1, 2, 3]))
-    cases = {"newer": "Upgrade", "foreign": "not a Covaria", "pickled": "no Covaria", "absent": "no model"}
+    cases = {
+        "newer": "Upgrade",
+        "foreign": "not a Covaria",
+        "pickled": "no Covaria",
+        "absent": "no model",
+    }
     for name, message in cases.items():
         with pytest.raises(ValueError, match=message):
             cv.load(tmp_path / name)

@@ -17,7 +17,9 @@ def test_one_group_is_lda_and_a_group_each_is_qda(count, kind, shape):
 def two_families(random, means, size):
     y = np.repeat(range(6), size)
     scales = np.geomspace(3, 0.4, 6)
-    return random.standard_normal((len(y), 6)) * np.where(y[:, None] % 2, scales, scales[::-1]) + means[y], y
+    return random.standard_normal((len(y), 6)) * np.where(
+        y[:, None] % 2, scales, scales[::-1]
+    ) + means[y], y
 
 
 @pytest.mark.parametrize("apart", [0, 8])

@@ -22,7 +22,9 @@ def test_footprints():
 def test_equals_explicit_deflation(count, width):
     X = blobs(count, width)[0]
     model, remainder = PCA(4).fit(X), X - X.mean(axis=0)
-    for kept, (axis, variance) in enumerate(zip(model.components_, model.explained_variance_, strict=True), 1):
+    for kept, (axis, variance) in enumerate(
+        zip(model.components_, model.explained_variance_, strict=True), 1
+    ):
         direction = np.ones(width)
         for _ in range(3000):
             direction = remainder.T @ (remainder @ direction)
@@ -35,7 +37,9 @@ def test_equals_explicit_deflation(count, width):
         close((model.residuals(X, kept) ** 2).sum(), (len(X) - 1) * dropped)
 
 
-@pytest.mark.parametrize("settings", [{}, {"n_components": 0.8}, {"n_components": 3, "whiten": True}])
+@pytest.mark.parametrize(
+    "settings", [{}, {"n_components": 0.8}, {"n_components": 3, "whiten": True}]
+)
 def test_matches_scikit_learn(settings):
     X = blobs(40, 6)[0]
     ours, theirs = PCA(**settings).fit(X), decomposition.PCA(**settings).fit(X)
@@ -45,7 +49,9 @@ def test_matches_scikit_learn(settings):
     close(ours.inverse_transform(ours.transform(X)), theirs.inverse_transform(theirs.transform(X)))
 
 
-@pytest.mark.parametrize("X", [(KITES + 1e5).astype(np.float32), KITES + 1e9, KITES.astype(int) + 2**40])
+@pytest.mark.parametrize(
+    "X", [(KITES + 1e5).astype(np.float32), KITES + 1e9, KITES.astype(int) + 2**40]
+)
 def test_far_from_the_origin(X):
     model = PCA().fit(X)
     close(model.explained_variance_, KITES_VARIANCES)
@@ -120,7 +126,10 @@ def test_scaling_gives_correlation_pca_with_named_loadings(width):
 def test_labelled_moments_and_weights_fit_too():
     X, y = blobs()
     counts = np.arange(len(y)) % 3
-    close(PCA().fit_moments(Moments.of(X, y, counts)).components_, PCA().fit(X.repeat(counts, 0)).components_)
+    close(
+        PCA().fit_moments(Moments.of(X, y, counts)).components_,
+        PCA().fit(X.repeat(counts, 0)).components_,
+    )
 
 
 @pytest.mark.parametrize("wanted", [0, -1, 1.0, 1.5, 3, "mle", True])

@@ -30,7 +30,9 @@ def test_the_two_dials_follow_their_formula(shape):
     logs = []
     for k, blend in enumerate(0.7 * own + 0.3 * pooled):
         target = np.diag(pooled.diagonal()) * np.mean(blend.diagonal() / pooled.diagonal())
-        logs.append(stats.multivariate_normal(X[y == k].mean(0), 0.8 * blend + 0.2 * target).logpdf(new))
+        logs.append(
+            stats.multivariate_normal(X[y == k].mean(0), 0.8 * blend + 0.2 * target).logpdf(new)
+        )
     model = RDA(pooling=0.3, shrinkage=0.2).fit(X, y)
     close(model.predict_log_proba(new), special.log_softmax(logs, axis=0).T)
 

@@ -14,7 +14,9 @@ def test_each_step_takes_the_column_that_lowers_wilks_lambda_most(shape):
     total = np.cov(X.T) * (len(X) - 1)
 
     def wilks(columns):
-        return np.linalg.det(within[np.ix_(columns, columns)]) / np.linalg.det(total[np.ix_(columns, columns)])
+        return np.linalg.det(within[np.ix_(columns, columns)]) / np.linalg.det(
+            total[np.ix_(columns, columns)]
+        )
 
     found, chosen = select_columns(Moments.of(X, y), max_columns=4, p_to_enter=1), []
     for step in range(4):
@@ -27,5 +29,7 @@ def test_each_step_takes_the_column_that_lowers_wilks_lambda_most(shape):
 
 def test_copies_constants_and_noise_are_not_taken():
     noise, y = np.random.default_rng(3).standard_normal((3, 200)), np.arange(200) % 2
-    frame = pd.DataFrame({"noise": noise[0], "a": noise[1] + 3 * y, "b": noise[2] + y, "constant": 1.0})
+    frame = pd.DataFrame(
+        {"noise": noise[0], "a": noise[1] + 3 * y, "b": noise[2] + y, "constant": 1.0}
+    )
     assert select_columns(frame.assign(copy=frame.a * 2), y).names in (("a", "b"), ("copy", "b"))

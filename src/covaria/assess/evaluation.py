@@ -1,11 +1,11 @@
 """The result of a cross-validation, and the reference rows that it casts doubt on."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
 from covaria.assess.tally import Tally, Verdicts
+from covaria.core.lazy import cached_property
 from covaria.core.rows import Rows
 from covaria.core.types import Floats, Integers, Labels
 

@@ -30,6 +30,8 @@ def has_closed_form(model: Classifier) -> bool:
         return False
     if isinstance(model, LinearModel):
         return not model.recipe.reduced_rank
+    if not model.moments.squares.any(axis=1).all():
+        return False  # A class with no spread borrows the pooled covariance.
     return isinstance(model, SebestyenModel) or isinstance(model.recipe, QDARecipe)
 
 

@@ -47,7 +47,8 @@ def _q_law(model: PrincipalComponents) -> Tail:
     unbiased = (
         (float(dropped @ dropped) - total**2 / spare) * spare**2 / ((spare - 1) * (spare + 2))
     )
-    effective = np.clip([total**2 / max(unbiased, 1e-300)], 1, model.moments.width - rank)
+    missed = rank * (total / spare) ** 2
+    effective = np.clip([total**2 / max(unbiased + missed, 1e-300)], 1, model.moments.width - rank)
     # The components absorb part of the fitted rows' noise, and miss as much of a new row's signal.
     mean = total * (size + 1) / size * (size - 1 + rank) / spare
     return Tail(np.array([mean]), effective, effective * spare)

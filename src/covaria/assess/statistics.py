@@ -62,7 +62,7 @@ def discriminant_statistics(moments: Moments) -> DiscriminantStatistics:
     rao_freedom = (float(freedom[0]), multiplier * root - freedom[0] / 2 + 1)
     rao_f = float(np.expm1(log_inverse[0] / root) * rao_freedom[1] / rao_freedom[0])
     features, within = model.axes.features.T, count - between - 1
-    deviations = np.sqrt(moments.squares.sum(axis=0) * moments.weight_scale / within)[:, None]
+    deviations = np.sqrt(moments.pooled_variances)[:, None]
     covariances = moments.within_times(features) * moments.weight_scale / within
     return DiscriminantStatistics(
         eigenvalues,

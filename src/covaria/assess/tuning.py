@@ -10,6 +10,7 @@ import numpy as np
 
 from covaria.core.errors import InputError
 from covaria.core.folds import assign_folds, complements, measure_some, members_of
+from covaria.core.inputs import check_some_weight
 from covaria.core.metric import covariances_of, fit_metric
 from covaria.core.moments import Moments
 from covaria.core.rows import Rows
@@ -105,6 +106,7 @@ class TunedRecipe(Recipe):
         return replace(recipe.fit(moments, rows), temperature=temperature)
 
     def _divide(self, rows: Rows) -> list[list[Fold]]:
+        check_some_weight(rows.weights)
         try:
             counted = (
                 rows if rows.frequencies.all() else rows.take(np.flatnonzero(rows.frequencies))

@@ -3,6 +3,7 @@
 Each takes a NumPy array or any array API array, which stays on its device.
 """
 
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -15,19 +16,19 @@ DEVICE_BYTES = 2**28
 # Up to this many columns, dot products of whole columns beat BLAS's matrix kernels.
 NARROW = 4
 # Broadcasting a short row is slow, so rows are folded to about this many values first.
-FOLDED_VALUES = 2048
+FOLDED_VALUES = 8192
 
 
 def on_host(array: Array) -> bool:
-    return isinstance(array, np.ndarray | Columns)
+    return isinstance(array, (np.ndarray, Columns))
 
 
 def is_single(array: Array) -> bool:
-    return bool(array.dtype == (np if on_host(array) else namespace(array)).float32)
+    return bool(array.dtype == namespace(array).float32)
 
 
 def namespace(array: Array) -> Any:
-    if isinstance(array, np.ndarray):
+    if isinstance(array, (np.ndarray, Columns)):
         return np
     from array_api_compat import array_namespace
 
@@ -44,7 +45,7 @@ def beside(values: Array, array: Array) -> Array:
 
 
 def to_host(array: Array) -> Array:
-    if not hasattr(array, "__dlpack__") or isinstance(array, np.ndarray):
+    if isinstance(array, np.ndarray) or not hasattr(array, "__dlpack__"):
         return np.asarray(array)
     return np.from_dlpack(array, device="cpu")
 
@@ -62,30 +63,41 @@ def take_rows(array: Array, index: Integers) -> Array:
     return namespace(array).take(array, beside(index, array), axis=0)
 
 
-def minus(block: Array, centre: Floats) -> Array:
-    """A new block, `block - centre`, in the precision of `centre`."""
+def minus(block: Array, centre: Floats, scratch: bool = False) -> Array:
+    """`block - centre`, in the precision of `centre`. A `scratch` block may be overwritten."""
     if not isinstance(block, np.ndarray):
-        xp, placed = namespace(block), beside(centre, block)
+        xp, placed = namespace(block), beside(centre, block) if on_host(centre) else centre
         return xp.astype(block, placed.dtype, copy=False) - placed
     count, width = block.shape
-    if width <= NARROW:
+    out = block if scratch and block.dtype == centre.dtype else None
+    if width <= NARROW and count > 64 and out is None:
         return np.subtract(block, centre, dtype=centre.dtype, order="F")
-    fold = FOLDED_VALUES // width
-    if fold < 8 or count < 2 * fold or not block.flags.c_contiguous:
-        return np.subtract(block, centre, dtype=centre.dtype)
-    centred, whole = np.empty(block.shape, centre.dtype), count - count % fold
-    tile = centre[None].repeat(fold, axis=0)
+    fold = min(-(-FOLDED_VALUES // width), count // 4)
+    if fold < 32 or not block.flags.c_contiguous:
+        return np.subtract(block, centre, out=out, dtype=centre.dtype)
+    out = np.empty(block.shape, centre.dtype) if out is None else out
+    tile, whole = centre[None].repeat(fold, axis=0), count - count % fold
     folded = (-1, fold, width)
-    np.subtract(block[:whole].reshape(folded), tile, out=centred[:whole].reshape(folded))
-    np.subtract(block[whole:], centre, out=centred[whole:])
-    return centred
+    np.subtract(block[:whole].reshape(folded), tile, out=out[:whole].reshape(folded))
+    if whole < count:
+        np.subtract(block[whole:], tile[: count - whole], out=out[whole:])
+    return out
+
+
+def product(left: Array, right: Array) -> Array:
+    """`left @ right`. With a small result, NumPy's `@` would hold the interpreter's lock."""
+    return left.dot(right) if isinstance(right, np.ndarray) else left @ right
 
 
 def gram(block: Array) -> Array:
     """`block.T @ block`."""
-    if isinstance(block, np.ndarray) and block.shape[1] <= NARROW and block.flags.f_contiguous:
-        return np.vecdot(block.T[:, None], block.T)
-    return block.T @ block
+    count, width = block.shape
+    if width > NARROW or count < 2048 or not (on_host(block) and block.flags.f_contiguous):
+        return product(block.T, block)
+    result, columns = np.empty((width, width)), list(block.T)
+    for first, second in combinations_with_replacement(range(width), 2):
+        result[first, second] = result[second, first] = columns[first].dot(columns[second])
+    return result
 
 
 def class_sums(block: Array, codes: Integers, weights: Floats, class_count: int) -> Array:
@@ -100,4 +112,4 @@ def class_sums(block: Array, codes: Integers, weights: Floats, class_count: int)
     xp = namespace(block)
     members = xp.astype(beside(every_code, block) == beside(codes, block), block.dtype)
     members *= beside(weights, block)
-    return members @ block
+    return product(members, block)

@@ -16,7 +16,7 @@ FAN_IN = 8
 
 
 def is_chunked(table: Any) -> bool:
-    return library_of(table) == "dask"
+    return type(table) is not np.ndarray and library_of(table) == "dask"
 
 
 def _whole_rows(table: Any) -> Any:

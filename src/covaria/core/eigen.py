@@ -20,9 +20,10 @@ CLOSED_FORMS: dict[tuple[int, ...], tuple[int, Callable[[Floats], tuple[Floats, 
 def axis_signs(axes: Floats) -> Floats:
     """The sign, for each row of `axes`, that makes its largest entry positive."""
     sizes = np.abs(axes)
-    leading = np.argmax(sizes >= sizes.max(axis=-1, keepdims=True) * (1 - SIGN_TIE), axis=-1)
-    entries = np.take_along_axis(axes, leading[..., None], axis=-1)
-    return np.where(entries < 0, -1.0, 1.0).astype(axes.dtype)
+    is_largest = sizes >= sizes.max(-1, keepdims=True) * (1 - SIGN_TIE)
+    rows = axes.reshape(-1, axes.shape[-1])
+    leading = rows[np.arange(len(rows)), is_largest.argmax(-1).ravel()]
+    return np.copysign(1, leading).reshape(*axes.shape[:-1], 1)
 
 
 def rank_tolerance(size: int) -> float:

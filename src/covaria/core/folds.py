@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from covaria.core.blocks import on_host
+from covaria.core.blocks import to_host
 from covaria.core.moments import Moments
 from covaria.core.rows import Rows
 from covaria.core.threads import spans
@@ -38,11 +38,12 @@ def assign_folds(rows: Rows, count: int, seed: int | np.random.Generator | None)
 
 def _by_content(rows: Rows, count: int) -> Integers | None:
     """Number the rows in a way that ignores their order and units, and joins exact copies."""
-    if not on_host(rows.values) or len(rows) * rows.values.shape[1] > CONTENT_VALUES:
+    if len(rows) * rows.values.shape[1] > CONTENT_VALUES:
         return None
     weights = rows.frequencies / rows.frequencies.sum()
     with np.errstate(all="ignore"):
-        squares = np.subtract(rows.values, rows.values[:1], dtype=np.float64)
+        squares = to_host(rows.values).astype(np.float64)
+        squares -= squares[0].copy()
         squares -= weights @ squares
         squares *= squares
         variances = weights @ squares

@@ -43,6 +43,8 @@ def as_matrix(table: Any) -> tuple[Array, Names]:
     Integers are widened, and NaN and infinity found, later and block by block.
     """
     names = None
+    if type(table) is np.ndarray and table.ndim == 2 and table.size and table.dtype.kind == "f":
+        return table, names
     if type(table) is not np.ndarray:
         names = column_names(table)
         table = _unwrapped(table)
@@ -148,3 +150,8 @@ def as_weights(weights: Any, count: int) -> Floats | None:
         row = np.flatnonzero(~(np.isfinite(values) & (values >= 0)))[0]
         raise InputError(f"Row {row} has the weight {values[row]}. Weights must be 0 or more.")
     return values
+
+
+def check_some_weight(weights: Floats | None) -> None:
+    if weights is not None and not weights.any():
+        raise InputError("Every weight is zero. At least one row must count.")

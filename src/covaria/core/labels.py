@@ -10,7 +10,7 @@ from covaria.core.inputs import library_of
 from covaria.core.threads import in_parallel, spans
 from covaria.core.types import Flags, Integers, Labels
 
-BLOCK = 2**17
+BLOCK, SAMPLE = 2**17, 4096
 
 
 def code_type(class_count: int) -> np.dtype[Any]:
@@ -20,7 +20,7 @@ def code_type(class_count: int) -> np.dtype[Any]:
 
 def encode(labels: Any, count: int) -> tuple[Labels, Integers]:
     """Sorted `classes` and `codes`, such that `classes[codes]` are the labels."""
-    shape = np.shape(labels) if hasattr(labels, "__len__") else np.asarray(labels).shape
+    shape = tuple(labels.shape if hasattr(labels, "shape") else np.asarray(labels).shape)
     if shape not in ((count,), (count, 1)):
         raise InputError(f"Give one label for each of the {count} rows; y has the shape {shape}.")
     library = library_of(labels) if len(shape) == 1 else ""
@@ -66,18 +66,23 @@ def _of_pandas(labels: Any) -> tuple[Labels, Integers]:
 
 
 def _of_integers(values: Labels) -> tuple[Labels, Integers]:
-    low, high = int(values.min()), int(values.max())
-    if low < 0 or high >= 2**15:
+    # One pass gives a bound on the labels, which is negative if any of them is.
+    bound = int(np.bitwise_or.reduce(values))
+    if not 0 <= bound < 2**15:
         return _by_search(values)
-    narrow = values.astype(code_type(high + 1))
-    present = np.zeros(high + 1, bool)
-    for span in spans(len(values), BLOCK):
-        present |= np.bincount(narrow[span], minlength=high + 1) > 0
-        if present[low:].all():
-            narrow -= low
-            return np.arange(low, high + 1).astype(values.dtype), narrow
-    renumbered = (present.cumsum() - 1).astype(code_type(int(present.sum())))
-    return np.flatnonzero(present).astype(values.dtype), renumbered[narrow]
+    narrow = values.astype(np.uint8 if bound < 2**8 else np.int16)
+    counts = np.bincount(narrow[:SAMPLE], minlength=bound + 1)
+    if len(narrow) > SAMPLE and not counts[narrow.min() : int(narrow.max()) + 1].all():
+        counts = sum(
+            np.bincount(narrow[span], minlength=bound + 1) for span in spans(len(narrow), BLOCK)
+        )
+    present = counts.nonzero()[0]
+    first, kind = int(present[0]), code_type(len(present))
+    if present[-1] - first >= len(present):
+        narrow = ((counts > 0).cumsum() - 1).astype(kind)[narrow]
+    elif first:
+        narrow -= first
+    return present.astype(values.dtype), narrow.astype(kind, copy=False)
 
 
 def _of_objects(values: Labels) -> tuple[Labels, Integers]:
@@ -97,7 +102,7 @@ def _of_objects(values: Labels) -> tuple[Labels, Integers]:
 
 def _by_search(values: Labels) -> tuple[Labels, Integers]:
     """Look each label up among those of a sample, which is far quicker than sorting them all."""
-    classes = np.unique(values[:: max(1, len(values) // 4096)])
+    classes = np.unique(values[:: max(1, len(values) // SAMPLE)])
 
     def search(span: slice) -> Labels:
         positions = np.searchsorted(classes[:-1], values[span])

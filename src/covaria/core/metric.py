@@ -1,17 +1,17 @@
 """Each class's Mahalanobis distance: which covariance it gets, and how far that is shrunk."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from covaria.core.errors import InputError
-from covaria.core.kernel import Quadratic
+from covaria.core.lazy import cached_property
 from covaria.core.limits import check_matrices
+from covaria.core.quadratic import Quadratic
 from covaria.core.space import Frame, Space
-from covaria.core.types import Floats, Integers, Labels
-from covaria.core.whitening import AMPLE_FREEDOM, Whitening, estimate_shrinkage, shrink, whiten
+from covaria.core.types import Flags, Floats, Integers, Labels
+from covaria.core.whitening import AMPLE_FREEDOM, estimate_shrinkage, shrink, whiten
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +23,6 @@ class Metric:
     means: Floats
     groups: Integers  # for each class
     maps: Floats  # for each group, lower-triangular, from coordinates to a unit sphere
-    log_determinants: Floats
     shrinkage: Floats
     floors: Floats
     pooling: float
@@ -32,6 +31,13 @@ class Metric:
     @property
     def has_outside(self) -> bool:
         return self.dimension > self.means.shape[1]
+
+    @cached_property
+    def log_determinants(self) -> Floats:
+        """Of each group's covariance, on standardised columns."""
+        inside = -2 * np.log(self.maps.diagonal(0, 1, 2)).sum(axis=1)
+        outside = self.dimension - self.means.shape[1]
+        return np.asarray(inside + outside * np.log(self.floors) if outside else inside)
 
     @cached_property
     def sphered_means(self) -> Floats:
@@ -75,7 +81,7 @@ class Metric:
             return Quadratic(frame.centre, maps, self.sphered_means, slopes, offsets, spreads)
         outside = 1 / self.floors[self.groups] if self.has_outside else np.zeros(len(self.groups))
         spanning = (frame.basis, frame.inverse_scales, outside)
-        return Quadratic(frame.centre, maps, self.sphered_means, slopes, offsets, None, *spanning)
+        return Quadratic(frame.centre, maps, self.sphered_means, slopes, offsets, None, spanning)
 
     def sphering_map(self, group: int) -> Floats:
         """A matrix A on the original columns with `A.T @ A` the group's inverse covariance."""
@@ -118,10 +124,15 @@ def group_scatter(space: Space, groups: Integers) -> Floats:
     return np.stack([space.scatter[groups == group].sum(axis=0) for group in range(count)])
 
 
+def freedom_and_divisors(space: Space, groups: Integers, ddof: int) -> tuple[Floats, Floats]:
+    freedom: Any = np.bincount(groups, space.class_freedom)
+    divisors: Any = freedom if ddof else np.bincount(groups, space.sizes)
+    return freedom, divisors
+
+
 def covariances_of(space: Space, groups: Integers, pooling: float, ddof: int) -> Covariances:
     """Blend each group's covariance with the pooled one, which a group with no spread borrows."""
-    freedom = np.bincount(groups, space.class_freedom)
-    divisors = freedom if ddof else np.bincount(groups, space.sizes)
+    freedom, divisors = freedom_and_divisors(space, groups, ddof)
     pooled_divisor = float(divisors.sum()) or 1.0
     if len(freedom) == 1:
         weight = np.array([1 / pooled_divisor])
@@ -151,60 +162,57 @@ def fit_metric(
     alike: bool = False,
 ) -> Metric:
     """`alike` shrinks every group by the same amount as soon as one needs it."""
-    covariances = covariances_of(space, groups, pooling, ddof)
-    matrices, freedom = covariances.matrices, covariances.freedom
-    count, size, _ = matrices.shape
-    dimension, plain = space.dimension, None
-    needy = np.ones(count, bool)
-    if shrinkage in ("as-needed", 0):
-        least = AMPLE_FREEDOM * dimension if shrinkage else dimension * (not pooling)
-        needy = freedom < least - 1e-9
-        if size == dimension and not (needy.all() or (alike and needy.any())):
-            plain = _plain_whitening(space, covariances)
-        needy |= ~plain.full_rank if plain else size < dimension
-        if not shrinkage and count > 1 and not pooling:
-            needy |= covariances.pooled_weights > 0
+    freedom, divisors = freedom_and_divisors(space, groups, ddof)
+    amounts, floors, maps = np.zeros(len(freedom)), np.zeros(len(freedom)), None
+    if shrinkage in ("as-needed", 0) and not pooling:
+        least = space.dimension * (AMPLE_FREEDOM if shrinkage else 1)
+        maps = _textbook_maps(space, groups, freedom, divisors, least)
+    if maps is None:
+        covariances = covariances_of(space, groups, pooling, ddof)
+        needy = _needy(space, covariances, shrinkage, pooling)
         if not shrinkage and needy.any():
             raise _singular(space, classes, groups, int(needy.argmax()))
-    amounts, floors = np.zeros(count), np.zeros(count)
-    if plain is None or needy.any():
-        estimates = estimate_shrinkage(matrices, freedom, dimension)
         if not isinstance(shrinkage, str):
             amounts += shrinkage
-        elif alike:
-            amounts += estimates[needy].mean()
-        else:
-            amounts[needy] = estimates[needy]
-        plain, floors = _shrunk_whitening(matrices, amounts, dimension)
-    maps, log_determinants, _ = plain
-    shape = (maps, log_determinants, amounts, floors, pooling, ddof)
-    return Metric(space.frame, dimension, space.means, groups, *shape)
+        elif needy.any():
+            estimates = estimate_shrinkage(*covariances[:2], space.dimension)
+            amounts += estimates[needy].mean() if alike else estimates * needy
+        shrunk, floors = shrink(covariances.matrices, amounts, space.dimension)
+        maps = whiten(shrunk).maps
+        if not np.isfinite(maps.diagonal(0, 1, 2)).all():
+            raise InputError(
+                f"Shrinkage of {amounts.max():g} is too little for a singular covariance. "
+                "Raise it, or use 'as-needed'."
+            )
+    shape = (maps, amounts, floors, pooling, ddof)
+    return Metric(space.frame, space.dimension, space.means, groups, *shape)
 
 
-def _plain_whitening(space: Space, covariances: Covariances) -> Whitening:
-    if len(covariances.matrices) > 1:
-        return whiten(covariances.matrices, space.noise)
-    maps, log_determinants, full_rank = space.pooled_whitening
-    factor = space.freedom * covariances.own_weights[0]
-    return Whitening(
-        maps / factor**0.5, log_determinants + maps.shape[1] * np.log(factor), full_rank
-    )
+def _textbook_maps(
+    space: Space, groups: Integers, freedom: Floats, divisors: Floats, least: int
+) -> Floats | None:
+    """The usual case, from factors at hand: LDA or QDA with rows enough and full rank."""
+    if min(freedom.tolist()) < least - 1e-9 or space.means.shape[1] < space.dimension:
+        return None
+    if len(freedom) == 1:
+        (maps, full_rank), divisors = space.pooled_whitening, divisors / freedom
+    elif groups.tolist() == [*range(len(groups))]:
+        maps, full_rank = space.class_whitening
+    else:
+        return None
+    return maps * np.sqrt(divisors)[:, None, None] if all(full_rank) else None
 
 
-def _shrunk_whitening(
-    matrices: Floats, amounts: Floats, dimension: int
-) -> tuple[Whitening, Floats]:
-    size = matrices.shape[1]
-    shrunk, floors = shrink(matrices, amounts, dimension)
-    maps, log_determinants, full_rank = whiten(shrunk)
-    if not np.isfinite(log_determinants).all():
-        raise InputError(
-            f"Shrinkage of {amounts.max():g} is too little for a singular covariance. "
-            "Raise it, or use 'as-needed'."
-        )
-    if dimension > size:
-        log_determinants += (dimension - size) * np.log(floors)
-    return Whitening(maps, log_determinants, full_rank), floors
+def _needy(space: Space, covariances: Covariances, shrinkage: str | float, pooling: float) -> Flags:
+    """Which groups cannot do without shrinkage; all of them, if it is asked for."""
+    matrices, freedom, _, pooled_weights = covariances
+    if shrinkage not in ("as-needed", 0) or matrices.shape[1] < space.dimension:
+        return np.ones(len(freedom), bool)
+    least = AMPLE_FREEDOM * space.dimension if shrinkage else space.dimension * (not pooling)
+    needy = freedom < least - 1e-9
+    if not shrinkage and len(freedom) > 1 and not pooling:
+        needy |= pooled_weights > 0  # A class with no spread has no covariance of its own.
+    return needy if needy.all() else needy | ~whiten(matrices, space.noise).full_rank
 
 
 def _singular(space: Space, classes: Labels, groups: Integers, group: int) -> InputError:

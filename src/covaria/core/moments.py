@@ -1,7 +1,6 @@
 """Each class's count, mean and centred scatter, and their exact merge."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -10,8 +9,9 @@ from covaria.core.blocks import is_single
 from covaria.core.chunked import is_chunked, reduce_chunks
 from covaria.core.eigen import EPSILON
 from covaria.core.errors import InputError, listing
-from covaria.core.inputs import Names, refuse_non_finite
+from covaria.core.inputs import Names, check_some_weight, refuse_non_finite
 from covaria.core.labels import encode, union
+from covaria.core.lazy import cached_property
 from covaria.core.limits import check_matrices
 from covaria.core.rows import Rows, joined
 from covaria.core.scan import scan
@@ -20,6 +20,9 @@ from covaria.core.types import Floats, Integers, Labels
 
 # With more columns than this and than rows, the rows are smaller than their scatter.
 WIDE_COLUMNS = 32
+# Whole numbers can sit exactly at their type's last digit, so the rounding that is assumed of a
+# column never exceeds this share of its variance.
+MOST_NOISE = 1e-6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,7 +47,7 @@ class Moments:
     def __post_init__(self) -> None:
         for array in (self.counts, self.means, self.squares, self.scatter):
             if array is not None:
-                array.flags.writeable = False
+                array.setflags(write=False)
 
     @staticmethod
     def of(X: Any, y: Any = None, sample_weight: Any = None, *, pooled: bool = False) -> "Moments":
@@ -63,8 +66,7 @@ class Moments:
         """`keep` overrides the choice between holding the rows and scanning them."""
         count, width = rows.values.shape
         present = count if rows.weights is None else int(np.count_nonzero(rows.weights))
-        if present == 0:
-            raise InputError("Every weight is zero. At least one row must count.")
+        check_some_weight(rows.weights)
         resolution = float(np.finfo(np.float32).eps) if is_single(rows.values) else EPSILON
         origin = (present, rows.features, resolution, pooled)
         if width > WIDE_COLUMNS and present <= width if keep is None else keep:
@@ -76,7 +78,7 @@ class Moments:
         check_matrices(1 if pooled else rows.class_count, width)
         counts, means, scatter = scan(rows, pooled, leading_only)
         classes = rows.classes
-        if classes is not None and not counts.all():
+        if classes is not None and np.count_nonzero(counts) < len(counts):
             seen = counts > 0
             classes, counts, means = classes[seen], counts[seen], means[seen]
             scatter = scatter if pooled else scatter[seen]
@@ -136,7 +138,13 @@ class Moments:
     def mean(self) -> Floats:
         """The mean of all rows."""
         first = self.means[0]
-        return np.asarray(first + self.counts @ (self.means - first) / self.counts.sum())
+        if len(self.means) == 1:
+            return np.asarray(first)
+        return np.asarray(first + self.counts.dot(self.means - first) / self.total_count)
+
+    @cached_property
+    def total_count(self) -> float:
+        return float(sum(self.counts.tolist()))
 
     @cached_property
     def total_squares(self) -> Floats:
@@ -146,24 +154,38 @@ class Moments:
     @property
     def spreads(self) -> Floats:
         """Each column's root mean square deviation, over all rows."""
-        return np.asarray(np.sqrt(self.total_squares / self.counts.sum()))
+        return np.asarray(np.sqrt(self.total_squares / self.total_count))
+
+    @property
+    def pooled_variances(self) -> Floats:
+        freedom = sum(size - 1 for size in self.sizes.tolist() if size > 1) or 1.0
+        return np.asarray(self.squares.sum(0) * (self.weight_scale / freedom))
 
     @property
     def column_units(self) -> Floats:
         """Each column's pooled deviation; its total one where that is zero; and otherwise 1."""
-        freedom = np.maximum(self.sizes - 1, 0).sum() or 1.0
-        pooled = np.sqrt(self.squares.sum(axis=0) * self.weight_scale / freedom)
+        pooled = np.sqrt(self.pooled_variances)
         return np.where(pooled > 0, pooled, np.where(self.spreads > 0, self.spreads, 1.0))
 
     @cached_property
     def sizes(self) -> Floats:
         """The counts, as the numbers of rows that set degrees of freedom."""
-        return self.counts * self.weight_scale
+        return self.counts if self.weight_scale == 1 else self.counts * self.weight_scale
 
     @cached_property
     def weight_scale(self) -> float:
         """Weights that average below 1 cannot be frequencies, and count as if they averaged 1."""
-        return max(1.0, self.row_count / float(self.counts.sum()))
+        return max(1.0, self.row_count / self.total_count)
+
+    @cached_property
+    def magnitudes(self) -> Floats:
+        """The square of each column's largest class mean."""
+        return np.asarray(np.square(self.means).max(0))
+
+    def rounding_noise(self, variances: Floats) -> Floats:
+        """The share of each column's variance that rounding in the input's own type may give."""
+        sizes = self.magnitudes / np.where(variances, variances, np.inf) + 1
+        return np.minimum(self.resolution**2 * sizes, MOST_NOISE)
 
     def covariance(
         self, kind: Literal["class", "pooled", "total"] | None = None, *, ddof: int = 1
@@ -268,7 +290,7 @@ class Moments:
 
 
 def _diagonals(scatter: Floats) -> Floats:
-    return np.maximum(scatter.diagonal(axis1=1, axis2=2), 0)
+    return np.maximum(scatter.diagonal(0, 1, 2), 0.0)
 
 
 def _own_copy(rows: Rows) -> Rows:

@@ -3,9 +3,9 @@
 import numpy as np
 
 from covaria.core.blocks import minus
-from covaria.core.eigen import axis_signs, eigen
+from covaria.core.eigen import axis_signs, eigen, unsigned_eigen
 from covaria.core.krylov import block_size, leading_eigen
-from covaria.core.moments import Moments
+from covaria.core.moments import MOST_NOISE, Moments
 from covaria.core.rows import Rows
 from covaria.core.span import RowSpan
 from covaria.core.threads import in_parallel, shares, spans
@@ -51,11 +51,10 @@ class Spectrum:
                 found = _solve_graded(scatter) or found
         self.values, self._vectors = found
         self._width = moments.width
-        # Rounding in the input's own type gives even an empty axis some variance.
-        noise = moments.resolution**2 * (moments.squares[0] + moments.counts[0] * moments.mean**2)
-        noise = np.minimum(noise, 1e-6 * moments.squares[0])
-        noise = noise if inverse_scales is None else noise * inverse_scales**2
-        if self.values[-1] <= noise.max():
+        squares = moments.squares[0] * (1.0 if inverse_scales is None else inverse_scales**2)
+        if self.values[-1] <= MOST_NOISE * squares.max():
+            # Rounding in the input's own type gives even an empty axis some variance.
+            noise = squares * moments.rounding_noise(moments.squares[0] / moments.total_count)
             levels = noise.mean() if self._span else self._vectors**2 @ noise
             self.values = np.minimum.accumulate(np.where(self.values > levels, self.values, 0.0))
 
@@ -84,7 +83,7 @@ def _solve(scatter: Floats, wanted: int | None) -> tuple[Floats, Floats]:
         found = leading_eigen(lambda block: block @ scatter, size, wanted, size // 3)
         if found is not None:
             return found
-    return eigen(scatter)
+    return unsigned_eigen(scatter)
 
 
 def _solve_graded(scatter: Floats) -> tuple[Floats, Floats] | None:

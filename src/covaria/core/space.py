@@ -1,23 +1,19 @@
 """The coordinates that classifiers work in, where units, offsets and idle columns are gone."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from covaria.core.blocks import minus
 from covaria.core.eigen import EPSILON, eigen
 from covaria.core.errors import InputError
+from covaria.core.lazy import cached_property
 from covaria.core.limits import check_matrices
 from covaria.core.moments import Moments
 from covaria.core.rows import Rows
 from covaria.core.span import RowSpan
 from covaria.core.types import Floats, Integers
 from covaria.core.whitening import AMPLE_FREEDOM, Whitening, whiten
-
-# Whole numbers can sit exactly at their type's last digit, so the rounding that is assumed of a
-# column never exceeds this share of its variance.
-MOST_NOISE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,23 +83,30 @@ class Space:
 
     @cached_property
     def freedom(self) -> float:
-        return float(self.class_freedom.sum())
+        return float(sum(self.class_freedom.tolist()))
 
     @cached_property
     def pooled(self) -> Floats:
         """The unbiased pooled covariance, as a stack of one."""
-        return np.asarray(self.scatter.sum(axis=0, keepdims=True) / (self.freedom or 1))
+        scatter = self.scatter if len(self.scatter) == 1 else self.scatter.sum(0, keepdims=True)
+        return scatter / (self.freedom or 1)
 
     @cached_property
     def pooled_whitening(self) -> Whitening:
         return whiten(self.pooled, self.noise)
 
+    @cached_property
+    def class_whitening(self) -> Whitening:
+        """Of each class's scatter."""
+        return whiten(self.scatter, self.noise * self.class_freedom[:, None])
 
-def space_of(moments: Moments, pooled: bool, textbook: bool = False) -> Space:
+
+def space_of(moments: Moments, pooled: bool, textbook: bool = False, own: bool = False) -> Space:
     """Standardise, and drop redundant directions where there are rows enough to prove them so.
 
     With fewer rows, a direction that they lack is merely unseen, and shrinkage gives it a
-    variance. `textbook` means that there will be no shrinkage, so all such directions go.
+    variance. `textbook` means that there will be no shrinkage, so all such directions go. `own`
+    means that `class_whitening` will be wanted, which can then vouch for the pooled rank.
     """
     frame, noise = _standardising_frame(moments)
     sizes = moments.sizes
@@ -113,30 +116,26 @@ def space_of(moments: Moments, pooled: bool, textbook: bool = False) -> Space:
     scatter = moments.matrices(pooled) * (factors[:, None] * (factors * moments.weight_scale))
     means = (moments.means - frame.centre) * factors
     if len(varying) < len(factors):
-        scatter, means, noise = (
-            scatter[:, varying[:, None], varying],
-            means[:, varying],
-            noise[varying],
-        )
+        scatter = scatter[:, varying[:, None], varying]
+        means, noise = means[:, varying], noise[varying]
     space = Space(frame, len(varying), sizes, means, scatter, noise)
-    return space if space.pooled_whitening.full_rank[0] else _without_redundancy(space, textbook)
+    is_ample = own and min(sizes.tolist()) > AMPLE_FREEDOM * len(varying)
+    if (is_ample and all(space.class_whitening.full_rank)) or space.pooled_whitening.full_rank[0]:
+        return space
+    return _without_redundancy(space, textbook)
 
 
 def _standardising_frame(moments: Moments) -> tuple[Frame, Floats]:
     """Scale by the pooled deviation, or the total one in a column with no spread inside classes."""
-    counts, centre = moments.counts, moments.mean
-    freedom = float(np.maximum(counts - 1 / moments.weight_scale, 0).sum())
-    variances = moments.squares.sum(axis=0) / (freedom or 1)
-    magnitudes = np.abs(moments.means).max(axis=0)
-    jitter = (2 * EPSILON * magnitudes) ** 2
+    variances = moments.pooled_variances
+    jitter = (2 * EPSILON) ** 2 * moments.magnitudes
     flat = variances <= jitter
-    if flat.any():
-        between = counts @ (moments.means - centre) ** 2 / counts.sum()
+    if np.count_nonzero(flat):
+        between = moments.counts @ (moments.means - moments.mean) ** 2 / moments.total_count
         variances = np.where(flat, np.where(between > jitter, between, np.inf), variances)
         if np.isinf(variances).all():
             raise InputError("Every column is constant, so nothing tells the classes apart.")
-    noise = np.minimum(moments.resolution**2 * (magnitudes**2 / variances + 1), MOST_NOISE)
-    return Frame(centre, variances**-0.5), noise
+    return Frame(moments.mean, variances**-0.5), moments.rounding_noise(variances)
 
 
 def _without_redundancy(space: Space, textbook: bool) -> Space:

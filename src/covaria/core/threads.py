@@ -2,30 +2,38 @@
 
 import functools
 import math
+import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# The least work that repays starting a thread.
-THREAD_OPERATIONS = 4e6
+# The least work, in multiply-adds, that repays waking a thread.
+THREAD_OPERATIONS = 3e6
 # The BLAS limit is global to the process, so one call at a time may lower and restore it.
 _limit_owner = threading.Lock()
 
 
 @functools.cache
-def _blas() -> Any:
+def _blas_libraries() -> list[Any]:
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+@functools.cache
+def _pool(process_id: int) -> ThreadPoolExecutor:
+    """One for each process, since threads do not survive a fork. It starts them on demand."""
+    return ThreadPoolExecutor(1024, thread_name_prefix="covaria")
 
 
 def allowed_threads() -> int:
-    return min((library.num_threads for library in _blas().lib_controllers), default=1)
+    return min((library.get_num_threads() for library in _blas_libraries()), default=1)
 
 
 @contextmanager
@@ -34,11 +42,15 @@ def single_threaded_blas() -> Iterator[int]:
     if not _limit_owner.acquire(blocking=False):
         yield 1
         return
+    limits = []
     try:
-        allowed = allowed_threads()
-        with _blas().limit(limits=1):
-            yield allowed
+        for library in _blas_libraries():
+            limits.append(library.get_num_threads())
+            library.set_num_threads(1)
+        yield min(limits, default=1)
     finally:
+        for library, limit in zip(_blas_libraries(), limits, strict=False):
+            library.set_num_threads(limit)
         _limit_owner.release()
 
 
@@ -46,12 +58,31 @@ def in_parallel(
     function: Callable[[Item], Result], items: Sequence[Item], operations: float = math.inf
 ) -> list[Result]:
     """Apply `function` to each item; on threads, if `operations` multiply-adds repay them."""
-    if len(items) > 1 and operations >= 2 * THREAD_OPERATIONS:
-        with single_threaded_blas() as allowed:
-            if allowed > 1:
-                with ThreadPoolExecutor(min(allowed, len(items))) as pool:
-                    return list(pool.map(function, items))
-    return [function(item) for item in items]
+    if len(items) < 2 or operations < 2 * THREAD_OPERATIONS:
+        return [function(item) for item in items]
+    results: list[Any] = [None] * len(items)
+    waiting = deque(range(len(items)))
+
+    def work() -> None:
+        try:
+            while waiting:
+                try:
+                    index = waiting.popleft()
+                except IndexError:
+                    return
+                results[index] = function(items[index])
+        finally:
+            waiting.clear()  # After an error or Ctrl-C, the other threads take nothing new.
+
+    with single_threaded_blas() as allowed:
+        helpers = [_pool(os.getpid()).submit(work) for _ in range(min(allowed, len(items)) - 1)]
+        try:
+            work()
+        finally:
+            wait(helpers)
+    for helper in helpers:
+        helper.result()
+    return results
 
 
 def spans(stop: int, step: int, start: int = 0) -> list[slice]:

@@ -32,22 +32,20 @@ class Whitening(NamedTuple):
     """For a stack of covariances C: lower-triangular `maps` with `map @ C @ map.T = I`."""
 
     maps: Floats
-    log_determinants: Floats
-    full_rank: Flags  # where false, the other two mean nothing
+    full_rank: Flags  # where false, the map means nothing
 
 
 def whiten(covariances: Floats, noise: Floats | float = 0.0) -> Whitening:
     """`noise` is the variance that rounding alone gives each coordinate."""
     count, size, _ = covariances.shape
-    parts = in_parallel(
-        lambda part: _inverse_factors(covariances[part]), shares(count, count * size**3)
-    )
-    maps = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    if len(parts := shares(count, count * size**3)) == 1:
+        maps = _inverse_factors(covariances)
+    else:
+        maps = np.concatenate(in_parallel(lambda part: _inverse_factors(covariances[part]), parts))
     # A coordinate's precision is one over the variance that the others leave unexplained in it.
-    precisions = np.einsum("gij,gij->gj", maps, maps)
-    largest = covariances.diagonal(axis1=1, axis2=2).max(axis=1, keepdims=True)
-    full_rank = (precisions * (noise + largest * rank_tolerance(size)) < 1).all(axis=1)
-    return Whitening(maps, -2 * np.log(maps.diagonal(axis1=1, axis2=2)).sum(axis=1), full_rank)
+    precisions = np.vecdot(maps.mT, maps.mT) if size <= 16 else np.einsum("gij,gij->gj", maps, maps)
+    rounding = covariances.diagonal(0, 1, 2).max(1, keepdims=True) * rank_tolerance(size)
+    return Whitening(maps, (precisions * (noise + rounding)).max(1) < 1)
 
 
 def _inverse_factors(covariances: Floats) -> Floats:

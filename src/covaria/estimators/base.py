@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
@@ -41,8 +41,8 @@ class MomentsEstimator(BaseEstimator):
 
     def _recipe(self) -> Any:
         given = vars(self)
-        names = [field.name for field in fields(self._recipe_type) if field.name in given]
-        return self._recipe_type(**{name: given[name] for name in names})
+        names = self._recipe_type.__dataclass_fields__  # type: ignore[attr-defined]
+        return self._recipe_type(**{name: given[name] for name in names if name in given})
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_state" in vars(self)
@@ -105,7 +105,9 @@ class MomentsEstimator(BaseEstimator):
         given, known = column_names(X), self._fitted.moments.features
         if given != known and given is not None and known is not None:
             # Its message lists the unseen, missing or reordered names, as users of it expect.
-            validate_data(self, X, reset=False, skip_check_array=True)
+            if not is_chunked(X):
+                validate_data(self, X, reset=False, skip_check_array=True)
+            raise InputError(f"Give the columns {listing(known)}, in the same order as in the fit.")
 
     def _values(self, X: Any) -> Array:
         state = self._fitted
@@ -137,7 +139,7 @@ def by_rows(method: Method) -> Method:
 
     @functools.wraps(method)
     def checked(self: MomentsEstimator, X: Any, *args: Any, **kwargs: Any) -> Any:
-        if type(X) is np.ndarray or not is_chunked(X):
+        if not is_chunked(X):
             return method(self, self._values(X), *args, **kwargs)
         self._check_names(X)
         single = not hasattr(X, "columns") and X.dtype == np.float32

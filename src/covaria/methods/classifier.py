@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
+import numpy as np
+
 from covaria.core.blocks import namespace, on_host
 from covaria.core.errors import InputError, listing
 from covaria.core.kernel import BlockFunction
@@ -102,7 +104,15 @@ class Classifier(ABC):
 
 
 def first_largest(scores: Array) -> Array:
-    return scores.argmax(axis=1) if on_host(scores) else namespace(scores).argmax(scores, axis=1)
+    if not on_host(scores):
+        return namespace(scores).argmax(scores, axis=1)
+    count, width = scores.shape
+    if count < 512 or width > 64 or not scores.flags.f_contiguous:
+        return scores.argmax(axis=1)
+    # Over short rows, `argmax` takes three times as long as these passes down the columns.
+    is_largest = (scores.max(axis=1) == scores.T).view(np.uint8)
+    is_largest *= np.arange(width, 0, -1, dtype=np.uint8)[:, None]
+    return width - is_largest.max(axis=0)
 
 
 def log_softmax(scores: Array) -> Array:

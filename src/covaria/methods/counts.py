@@ -14,7 +14,9 @@ Wanted: TypeAlias = int | float | None
 def check_wanted(wanted: Wanted) -> None:
     if wanted is None:
         return
-    is_count = isinstance(wanted, Integral) and not isinstance(wanted, bool) and int(wanted) >= 1
+    is_count = (
+        isinstance(wanted, (int, Integral)) and not isinstance(wanted, bool) and int(wanted) >= 1
+    )
     if not is_count and not (isinstance(wanted, Real) and 0 < float(wanted) < 1):
         raise InputError(
             "The number of components must be a count from 1 up, or a share of the variance "

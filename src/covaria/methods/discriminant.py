@@ -1,12 +1,12 @@
 """Discriminant features: the principal components of the class means, once classes are spheres."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from covaria.core.eigen import axis_signs, rank_tolerance
 from covaria.core.kernel import Linear
+from covaria.core.lazy import cached_property
 from covaria.core.space import Frame
 from covaria.core.types import Floats
 

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from covaria.core.blocks import beside, to_host
 from covaria.core.errors import InputError
 from covaria.core.kernel import BlockFunction, Kernel, map_rows
+from covaria.core.lazy import cached_property
 from covaria.core.metric import Metric, covariances_of, fit_metric
 from covaria.core.moments import Moments
 from covaria.core.rows import Rows
@@ -129,11 +129,12 @@ def measure_classes(
     **settings: Any,
 ) -> tuple[Metric, HeldOut | None]:
     """The metric that gives each of `groups` a covariance, and held-out distances under it."""
-    classes, pooled = classes_of(moments), not groups.any()
+    classes, pooled = classes_of(moments), not np.count_nonzero(groups)
     if not pooled:
         moments.require_class_scatter()
-    space = space or space_of(moments, pooled, shrinkage == 0)
+    own = not pooled and shrinkage in ("as-needed", 0) and not settings.get("pooling")
+    space = space or space_of(moments, pooled, shrinkage == 0, own)
     metric = fit_metric(space, classes, groups, shrinkage, **settings)
-    if is_textbook(metric).all():
+    if not metric.pooling and not np.count_nonzero(metric.shrinkage):
         return metric, None
     return metric, held_out_distances(space, metric, moments.rows or rows, classes)

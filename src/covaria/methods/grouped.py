@@ -1,7 +1,6 @@
 """Grouped discriminants: classes that are close and alike in orientation share a covariance."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import product
 from numbers import Integral
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from covaria.core.errors import InputError
 from covaria.core.kernel import Linear, map_rows
+from covaria.core.lazy import cached_property
 from covaria.core.metric import fit_metric
 from covaria.core.moments import Moments
 from covaria.core.rows import Rows

@@ -1,13 +1,14 @@
 """Linear discriminant analysis: one covariance for all classes."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from covaria.core.errors import InputError
-from covaria.core.kernel import Linear, Quadratic, map_rows
+from covaria.core.kernel import Linear, map_rows
+from covaria.core.lazy import cached_property
 from covaria.core.moments import Moments
+from covaria.core.quadratic import Quadratic
 from covaria.core.rows import Rows
 from covaria.core.types import Array, Floats
 from covaria.core.whitening import Shrinkage, check_shrinkage

@@ -1,7 +1,6 @@
 """Principal components: the eigenvectors of the covariance, by falling eigenvalue."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from covaria.core.blocks import namespace
 from covaria.core.eigen import EPSILON
 from covaria.core.errors import InputError
 from covaria.core.kernel import Linear, map_rows
+from covaria.core.lazy import cached_property
 from covaria.core.moments import Moments
 from covaria.core.principal import Spectrum, rows_suit_iteration
 from covaria.core.rows import Rows
@@ -28,7 +28,7 @@ class PCARecipe:
     def __post_init__(self) -> None:
         check_wanted(self.n_components)
 
-    @property
+    @cached_property
     def _count(self) -> int | None:
         return (
             None

@@ -18,7 +18,7 @@ def priors_for(priors: Priors, moments: Moments) -> Floats:
     """A probability for each class of the moments."""
     classes = classes_of(moments)
     if priors is None:
-        return np.asarray(moments.counts / moments.counts.sum())
+        return np.asarray(moments.counts / moments.total_count)
     if isinstance(priors, str) and priors == "equal":
         return np.full(len(classes), 1 / len(classes))
     by_class = priors_by_class(priors, classes)

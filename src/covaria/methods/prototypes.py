@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import pairwise
 from numbers import Integral
 from typing import Self
@@ -13,6 +12,7 @@ from covaria.core.blocks import namespace, to_host
 from covaria.core.errors import InputError
 from covaria.core.folds import assign_folds
 from covaria.core.kernel import BlockFunction, Linear
+from covaria.core.lazy import cached_property
 from covaria.core.moments import Moments
 from covaria.core.rows import Rows
 from covaria.core.types import Array, Flags, Floats, Integers

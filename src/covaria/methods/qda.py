@@ -1,13 +1,13 @@
 """Quadratic discriminant analysis: a covariance for each class, partly pooled if asked."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Real
 
 import numpy as np
 
 from covaria.core.errors import InputError
 from covaria.core.kernel import Kernel
+from covaria.core.lazy import cached_property
 from covaria.core.moments import Moments
 from covaria.core.rows import Rows
 from covaria.core.whitening import Shrinkage, check_shrinkage
@@ -27,7 +27,7 @@ class QDARecipe(Recipe):
     def __post_init__(self) -> None:
         check_shrinkage(self.shrinkage)
         check_ddof(self.ddof)
-        if not (isinstance(self.pooling, Real) and 0 <= self.pooling <= 1):
+        if not (isinstance(self.pooling, (float, Real)) and 0 <= self.pooling <= 1):
             raise InputError(f"pooling must be a number from 0 to 1, not {self.pooling!r}.")
 
     def pools(self, class_count: int, width: int) -> bool:

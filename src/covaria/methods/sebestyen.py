@@ -1,12 +1,12 @@
 """Sebestyen's classifier: each class is measured in the space that packs it tightest."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from covaria.core.eigen import axis_signs
 from covaria.core.kernel import Kernel, map_rows
+from covaria.core.lazy import cached_property
 from covaria.core.moments import Moments
 from covaria.core.rows import Rows
 from covaria.core.types import Array, Floats
