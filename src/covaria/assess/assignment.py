@@ -62,7 +62,8 @@ def assign(model: Classifier, values: Floats, alpha: float) -> Assignment:
     result = Assignment(
         model.classes,
         np.full(count, -1),
-        *np.full((2, count), np.nan),
+        np.full(count, np.nan),
+        np.full(count, np.nan),
         np.zeros(count, bool),
         np.full(count, -1),
         np.full(count, np.nan),
@@ -82,10 +83,11 @@ def assign(model: Classifier, values: Floats, alpha: float) -> Assignment:
 
 def _by_pattern(gaps: Flags) -> list[Integers]:
     incomplete = gaps.any(axis=1)
-    groups: dict[bytes, list[int]] = {b"": np.flatnonzero(~incomplete)}  # type: ignore[dict-item]
+    patterns: dict[bytes, list[int]] = {}
     for row in np.flatnonzero(incomplete).tolist():
-        groups.setdefault(gaps[row].tobytes(), []).append(row)
-    return [np.asarray(rows) for rows in groups.values() if len(rows)]
+        patterns.setdefault(gaps[row].tobytes(), []).append(row)
+    groups = [np.flatnonzero(~incomplete), *map(np.array, patterns.values())]
+    return [rows for rows in groups if len(rows)]
 
 
 def _fill(

@@ -1,6 +1,6 @@
 """Leave-one-out in closed form: a row's removal is a rank-one change to one scatter matrix."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,7 +38,9 @@ def has_closed_form(model: Classifier) -> bool:
 def _freedom_and_divisors(model: Gaussian) -> tuple[Floats, Floats]:
     """Of each class's covariance."""
     sizes, groups = model.moments.counts, model.metric.groups
-    return tuple(np.bincount(groups, sizes - lost)[groups] for lost in (1, model.metric.ddof))  # type: ignore[return-value]
+    freedom: Any = np.bincount(groups, sizes - 1)
+    divisors: Any = np.bincount(groups, sizes - model.metric.ddof)
+    return freedom[groups], divisors[groups]
 
 
 def leave_one_out(model: Gaussian, values: Floats, codes: Integers) -> LeftOut:
@@ -47,7 +49,8 @@ def leave_one_out(model: Gaussian, values: Floats, codes: Integers) -> LeftOut:
     dimension, sizes = metric.dimension, model.moments.counts[codes]
     freedom, divisors = (part[codes] for part in _freedom_and_divisors(model))
     distances = model.mahalanobis(values)
-    least = AMPLE_FREEDOM * dimension if model.recipe.shrinkage == "as-needed" else dimension  # type: ignore[attr-defined]
+    settings = vars(model.recipe)
+    least = AMPLE_FREEDOM * dimension if settings["shrinkage"] == "as-needed" else dimension
     with np.errstate(all="ignore"):
         inside, stretch = distances[own], sizes / (sizes - 1)
         remainder = 1 - stretch * inside / divisors
@@ -65,7 +68,7 @@ def leave_one_out(model: Gaussian, values: Floats, codes: Integers) -> LeftOut:
             scores += model.log_priors - metric.log_determinants[metric.groups] / 2
             if not isinstance(model, LinearModel):
                 scores[own] -= log_ratio / 2
-            if model.recipe.priors is None:  # type: ignore[attr-defined]
+            if settings["priors"] is None:
                 scores[own] -= np.log(stretch)
     return LeftOut(
         scores, distances, (sizes > 1) & (remainder > LEAST_REMAINDER) & (freedom > least)

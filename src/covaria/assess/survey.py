@@ -1,21 +1,41 @@
 """What one pass keeps of a table too large to hold: fold moments, and a bounded sample of rows."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 from typing import Self
 
 import numpy as np
 
+from covaria.assess.calibration import calibrate_by_refitting
 from covaria.assess.tuning import FOLDS, SCORED_ROWS, Fold, TunedRecipe
-from covaria.assess.validation import calibrate_by_refitting
 from covaria.core.errors import InputError
-from covaria.core.folds import measure_some
+from covaria.core.folds import measure_some, merged
 from covaria.core.moments import Moments
 from covaria.core.rows import Rows, joined
 from covaria.core.tail import SAMPLE_ROWS
+from covaria.core.threads import spans
 from covaria.core.types import Floats, Integers
 from covaria.methods.classifier import Classifier, Recipe
 
+# Dealing more rows than this into folds all at once would take memory that grows with them.
+MOST_DIVIDED_ROWS = 300_000
 MOST_SAMPLE_ROWS, MOST_SAMPLE_BYTES = 40_000, 2**24
+
+
+def fit_calibrated(recipe: Recipe, rows: Rows) -> Classifier:
+    """The one way in which rows are fitted, whether for use or inside a cross-validation."""
+    if not recipe.needs_rows or len(rows) <= MOST_DIVIDED_ROWS:
+        return calibrate_by_refitting(recipe.fit_rows(rows), rows)
+    surveyor = Surveyor(recipe, seed=getattr(recipe, "random_state", 0) or 0)
+    step = min(2**18, max(2**14, 2**22 // rows.values.shape[1]))
+    positions = (np.arange(part.start, part.stop) for part in spans(len(rows), step))
+    try:
+        survey = reduce(add, (surveyor.survey(rows.take(at), at) for at in positions))
+    except InputError:
+        recipe.scan(rows)  # It fails too, and names a bad row by its place in the whole table.
+        raise
+    return surveyor.fit(survey)
 
 
 def lots(identities: Integers, seed: int) -> Floats:
@@ -50,7 +70,8 @@ class Surveyor:
         width = rows.values.shape[1]
         pooled = self.recipe.pools(rows.class_count, width)
         if self.fold_count == 1:
-            fold_of, folds = np.zeros(len(rows), np.int32), {0: Moments.of_rows(rows, pooled)}
+            fold_of: Integers = np.zeros(len(rows), np.int32)
+            folds = {0: Moments.of_rows(rows, pooled)}
         else:
             fold_of = self.folds_of(rows, positions)
             members = (np.flatnonzero(fold_of == fold) for fold in range(self.fold_count))
@@ -70,7 +91,7 @@ class Surveyor:
         kept = [fold for fold in sorted(survey.folds) if fold % self.validation_folds != without]
         if not kept:
             raise InputError("Cross-validation needs at least two independent samples.")
-        moments = sum((survey.folds[fold] for fold in kept[1:]), survey.folds[kept[0]])
+        moments = merged(survey.folds[fold] for fold in kept)
         sample = survey.rows_of(kept).among(moments.classes)
         if isinstance(self.recipe, TunedRecipe):
             most = SCORED_ROWS // len(kept)

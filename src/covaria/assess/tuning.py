@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from covaria.core.errors import InputError
-from covaria.core.folds import assign_folds, complements, measure_some, members_of
+from covaria.core.folds import assign_folds, complements, measure_some, members_of, merged
 from covaria.core.inputs import check_some_weight
 from covaria.core.metric import covariances_of, fit_metric
 from covaria.core.moments import Moments
@@ -83,9 +81,9 @@ class TunedRecipe(Recipe):
 
     def fit_rows(self, rows: Rows) -> Gaussian:
         if not self.needs_rows:
-            return super().fit_rows(rows)  # type: ignore[return-value]
+            return self.fit(self.scan(rows), rows)
         divisions = self._divide(rows)
-        return self.fit_folds(reduce(add, (fold.moments for fold in divisions[0])), divisions, rows)
+        return self.fit_folds(merged(fold.moments for fold in divisions[0]), divisions, rows)
 
     def fit(self, moments: Moments, rows: Rows | None = None) -> Gaussian:
         if not self.needs_rows:

@@ -1,49 +1,23 @@
 """Cross-validation of a recipe on rows in memory. Every result equals a refit without the rows."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from numbers import Integral
 
 import numpy as np
 
+from covaria.assess.calibration import training_moments
 from covaria.assess.evaluation import Evaluation, Sheet
 from covaria.assess.leave_one_out import has_closed_form, leave_one_out, left_out_tail
+from covaria.assess.survey import fit_calibrated
 from covaria.assess.tally import Verdicts
 from covaria.core.blocks import to_host
 from covaria.core.errors import InputError
-from covaria.core.folds import assign_folds, complements, measure_some, members_of
-from covaria.core.moments import Moments
+from covaria.core.folds import assign_folds, members_of
 from covaria.core.rows import Rows
 from covaria.core.tail import SAMPLE_ROWS
 from covaria.core.threads import in_parallel, spans
 from covaria.core.types import Floats, Integers, Labels
 from covaria.methods.classifier import Classifier, Recipe, softmax
-
-CALIBRATION_FOLDS = 10
-
-
-def fit_calibrated(recipe: Recipe, rows: Rows) -> Classifier:
-    return calibrate_by_refitting(recipe.fit_rows(rows), rows)
-
-
-def calibrate_by_refitting(model: Classifier, rows: Rows) -> Classifier:
-    """Where one row's removal is too easy a test, fit typicality to rows held out by folds.
-
-    That is so for repeat readings, whose twins stay behind, and for features chosen on the rows.
-    """
-    if model.recipe.needs_rows or (rows.replicates is None and not model.recipe.chooses_features):
-        return model
-    tests = members_of(assign_folds(rows, CALIBRATION_FOLDS, seed=0))
-    codes, distances = [], []
-    for test, moments in zip(tests, _training_moments(model.recipe, rows, tests), strict=False):
-        try:
-            refit = model.recipe.fit(moments)
-        except InputError:
-            continue  # A fold that takes too much away can say nothing of the model's tail.
-        held = rows.take(test[:SAMPLE_ROWS]).among(refit.classes)
-        if len(held):
-            distances.append(refit.mahalanobis(held.values)[np.arange(len(held)), held.codes])
-            codes.append(held.among(model.classes).codes)
-    return model.calibrated(np.concatenate(codes), np.concatenate(distances)) if codes else model
 
 
 def folds_for(rows: Rows, cv: str | int, seed: int | None) -> Integers:
@@ -123,26 +97,13 @@ def _in_closed_form(model: Classifier, rows: Rows, sheet: Sheet) -> Integers:
     return np.concatenate(in_parallel(enter, spans(len(rows), max(256, 2**16 // rows.class_count))))
 
 
-def _training_moments(recipe: Recipe, rows: Rows, tests: Sequence[Integers]) -> Iterable[Moments]:
-    """For each test set, the moments of all other rows."""
-    pooled = recipe.pools(rows.class_count, rows.values.shape[1])
-    untested = np.ones(len(rows), bool)
-    untested[np.concatenate(tests)] = False
-    rest = measure_some(rows, np.flatnonzero(untested), pooled) if untested.any() else None
-    if len(tests) == 1 and rest is None:
-        return []
-    if len(tests) <= 20:
-        return complements([measure_some(rows, test, pooled) for test in tests], rest=rest)
-    return complements(tests, lambda some: measure_some(rows, np.concatenate(some), pooled), rest)
-
-
 def _refits(recipe: Recipe, rows: Rows, tests: Sequence[Integers]) -> Iterator[Classifier | Labels]:
     if not tests:
         return
     assert rows.classes is not None
     counts = np.bincount(rows.codes, minlength=rows.class_count)
     from_rows = recipe.needs_rows or rows.replicates is not None or recipe.chooses_features
-    merged = iter([] if from_rows else _training_moments(recipe, rows, tests))
+    merged = iter([] if from_rows else training_moments(recipe, rows, tests))
     sample = rows.sample_index(SAMPLE_ROWS)
     for test in tests:
         moments = next(merged, None)

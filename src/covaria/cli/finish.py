@@ -1,12 +1,9 @@
 """The last step of a command: the summary, as text or as JSON, and the report."""
 
 import os
-import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-import typer
 
 from covaria.io.output import whole_file
 from covaria.view import terminal
@@ -20,8 +17,8 @@ if TYPE_CHECKING:
 
 
 def write_report(
-    context: typer.Context,
     path: Path,
+    typed: str,
     inputs: Sequence[str | os.PathLike[str]],
     sections: Sequence[Section],
     pictures: "Iterable[Picture]",
@@ -30,7 +27,7 @@ def write_report(
 
     from covaria.view.page import render_page
 
-    page = render_page(sections, pictures, methods, shlex.join(context.obj))
+    page = render_page(sections, pictures, methods, typed)
     with whole_file(path, inputs) as draft:
         draft.write_text(page, encoding="utf-8")
 

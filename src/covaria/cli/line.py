@@ -4,11 +4,18 @@ import re
 from typing import Annotated
 
 import numpy as np
-import typer
+from cyclopts import Parameter
 
-from covaria.cli import options
 from covaria.cli.finish import show_summary, write_report
-from covaria.cli.options import Text, option
+from covaria.cli.options import (
+    Choice,
+    Output,
+    Reading,
+    Text,
+    Typed,
+    names_in,
+    option,
+)
 from covaria.core.errors import InputError
 from covaria.core.labels import encode
 from covaria.core.types import Flags, Floats, Integers
@@ -21,27 +28,29 @@ from covaria.view import line_summary, terminal
 from covaria.view.line_summary import LineResult
 
 
-@options.reads_tables
 def line(
-    context: typer.Context,
     source: Annotated[
-        str, typer.Argument(metavar="POINTS", help="A table, a GPX file, or a picture of lights.")
+        str,
+        Parameter(
+            name="POINTS",
+            allow_leading_hyphen=True,
+            help="A table, a GPX file, or a picture of lights.",
+        ),
     ],
-    robust: Annotated[bool, option("--robust", None, "Leave out strays: up to half.")] = False,
-    lines: Annotated[Text, option("--lines", "N|auto", "Find up to N lines in clutter.")] = None,
+    /,
+    *,
+    robust: Annotated[bool, option("", "Leave out strays: up to half.")] = False,
+    lines: Annotated[Text, option("N|auto", "Find up to N lines in clutter.")] = None,
     tolerance: Annotated[
-        float | None, option("--tolerance", "D", "With --lines: how far off a point may lie.")
+        float | None, option("D", "With --lines: how far off a point may lie.")
     ] = None,
-    by: Annotated[Text, option("--by", "COL", "Fit a line for each value of this column.")] = None,
-    weights: Annotated[Text, option("--weights", "COL", "Each point's weight.")] = None,
-    rows: Annotated[Text, option("--rows", "FIRST-LAST", "Only these rows, from 1.")] = None,
-    seed: options.Seed = 0,
-    columns: options.Columns = None,
-    ignore: options.Ignore = None,
-    id: options.Id = None,
-    out: options.Out = None,
-    report: options.Report = None,
-    json: options.Json = False,
+    by: Annotated[Text, option("COL", "Fit a line for each value of this column.")] = None,
+    weights: Annotated[Text, option("COL", "Each point's weight.")] = None,
+    rows: Annotated[Text, option("FIRST-LAST", "Only these rows, from 1.")] = None,
+    choice: Choice = Choice(),
+    output: Output = Output(),
+    reading: Reading = Reading(),
+    typed: Typed,
 ) -> None:
     """Find the line through points: a track's direction or bearing, or rows of markers."""
     if lines is not None and not re.fullmatch(r"auto|[1-9][0-9]{0,8}", lines):
@@ -50,24 +59,28 @@ def line(
         raise InputError("Give --by for a line in each track, or --lines to search; not both.")
     if lines is None and tolerance is not None:
         raise InputError("--tolerance goes with --lines. --robust finds its own.")
-    named = options.names_in(columns), options.names_in(ignore)
-    choice = PointChoice(*named, id, by, weights, _row_span(rows))
-    points = read_points(source, choice, options.read_options(context))
-    options.check_outputs(points.paths, out, report)
+    named = names_in(choice.columns), names_in(choice.ignore)
+    chosen = PointChoice(*named, choice.id, by, weights, _row_span(rows))
+    points = read_points(source, chosen, reading.options())
+    output.check(points.paths)
     if lines is None:
-        result = _fitted(source, points, robust, seed)
+        result = _fitted(source, points, robust, choice.seed)
     else:
-        result = _searched(source, points, None if lines == "auto" else int(lines), tolerance, seed)
-    if out is not None:
-        write_results([line_summary.point_rows(result)], out, points.paths)
+        result = _searched(
+            source, points, None if lines == "auto" else int(lines), tolerance, choice.seed
+        )
+    if output.out is not None:
+        write_results([line_summary.point_rows(result)], output.out, points.paths)
     sections = line_summary.sections(result)
-    if report is not None:
+    if output.report is not None:
         from covaria.view.pictures import line_pictures
 
         methods = line_summary.describe(result, robust, searched=lines is not None)
-        write_report(context, report, points.paths, sections, line_pictures(result), methods)
-    show_summary(sections, line_summary.summary(result) if json else None, out, report)
-    if json and (gaps := np.isnan(points.values[:, 0]).sum()):
+        write_report(output.report, typed, points.paths, sections, line_pictures(result), methods)
+    show_summary(
+        sections, line_summary.summary(result) if output.json else None, output.out, output.report
+    )
+    if output.json and (gaps := np.isnan(points.values[:, 0]).sum()):
         terminal.notice(f"Rows left out for a missing value: {gaps:,}.")
 
 

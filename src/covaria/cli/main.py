@@ -1,48 +1,51 @@
 """The `covaria` command: it imports only the subcommand that is run."""
 
+import gc
 import importlib
+import shlex
 import signal
 import sys
 from collections.abc import Sequence
-from typing import Annotated
 
-import typer
+from cyclopts import App, CycloptsError, Parameter
 
 import covaria
 from covaria.core.errors import InputError
 from covaria.view.terminal import notice
 
 COMMANDS = ("classify", "predict", "pca", "discriminant", "line")
-
-
-def _show_version(asked: bool) -> None:
-    if asked:
-        print(f"covaria {covaria.__version__}")
-        raise typer.Exit
-
-
-def _about(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
-) -> None:
-    """Find which source each sample came from, how its rows vary, or the line through points."""
+ABOUT = "Find which source each sample came from, how rows vary, or the line through points."
 
 
 def main(arguments: Sequence[str]) -> int:
     """Run a command line, and return its exit status."""
-    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-    app.callback()(_about)
-    for name in [name for name in arguments[:1] if name in COMMANDS] or COMMANDS:
-        app.command()(getattr(importlib.import_module(f"covaria.cli.{name}"), name))
+    app = App(
+        name="covaria",
+        help=ABOUT,
+        version=f"covaria {covaria.__version__}",
+        help_format="plaintext",
+        default_parameter=Parameter(negative=()),
+    )
+    named = [name for name in arguments[:1] if name in COMMANDS]
+    for order, name in enumerate(named or COMMANDS):
+        app.command(getattr(importlib.import_module(f"covaria.cli.{name}"), name), sort_key=order)
     try:
-        app(list(arguments), prog_name="covaria", obj=["covaria", *arguments])
-    except SystemExit as stop:
-        return int(stop.code or 0)
+        command, bound, unparsed = app.parse_args(arguments, print_error=False, exit_on_error=False)
+        typed = dict.fromkeys(unparsed, shlex.join(["covaria", *arguments]))
+        command(*bound.args, **bound.kwargs, **typed)
+    except CycloptsError as error:
+        notice(f"Error: {error} See: {' '.join(['covaria', *named])} --help")
     except InputError as error:
         notice(f"Error: {error}")
     except MemoryError:
         notice("Error: there is not enough memory. Use fewer columns or classes, or --method lda.")
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        sys.stdout = None  # The reader has gone, and a last flush would only fail again.
+        return 141
+    else:
+        return 0
     return 2
 
 
@@ -51,4 +54,8 @@ def run() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Unwinding, as for Ctrl-C, removes any half-written file.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.exit(main(sys.argv[1:]))
+    # Imports make many objects and no garbage, and nothing needs collecting at the exit.
+    gc.set_threshold(200_000)
+    status = main(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

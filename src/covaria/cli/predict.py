@@ -5,13 +5,20 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-import typer
+from cyclopts import Parameter
 
 from covaria.assess.assignment import check_alpha
 from covaria.assess.findings import Sample
 from covaria.assess.pca_limits import diagnose
-from covaria.cli import options
 from covaria.cli.finish import show_summary, write_report
+from covaria.cli.options import (
+    Alpha,
+    Id,
+    Output,
+    Reading,
+    Table,
+    Typed,
+)
 from covaria.cli.results import classify_unknowns, deliver, score_frame
 from covaria.cli.source import DRAWN_ROWS, id_texts
 from covaria.core.errors import InputError, listing
@@ -27,60 +34,65 @@ from covaria.view import classify_summary, pca_summary
 from covaria.view.document import Section, count_of
 
 
-@options.reads_tables
 def predict(
-    context: typer.Context,
-    model_path: Annotated[Path, typer.Argument(metavar="MODEL", help="A file from --save.")],
-    table: options.Table,
-    alpha: options.Alpha = 0.01,
-    id: options.Id = None,
-    out: options.Out = None,
-    report: options.Report = None,
-    json: options.Json = False,
+    model_path: Annotated[Path, Parameter(name="MODEL", help="A file from --save.")],
+    table: Table,
+    /,
+    *,
+    alpha: Alpha = 0.01,
+    id: Id = None,
+    output: Output = Output(),
+    reading: Reading = Reading(),
+    typed: Typed,
 ) -> None:
     """Classify the rows of a table with a saved model, or give their scores on its components."""
     check_alpha(alpha)
-    saved, reading = read_model(model_path), options.read_options(context)
+    saved, options = read_model(model_path), reading.options()
     model, recipe = saved.model, saved.recipe
     if model is None:
         raise InputError(f"{model_path} holds moments, but no fitted model to predict with.")
     inputs = [model_path, *([] if table == "-" else find_files(Path(table)))]
-    options.check_outputs(inputs, out, report)
-    preparation = saved.preparation or _plain_preparation(saved.moments, table, reading)
-    batches = read_unknowns(table, preparation, reading, id)
+    output.check(inputs)
+    preparation = saved.preparation or _plain_preparation(saved.moments, table, options)
+    batches = read_unknowns(table, preparation, options, id)
     if isinstance(model, PrincipalComponents):
         scored = _Scored(model, alpha)
-        deliver((score_frame(model, batch) for batch in scored.watch(batches)), out, inputs)
+        deliver((score_frame(model, batch) for batch in scored.watch(batches)), output.out, inputs)
         sections, summary = scored.sections(), scored.summary()
-        if report is not None:
+        if output.report is not None:
             from covaria.view.pictures import pca_pictures
 
             pictures = pca_pictures(model, scored.sample)
-            write_report(context, report, inputs, sections, pictures, pca_summary.describe(model))
+            write_report(
+                output.report, typed, inputs, sections, pictures, pca_summary.describe(model)
+            )
     else:
         assert isinstance(recipe, Recipe)
-        unknowns = classify_unknowns(model, batches, alpha, out, inputs)
+        unknowns = classify_unknowns(model, batches, alpha, output.out, inputs)
         findings = (recipe, model, None, unknowns, alpha)
         sections = classify_summary.sections(*findings)
         summary = classify_summary.summary(*findings) | {"rows": unknowns.count}
-        if report is not None:
+        if output.report is not None:
             from covaria.view.pictures import classification_pictures
 
             pictures = classification_pictures(model, None, None, unknowns, alpha)
             methods = classify_summary.methods(recipe, model, None, alpha)
-            write_report(context, report, inputs, sections, pictures, methods)
+            write_report(output.report, typed, inputs, sections, pictures, methods)
     show_summary(
-        sections, summary | {"features": preparation.features} if json else None, out, report
+        sections,
+        summary | {"features": preparation.features} if output.json else None,
+        output.out,
+        output.report,
     )
 
 
-def _plain_preparation(moments: Moments, table: str, reading: ReadOptions) -> Preparation:
+def _plain_preparation(moments: Moments, table: str, options: ReadOptions) -> Preparation:
     """For a model saved from Python. Without names, it takes the table's measurements in order."""
     features = moments.features
     if features is None:
         if table == "-":
             raise InputError("This model has no column names, so give the table as a file.")
-        features = open_dataset(table, Selection(), reading).preparation.features
+        features = open_dataset(table, Selection(), options).preparation.features
         if len(features) != moments.width:
             raise InputError(
                 f"The model has {moments.width} unnamed columns, but {table} has {len(features)} "
@@ -99,7 +111,7 @@ class _Scored:
 
     def watch(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         for batch in batches:
-            complete = batch.filter(~np.isnan(batch.values).any(axis=1))
+            complete = batch.filter(batch.complete)
             found = diagnose(self.model, complete.values)
             self.rows += len(batch)
             self.incomplete += len(batch) - len(complete)

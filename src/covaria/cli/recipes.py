@@ -12,7 +12,7 @@ from covaria.methods.classifier import Recipe
 from covaria.methods.counts import Wanted
 from covaria.methods.lda import LDARecipe
 from covaria.methods.priors import Priors, priors_by_class
-from covaria.methods.reduced import ReducedRecipe
+from covaria.methods.reduced import ReducedRecipe, Reduction
 from covaria.view import terminal
 from covaria.view.document import natural_order
 
@@ -68,7 +68,7 @@ def build_recipe(
     if name not in METHODS:
         raise InputError(f"--method is one of {METHOD_CHOICES}, not {method!r}.")
     kind = METHODS[name].recipe
-    takes = {field.name for field in fields(kind)}  # type: ignore[arg-type]
+    takes = {field.name for field in fields(kind)}
     settings: dict[str, Any] = {key: _setting(text) for key, text in given.items() if text}
     for option in {*settings, *(["priors"] if priors != "equal" else [])} - takes:
         terminal.notice(f"--{option} does not apply to --method {name}, and is not used.")
@@ -77,7 +77,8 @@ def build_recipe(
         settings |= {"n_components": components, "reduced_rank": True}
         components = None
     recipe = kind(**{key: value for key, value in settings.items() if key in takes})
-    for to, wanted in (("axes", components), ("components", pca), ("columns", select)):
+    reductions: dict[Reduction, Wanted] = {"axes": components, "components": pca, "columns": select}
+    for to, wanted in reductions.items():
         if wanted is not None:
-            recipe = ReducedRecipe(recipe, to, wanted)  # type: ignore[arg-type]
+            recipe = ReducedRecipe(recipe, to, wanted)
     return recipe

@@ -92,7 +92,7 @@ def _assignment_frame(
 
 def score_frame(model: PrincipalComponents | LinearModel, batch: Batch) -> pl.DataFrame:
     """Each row's scores. A row with an empty cell has none."""
-    complete = ~np.isnan(batch.values).any(axis=1)
+    complete = batch.complete
     values = np.where(complete[:, None], batch.values, model.moments.mean)
     prefix = "LD" if isinstance(model, LinearModel) else "PC"
     columns = {f"{prefix}{n}": column for n, column in enumerate(model.transform(values).T, 1)}

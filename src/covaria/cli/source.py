@@ -12,11 +12,11 @@ import polars as pl
 
 from covaria.assess.findings import Sample
 from covaria.assess.survey import Survey, Surveyor, lots
+from covaria.cli.options import Fitting, Reading, names_in
 from covaria.core.errors import InputError, import_extra
 from covaria.core.moments import Moments
 from covaria.core.rows import Rows, joined
 from covaria.io.dataset import Batch, Dataset, Mapper, Selection, open_dataset
-from covaria.io.options import ReadOptions
 from covaria.view import terminal
 
 Summary = TypeVar("Summary")
@@ -44,7 +44,8 @@ class Source:
 
     def summarise(self, measure: Callable[[Batch], Summary]) -> Summary:
         """The sum of `measure` over the batches of reference rows."""
-        return self.dataset.summarise(measure, add, self.mapper)
+        total: Summary = self.dataset.summarise(measure, add, self.mapper)
+        return total
 
     @cached_property
     def held(self) -> tuple[Rows, pl.Series]:
@@ -92,13 +93,16 @@ class Source:
 @contextmanager
 def open_source(
     table: str,
-    selection: Selection,
-    options: ReadOptions,
-    scheduler: str | None,
+    label: str | None,
+    fitting: Fitting,
+    reading: Reading,
     unknown: str | None = None,
+    replicates: str | None = None,
 ) -> Iterator[Source]:
-    with terminal.progress() as advance, _cluster(scheduler) as mapper:
-        yield Source(open_dataset(table, selection, options, unknown, advance), mapper)
+    columns = names_in(fitting.columns), names_in(fitting.ignore)
+    selection = Selection(label, *columns, fitting.id, replicates, fitting.log)
+    with terminal.progress() as advance, _cluster(fitting.scheduler) as mapper:
+        yield Source(open_dataset(table, selection, reading.options(), unknown, advance), mapper)
 
 
 @contextmanager

@@ -6,9 +6,9 @@ import polars as pl
 from covaria.assess.evaluation import find_suspects
 from covaria.assess.findings import LISTED_SUSPECTS, Validation
 from covaria.assess.leave_one_out import has_closed_form
-from covaria.assess.survey import Surveyor
+from covaria.assess.survey import Surveyor, fit_calibrated
 from covaria.assess.tally import Tally, Verdicts
-from covaria.assess.validation import cross_validate, fit_calibrated, folds_for, judge
+from covaria.assess.validation import cross_validate, folds_for, judge
 from covaria.cli.source import Source, id_texts, rows_of
 from covaria.core.errors import InputError
 from covaria.core.rows import Rows

@@ -13,6 +13,7 @@ from covaria.core.types import Array, Floats, Integers
 
 CACHE_BYTES = 2**19
 DEVICE_BYTES = 2**28
+FRAME_VALUES = 2**20
 # Up to this many columns, dot products of whole columns beat BLAS's matrix kernels.
 NARROW = 4
 # Broadcasting a short row is slow, so rows are folded to about this many values first.
@@ -52,6 +53,9 @@ def to_host(array: Array) -> Array:
 
 def block_rows(array: Array, row_bytes: int, least: int = 256) -> int:
     """How many rows of so many working bytes to take at a time."""
+    if isinstance(array, Columns):
+        # Each block costs a call for each column.
+        least = max(least, min(4096, FRAME_VALUES // array.shape[1]))
     return max(least, (CACHE_BYTES if on_host(array) else DEVICE_BYTES) // max(row_bytes, 1))
 
 

@@ -23,7 +23,7 @@ def axis_signs(axes: Floats) -> Floats:
     is_largest = sizes >= sizes.max(-1, keepdims=True) * (1 - SIGN_TIE)
     rows = axes.reshape(-1, axes.shape[-1])
     leading = rows[np.arange(len(rows)), is_largest.argmax(-1).ravel()]
-    return np.copysign(1, leading).reshape(*axes.shape[:-1], 1)
+    return np.asarray(np.copysign(1, leading).reshape(*axes.shape[:-1], 1))
 
 
 def rank_tolerance(size: int) -> float:

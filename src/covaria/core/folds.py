@@ -1,9 +1,9 @@
 """Deal rows into folds, and get each fold's complement by merging alone."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from operator import add
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from covaria.core.rows import Rows
 from covaria.core.threads import spans
 from covaria.core.types import Integers
 
-Part = TypeVar("Part")
 # Up to this many values, rows are dealt by their content, and beyond it by their position.
 CONTENT_VALUES = 2_000_000
 GATHER_BYTES = 2**24
@@ -65,12 +64,16 @@ def measure_some(rows: Rows, index: Integers, pooled: bool) -> Moments:
     """The moments of the rows at `index`, gathered a bounded number at a time."""
     step = max(2 * rows.values.shape[1], GATHER_BYTES // (8 * rows.values.shape[1]))
     parts = (Moments.of_rows(rows.take(index[part]), pooled) for part in spans(len(index), step))
+    return merged(parts)
+
+
+def merged(parts: Iterable[Moments]) -> Moments:
     return reduce(add, parts)
 
 
 def complements(
-    parts: Sequence[Part],
-    measure: Callable[[Sequence[Part]], Moments] = sum,  # type: ignore[assignment]
+    parts: Sequence[Any],
+    measure: Callable[[Sequence[Any]], Moments] = merged,
     rest: Moments | None = None,
 ) -> Iterator[Moments]:
     """For each part in turn, the moments of all the others and of `rest`.

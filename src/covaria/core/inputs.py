@@ -12,8 +12,8 @@ from covaria.core.threads import spans
 from covaria.core.types import Array, Floats
 
 Names: TypeAlias = tuple[str, ...] | None
-# A frame with at least this many rows is read in place; a shorter one is quicker to convert.
-IN_PLACE_ROWS = 20_000
+# A frame at least this large is read in place; a smaller one is quicker to convert.
+IN_PLACE_ROWS, IN_PLACE_VALUES = 20_000, 2_000_000
 
 
 class NotNumericError(InputError, TypeError):
@@ -26,7 +26,7 @@ def library_of(value: object) -> str:
 
 def column_names(table: Any) -> Names:
     """A frame's column names, if all are text."""
-    if not hasattr(table, "columns") or isinstance(table, Columns):
+    if not hasattr(type(table), "columns"):
         return None
     columns = table.columns
     names = tuple(columns if isinstance(columns, list) else np.asarray(columns).tolist())
@@ -60,12 +60,12 @@ def _unwrapped(table: Any) -> Array:
     library = library_of(table)
     if isinstance(table, Columns):
         return table
-    if library in ("pandas", "polars") and hasattr(table, "columns"):
+    if library in ("pandas", "polars") and hasattr(type(table), "columns"):
         return _frame_values(table, library)
     if hasattr(table, "tocsr"):
         raise NotNumericError("A sparse matrix is not supported. Pass X.toarray().")
     if isinstance(table, np.ma.MaskedArray):
-        return table.astype(float).filled(np.nan)
+        return np.ma.filled(table.astype(float), np.nan)
     if library != "numpy" and hasattr(table, "__dlpack__"):
         return table.detach() if hasattr(table, "detach") else table
     try:
@@ -76,20 +76,22 @@ def _unwrapped(table: Any) -> Array:
 
 def _frame_values(frame: Any, library: str) -> Array:
     count, width = frame.shape
-    kinds = set(frame.dtypes) if library == "polars" or count >= IN_PLACE_ROWS else set()
-    if library == "polars" and not all(kind.is_numeric() for kind in kinds):
-        # Polars would turn dates into numbers without a word.
-        return np.array(frame.rows(), dtype=object).reshape(count, width)
-    if count < IN_PLACE_ROWS or width == 0:
-        return frame.to_numpy()
-    series = frame.get_columns() if library == "polars" else [part for _, part in frame.items()]
-    columns = [part.to_numpy() for part in series]
-    one_block = library == "pandas" and all(part.base is columns[0].base for part in columns)
-    if (one_block and columns[0].base is not None) or any(
-        part.dtype.kind not in "fiub" for part in columns
+    is_large = count >= IN_PLACE_ROWS and count * width >= IN_PLACE_VALUES
+    if library == "polars":
+        kinds: set[Any] = {*map(type, frame.dtypes)}
+        if not all(kind.is_numeric() for kind in kinds):
+            # Polars would turn dates into numbers without a word.
+            return np.array(frame.rows(), dtype=object).reshape(count, width)
+        single = all(kind.__name__ == "Float32" for kind in kinds)
+        return Columns(frame, single) if is_large else frame.to_numpy()
+    if (
+        is_large
+        and all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in frame.dtypes)
+        # A frame that is one array inside gives views of it, and needs no stand-in.
+        and not np.may_share_memory(frame.iloc[:2].to_numpy(), frame.iloc[:2].to_numpy())
     ):
-        return frame.to_numpy()
-    return Columns(columns)
+        return Columns(frame, all(kind == np.float32 for kind in frame.dtypes))
+    return frame.to_numpy()
 
 
 def _check_shape(shape: tuple[int, ...]) -> None:

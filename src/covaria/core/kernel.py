@@ -98,7 +98,7 @@ def map_rows(
             return evaluate(values)
         step = block_rows(values, (2 if single else 4) * working)
         step = min(step, max(1, (2**21 if host else 2**25) // working))
-        if count <= step:
+        if count <= step * (3 if host else 1):
             return evaluate(values[:, ...])
         if not host:
             return namespace(values).concat(

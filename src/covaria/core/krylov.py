@@ -26,7 +26,8 @@ def leading_eigen(
     step = block_size(wanted)
     random = np.random.default_rng(0)
     basis, projected = np.empty((most + step, size)), np.zeros((most + step, most + step))
-    block, used, next_check = random.standard_normal((step, size)), 0, 0.0
+    block: Floats = random.standard_normal((step, size))
+    used, next_check = 0, 0.0
     while used < most:
         new = slice(used, used + step)
         basis[new] = _orthonormal(block, basis[:used], random)

@@ -70,8 +70,8 @@ def _of_integers(values: Labels) -> tuple[Labels, Integers]:
     bound = int(np.bitwise_or.reduce(values))
     if not 0 <= bound < 2**15:
         return _by_search(values)
-    narrow = values.astype(np.uint8 if bound < 2**8 else np.int16)
-    counts = np.bincount(narrow[:SAMPLE], minlength=bound + 1)
+    narrow: Integers = values.astype(np.uint8 if bound < 2**8 else np.int16)
+    counts: Any = np.bincount(narrow[:SAMPLE], minlength=bound + 1)
     if len(narrow) > SAMPLE and not counts[narrow.min() : int(narrow.max()) + 1].all():
         counts = sum(
             np.bincount(narrow[span], minlength=bound + 1) for span in spans(len(narrow), BLOCK)

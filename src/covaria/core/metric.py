@@ -30,7 +30,7 @@ class Metric:
 
     @property
     def has_outside(self) -> bool:
-        return self.dimension > self.means.shape[1]
+        return bool(self.dimension > self.means.shape[1])
 
     @cached_property
     def log_determinants(self) -> Floats:
@@ -42,7 +42,7 @@ class Metric:
     @cached_property
     def sphered_means(self) -> Floats:
         if len(self.maps) == 1:
-            return self.means @ self.maps[0].T
+            return np.asarray(self.means @ self.maps[0].T)
         return (self._class_maps @ self.means[:, :, None])[:, :, 0]
 
     @cached_property
@@ -163,7 +163,8 @@ def fit_metric(
 ) -> Metric:
     """`alike` shrinks every group by the same amount as soon as one needs it."""
     freedom, divisors = freedom_and_divisors(space, groups, ddof)
-    amounts, floors, maps = np.zeros(len(freedom)), np.zeros(len(freedom)), None
+    floors: Floats = np.zeros(len(freedom))
+    amounts, maps = np.zeros(len(freedom)), None
     if shrinkage in ("as-needed", 0) and not pooling:
         least = space.dimension * (AMPLE_FREEDOM if shrinkage else 1)
         maps = _textbook_maps(space, groups, freedom, divisors, least)

@@ -228,7 +228,7 @@ class Moments:
     def within_times(self, matrix: Floats) -> Floats:
         """The pooled scatter times `matrix`, without building the scatter of a wide table."""
         if self.rows is None:
-            return self.matrices(pooled=True)[0] @ matrix
+            return np.asarray(self.matrices(pooled=True)[0] @ matrix)
         deviations = self.rows.values - self.means[self.rows.codes]
         return np.asarray(deviations.T @ (deviations @ matrix * self.rows.frequencies[:, None]))
 

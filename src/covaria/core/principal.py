@@ -16,7 +16,7 @@ GRADED = 1e-8
 
 
 def suits_iteration(size: int, wanted: int | None) -> bool:
-    return wanted is not None and size >= max(600, 25 * block_size(wanted))
+    return wanted is not None and size >= max(250, 25 * block_size(wanted))
 
 
 def rows_suit_iteration(count: int, width: int, wanted: int | None) -> bool:

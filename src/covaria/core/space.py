@@ -9,7 +9,7 @@ from covaria.core.eigen import EPSILON, eigen
 from covaria.core.errors import InputError
 from covaria.core.lazy import cached_property
 from covaria.core.limits import check_matrices
-from covaria.core.moments import Moments
+from covaria.core.moments import MOST_NOISE, Moments
 from covaria.core.rows import Rows
 from covaria.core.span import RowSpan
 from covaria.core.types import Floats, Integers
@@ -54,7 +54,7 @@ class Frame:
     def on_columns(self, directions: Floats) -> Floats:
         """Rows of coefficients on the coordinates, as coefficients on the centred columns."""
         if self.axes is not None:
-            lifted = directions @ self.axes
+            lifted: Floats = directions @ self.axes
             lifted = lifted if self.span is None else self.span.combine(lifted)
             lifted *= self.inverse_scales
             return lifted
@@ -110,7 +110,10 @@ def space_of(moments: Moments, pooled: bool, textbook: bool = False, own: bool =
     """
     frame, noise = _standardising_frame(moments)
     sizes = moments.sizes
-    if moments.rows is not None:
+    # A nearly square table's one pooled matrix is quicker to factor than its rows are to reduce.
+    if moments.rows is not None and not (
+        pooled and moments.width < min(2 * len(moments.rows), 8000)
+    ):
         return _row_space(moments, moments.rows, frame, sizes, noise, pooled, textbook)
     varying, factors = frame.varying, frame.inverse_scales
     scatter = moments.matrices(pooled) * (factors[:, None] * (factors * moments.weight_scale))
@@ -139,6 +142,14 @@ def _standardising_frame(moments: Moments) -> tuple[Frame, Floats]:
 
 
 def _without_redundancy(space: Space, textbook: bool) -> Space:
+    # A block of full rank with more than half of the degrees of freedom settles it cheaply.
+    size = int(space.freedom / AMPLE_FREEDOM) + 1
+    if (
+        not textbook
+        and size < space.dimension
+        and whiten(space.pooled[:, :size, :size], MOST_NOISE).full_rank[0]
+    ):
+        return space
     variances, axes = eigen(space.pooled[0])
     noise = axes**2 @ space.noise
     spread = variances > noise

@@ -26,7 +26,7 @@ def _over_columns(
 
 def _deviations(rows: Rows, centres: Floats, columns: slice, out: Floats | None = None) -> Floats:
     own = centres[0, columns] if len(centres) == 1 else centres[:, columns][rows.codes]
-    return np.subtract(rows.values[:, columns], own, out=out, dtype=np.float64)
+    return np.asarray(np.subtract(rows.values[:, columns], own, out=out, dtype=np.float64))
 
 
 def column_statistics(rows: Rows) -> tuple[Floats, Floats, Floats]:

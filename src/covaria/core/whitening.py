@@ -82,7 +82,9 @@ def estimate_shrinkage(covariances: Floats, freedom: Floats, dimension: int) -> 
     squares = np.einsum("gij,gij->g", covariances, covariances)
     benefit = (1 - 2 / dimension) * squares + trace_squared
     cost = (freedom + 1 - 2 / dimension) * (squares - trace_squared / dimension)
-    return np.divide(benefit, cost, out=np.ones_like(benefit), where=cost > benefit.clip(0))
+    return np.asarray(
+        np.divide(benefit, cost, out=np.ones_like(benefit), where=cost > benefit.clip(0))
+    )
 
 
 def mean_variances(matrices: Floats, dimension: int) -> Floats:

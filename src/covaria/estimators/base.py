@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
@@ -37,11 +38,11 @@ class State:
 class MomentsEstimator(BaseEstimator):
     """An estimator's parameters are the fields of its recipe."""
 
-    _recipe_type: ClassVar[type]
+    _recipe_type: ClassVar[Any]
 
     def _recipe(self) -> Any:
         given = vars(self)
-        names = self._recipe_type.__dataclass_fields__  # type: ignore[attr-defined]
+        names = self._recipe_type.__dataclass_fields__
         return self._recipe_type(**{name: given[name] for name in names if name in given})
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -50,7 +51,7 @@ class MomentsEstimator(BaseEstimator):
     @property
     def _fitted(self) -> State:
         try:
-            return cast(State, self._state)
+            return self._state
         except AttributeError:
             raise NotFittedError(
                 f"This {type(self).__name__} is not fitted yet. Call 'fit' first."
@@ -154,7 +155,7 @@ def _call(method: Callable[..., Any], estimator: Any, args: Any, kwargs: Any, ch
     return method(estimator, chunk, *args, **kwargs)
 
 
-def read_only(array: Any) -> Any:
+def read_only(array: Any) -> NDArray[Any]:
     """A view for users to read, which cannot change the model."""
     view = np.asarray(array).view()
     view.flags.writeable = False

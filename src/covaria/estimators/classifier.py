@@ -9,8 +9,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import DataConversionWarning
 
 from covaria.assess.assignment import Assignment, assign
-from covaria.assess.survey import Surveyor
-from covaria.assess.validation import fit_calibrated
+from covaria.assess.survey import Surveyor, fit_calibrated
 from covaria.core.blocks import beside, namespace, on_host, to_host
 from covaria.core.chunked import is_chunked, reduce_chunks
 from covaria.core.errors import InputError, listing
@@ -73,7 +72,9 @@ class BaseClassifier(ClassifierMixin, MomentsEstimator):
         check_discrete(moments.classes)
         if announced is not None:
             seen = [moments.classes, *([self.moments_.classes] if fitted else [])]
-            strangers = {label for part in seen for label in part.tolist()} - {*announced.tolist()}
+            strangers = {label for part in seen for label in np.asarray(part).tolist()} - {
+                *announced.tolist()
+            }
             if strangers:
                 raise InputError(f"The labels {listing(strangers)} are not among `classes`.")
             if hasattr(recipe, "priors"):

@@ -7,7 +7,6 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing
-from sklearn.utils.validation import has_fit_parameter
 
 from covaria.assess.assignment import check_alpha
 from covaria.assess.evaluation import Evaluation, Sheet
@@ -45,7 +44,7 @@ def evaluate(
     # Another estimator's input need not be numbers.
     rows = labelled_rows(X if is_ours else np.zeros((np.shape(X)[0], 1)), y, None, replicates)
     assert rows.classes is not None
-    if isinstance(cv, str) or np.isscalar(cv) or cv is None:
+    if isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
         folds = folds_for(rows, cv, random_state)
     else:
         folds = _folds_of_splitter(cv, rows)
@@ -79,9 +78,7 @@ def _by_refitting(estimator: Any, X: Any, rows: Rows, folds: Integers, alpha: fl
     classes = sheet.classes
     for test in members_of(folds):
         train, model = np.delete(np.arange(len(rows)), test), clone(estimator)
-        passes = rows.replicates is not None and has_fit_parameter(model, "replicates")
-        extra = {"replicates": rows.replicates[train]} if passes else {}  # type: ignore[index]
-        model.fit(_safe_indexing(X, train), classes[rows.codes[train]], **extra)
+        model.fit(_safe_indexing(X, train), classes[rows.codes[train]])
         held, unknown = _safe_indexing(X, test), np.full(len(test), np.nan)
         nearest = classes.searchsorted(model.predict(held))
         probabilities = None

@@ -31,7 +31,7 @@ class ReducedClassifier(BaseClassifier):
 
     @available_if(lambda estimator: estimator._model.has_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Array:
-        return ProbabilitiesMixin.predict_proba(self, X)  # type: ignore[arg-type]
+        return ProbabilitiesMixin.predict_proba(self, X)
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -61,7 +61,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     ]
     kind = next(each for each in known if getattr(each, "_recipe_type", None) is type(saved.recipe))
     accepted = kind._get_param_names()
-    settings = [field.name for field in fields(saved.recipe) if field.name in accepted]  # type: ignore[arg-type]
+    settings = [field.name for field in fields(saved.recipe) if field.name in accepted]
     estimator = kind(**{name: getattr(saved.recipe, name) for name in settings})
     estimator._state = State(**vars(saved))
     return estimator

@@ -48,7 +48,8 @@ class Saved:
 
 
 def _family(base: type) -> Iterator[type]:
-    for child in base.__subclasses__():
+    children: list[type] = base.__subclasses__()
+    for child in children:
         if child.__module__.startswith("covaria."):
             yield child
             yield from _family(child)

@@ -33,7 +33,8 @@ class Cells(NamedTuple):
 
 def grow_cells(rows: Rows, shrinkage: Shrinkage, most: int) -> Iterator[Cells]:
     """Ever finer cells, from one for each class; the last repeats once no split is possible."""
-    cell_of, owners = rows.codes.astype(np.intp), np.arange(rows.class_count)
+    cell_of: Integers = rows.codes.astype(np.intp)
+    owners: Integers = np.arange(rows.class_count)
     try:
         cells = _fit(rows, cell_of, owners, shrinkage)
     except InputError:
@@ -126,7 +127,8 @@ def _settle(
     points: Floats, codes: Integers, cell_of: Integers, owners: Integers
 ) -> tuple[Integers, Integers]:
     """Lloyd's rounds inside each class. Cells are renumbered by class, and empty ones go."""
-    settled, counts = np.empty_like(cell_of), []
+    settled = np.empty_like(cell_of)
+    counts: list[int] = []
     for code in range(owners.max() + 1):
         members = np.flatnonzero(codes == code)
         own = points[members] - points[members[0]]

@@ -17,8 +17,9 @@ if TYPE_CHECKING:
     from covaria.methods.gaussian import Gaussian
 
 
+@dataclass(frozen=True)
 class Recipe(ABC):
-    """A method with its settings. Subclasses are frozen dataclasses."""
+    """A method with its settings, which are its fields."""
 
     # Features chosen on the rows bring those rows nearer their classes than any law allows for.
     chooses_features = False

@@ -164,7 +164,7 @@ def _fit_stack(points: Any, weights: Any, seed: int | None) -> Line:
         raise InputError(f"Give tracks of at least 2 points, not the shape {tracks.shape}.")
     if tracks.dtype.kind not in "fiub":
         tracks = as_points(tracks.reshape(-1, d), gaps=True).reshape(tracks.shape)
-    check_matrices(count, d)
+    check_matrices(count, d, "Fit fewer tracks at a time")
     inliers = np.ones((count, n), dtype=bool)
     if weights is not None:
         if np.shape(weights) not in ((), (n,), (count, n)):
@@ -181,7 +181,7 @@ def _fit_stack(points: Any, weights: Any, seed: int | None) -> Line:
 
 def _fit_labelled(points: Floats, weights: Floats | None, seed: int | None, by: Any) -> Line:
     labels, track_of = encode(by, len(points))
-    check_matrices(len(labels), points.shape[1])
+    check_matrices(len(labels), points.shape[1], "Fit fewer tracks at a time")
     inliers = np.ones(len(points), dtype=bool) if weights is None else weights > 0
     if seed is not None:
         _drop_strays(points, track_of, inliers, seed)

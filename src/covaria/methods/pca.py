@@ -118,7 +118,9 @@ class PrincipalComponents:
 
     @cached_property
     def column_deviations(self) -> Floats:
-        return np.sqrt(self.moments.squares[0] * self.moments.weight_scale / (self.size - 1))
+        return np.asarray(
+            np.sqrt(self.moments.squares[0] * self.moments.weight_scale / (self.size - 1))
+        )
 
     @property
     def loadings(self) -> Floats:

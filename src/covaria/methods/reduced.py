@@ -1,7 +1,7 @@
 """Reduce the columns to a few features first, and classify on those."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from covaria.methods.lda import LDARecipe
 from covaria.methods.pca import PCARecipe
 from covaria.methods.selection import select_forward
 
+Reduction: TypeAlias = Literal["components", "axes", "columns"]
+
 
 @dataclass(frozen=True)
 class ReducedRecipe(Recipe):
@@ -23,7 +25,7 @@ class ReducedRecipe(Recipe):
     matter), discriminant axes, or the columns that forward selection takes."""
 
     inner: Recipe
-    to: Literal["components", "axes", "columns"]
+    to: Reduction
     wanted: int | float
 
     chooses_features = True
@@ -54,7 +56,7 @@ class ReducedRecipe(Recipe):
             lda = LDARecipe(n_components=self.wanted).fit(moments)
             return lda.axes.features[: lda.kept]
         chosen = select_forward(moments, int(self.wanted), p_to_enter=1.0).columns
-        return (chosen[:, None] == np.arange(moments.width)).astype(np.float64)
+        return np.asarray((chosen[:, None] == np.arange(moments.width)).astype(np.float64))
 
 
 @dataclass(frozen=True, eq=False)

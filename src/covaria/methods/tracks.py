@@ -56,7 +56,7 @@ def fit_tracks(tracks: Floats, weights: Floats | None) -> Fits:
             for span in spans(share.stop, max(1, BLOCK_VALUES // (n * d)), share.start):
                 fits.put(span, _fit_block(tracks[span], None if weights is None else weights[span]))
 
-    in_parallel(fit_share, shares(count, tracks.size))
+    in_parallel(fit_share, shares(count, 32 * tracks.size))
     return fits
 
 

@@ -13,6 +13,7 @@ import matplotlib.style
 import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 
 import covaria
@@ -79,8 +80,9 @@ def _pointable(figure: Figure, ax: Axes) -> str:
     """Each named point's place, in thousandths of the picture from its top left, and its id."""
     to_picture, points = ax.transData - figure.transFigure, []
     for collection in ax.collections:
-        if collection in POINT_IDS:
-            places = to_picture.transform(collection.get_offsets()) * [1000, -1000] + [0, 1000]
-            named = zip(np.rint(places).astype(int).tolist(), POINT_IDS[collection], strict=True)  # type: ignore[index]
+        if isinstance(collection, PathCollection) and collection in POINT_IDS:
+            places = to_picture.transform(collection.get_offsets()) * [1000, -1000]
+            places[:, 1] += 1000
+            named = zip(np.rint(places).astype(int).tolist(), POINT_IDS[collection], strict=True)
             points += [[*place, printable(name[:LONGEST_ID])] for place, name in named]
     return json.dumps(points, separators=(",", ":"), ensure_ascii=False)

@@ -89,7 +89,8 @@ def classification_pictures(
     unknowns: Unknowns,
     alpha: float,
 ) -> Iterator[Picture]:
-    first, others = unknowns.first, {"unknown": unknowns.values, "unknown_ids": unknowns.ids}
+    first = unknowns.first
+    others: dict[str, Any] = {"unknown": unknowns.values, "unknown_ids": unknowns.ids}
     X, y, ids = (None, None, None) if sample is None else (*_arrays(sample), sample.ids)
     lda = LDARecipe("equal").fit(model.moments)
     if sample is not None:
@@ -174,7 +175,7 @@ def _sphering(model: SebestyenModel, sample: Sample, unknowns: Unknowns) -> Iter
         near = np.flatnonzero(unknowns.first.nearest_codes == code)
         carried["unknown"] = unknowns.values[near][:, columns]
         carried["unknown_ids"] = [unknowns.ids[row] for row in near]
-    captions = {
+    captions: dict[Any, str] = {
         "measured": f"Class {model.classes[code]} in two columns, and the unknowns nearest to it.",
         "rotated": "The same points, turned to the class's own axes.",
         "sphered": "Then stretched, keeping areas, until the class is a circle.",
@@ -182,7 +183,7 @@ def _sphering(model: SebestyenModel, sample: Sample, unknowns: Unknowns) -> Iter
     for stage, caption in captions.items():
         yield Picture(
             caption, partial(classes.sphering, _named(model, X[own], columns), stage, **carried)
-        )  # type: ignore[arg-type]
+        )
 
 
 def line_pictures(result: "LineResult") -> Iterator[Picture]:

@@ -156,7 +156,7 @@ def distances(
         limits = np.full(len(labels), np.median(limits))  # Prototypes share one law.
     for draw, limit in zip((key.ax.axvline, key.ax.axhline), limits[codes], strict=True):
         if np.isfinite(limit):
-            draw(limit, **style)  # type: ignore[arg-type]
+            draw(limit, **style)
     key.add(f"typicality {alpha:g}", **style)
     key.ax.set(xlabel=f"Distance to {plain(first)}", ylabel=f"Distance to {plain(second)}")
     key.ax.set_xlim(left=0)
@@ -179,9 +179,9 @@ def profile(classifier: Any, row: Any, *, name: Any = "the row", ax: Axes | None
     deviations, blamed = found.deviations[0], found.blamed[0][found.blamed[0] >= 0]
     if moments.width > 40:
         places = curve_places(key.ax, moments.names)
-        style = {"rasterized": moments.width > 3000}
-        key.ax.fill_between(places, -2 * widths, 2 * widths, color=FAINT, alpha=0.5, lw=0, **style)  # type: ignore[arg-type]
-        key.ax.plot(places, deviations, color=COLOURS[0], linewidth=1, **style)  # type: ignore[arg-type]
+        fine: dict[str, Any] = {"rasterized": moments.width > 3000}
+        key.ax.fill_between(places, -2 * widths, 2 * widths, color=FAINT, alpha=0.5, lw=0, **fine)
+        key.ax.plot(places, deviations, color=COLOURS[0], linewidth=1, **fine)
     else:
         places = np.arange(moments.width, dtype=float)
         key.ax.bar(places, 4 * widths, 0.7, -2 * widths, color=FAINT, alpha=0.5)

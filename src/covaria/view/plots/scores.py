@@ -91,7 +91,14 @@ def draw_prototypes(key: Key, model: PrototypeModel, places: Floats) -> None:
     colours = np.array(COLOURS)[ranks_of(model.classes.tolist())[model.owners] % len(COLOURS)]
     size = 110 if len(places) <= 40 else 40
     key.ax.scatter(
-        *places.T, s=size, c=colours, marker="*", edgecolors=INK, linewidths=0.6, zorder=4
+        places[:, 0],
+        places[:, 1],
+        s=size,
+        c=colours,
+        marker="*",
+        edgecolors=INK,
+        linewidths=0.6,
+        zorder=4,
     )
     key.add("prototype", color=INK, marker="*", fillstyle="none", markersize=9)
 
@@ -136,7 +143,9 @@ def principal_against_discriminant(
         ("LD1", lda.axes.features[0], "-"),
     ):
         reach = axis / np.linalg.norm(axis) * 2 * lda.moments.spreads.min()
-        key.ax.axline(centre, centre + reach, color=INK, linestyle=dashes, linewidth=1)
+        key.ax.axline(
+            tuple(centre), tuple(centre + reach), color=INK, linestyle=dashes, linewidth=1
+        )
         key.add(name, color=INK, linestyle=dashes, linewidth=1)
     first, second = (plain(name, 40) for name in lda.moments.names)
     key.ax.set(xlabel=first, ylabel=second)

@@ -20,6 +20,7 @@ COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#7
 MARKERS = ("o", "s", "^", "D", "v", "P")
 INK, FAINT = "#222222", "#B5B5B5"
 HALO = [withStroke(linewidth=2.5, foreground="white")]
+UNNAMED: dict[str, Any] = {"color": FAINT, "marker": ".", "zorder": 0.9}
 MOST_POINTS, MOST_IN_LEGEND, MOST_CLASSES = 4000, 12, 60
 
 # The report reads these to show a point's id.
@@ -76,7 +77,12 @@ def dots(
 ) -> PathCollection:
     """Scatter the points, smaller and fainter the larger the whole `crowd` is."""
     size, opacity = (20, 0.85) if crowd <= 400 else (10, 0.65) if crowd <= 1500 else (5, 0.5)
-    defaults = {"s": size, "alpha": opacity, "linewidths": 0, "rasterized": crowd > 600}
+    defaults: dict[str, Any] = {
+        "s": size,
+        "alpha": opacity,
+        "linewidths": 0,
+        "rasterized": crowd > 600,
+    }
     collection = ax.scatter(points[:, 0], points[:, 1], **defaults | style)
     if ids is not None:
         POINT_IDS[collection] = [str(name) for name in ids]
@@ -95,9 +101,8 @@ class Key:
         self.entries: list[tuple[Line2D, str]] = []
 
     def add(self, text: str, **style: Any) -> None:
-        self.entries.append(
-            (Line2D([], [], **{"linestyle": "none", "markersize": 5} | style), text)
-        )
+        style = {"linestyle": "none", "markersize": 5, **style}
+        self.entries.append((Line2D([], [], **style), text))
 
     def draw(self) -> Axes:
         if self.entries:
@@ -152,12 +157,13 @@ def _each_class(
     key: Key, rows: Rows, drawn: Integers, ids: Any, named: list[Any] | None
 ) -> list[tuple[Floats, str]]:
     assert rows.classes is not None
-    groups, labels = [], rows.classes.tolist()
+    groups: list[tuple[Floats, str]] = []
+    labels = rows.classes.tolist()
     in_legend = len(named or labels) <= MOST_IN_LEGEND
     for rank, code in enumerate(natural_order(labels)):
         own, members = drawn[rows.codes[drawn] == code], rows.values[rows.codes == code]
         is_named = named is None or labels[code] in named
-        style = style_of(rank) if is_named else {"color": FAINT, "marker": ".", "zorder": 0.9}
+        style = style_of(rank) if is_named else UNNAMED
         dots(key.ax, rows.values[own], _picked(ids, own), len(drawn), **style)
         if is_named:
             groups.append((members, style["color"]))

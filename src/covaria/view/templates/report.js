@@ -33,11 +33,10 @@ for (const figure of document.querySelectorAll("figure")) {
     }
     tip.hidden = found === null;
     tip.textContent = found;
-    tip.style.left = `${Math.min(event.clientX + 12, innerWidth - tip.offsetWidth)}px`;
-    tip.style.top = `${event.clientY - 28}px`;
+    tip.style.left = `${Math.min(event.pageX + 12, innerWidth - tip.offsetWidth)}px`;
+    tip.style.top = `${event.pageY - 28}px`;
   };
   picture.addEventListener("pointermove", showNearest);
   picture.addEventListener("pointerdown", showNearest);
   picture.addEventListener("mouseleave", () => (tip.hidden = true));
 }
-addEventListener("scroll", () => (tip.hidden = true));

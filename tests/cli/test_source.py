@@ -1,0 +1,55 @@
+"""Streamed tables, here and on a cluster, give the answers of tables held in memory."""
+
+import numpy as np
+import polars as pl
+import pytest
+from distributed import LocalCluster
+
+import covaria as cv
+from covaria.io import dataset
+from tests.tables import QDA, blobs, close
+
+
+@pytest.fixture
+def parts(tmp_path, monkeypatch):
+    """Five files, sorted by class and far from the origin, which are too large to hold."""
+    monkeypatch.setattr(dataset, "MEMORY_CELLS", 2000)
+    X, y = blobs(1000, 5)
+    X, y = X[y.argsort()] + 1e6, np.array(["a", "b", "c"])[np.sort(y)]
+    frame = pl.DataFrame(X).with_columns(kind=y)
+    (tmp_path / "parts").mkdir()
+    for number, part in enumerate(frame.iter_slices(600)):
+        part.write_csv(tmp_path / "parts" / f"{number}.csv")
+    frame[::7].drop("kind").write_parquet(tmp_path / "new.parquet")
+    return frame.drop("kind"), y
+
+
+def test_a_streamed_fit_and_its_results_equal_those_in_memory(run, parts):
+    X, y = parts
+    options = ("--unknown", "new.parquet", "--out", "result.csv", "--save", "model", "--json")
+    summary = run("classify", "parts", "--label", "kind", "--method", "qda", *options)
+    expected = QDA(priors="equal").fit(X, y)
+    close(cv.load("model").covariance_, expected.covariance_)
+    assert pl.read_csv("result.csv")["nearest"].to_list() == expected.predict(X[::7]).tolist()
+    assert (summary["cv"], np.sum(summary["confusion"])) == (5, 3000)
+    assert summary["accuracy"] == pytest.approx(cv.evaluate(expected, X, y).accuracy, abs=0.01)
+    close(run("pca", "parts/*.csv", "--json")["variances"], cv.PCA().fit(X).explained_variance_)
+    assert "too large" in run("classify", "parts", "--label", "kind", "--cv", "loo", status=2).err
+
+
+@pytest.mark.parametrize("options", [(), ("--method", "prototypes"), ("--pca", "4", "--cv", "2")])
+def test_methods_that_read_rows_work_on_a_sample_and_say_so(run, parts, options):
+    output = run("classify", "parts", "--label", "kind", *options, "--report", "report.html")
+    assert "a sample of" in output.err
+    assert "95% interval" in " ".join(output.out.split())
+
+
+def test_a_cluster_gives_the_same_summary(run, parts):
+    command = ("classify", "parts", "--label", "kind", "--json")
+    local = run(*command, "--save", "here")
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, processes=True, **options) as cluster:
+        remote = run(*command, "--save", "there", "--scheduler", cluster.scheduler_address)
+        assert any("covaria" in prefix for prefix in cluster.scheduler.task_prefixes)
+    assert remote["confusion"] == local["confusion"]
+    close(cv.load("there").distances(parts[0]), cv.load("here").distances(parts[0]), 1e-8)
