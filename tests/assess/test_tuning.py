@@ -34,6 +34,15 @@ def test_strongly_correlated_columns_get_very_little_shrinkage():
     assert model.score(X[200:], y[200:]) > 0.97
 
 
+def test_many_overlapping_classes_are_neither_overshrunk_nor_tempered():
+    random, y = np.random.default_rng(0), np.arange(20_000) % 10
+    X = random.standard_normal((20_000, 20)) + 0.4 * random.standard_normal((10, 20))[y]
+    X += 2 * random.standard_normal((20_000, 3)) @ random.standard_normal((3, 20))
+    model, plain = (kind().fit(X[:8000], y[:8000]) for kind in (RDA, cv.LinearDiscriminantAnalysis))
+    assert model.temperature_ == 1
+    assert model.score(X[8000:], y[8000:]) > plain.score(X[8000:], y[8000:]) - 0.003
+
+
 def test_bold_odds_are_tempered_to_what_held_out_rows_support():
     random, y = np.random.default_rng(0), np.arange(2060) % 2
     X = random.standard_normal((2060, 200)) + 0.2 * y[:, None]

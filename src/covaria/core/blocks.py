@@ -3,6 +3,7 @@
 Each takes a NumPy array or any array API array, which stays on its device.
 """
 
+import threading
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -11,13 +12,15 @@ import numpy as np
 from covaria.core.columns import Columns
 from covaria.core.types import Array, Floats, Integers
 
-CACHE_BYTES = 2**19
+CACHE_BYTES = 2**20
 DEVICE_BYTES = 2**28
 FRAME_VALUES = 2**20
 # Up to this many columns, dot products of whole columns beat BLAS's matrix kernels.
 NARROW = 4
 # Broadcasting a short row is slow, so rows are folded to about this many values first.
 FOLDED_VALUES = 8192
+KEPT_BYTES = 2**23
+_workspaces = threading.local()
 
 
 def on_host(array: Array) -> bool:
@@ -59,25 +62,44 @@ def block_rows(array: Array, row_bytes: int, least: int = 256) -> int:
     return max(least, (CACHE_BYTES if on_host(array) else DEVICE_BYTES) // max(row_bytes, 1))
 
 
-def take_rows(array: Array, index: Integers) -> Array:
+def take_rows(array: Array, index: Integers, use: str | None = None) -> Array:
+    """With a `use`, the rows may be put in that workspace."""
     if isinstance(array, np.ndarray) and array.flags.c_contiguous:
-        return array.take(index, axis=0)
+        if use is None:
+            return array.take(index, axis=0)
+        # In its default mode, `take` would fill a second buffer first.
+        out = workspace(use, (len(index), array.shape[1]), array.dtype)
+        return array.take(index, axis=0, out=out, mode="clip")
     if on_host(array):
         return array[index]
     return namespace(array).take(array, beside(index, array), axis=0)
 
 
-def minus(block: Array, centre: Floats, scratch: bool = False) -> Array:
-    """`block - centre`, in the precision of `centre`. A `scratch` block may be overwritten."""
+def workspace(use: str, shape: tuple[int, int], dtype: Any, by_column: bool = False) -> Array:
+    """This thread's array for one use, which the next call for that use overwrites.
+
+    Fresh memory costs a page fault for every 4 KB wherever the allocator hands it back eagerly,
+    as it does in Dask's workers.
+    """
+    size = shape[0] * shape[1] * np.dtype(dtype).itemsize
+    memory = getattr(_workspaces, use, b"")
+    if len(memory) < size:
+        memory = np.empty(size, np.uint8)
+        if size <= KEPT_BYTES:
+            setattr(_workspaces, use, memory)
+    return np.ndarray(shape, dtype, memory, order="F" if by_column else "C")
+
+
+def minus(block: Array, centre: Floats, out: Array = None) -> Array:
+    """`block - centre`, in the precision of `centre`; on the host, into `out` if that is given."""
     if not isinstance(block, np.ndarray):
         xp, placed = namespace(block), beside(centre, block) if on_host(centre) else centre
         return xp.astype(block, placed.dtype, copy=False) - placed
     count, width = block.shape
-    out = block if scratch and block.dtype == centre.dtype else None
-    if width <= NARROW and count > 64 and out is None:
-        return np.subtract(block, centre, dtype=centre.dtype, order="F")
+    if width <= NARROW and count > 64 and (out is None or out.flags.f_contiguous):
+        return np.subtract(block, centre, out=out, dtype=centre.dtype, order="F")
     fold = min(-(-FOLDED_VALUES // width), count // 4)
-    if fold < 32 or not block.flags.c_contiguous:
+    if fold < 32 or not block.flags.c_contiguous or not (out is None or out.flags.c_contiguous):
         return np.subtract(block, centre, out=out, dtype=centre.dtype)
     out = np.empty(block.shape, centre.dtype) if out is None else out
     tile, whole = centre[None].repeat(fold, axis=0), count - count % fold
@@ -86,6 +108,14 @@ def minus(block: Array, centre: Floats, scratch: bool = False) -> Array:
     if whole < count:
         np.subtract(block[whole:], tile[: count - whole], out=out[whole:])
     return out
+
+
+def centred_in_workspace(block: Array, centre: Floats) -> Array:
+    """`block - centre`, valid until this thread's next such call."""
+    if not isinstance(block, np.ndarray) or block.size < 4096:
+        return minus(block, centre)
+    by_column = block.shape[1] <= NARROW or block.strides[0] < block.strides[1]
+    return minus(block, centre, workspace("centred", block.shape, centre.dtype, by_column))
 
 
 def product(left: Array, right: Array) -> Array:

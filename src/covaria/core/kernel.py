@@ -9,6 +9,7 @@ import numpy as np
 from covaria.core.blocks import (
     beside,
     block_rows,
+    centred_in_workspace,
     is_single,
     minus,
     namespace,
@@ -147,9 +148,9 @@ class Linear:
 def _linear(block: Array, by_column: bool, anchor: Array, rows: Array, lowering: Array) -> Array:
     """`anchor` is None where the rows lie so near the origin that centring gains nothing."""
     if anchor is not None:
-        block = minus(block, anchor)
+        block = centred_in_workspace(block, anchor)
     elif block.dtype != rows.dtype:
         block = namespace(block).astype(block, rows.dtype)
     scores = (rows @ block.T).T if by_column and rows.shape[0] <= 64 else block @ rows.T
     check_finite(scores[:, 0])
-    return minus(scores, lowering, scratch=True)
+    return minus(scores, lowering, out=scores)

@@ -101,9 +101,8 @@ class Metric:
         if not self.has_outside:
             return frame.on_columns(solved)
         floor = self.floors[group]
-        return (
-            frame.on_columns(solved - inside / floor) + deviations * frame.inverse_scales**2 / floor
-        )
+        on_floor: Floats = deviations * frame.inverse_scales**2 / floor
+        return frame.on_columns(solved - inside / floor) + on_floor
 
 
 class Covariances(NamedTuple):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from covaria.core.blocks import minus
+from covaria.core.blocks import centred_in_workspace
 from covaria.core.eigen import axis_signs, eigen, unsigned_eigen
 from covaria.core.krylov import block_size, leading_eigen
 from covaria.core.moments import MOST_NOISE, Moments
@@ -113,7 +113,7 @@ def _iterate_on_rows(
         def work(share: slice) -> Floats:
             total = np.zeros_like(vectors)
             for part in spans(share.stop, 128, share.start):
-                block = minus(rows.values[part], mean)
+                block = centred_in_workspace(rows.values[part], mean)
                 scores = block @ scaled
                 if rows.weights is not None:
                     scores *= rows.weights[part, None]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from covaria.core.blocks import block_rows, minus, namespace
+from covaria.core.blocks import block_rows, centred_in_workspace, minus, namespace, workspace
 from covaria.core.kernel import HARMLESS_GAIN, Plan, check_finite
 from covaria.core.lazy import cached_property
 from covaria.core.threads import spans
@@ -88,43 +88,51 @@ def _quadratic(
     slopes: Array,
     offsets: Array,
 ) -> Array:
-    centred, squares = minus(block, anchor), None
-    xp = namespace(centred)
-    if span is not None:
+    xp = namespace(block)
+    count = block.shape[0]
+    squares = xp.zeros((slopes.shape[0], count), dtype=anchor.dtype, device=anchor.device)
+    if span is None:
+        columns = _under_ones(block, anchor)
+    else:
         basis, inverse_scales, weights = span
-        centred *= inverse_scales
-        whole, centred = xp.vecdot(centred, centred), centred @ basis.T
-        squares = weights[:, None] * xp.clip(whole - xp.vecdot(centred, centred), 0.0, None)
-    columns = _under_ones(centred)
+        scaled = centred_in_workspace(block, anchor)
+        scaled *= inverse_scales
+        inside = scaled @ basis.T
+        outside = xp.vecdot(scaled, scaled) - xp.vecdot(inside, inside)
+        squares += weights[:, None] * xp.clip(outside, 0.0, None)
+        columns = _under_ones(inside, xp.zeros_like(inside[0, ...]))
     for panels in strips:
-        parts = [_squared_lengths(panel, columns, shared) for panel in panels]
-        more = parts[0] if len(parts) == 1 else xp.concat(parts)
-        squares = more if squares is None else squares + more
-    assert squares is not None
+        first = 0
+        for panel in panels:
+            last = first + panel.shape[0] if shared is None else squares.shape[0]
+            step = count if count <= 256 else block_rows(panel, 8 * panel.shape[0] * panel.shape[1])
+            for part in spans(count, step):
+                squares[first:last, part] += _squared_lengths(panel, columns[:, part], shared)
+            first = last
     check_finite(squares[0, ...])
+    # Offsets can dwarf the differences between classes, so they are added in float64.
     scores = squares * slopes
     scores += offsets
     return scores.T
 
 
-def _under_ones(rows: Array) -> Array:
-    """The rows as columns, below a row of ones."""
+def _under_ones(rows: Array, anchor: Array) -> Array:
+    """The centred rows as columns, below a row of ones."""
     if not isinstance(rows, np.ndarray):
-        xp = namespace(rows)
-        return xp.concat([xp.ones_like(rows[:, :1]), rows], axis=1).T
-    padded = np.empty_like(rows, shape=(len(rows), rows.shape[1] + 1))
-    padded[:, 0], padded[:, 1:] = 1, rows
-    return padded.T
+        xp, centred = namespace(rows), minus(rows, anchor)
+        return xp.concat([xp.ones_like(centred[:, :1]), centred], axis=1).T
+    columns = workspace("columns", (rows.shape[1] + 1, len(rows)), anchor.dtype)
+    columns[0] = 1
+    np.subtract(rows.T, anchor[:, None], out=columns[1:], dtype=anchor.dtype)
+    return columns
 
 
 def _squared_lengths(panel: Array, columns: Array, shared: Any) -> Array:
     """Classes by rows."""
     xp, (classes, height, used), count = namespace(panel), panel.shape, columns.shape[1]
-    if count > 256 and count > (step := block_rows(panel, 8 * classes * height)):
-        parts = [_squared_lengths(panel, columns[:, part], shared) for part in spans(count, step)]
-        return xp.concat(parts, axis=1)
     if xp is np:
-        mapped = panel.reshape(-1, used) @ columns[:used]
+        out = workspace("mapped", (classes * height, count), panel.dtype) if count > 16 else None
+        mapped = np.matmul(panel.reshape(-1, used), columns[:used], out=out)
         stacked = mapped.reshape(classes, height, count)
         squares = np.einsum("krm,krm->km", stacked, stacked)
     else:

@@ -9,6 +9,7 @@ from covaria.core.blocks import (
     NARROW,
     beside,
     block_rows,
+    centred_in_workspace,
     class_sums,
     gram,
     minus,
@@ -16,6 +17,7 @@ from covaria.core.blocks import (
     on_host,
     product,
     take_rows,
+    workspace,
 )
 from covaria.core.rows import Rows
 from covaria.core.threads import spans
@@ -87,22 +89,28 @@ class Sums:
         order = codes.argsort(kind="stable")
         every_code = np.arange(len(self.counts) + 1, dtype=codes.dtype)
         bounds = codes.searchsorted(every_code, sorter=order)
-        if isinstance(chunk, np.ndarray):
-            chunk = np.ascontiguousarray(chunk)
+        if isinstance(chunk, np.ndarray) and not chunk.flags.c_contiguous:
+            by_row = workspace("chunk", chunk.shape, chunk.dtype)
+            # A few rows at a time, the turn from columns to rows stays in the cache.
+            for part in spans(len(chunk), max(64, 2**15 // chunk.shape[1])):
+                by_row[part] = chunk[part]
+            chunk = by_row
         for code in (bounds[1:] > bounds[:-1]).nonzero()[0].tolist():
             start, stop = bounds[code : code + 2].tolist()
             pieces = max(1, round((stop - start) / self.step))
             for part in spans(stop, -((start - stop) // pieces), start):
                 index = order[part]
                 own = None if weights is None else weights[index]
-                self._add_class(
-                    code, take_rows(chunk, index), own, scratch=self.sums.shape[1] > NARROW
-                )
+                self._add_class(code, take_rows(chunk, index, "gathered"), own, is_copy=True)
 
     def _add_class(
-        self, code: int, block: Array, weights: Floats | None, scratch: bool = False
+        self, code: int, block: Array, weights: Floats | None, is_copy: bool = False
     ) -> None:
-        centred = minus(block, self.anchors[code], scratch)
+        anchor = self.anchors[code]
+        if is_copy and len(anchor) > NARROW and on_host(block) and block.dtype == anchor.dtype:
+            centred = minus(block, anchor, out=block)
+        else:
+            centred = centred_in_workspace(block, anchor)
         count = centred.shape[0]
         self.counts[code] += count if weights is None else weights.sum()
         self.sums[code, ...] += product(beside(self._factors(weights, count), centred), centred)
@@ -110,7 +118,7 @@ class Sums:
 
     def _add_mixed(self, block: Array, codes: Integers, weights: Floats | None) -> None:
         """Pooled scatter needs no grouping: each row is taken about its own class's anchor."""
-        centred = take_rows(beside(self.anchors, block), codes.astype(np.intp))
+        centred = take_rows(beside(self.anchors, block), codes.astype(np.intp), "gathered")
         # The sign is reversed, which lets the subtraction work in place.
         centred -= block if on_host(block) else namespace(block).astype(block, centred.dtype)
         class_count = len(self.counts)
