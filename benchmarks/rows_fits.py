@@ -63,13 +63,9 @@ def large_pca(count, width, components, tolerance):
 
 
 def streaming_pca():
-    for count, width, batch in [
-        (200_000, 100, 10_000),
-        (1_000_000, 16, 10_000),
-        (50_000, 300, 2000),
-    ]:
-        X = classes(count, width)[0]
-        batches = np.split(X, count // batch)
+    for shape in TALL:
+        X, batch = classes(*shape)[0], 10_000
+        batches = np.split(X, len(X) // batch)
 
         def stream(model, batches=batches):
             for rows in batches:

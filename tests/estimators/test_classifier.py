@@ -51,6 +51,16 @@ def test_one_class_is_refused_by_name(kind):
         kind().fit(blobs()[0], ["quarry"] * 120)
 
 
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+@pytest.mark.parametrize("shape", [(40, 4), (12, 40), (4, 40)])
+def test_a_model_that_has_been_used_still_pickles(kind, shape):
+    X, y = blobs(*shape)
+    model = kind().fit(X, y)
+    answers = model.predict(X), model.typicality(X)
+    copy = pickle.loads(pickle.dumps(model))
+    np.testing.assert_equal((copy.predict(X), copy.typicality(X)), answers)
+
+
 def test_attributes_cannot_change_the_model():
     model = LDA().fit(*blobs())
     for array in (model.means_, model.coef_, model.scalings_, model.classes_, model.moments_.means):

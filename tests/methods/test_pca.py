@@ -104,9 +104,10 @@ def test_a_wide_table():
     close(model.components_ @ model.components_.T, np.eye(4))
 
 
-def test_columns_of_wildly_different_scales_keep_their_small_components():
-    X = blobs(100, 3)[0] * [1e-6, 1e6, 1]
-    model = PCA(whiten=True).fit(X)
+@pytest.mark.parametrize("scales", [[1e-6, 1e6, 1], [1e8, *[1] * 499]], ids=["tall", "wide"])
+def test_columns_of_wildly_different_scales_keep_their_small_components(scales):
+    X = blobs(30, len(scales))[0] * scales
+    model = PCA(3, whiten=True).fit(X)
     close(np.cov(model.transform(X).T), np.eye(3), 1e-6)
 
 

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import fdtri
 
 from covaria.core.blocks import block_rows, minus, to_host
 from covaria.core.errors import InputError
@@ -42,7 +41,7 @@ def _q_law(model: PrincipalComponents) -> Tail:
     total, spare = float(dropped.sum()), size - 1 - rank
     if total == 0 or spare <= 1:
         # The fitted rows show no residual, so any beyond rounding is untypical, if they could have.
-        rounding = (1e3 * model.moments.resolution) ** 2 * model.total_variance + 1e-300
+        rounding = (1e3 * model.moments.resolution) ** 2 * model.total_variance + 1e-100
         return Tail(np.array([rounding if spare > 1 else np.inf]), np.ones(1), np.full(1, 1e3))
     unbiased = (
         (float(dropped @ dropped) - total**2 / spare) * spare**2 / ((spare - 1) * (spare + 2))
@@ -77,8 +76,7 @@ def limits(model: PrincipalComponents, coverage: float = 0.95) -> tuple[float, f
     if not 0 < coverage < 1:
         raise InputError(f"The coverage must lie between 0 and 1, not {coverage!r}.")
     t_squared, q = (
-        float((law.scales * fdtri(law.numerators, law.denominators, coverage))[0])
-        for law in (_t_squared_law(model), _q_law(model))
+        float(law.limits(1 - coverage)[0]) for law in (_t_squared_law(model), _q_law(model))
     )
     return t_squared, q
 

@@ -13,6 +13,8 @@ from covaria.core.types import Floats
 
 # Eigenvalues this far below the largest have lost half of their digits in a direct solution.
 GRADED = 1e-8
+# An axis built from the rows is good to rounding error over this share of the largest deviation.
+SPAN_ROOTS = 1e-11
 
 
 def suits_iteration(size: int, wanted: int | None) -> bool:
@@ -39,6 +41,9 @@ class Spectrum:
         if found is None and rows is not None and len(rows) <= moments.width:
             self._span = RowSpan(rows, moments.means, inverse_scales)
             values, vectors = _solve(self._span.gram(), wanted)
+            if values[: min(wanted or len(rows), len(rows) - 1)][-1] < GRADED * values[0]:
+                _, roots, vectors = np.linalg.svd(self._span.root(), full_matrices=False)
+                values = np.where(roots > SPAN_ROOTS * roots[0], roots**2, 0.0)
             # Centring takes one dimension away, whatever rounding says.
             values[len(rows) - 1 :] = 0
             found = values, vectors

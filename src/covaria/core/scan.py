@@ -6,6 +6,7 @@ threads, and the small step from anchor to mean is taken once at the end.
 """
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,10 +27,10 @@ PILOT_ROWS = 256
 SMALL_VALUES = 2**15
 TINY = 1e-300
 # Below these sizes float32 products save too little to be worth checking.
-SINGLE_COLUMNS, SINGLE_OPERATIONS = 24, 2e8
-# Float32 products err by about 1e-8 of a variance over a long scan. With correlation eigenvalues
-# above this, no direction's variance is off by more than about 1e-4, far below its sampling error.
-SINGLE_LEAST_EIGENVALUE = 1e-4
+SINGLE_COLUMNS, SINGLE_OPERATIONS = 24, 3e7
+# Float32 products move a correlation eigenvalue by up to about 1e-7 times the root of the width.
+# Above this multiple of that root, no direction's variance is off by more than about 2e-4.
+SINGLE_LEAST_EIGENVALUE = 5e-4
 
 
 class Scan(NamedTuple):
@@ -49,9 +50,10 @@ def scan(rows: Rows, pooled: bool, leading_only: bool = False) -> Scan:
         and count * width**2 >= SINGLE_OPERATIONS
         and on_host(rows.values)
         and rows.values.dtype == np.float32
+        and (leading_only or _single_may_suffice(rows))
     ):
         result = _scan(rows, pooled, np.float32)
-        if _single_suffices(result.scatter, leading_only):
+        if _single_suffices(result.scatter, 0.0 if leading_only else 1.0):
             return result
     result = _scan(rows, pooled, np.float64)
     if not math.isfinite(result.scatter.diagonal(0, 1, 2).sum()):
@@ -59,21 +61,32 @@ def scan(rows: Rows, pooled: bool, leading_only: bool = False) -> Scan:
     return result
 
 
-def _single_suffices(scatter: Floats, leading_only: bool) -> bool:
+def _single_may_suffice(rows: Rows) -> bool:
+    """A look at a few rows, to spare a scan that would only be done again."""
+    wanted = 3 * rows.values.shape[1] // 2 + rows.class_count
+    if len(rows) < 20 * wanted or rows.values.shape[1] ** 2 * len(rows) < 1e9:
+        return True
+    pilot = rows.take(np.arange(0, len(rows), len(rows) // wanted))
+    # So few rows understate the least eigenvalue about thirtyfold.
+    return _single_suffices(_scan(replace(pilot, weights=None), True, np.float32).scatter, 0.01)
+
+
+def _single_suffices(scatter: Floats, strictness: float) -> bool:
+    least = strictness * SINGLE_LEAST_EIGENVALUE * scatter.shape[1] ** 0.5
     squares = scatter.diagonal(axis1=1, axis2=2)
     if not np.all((squares == 0) | ((squares > 1e-20) & (squares < 1e35))):
         return False
 
     def is_well_conditioned(matrix: Floats) -> bool:
         lowered, diagonal = matrix.copy(), matrix.diagonal()
-        np.fill_diagonal(lowered, np.where(diagonal, diagonal * (1 - SINGLE_LEAST_EIGENVALUE), 1))
+        np.fill_diagonal(lowered, np.where(diagonal, diagonal * (1 - least), 1))
         try:
             np.linalg.cholesky(lowered)
         except np.linalg.LinAlgError:
             return False
         return True
 
-    return leading_only or all(in_parallel(is_well_conditioned, list(scatter)))
+    return not least or all(in_parallel(is_well_conditioned, list(scatter)))
 
 
 @np.errstate(all="ignore")

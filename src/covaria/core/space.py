@@ -101,7 +101,13 @@ class Space:
         return whiten(self.scatter, self.noise * self.class_freedom[:, None])
 
 
-def space_of(moments: Moments, pooled: bool, textbook: bool = False, own: bool = False) -> Space:
+def space_of(
+    moments: Moments,
+    pooled: bool,
+    textbook: bool = False,
+    own: bool = False,
+    spanned: bool | None = None,
+) -> Space:
     """Standardise, and drop redundant directions where there are rows enough to prove them so.
 
     With fewer rows, a direction that they lack is merely unseen, and shrinkage gives it a
@@ -110,10 +116,10 @@ def space_of(moments: Moments, pooled: bool, textbook: bool = False, own: bool =
     """
     frame, noise = _standardising_frame(moments)
     sizes = moments.sizes
-    # A nearly square table's one pooled matrix is quicker to factor than its rows are to reduce.
-    if moments.rows is not None and not (
-        pooled and moments.width < min(2 * len(moments.rows), 8000)
-    ):
+    if spanned is None and moments.rows is not None:
+        # A nearly square table's one pooled matrix is quicker to factor than its rows to reduce.
+        spanned = not pooled or moments.width >= min(2 * len(moments.rows), 8000)
+    if spanned and moments.rows is not None:
         return _row_space(moments, moments.rows, frame, sizes, noise, pooled, textbook)
     varying, factors = frame.varying, frame.inverse_scales
     scatter = moments.matrices(pooled) * (factors[:, None] * (factors * moments.weight_scale))

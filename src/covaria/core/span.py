@@ -87,6 +87,17 @@ class RowSpan:
 
         return np.asarray(sum(_over_columns(self.rows, len(self.rows), work)))
 
+    def root(self) -> Floats:
+        """R with `R.T @ R` the Gram matrix. It is slower to find, and keeps twice the digits."""
+
+        def work(blocks: list[slice]) -> Floats:
+            triangle = np.empty((0, len(self.rows) + len(self.means) - 1))
+            for columns in blocks:
+                triangle = np.linalg.qr(np.vstack([triangle, self._vectors(columns).T]), mode="r")
+            return triangle
+
+        return np.vstack(_over_columns(self.rows, len(self.rows), work))
+
     def combine(self, coefficients: Floats, out: Floats | None = None) -> Floats:
         """For each row of coefficients, that combination of the vectors."""
         combined = np.empty((len(coefficients), self.means.shape[1])) if out is None else out

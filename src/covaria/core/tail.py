@@ -43,6 +43,12 @@ class Tail:
             self.numerators[codes], self.denominators[codes], distances / self.scales[codes]
         )
 
+    def limits(self, typicality: float) -> Floats:
+        """For each class, the squared distance that has this typicality."""
+        from scipy.special import fdtri
+
+        return self.scales * fdtri(self.numerators, self.denominators, 1 - typicality)
+
 
 def exact_tail(sizes: Floats, freedom: Floats, divisors: Floats, dimension: int) -> Tail:
     """Hotelling's law for a new row, where the covariance is a scatter over `divisors`."""

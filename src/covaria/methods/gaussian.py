@@ -54,7 +54,12 @@ class Gaussian(Classifier):
     def space(self) -> Space:
         """Made anew, since it is as large as the moments."""
         unshrunk = not self.metric.shrinkage.any()
-        return space_of(self.moments, len(self.metric.maps) == 1, unshrunk)
+        return space_of(
+            self.moments,
+            len(self.metric.maps) == 1,
+            unshrunk,
+            spanned=self.metric.frame.span is not None,
+        )
 
     def covariances(self) -> Floats:
         """Each group's, as used, on the original columns."""

@@ -15,7 +15,7 @@ from covaria.core.rows import Rows
 from covaria.core.types import Array, Floats
 from covaria.methods.counts import Wanted, check_wanted, fewest_reaching, is_share
 
-# A float32 scan gives each eigenvalue to about 1e-8 of the largest.
+# A float32 scan gives each eigenvalue to about 1e-7 of the largest.
 SINGLE_LEAST_SHARE = 1e-3
 
 

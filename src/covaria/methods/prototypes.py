@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from numbers import Integral
 from typing import Self
@@ -136,17 +137,14 @@ def _scored(growth: Iterator[Cells], test: Rows) -> Iterator[tuple[Flags, Floats
 
 def per_class(owners: Integers, extreme: str) -> BlockFunction:
     """Reduce a column for each prototype to the "min" or "max" for each class."""
-    bounds = np.searchsorted(owners, np.arange(owners[-1] + 2)).tolist()
+    return partial(_reduced, np.searchsorted(owners, np.arange(owners[-1] + 2)).tolist(), extreme)
 
-    def reduce(block: Array) -> Array:
-        if len(bounds) == len(owners) + 1:
-            return block
-        xp = namespace(block)
-        return xp.stack(
-            [getattr(xp, extreme)(block[:, a:b], axis=1) for a, b in pairwise(bounds)]
-        ).T
 
-    return reduce
+def _reduced(bounds: list[int], extreme: str, block: Array) -> Array:
+    if len(bounds) == block.shape[1] + 1:
+        return block
+    xp = namespace(block)
+    return xp.stack([getattr(xp, extreme)(block[:, a:b], axis=1) for a, b in pairwise(bounds)]).T
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,6 @@ from typing import Any, Literal
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
-from scipy.special import fdtri
 
 from covaria.assess.assignment import assign
 from covaria.core.errors import InputError, listing
@@ -21,6 +20,7 @@ from covaria.view.plots.style import (
     COLOURS,
     FAINT,
     INK,
+    LIMIT_LINE,
     Key,
     axes_for,
     class_dots,
@@ -150,14 +150,13 @@ def distances(
         complete = ~np.isnan(values).any(axis=1, keepdims=True)
         points = np.where(complete, to_both(np.where(complete, values, 0)), np.nan)
         unknown_dots(key, points, unknown_ids)
-    tail, style = model.gaussian.tail, {"color": INK, "linestyle": "--", "linewidth": 0.8}
-    limits = np.sqrt(tail.scales * fdtri(tail.numerators, tail.denominators, 1 - alpha))
+    limits = np.sqrt(model.gaussian.tail.limits(alpha))
     if len(limits) != len(labels):
         limits = np.full(len(labels), np.median(limits))  # Prototypes share one law.
     for draw, limit in zip((key.ax.axvline, key.ax.axhline), limits[codes], strict=True):
         if np.isfinite(limit):
-            draw(limit, **style)
-    key.add(f"typicality {alpha:g}", **style)
+            draw(limit, **LIMIT_LINE)
+    key.add(f"typicality {alpha:g}", **LIMIT_LINE)
     key.ax.set(xlabel=f"Distance to {plain(first)}", ylabel=f"Distance to {plain(second)}")
     key.ax.set_xlim(left=0)
     key.ax.set_ylim(bottom=0)

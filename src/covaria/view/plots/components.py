@@ -13,6 +13,7 @@ from covaria.view.plots.scores import scores
 from covaria.view.plots.style import (
     COLOURS,
     INK,
+    LIMIT_LINE,
     Key,
     axes_for,
     class_dots,
@@ -104,11 +105,10 @@ def influence(
     model, key = _pca(pca), Key(axes_for(ax))
     found = diagnose(model, values_for(pca, X))
     class_dots(key, np.column_stack([found.t_squared, found.q]), y, ids)
-    style: dict[str, Any] = {"color": INK, "linestyle": "--", "linewidth": 0.8}
     for draw, limit in zip((key.ax.axvline, key.ax.axhline), limits(model, coverage), strict=True):
         if np.isfinite(limit):
-            draw(limit, **style)
-    key.add(f"{coverage:.0%} limits", **style)
+            draw(limit, **LIMIT_LINE)
+    key.add(f"{coverage:.0%} limits", **LIMIT_LINE)
     key.ax.set(
         xlabel=f"T-squared, within the first {len(model.variances)} components",
         ylabel="Squared residual distance Q",

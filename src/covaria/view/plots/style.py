@@ -20,6 +20,7 @@ COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#7
 MARKERS = ("o", "s", "^", "D", "v", "P")
 INK, FAINT = "#222222", "#B5B5B5"
 HALO = [withStroke(linewidth=2.5, foreground="white")]
+LIMIT_LINE: dict[str, Any] = {"color": INK, "linestyle": "--", "linewidth": 0.8}
 UNNAMED: dict[str, Any] = {"color": FAINT, "marker": ".", "zorder": 0.9}
 MOST_POINTS, MOST_IN_LEGEND, MOST_CLASSES = 4000, 12, 60
 
