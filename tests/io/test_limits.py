@@ -86,7 +86,7 @@ def zip_bomb(path):
 @pytest.mark.parametrize(
     ("write", "cause"),
     [
-        (many_columns, "200,000 columns"),
+        (many_columns, "250,000 columns"),
         (endless_line, "bytes in a line"),
         (gzip_bomb, "bytes unpacked"),
         (many_classes, "100,000 different labels"),

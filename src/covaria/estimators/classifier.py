@@ -55,11 +55,14 @@ class BaseClassifier(ClassifierMixin, MomentsEstimator):
             raise InputError("`replicates` needs rows in memory, not a Dask collection.")
         surveyor = Surveyor(recipe, seed=getattr(recipe, "random_state", 0) or 0)
 
-        def survey(rows: Rows, number: int) -> Any:
+        def measure(rows: Rows, number: int) -> Any:
             check_discrete(rows.classes)
-            return surveyor.survey(rows, (number << 40) + np.arange(len(rows)))
+            if recipe.needs_rows:
+                return surveyor.survey(rows, (number << 40) + np.arange(len(rows)))
+            return recipe.scan(rows)
 
-        return self._keep(recipe, surveyor.fit(reduce_chunks(survey, X, y, sample_weight)))
+        total = reduce_chunks(measure, X, y, sample_weight)
+        return self._keep(recipe, surveyor.fit(total) if recipe.needs_rows else recipe.fit(total))
 
     def _partial_fit(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> Self:
         check_labels(y)

@@ -4,7 +4,7 @@ from covaria.core.errors import InputError
 
 MEGABYTE = 2**20
 
-COLUMNS = 200_000
+COLUMNS = 250_000
 CLASSES = 100_000
 LINE_BYTES = 16 * MEGABYTE
 # A workbook or a transposed table cannot be streamed.

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ _ENCODING_BYTES = 8 * limits.MEGABYTE
 # A table has too few words to tell code pages apart by language, so only these are tried, and on
 # whether they decode: the library's measure of plausible prose is kept to a single character.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# No western word has four accented letters in a row, so such bytes would be misread as cp1252.
+_NOT_WESTERN = re.compile(rb"(?!(.)\1\1\1)[\xa1-\xff]{4}")
 _QUOTED_LINES = 1000
 
 
@@ -56,6 +59,12 @@ class TextStream:
                     "If it is text, name its encoding with --encoding."
                 )
             encoding = guess.encoding
+            if encoding == "cp1252" and (word := _NOT_WESTERN.search(head)):
+                raise InputError(
+                    f"{where}, line {count_lines(head[: word.end()])}, is in a code page that the "
+                    "file does not name. Give it, as in --encoding cp1251 (Cyrillic), cp1253 "
+                    "(Greek), gbk or shift_jis; or save the file as UTF-8."
+                )
         verbatim = not packed and encoding.lower().replace("-", "_") in ("utf_8", "utf8")
         return cls(
             path, where, packed, encoding, verbatim and b"\r" not in _unpaired(head[:HEAD_BYTES])
