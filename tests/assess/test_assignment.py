@@ -19,6 +19,13 @@ def test_a_row_with_gaps_gets_the_answer_of_its_other_columns(kind):
     assert (found.nearest[3], found.assigned[3]) == (None, None)
 
 
+def test_one_measured_column_is_enough_whatever_axes_were_asked_for():
+    X, y = blobs()
+    for model in (LDA(2, reduced_rank=True), LDA(min_between_variance=1)):
+        found = model.fit(X, y).assign([[np.nan, 0.5, np.nan, np.nan]])
+        close(found.probability, LDA().fit(X[:, 1:2], y).predict_proba([[0.5]]).max())
+
+
 @pytest.mark.parametrize("kind", CLASSIFIERS)
 @pytest.mark.parametrize("shape", [(60, 5), (10, 50)])
 def test_a_misfit_names_the_column_that_puts_it_outside(kind, shape):

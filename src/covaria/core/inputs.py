@@ -43,7 +43,7 @@ def as_matrix(table: Any) -> tuple[Array, Names]:
     Integers are widened, and NaN and infinity found, later and block by block.
     """
     names = None
-    if type(table) is np.ndarray and table.ndim == 2 and table.size and table.dtype.kind == "f":
+    if type(table) is np.ndarray and table.ndim == 2 and table.size and table.dtype.char in "fd":
         return table, names
     if type(table) is not np.ndarray:
         names = column_names(table)
@@ -51,7 +51,7 @@ def as_matrix(table: Any) -> tuple[Array, Names]:
     _check_shape(tuple(table.shape))
     if "complex" in (table.dtype.type.__name__ if on_host(table) else str(table.dtype)):
         raise InputError("Complex data not supported: pass the real and imaginary parts apart.")
-    if on_host(table) and table.dtype.kind not in "fiub":
+    if on_host(table) and (table.dtype.kind not in "fiub" or table.dtype.itemsize > 8):
         table = _parsed(table, names)
     return table, names
 

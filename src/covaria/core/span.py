@@ -91,10 +91,10 @@ class RowSpan:
         """R with `R.T @ R` the Gram matrix. It is slower to find, and keeps twice the digits."""
 
         def work(blocks: list[slice]) -> Floats:
-            triangle = np.empty((0, len(self.rows) + len(self.means) - 1))
+            triangle: Any = np.empty((0, len(self.rows) + len(self.means) - 1))
             for columns in blocks:
                 triangle = np.linalg.qr(np.vstack([triangle, self._vectors(columns).T]), mode="r")
-            return triangle
+            return np.asarray(triangle)
 
         return np.vstack(_over_columns(self.rows, len(self.rows), work))
 

@@ -99,9 +99,9 @@ class Classifier(ABC):
     def probabilities(self, values: Array) -> Array:
         return self.scores(values, softmax)
 
+    @abstractmethod
     def marginal(self, columns: Integers) -> "Classifier":
         """The model of some of the columns alone."""
-        return self.recipe.fit(self.moments.select(columns))
 
 
 def first_largest(scores: Array) -> Array:

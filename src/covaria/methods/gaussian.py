@@ -16,7 +16,7 @@ from covaria.core.rows import Rows
 from covaria.core.space import Space, space_of
 from covaria.core.tail import HeldOut, Tail, fit_tail, held_out_distances, is_textbook
 from covaria.core.types import Array, Floats, Integers
-from covaria.methods.classifier import Classifier, classes_of
+from covaria.methods.classifier import Classifier, Recipe, classes_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,17 +105,23 @@ class Gaussian(Classifier):
         held_out = HeldOut(codes, distances * sizes / (sizes + 1), refitted=True)
         return replace(self, held_out=held_out)
 
-    def marginal(self, columns: Integers) -> Classifier:
-        """Carries over how far the held-out rows moved each class's law from the moments' own."""
-        model = super().marginal(columns)
-        assert isinstance(model, Gaussian)
-        model = replace(model, temperature=self.temperature)
+    def marginal(self, columns: Integers) -> "Gaussian":
+        return self.refitted(self.recipe, columns)
+
+    def refitted(self, recipe: Recipe, columns: Integers) -> "Gaussian":
+        """A fit to some columns, whose law the held-out rows move as far as this one's."""
+        model = replace(
+            recipe.fit(self.moments.select(columns)).gaussian, temperature=self.temperature
+        )
         if self.held_out is None:
             return model
-        codes = self.held_out.codes
-        ratios = model.tail.scales / fit_tail(self.space(), self.metric, None).scales
-        distances = self.held_out.distances * ratios[codes]
+        ratios = model.tail.scales / self._uncorrected_tail.scales
+        distances = self.held_out.distances * ratios[self.held_out.codes]
         return replace(model, held_out=replace(self.held_out, distances=distances))
+
+    @cached_property
+    def _uncorrected_tail(self) -> Tail:
+        return fit_tail(self.space(), self.metric, None)
 
 
 def check_ddof(ddof: int) -> None:

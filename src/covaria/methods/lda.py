@@ -1,6 +1,6 @@
 """Linear discriminant analysis: one covariance for all classes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from covaria.core.lazy import cached_property
 from covaria.core.moments import Moments
 from covaria.core.quadratic import Quadratic
 from covaria.core.rows import Rows
-from covaria.core.types import Array, Floats
+from covaria.core.types import Array, Floats, Integers
 from covaria.core.whitening import Shrinkage, check_shrinkage
 from covaria.methods.classifier import Recipe
 from covaria.methods.counts import Wanted, check_wanted, fewest_reaching, is_share
@@ -111,6 +111,12 @@ class LinearModel(Gaussian):
 
     def transform(self, values: Array) -> Array:
         return map_rows(values, self.feature_kernel, names=self.moments.features, like_input=True)
+
+    def marginal(self, columns: Integers) -> Gaussian:
+        """Fewer columns may not have as many axes as were asked for."""
+        count = min(self.kept, len(columns)) if self.recipe.reduced_rank else None
+        recipe = replace(self.recipe, n_components=count, min_between_variance=None)
+        return self.refitted(recipe, columns)
 
     def distances(self, values: Array) -> Array:
         if not self.recipe.reduced_rank:

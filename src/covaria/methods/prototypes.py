@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
+from itertools import islice, pairwise
 from numbers import Integral
 from typing import Self
 
@@ -64,9 +64,12 @@ class PrototypeRecipe(Recipe):
         steps, held_out = self._choose_steps(rows)
         inner = LDARecipe("equal", self.shrinkage)
         if steps == 0:
-            return PrototypeModel(self, moments, inner.fit(moments, rows), np.arange(len(classes)))
-        *_, (_, cells) = zip(range(steps + 1), self._grow(rows), strict=False)
-        model = PrototypeModel(self, moments, cells.model, cells.owners)
+            cells = Cells(inner.fit(moments, rows), np.arange(len(classes)))
+        else:
+            cells = next(islice(self._grow(rows), steps, None))
+        model = PrototypeModel(self, moments, *cells)
+        if steps == 0 and rows.replicates is None:
+            return model
         return model.calibrated(np.zeros(len(held_out), np.intp), held_out)
 
     def _grow(self, rows: Rows) -> Iterator[Cells]:

@@ -98,10 +98,14 @@ class ReducedModel(Classifier):
 
     def marginal(self, columns: Integers) -> Classifier:
         """Reduces the given columns anew. Prototypes, which need the rows, give way to means."""
-        recipe = self.recipe
-        assert isinstance(recipe, ReducedRecipe)
-        if recipe.wanted >= 1:
-            recipe = replace(recipe, wanted=min(int(recipe.wanted), len(columns)))
-        if recipe.needs_rows:
-            recipe = replace(recipe, inner=self.gaussian.recipe)
-        return recipe.fit(self.moments.select(columns))
+        return _within(self.recipe, len(columns)).fit(self.moments.select(columns))
+
+
+def _within(recipe: Recipe, width: int) -> Recipe:
+    """The recipe as it can be followed from the moments of so many columns."""
+    if isinstance(recipe, ReducedRecipe):
+        wanted = recipe.wanted if recipe.wanted < 1 else min(int(recipe.wanted), width)
+        return replace(recipe, inner=_within(recipe.inner, int(wanted) or 1), wanted=wanted)
+    if isinstance(recipe, LDARecipe) and (recipe.n_components or 0) > width:
+        return replace(recipe, n_components=width)
+    return LDARecipe("equal") if recipe.needs_rows else recipe
