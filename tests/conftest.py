@@ -1,3 +1,8 @@
+import os
+
+# SciPy reads this on import, and scikit-learn's array API checks need it.
+os.environ["SCIPY_ARRAY_API"] = "1"
+
 import json
 from pathlib import Path
 

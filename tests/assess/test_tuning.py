@@ -43,6 +43,13 @@ def test_many_overlapping_classes_are_neither_overshrunk_nor_tempered():
     assert model.score(X[8000:], y[8000:]) > plain.score(X[8000:], y[8000:]) - 0.003
 
 
+def test_a_few_bold_errors_do_not_flatten_every_answer():
+    for seed in range(25):
+        X, y = blobs(8, 6, 2, seed)
+        X[0] *= 30
+        assert RDA().fit(X, y).temperature_ < 1e3
+
+
 def test_bold_odds_are_tempered_to_what_held_out_rows_support():
     random, y = np.random.default_rng(0), np.arange(2060) % 2
     X = random.standard_normal((2060, 200)) + 0.2 * y[:, None]

@@ -139,6 +139,16 @@ def test_features_chosen_on_noise_do_not_flatter_the_accuracy(run, options):
     assert np.mean(accuracies) < 0.62
 
 
+def test_a_measurement_or_mere_spellings_are_refused_as_the_label(run):
+    values = np.random.default_rng(0).random((3000, 2))
+    table = pl.DataFrame(values.round(3), ["a", "b"]).with_columns(
+        kind=pl.Series(["AA", "Aa"] * 1500)
+    )
+    table.write_csv("table.csv")
+    assert "a measurement" in run("classify", "table.csv", "--label", "a", status=2).err
+    assert "only in case" in run("classify", "table.csv", "--label", "kind", status=2).err
+
+
 def test_priors_by_name_and_in_order(run, wine):
     for name, priors in [("named", "c=0,a=1,b=1"), ("ordered", "1,1,0")]:
         run(*WINE, "--priors", priors, "--cv", "none", "--out", f"{name}.csv")
@@ -162,6 +172,8 @@ def test_names_from_the_table_stay_text(run, wine):
         (WINE[:2], "--label"),
         ((*WINE, "--method", "svm"), "sebestyen"),
         ((*WINE, "--cv", "1"), "--cv"),
+        ((*WINE, "--select", "0"), "--select"),
+        ((*WINE, "--replicates", "cultivar"), "samples and not classes"),
         ((*WINE, "--alpha", "2"), "alpha"),
         ((*WINE, "--seed", "-1"), "seed"),
         ((*WINE, "--pca", "many"), "--pca"),

@@ -65,9 +65,11 @@ def test_pca_stays_lazy():
 
 
 @pytest.mark.parametrize("kind", [RDA, Prototypes])
-def test_methods_that_read_rows_fit_from_one_pass(kind):
-    X, y = sorted_and_offset()
-    assert kind().fit(da.from_array(X, 200), y).score(X, y) > kind().fit(X, y).score(X, y) - 0.04
+@pytest.mark.parametrize("size", [300, 15_000], ids=["whole", "sampled"])
+def test_methods_that_read_rows_choose_as_they_do_in_memory(kind, size):
+    X, y = blobs(size, 3)
+    chunked = kind().fit(da.from_array(X, (size // 2, 3)), y)
+    close(chunked.predict_proba(X[:99]), kind().fit(X, y).predict_proba(X[:99]))
 
 
 def test_a_gap_is_named_with_its_chunk():

@@ -25,6 +25,14 @@ def test_four_blobs_in_an_xor_pattern_get_four(spread):
     assert model.typicality([[0, 0]]).max() < 0.01
 
 
+def test_a_constant_column_changes_no_cell():
+    X = np.random.default_rng(0).standard_normal((300, 4)) @ (np.eye(4) + 0.3)
+    y = np.abs(X[:, 0]) > 1
+    plain, padded = (Prototypes().fit(rows, y) for rows in (X, np.pad(X, ((0, 0), (0, 9)))))
+    assert len(plain.prototypes_) > 2
+    close(padded.prototypes_[:, :4], plain.prototypes_)
+
+
 def test_digits_with_at_most_a_hundred():
     X, y = load_digits(return_X_y=True)
     accuracies = []

@@ -51,6 +51,7 @@ def test_thirty_classes_are_named_without_overlap_and_many_rows_are_thinned(ax):
     assert len(boxes) == 30
     assert max(box.count_overlaps(boxes) for box in boxes) == 1
     assert len(drawn_points(ax)) < 4500
+    assert ax.figure.bbox.contains(*ax.get_legend().get_window_extent().min)
 
 
 def test_a_spectrum_is_drawn_as_curves_over_its_wavelengths(ax):

@@ -6,7 +6,7 @@ import numpy as np
 
 from covaria.core.blocks import block_rows, minus, to_host
 from covaria.core.errors import InputError
-from covaria.core.inputs import refuse_non_finite
+from covaria.core.inputs import LARGEST, refuse_non_finite
 from covaria.core.tail import Tail, exact_tail
 from covaria.core.threads import spans
 from covaria.core.types import Array, Floats
@@ -59,7 +59,7 @@ def diagnose(model: PrincipalComponents, values: Array) -> Diagnostics:
     components, variances = model.components[: model.rank], model.variances[: model.rank]
     for part in spans(count, block_rows(components, 8 * width, least=16)):
         centred = minus(to_host(values[part, ...]), model.moments.mean)
-        if not np.isfinite(centred).all():
+        if not (np.abs(centred) < LARGEST).all():
             refuse_non_finite(values, model.moments.features)
         centred /= 1.0 if model.scales is None else model.scales
         scores = centred @ components.T

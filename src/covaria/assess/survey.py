@@ -18,14 +18,14 @@ from covaria.core.threads import spans
 from covaria.core.types import Floats, Integers
 from covaria.methods.classifier import Classifier, Recipe
 
-# Dealing more rows than this into folds all at once would take memory that grows with them.
-MOST_DIVIDED_ROWS = 300_000
+# Up to this many rows are dealt into folds all at once, even if they are more than a sample holds.
+DIVIDED_ROWS = 20_000
 MOST_SAMPLE_ROWS, MOST_SAMPLE_BYTES = 40_000, 2**24
 
 
 def fit_calibrated(recipe: Recipe, rows: Rows) -> Classifier:
     """The one way in which rows are fitted, whether for use or inside a cross-validation."""
-    if not recipe.needs_rows or len(rows) <= MOST_DIVIDED_ROWS:
+    if not recipe.needs_rows or len(rows) <= max(DIVIDED_ROWS, _sample_size(recipe, rows)):
         return calibrate_by_refitting(recipe.fit_rows(rows), rows)
     surveyor = Surveyor(recipe, seed=getattr(recipe, "random_state", 0) or 0)
     step = min(2**18, max(2**14, 2**22 // rows.values.shape[1]))
@@ -80,9 +80,7 @@ class Surveyor:
                 for fold, index in enumerate(members)
                 if rows.frequencies[index].any()
             }
-        most = MOST_SAMPLE_ROWS if self.recipe.needs_rows else SAMPLE_ROWS
-        most = max(200, min(most, MOST_SAMPLE_BYTES // (8 * width)))
-        draws = lots(positions, self.seed + 1)
+        most, draws = _sample_size(self.recipe, rows), lots(positions, self.seed + 1)
         index = _sampled(rows, draws, most)
         return Survey(folds, rows.take(index), fold_of[index], draws[index], most)
 
@@ -93,10 +91,12 @@ class Surveyor:
             raise InputError("Cross-validation needs at least two independent samples.")
         moments = merged(survey.folds[fold] for fold in kept)
         sample = survey.rows_of(kept).among(moments.classes)
-        if isinstance(self.recipe, TunedRecipe):
+        if self.recipe.needs_rows and len(sample) == moments.row_count:
+            model = self.recipe.fit_rows(replace(sample, features=moments.features))
+        elif isinstance(self.recipe, TunedRecipe):
             most = SCORED_ROWS // len(kept)
             folds = [Fold(survey.folds[fold], survey.rows_of([fold]).sample(most)) for fold in kept]
-            model: Classifier = self.recipe.fit_folds(moments, [folds], sample)
+            model = self.recipe.fit_folds(moments, [folds], sample)
         else:
             model = self.recipe.fit(moments, sample)
         return calibrate_by_refitting(model, sample)
@@ -129,6 +129,11 @@ class Survey:
 
     def rows_of(self, folds: list[int]) -> Rows:
         return self.sample.take(np.flatnonzero(np.isin(self.sample_folds, folds)))
+
+
+def _sample_size(recipe: Recipe, rows: Rows) -> int:
+    most = MOST_SAMPLE_ROWS if recipe.needs_rows else SAMPLE_ROWS
+    return max(200, min(most, int(MOST_SAMPLE_BYTES // (8 * rows.values.shape[1]))))
 
 
 def _sampled(rows: Rows, draws: Floats, most: int) -> Integers:

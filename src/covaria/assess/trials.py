@@ -142,8 +142,11 @@ def temperature(margins: Floats, weights: Floats) -> float:
     Between its two likeliest classes, a model that is right about its odds is a logistic one.
     """
     margins, weights = margins[np.isfinite(margins)], weights[np.isfinite(margins)]
-    temperatures = 2 ** np.arange(0, 30, 0.5)
+    # A few bold errors must not flatten every answer: the typical log odds stay at 1 or more.
+    hottest = max(float(np.median(np.abs(margins))), 1.0) if len(margins) else 1.0
+    temperatures = 2 ** np.arange(0, np.log2(hottest) + 0.01, 0.5)
     # One mislabelled row, however far astray, may cost only so much.
     surprises = np.minimum(np.logaddexp(0, -margins / temperatures[:, None]), 7) @ weights
-    best = int(surprises.argmin())
-    return float(temperatures[best]) if surprises[0] - surprises[best] > 3 else 1.0
+    if surprises[0] - surprises.min() <= 3:
+        return 1.0
+    return float(temperatures[np.argmax(surprises <= surprises.min() + 0.5)])

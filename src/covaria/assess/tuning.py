@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covaria.assess.trials import Trial, choose, temperature, try_grid
+from covaria.core.blocks import to_host
 from covaria.core.errors import InputError
 from covaria.core.folds import assign_folds, complements, measure_some, members_of, merged
 from covaria.core.inputs import check_some_weight
@@ -107,7 +108,8 @@ class TunedRecipe(Recipe):
                 rows if rows.frequencies.all() else rows.take(np.flatnonzero(rows.frequencies))
             )
             width = rows.values.shape[1]
-            is_scarce = counted.frequencies.sum() <= min(REPEATED_ROWS, 10 * width)
+            count = counted.frequencies.sum()
+            is_scarce = count <= REPEATED_ROWS and count <= 10 * _varying_columns(counted)
             random, pooled = (
                 np.random.default_rng(self.random_state),
                 self.pools(rows.class_count, width),
@@ -142,7 +144,11 @@ class TunedRecipe(Recipe):
             return replace(recipe, pooling=poolings[0], shrinkage=fallback), 1.0
         held = [fold.rows for fold in divisions[0]]
         copies = len(divisions) * sum(map(len, held)) / sum(rows.sample_count for rows in held)
-        errors = SCARCE_TIE_ERRORS if moments.sizes.max() < moments.width else TIE_ERRORS
+        errors = (
+            SCARCE_TIE_ERRORS
+            if moments.sizes.max() < np.count_nonzero(moments.total_squares)
+            else TIE_ERRORS
+        )
         trial = Trial(*map(np.concatenate, zip(*trials, strict=True)))
         pooling, amount = choose(trial, copies, errors)
         tuned = replace(recipe, pooling=float(poolings[pooling]), shrinkage=amounts[amount])
@@ -157,6 +163,11 @@ def _folds(rows: Rows, random: np.random.Generator, pooled: bool) -> list[Fold]:
         )
         for index in members_of(assign_folds(rows, FOLDS, random))
     ]
+
+
+def _varying_columns(rows: Rows) -> int:
+    values = to_host(rows.values)
+    return int((values != values[0]).any(axis=0).sum())
 
 
 def _grid(setting: Any, default: tuple[float, ...]) -> tuple[Any, ...]:

@@ -34,8 +34,11 @@ def cross_validate(
     """`model` is the recipe's fit to all the rows, if that is at hand."""
     if model is None and not recipe.needs_rows:
         model = recipe.fit_rows(rows)
-    if folds.min() == folds.max():
-        raise InputError("Cross-validation needs at least two independent samples.")
+    if rows.sample_count <= (1 if rows.replicates is None else rows.class_count):
+        raise InputError(
+            f"There are {rows.sample_count} independent samples of {rows.class_count} classes, so "
+            "none can be held out. Check the replicates, which must name samples and not classes."
+        )
     sheet = Sheet(rows, folds)
     singly = folds.max() + 1 == len(rows) and rows.replicates is None
     if singly and model is not None and not recipe.needs_rows and has_closed_form(model):

@@ -2,6 +2,8 @@
 
 from typing import Annotated
 
+from cyclopts.validators import Number
+
 from covaria.assess.assignment import check_alpha
 from covaria.cli.finish import save_model, show_summary, write_report
 from covaria.cli.input_summary import input_json, input_section
@@ -52,7 +54,8 @@ def classify(
     ] = None,
     components: Annotated[Text, option("N|SHARE", "Classify on discriminant axes.", METHOD)] = None,
     select: Annotated[
-        int | None, option("N", "Use the N columns that separate best.", METHOD)
+        int | None,
+        option("N", "Use the N columns that separate best.", METHOD, validator=Number(gte=1)),
     ] = None,
     fitting: Fitting = Fitting(),
     output: Output = Output(),

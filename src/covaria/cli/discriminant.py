@@ -19,7 +19,6 @@ from covaria.cli.options import (
 )
 from covaria.cli.results import score_frame
 from covaria.cli.source import open_source
-from covaria.cli.study import check_classes
 from covaria.core.errors import InputError
 from covaria.io.output import write_results
 from covaria.methods.lda import LDARecipe
@@ -51,7 +50,7 @@ def discriminant(
         dataset = source.dataset
         output.check(dataset.paths, fitting.save)
         moments = source.moments(recipe.pools)
-        check_classes(len(moments.counts), moments.row_count, source)
+        source.check_classes(moments.classes, moments.row_count)
         model, statistics, chosen = recipe.fit(moments), None, None
         with suppress(InputError):
             statistics = discriminant_statistics(moments)

@@ -16,7 +16,9 @@ def input_section(dataset: Dataset) -> Section:
     ]
     by_reason: dict[str, list[str]] = {}
     for column, reason in notes.columns_left_out.items():
-        by_reason.setdefault(reason, []).append(column)
+        by_reason.setdefault(
+            "an identifier" if column in (notes.id, notes.replicates) else reason, []
+        ).append(column)
     parts += [f"Left out ({reason}): {in_words(names, 40)}." for reason, names in by_reason.items()]
     if notes.rows_left_out:
         more = " and others" if notes.rows_left_out > len(notes.ids_left_out) else ""

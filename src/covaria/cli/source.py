@@ -1,5 +1,6 @@
 """A command's input: its rows, where they are scanned, and the account of what was left out."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -13,18 +14,40 @@ import polars as pl
 from covaria.assess.findings import Sample
 from covaria.assess.survey import Survey, Surveyor, lots
 from covaria.cli.options import Fitting, Reading, names_in
-from covaria.core.errors import InputError, import_extra
+from covaria.core.errors import InputError, import_extra, listing
 from covaria.core.moments import Moments
 from covaria.core.rows import Rows, joined
+from covaria.core.types import Labels
 from covaria.io.dataset import Batch, Dataset, Mapper, Selection, open_dataset
 from covaria.view import terminal
 
 Summary = TypeVar("Summary")
 DRAWN_ROWS = 3000
+MOST_DECIMAL_CLASSES = 200
+
+
+def _check_label(classes: Labels, row_count: int, least: int) -> None:
+    """Refuse a label that is an identifier or a measurement."""
+    is_identifier = len(classes) >= max(least, 0.9 * row_count)
+    some = (
+        classes[:: max(1, len(classes) // 50)]
+        if len(classes) > MOST_DECIMAL_CLASSES
+        else classes[:0]
+    )
+    decimals = sum(bool(re.fullmatch(r"-?\d*[.,]\d+(e-?\d+)?", label)) for label in some)
+    if is_identifier or 2 * decimals > len(some):
+        raise InputError(
+            f"The label has {len(classes):,} different values in {row_count:,} rows "
+            f"({listing(classes, 3)}), so it looks like an identifier or a measurement. "
+            "Give --label the column that names the classes."
+        )
 
 
 def rows_of(batch: Batch) -> Rows:
     rows = Rows.of(batch.values, batch.labels)
+    if rows.classes is not None:
+        # One batch of a table with thousands of true classes may repeat none of them.
+        _check_label(rows.classes, len(rows), least=20_000)
     if batch.replicates is None:
         return rows
     # A row that names no sample is a sample of its own.
@@ -60,7 +83,7 @@ class Source:
 
     def moments(self, pools: Callable[[int, int], bool] = lambda classes, width: True) -> Moments:
         def measure(batch: Batch) -> Moments:
-            rows = Rows.of(batch.values, batch.labels)
+            rows = rows_of(batch)
             return Moments.of_rows(rows, pools(rows.class_count, rows.values.shape[1]))
 
         return self._named(self.summarise(measure))
@@ -74,6 +97,15 @@ class Source:
     def _named(self, moments: Moments) -> Moments:
         """A streamed table's columns are settled only once it has been read."""
         return replace(moments, features=self.dataset.preparation.features)
+
+    def check_classes(self, classes: Labels | None, row_count: int) -> None:
+        assert classes is not None
+        if len(classes) == 1 and (merged := self.dataset.notes.merged_labels):
+            raise InputError(
+                f"There is only one class, {listing(classes)}: labels such as {listing(merged)} "
+                "differ from it only in case or spaces. Rename those that are classes of their own."
+            )
+        _check_label(classes, row_count, least=20)
 
     def sample(self, seed: int) -> Sample:
         """Rows to draw. For a streamed table this takes a pass of its own."""

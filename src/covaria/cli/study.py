@@ -28,7 +28,7 @@ def study(
     """`cv` is "auto", "loo", "none" or a number of folds."""
     if source.dataset.in_memory:
         rows, ids = source.held
-        check_classes(rows.class_count, len(rows), source)
+        source.check_classes(rows.classes, len(rows))
         if len(rows) * rows.class_count <= MOST_PROBABILITIES:
             model = fit_calibrated(recipe, rows)
             if cv == "none":
@@ -41,7 +41,7 @@ def study(
         raise InputError("This table is too large for leave-one-out. Use --cv 5, or --cv none.")
     surveyor = Surveyor(recipe, {"auto": 5, "none": 1}.get(str(cv)) or int(cv), seed)
     survey = source.survey(surveyor)
-    check_classes(survey.sample.class_count, source.dataset.notes.reference_rows, source)
+    source.check_classes(survey.sample.classes, source.dataset.notes.reference_rows)
     if recipe.needs_rows:
         terminal.notice(
             f"Where the method reads rows, it reads a sample of {len(survey.sample):,}."
@@ -54,15 +54,6 @@ def study(
     return model, source.summarise(
         lambda batch: _validate_batch(batch, surveyor, refits, classes, alpha, count)
     )
-
-
-def check_classes(class_count: int, row_count: int, source: Source) -> None:
-    if class_count >= max(20, 0.9 * row_count):
-        raise InputError(
-            f"The column {source.dataset.preparation.label!r} has {class_count:,} different values "
-            f"in {row_count:,} rows, so it looks like an identifier. Give --label the column that "
-            "names the classes."
-        )
 
 
 def _automatic(recipe: Recipe, model: Classifier, rows: Rows) -> str | int:

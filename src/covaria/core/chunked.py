@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial, reduce
+from itertools import accumulate
 from operator import add
 from typing import Any, TypeVar
 
@@ -64,12 +65,17 @@ def _aligned(column: Any, table: Any) -> list[Any]:
 
 
 def _measure_chunk(
-    measure: Callable[[Rows, int], Summary], number: int, values: Any, labels: Any, weights: Any
+    measure: Callable[[Rows, int], Summary],
+    number: int,
+    start: int,
+    values: Any,
+    labels: Any,
+    weights: Any,
 ) -> Summary | None:
     if values.shape[0] == 0 or (weights is not None and not np.any(weights)):
         return None
     try:
-        return measure(Rows.of(values, labels, weights), number)
+        return measure(Rows.of(values, labels, weights), start)
     except InputError as error:
         raise InputError(f"In chunk {number}: {error}") from None
 
@@ -80,11 +86,16 @@ def _merge(*summaries: Any) -> Any:
 
 
 def reduce_chunks(measure: Callable[[Rows, int], Summary], X: Any, y: Any, weights: Any) -> Summary:
-    """The sum of `measure(rows, number)` over the chunks. Only these summaries travel."""
+    """The sum of `measure(rows, first row's position)` over the chunks. Only these travel."""
     from dask import delayed
 
     table = _whole_rows(X)
-    chunks = zip(_pieces(table), _aligned(y, table), _aligned(weights, table), strict=True)
+    # Where the chunks' lengths are unknown, positions need only be distinct.
+    known = hasattr(table, "chunks") and not np.isnan(table.shape[0])
+    starts = accumulate(
+        table.chunks[0][:-1] if known else [2**40] * (table.npartitions - 1), initial=0
+    )
+    chunks = zip(starts, _pieces(table), _aligned(y, table), _aligned(weights, table), strict=True)
     task = delayed(partial(_measure_chunk, measure), name="covaria-scan", pure=False)
     level = [task(number, *chunk) for number, chunk in enumerate(chunks)]
     while len(level) > 1:

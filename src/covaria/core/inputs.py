@@ -14,6 +14,7 @@ from covaria.core.types import Array, Floats
 Names: TypeAlias = tuple[str, ...] | None
 # A frame at least this large is read in place; a smaller one is quicker to convert.
 IN_PLACE_ROWS, IN_PLACE_VALUES = 20_000, 2_000_000
+LARGEST = 1e150
 
 
 class NotNumericError(InputError, TypeError):
@@ -129,15 +130,17 @@ def _parsed(cells: Array, names: Names) -> Floats:
 def refuse_non_finite(values: Array, names: Names = None) -> NoReturn:
     """Name the cell that made a result NaN or infinite."""
     for span in spans(values.shape[0], block_rows(values, 8 * values.shape[1])):
-        block = to_host(values[span, ...])
-        for row, column in np.argwhere(~np.isfinite(block))[:1]:
-            held = "NaN" if np.isnan(block[row, column]) else "infinity"
+        block = to_host(values[span, ...]).astype(np.float64)
+        for row, column in np.argwhere(~(np.abs(block) < LARGEST))[:1]:
+            value = block[row, column]
+            held = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}"
+            held += ", which is too large to square," if np.isfinite(value) else ""
             raise InputError(
                 f"The input holds {held} in row {span.start + row}, "
                 f"{column_label(column, names)} (counting from 0). "
-                "Fill in the value, or leave the row out."
+                "Correct the value, or leave the row out."
             )
-    raise InputError("The values are too large to square in float64. Rescale the columns.")
+    raise InputError("The values are too large for their type to square. Rescale the columns.")
 
 
 def as_weights(weights: Any, count: int) -> Floats | None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from covaria.core.blocks import centred_in_workspace
+from covaria.core.blocks import centred_in_workspace, gram
 from covaria.core.eigen import axis_signs, eigen, unsigned_eigen
 from covaria.core.krylov import block_size, leading_eigen
 from covaria.core.moments import MOST_NOISE, Moments
@@ -10,6 +10,7 @@ from covaria.core.rows import Rows
 from covaria.core.span import RowSpan
 from covaria.core.threads import in_parallel, shares, spans
 from covaria.core.types import Floats
+from covaria.core.whitening import whiten
 
 # Eigenvalues this far below the largest have lost half of their digits in a direct solution.
 GRADED = 1e-8
@@ -75,6 +76,8 @@ class Spectrum:
             axes = np.zeros((count, self._width), np.float32 if as_large else np.float64)
             mixes = self._vectors[:rank] / np.sqrt(self.values[:rank, None])
             self._span.combine(mixes, out=axes[:rank])
+            if rank and self.values[rank - 1] < GRADED * self.values[0]:
+                _purify(axes[:rank])
         if rank < count:
             _complete(axes, rank)
         for part in spans(count, max(1, 2**16 // self._width)):
@@ -129,6 +132,15 @@ def _iterate_on_rows(
         return np.asarray(sum(parts) * scaling)
 
     return leading_eigen(times, width, wanted, min(count, width) // 2)
+
+
+def _purify(axes: Floats) -> None:
+    """Take out of each axis the rounding error that it has along the longer ones before it."""
+    parts = spans(axes.shape[1], max(256, 2**17 // len(axes)))
+    overlaps = sum(gram(axes[:, part].T.astype(np.float64)) for part in parts)
+    correction = whiten(np.asarray(overlaps)[None]).maps[0]
+    for part in parts:
+        axes[:, part] = correction @ axes[:, part]
 
 
 def _complete(axes: Floats, rank: int) -> None:

@@ -122,7 +122,8 @@ def _sums_about(anchors: Floats, rows: Rows, matrices: int) -> tuple[Floats, Flo
         total.counts += other.counts
         total.sums += other.sums
         total.squares += other.squares
-    return total.counts, to_host(total.sums), to_host(total.squares)
+    # What comes from a device may be read-only.
+    return total.counts, to_host(total.sums), np.require(to_host(total.squares), requirements="W")
 
 
 def class_anchors(rows: Rows, averaged: bool) -> Floats:

@@ -108,7 +108,9 @@ class MomentsEstimator(BaseEstimator):
             # Its message lists the unseen, missing or reordered names, as users of it expect.
             if not is_chunked(X):
                 validate_data(self, X, reset=False, skip_check_array=True)
-            raise InputError(f"Give the columns {listing(known)}, in the same order as in the fit.")
+            raise InputError(
+                f"Give the columns {listing(known)} in the same order, not {listing(given)}."
+            )
 
     def _values(self, X: Any) -> Array:
         state = self._fitted

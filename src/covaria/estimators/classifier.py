@@ -55,10 +55,10 @@ class BaseClassifier(ClassifierMixin, MomentsEstimator):
             raise InputError("`replicates` needs rows in memory, not a Dask collection.")
         surveyor = Surveyor(recipe, seed=getattr(recipe, "random_state", 0) or 0)
 
-        def measure(rows: Rows, number: int) -> Any:
+        def measure(rows: Rows, start: int) -> Any:
             check_discrete(rows.classes)
             if recipe.needs_rows:
-                return surveyor.survey(rows, (number << 40) + np.arange(len(rows)))
+                return surveyor.survey(rows, start + np.arange(len(rows)))
             return recipe.scan(rows)
 
         total = reduce_chunks(measure, X, y, sample_weight)

@@ -254,7 +254,8 @@ def _check_upright(
         signs.append("its rows are named after chemical elements")
     if signs:
         raise InputError(
-            f"{where} seems to have a sample in each column: {signs[0]}. If so, add --transpose. "
+            f"{where} seems to have a sample in each column: {signs[0]}. If so, add --transpose, "
+            "or take it away if you gave it. "
             f"If the samples are in rows, add --header {top.line}."
         )
 

@@ -65,10 +65,11 @@ def _clustering_space(rows: Rows, moments: Moments) -> Floats:
         moments.column_units, np.ptp(rows.values.astype(float), axis=0) / RANGE_DEVIATIONS
     )
     points = (rows.values - moments.mean) / scales
-    if moments.rows is not None:
+    points = points[:, moments.total_squares > 0]
+    if points.shape[1] >= len(points):
         return np.asarray(points)
-    within = moments.matrices(pooled=True) / scales / scales[:, None]
-    shrunk = shrink(within, np.array([CLUSTER_SHRINKAGE]), len(scales))[0]
+    within = Moments.of_rows(replace(rows, values=points), pooled=True, keep=False).matrices()
+    shrunk = shrink(within, np.array([CLUSTER_SHRINKAGE]), points.shape[1])[0]
     return np.asarray(points @ whiten(shrunk).maps[0].T)
 
 

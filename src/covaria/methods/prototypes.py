@@ -68,7 +68,9 @@ class PrototypeRecipe(Recipe):
         else:
             cells = next(islice(self._grow(rows), steps, None))
         model = PrototypeModel(self, moments, *cells)
-        if steps == 0 and rows.replicates is None:
+        # With few rows, a fold's model is so much worse that it would overstate the tail.
+        is_scarce = len(rows) < 25 * cells.model.metric.dimension
+        if not len(held_out) or (steps == 0 and is_scarce and rows.replicates is None):
             return model
         return model.calibrated(np.zeros(len(held_out), np.intp), held_out)
 

@@ -22,7 +22,7 @@ INK, FAINT = "#222222", "#B5B5B5"
 HALO = [withStroke(linewidth=2.5, foreground="white")]
 LIMIT_LINE: dict[str, Any] = {"color": INK, "linestyle": "--", "linewidth": 0.8}
 UNNAMED: dict[str, Any] = {"color": FAINT, "marker": ".", "zorder": 0.9}
-MOST_POINTS, MOST_IN_LEGEND, MOST_CLASSES = 4000, 12, 60
+MOST_POINTS, MOST_IN_LEGEND, MOST_CLASSES = 4000, 12, 36
 
 # The report reads these to show a point's id.
 POINT_IDS: WeakKeyDictionary[PathCollection, list[str]] = WeakKeyDictionary()
@@ -114,7 +114,8 @@ class Key:
                 loc="upper left",
                 bbox_to_anchor=(1.01, 1),
                 frameon=False,
-                fontsize="small",
+                fontsize=min(8.5, 225 / (len(texts) + 2)),
+                labelspacing=0.5 if len(texts) <= 18 else 0.2,
                 handletextpad=0.4,
                 borderaxespad=0,
             )
@@ -160,7 +161,10 @@ def _each_class(
     assert rows.classes is not None
     groups: list[tuple[Floats, str]] = []
     labels = rows.classes.tolist()
-    in_legend = len(named or labels) <= MOST_IN_LEGEND
+    is_crowded = len(named or labels) > MOST_IN_LEGEND
+    # Many short names stand at their classes' centres. Long ones get a number there instead.
+    is_numbered = is_crowded and max(len(str(label)) for label in labels) > 4
+    marks = []
     for rank, code in enumerate(natural_order(labels)):
         own, members = drawn[rows.codes[drawn] == code], rows.values[rows.codes == code]
         is_named = named is None or labels[code] in named
@@ -168,13 +172,13 @@ def _each_class(
         dots(key.ax, rows.values[own], _picked(ids, own), len(drawn), **style)
         if is_named:
             groups.append((members, style["color"]))
-            if in_legend:
-                key.add(plain(labels[code]), **style)
+            marks.append(rank + 1 if is_numbered else labels[code])
+            if is_numbered or not is_crowded:
+                key.add(f"{rank + 1}: " * is_numbered + plain(labels[code]), **style)
     if named is not None and len(groups) < len(labels):
         key.add("other classes", color=FAINT, marker=".")
-    if not in_legend:
-        centres = np.array([np.median(members, axis=0) for members, _ in groups])
-        name_points(key.ax, centres, [labels[code] for code in natural_order(labels)])
+    if is_crowded:
+        name_points(key.ax, np.array([np.median(members, axis=0) for members, _ in groups]), marks)
     return groups
 
 
@@ -187,7 +191,7 @@ def name_points(ax: Axes, points: Floats, names: Sequence[Any]) -> None:
     steps = steps[np.argsort(np.hypot(*steps.T), kind="stable")]
     for point, name in zip(points, names, strict=True):
         text = plain(name, 14)
-        half = np.array([0.0095 * len(text) + 0.008, 0.022])
+        half = np.array([0.0115 * len(text) + 0.008, 0.022])
         places = ((point - corner) / (far - corner) + steps).clip(half, 1 - half)
         is_free = np.ones(len(places), bool)
         for other in taken:
