@@ -1,6 +1,7 @@
 """Whole commands, each beside the script that a user would otherwise write."""
 
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -33,9 +34,9 @@ print(model.means_.tolist())
 
 
 def run(*arguments):
-    """What a new Python process prints, as JSON."""
+    """What a new Python process prints."""
     command = [sys.executable, *map(str, arguments)]
-    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
 def write_table(path, megabytes, width=20):
@@ -51,7 +52,11 @@ def write_table(path, megabytes, width=20):
 
 
 def classify(table, *options):
-    return run("-m", "covaria", "classify", table, "--label", "kind", "--json", *options)
+    return run("-m", "covaria", "classify", table, "--label", "kind", *options)
+
+
+def accuracy_in(summary):
+    return float(re.search(r"([\d.]+)%\sof\sthem", summary)[1]) / 100
 
 
 def small_table():
@@ -62,7 +67,7 @@ def small_table():
                 f"100 x 5, --method {method}",
                 lambda method=method: classify(table, "--method", method),
                 {"pandas and scikit-learn": lambda: run("-c", SMALL_SCRIPT, table)},
-                lambda ours, theirs: abs(ours["accuracy"] - theirs) < 0.1,
+                lambda ours, theirs: abs(accuracy_in(ours) - float(theirs)) < 0.1,
             )
 
 
@@ -76,7 +81,7 @@ def large_table():
             f"{table.stat().st_size / 1e6:.0f} MB, 20 columns",
             lambda: classify(table, "--method", "lda", "--cv", "none", "--save", model),
             {"Polars and scikit-learn": lambda: run("-c", LARGE_SCRIPT, table, f"{model}.pickle")},
-            lambda _, theirs: np.allclose(covaria.load(model).means_, theirs),
+            lambda _, theirs: np.allclose(covaria.load(model).means_, json.loads(theirs)),
         )
 
 

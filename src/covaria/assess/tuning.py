@@ -9,7 +9,7 @@ import numpy as np
 from covaria.assess.trials import Trial, choose, temperature, try_grid
 from covaria.core.blocks import to_host
 from covaria.core.errors import InputError
-from covaria.core.folds import assign_folds, complements, measure_some, members_of, merged
+from covaria.core.folds import assign_folds, measure_some, members_of, merged
 from covaria.core.inputs import check_some_weight
 from covaria.core.moments import Moments
 from covaria.core.rows import Rows
@@ -26,6 +26,8 @@ SHRINKAGES = (
     *(1e-8, 1e-7, 1e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01),
     *(0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.45, 0.6, 0.8, 1.0),
 )
+# Where each pooling costs more than this, only every second one is tried.
+COARSE_OPERATIONS = 2e8
 FOLDS = 5
 SCORED_ROWS = 10_000
 # Where rows are few beside the columns, one division into folds is a noisy guide.
@@ -125,20 +127,17 @@ class TunedRecipe(Recipe):
         size = min(moments.width, moments.row_count)
         only_pooled = moments.is_pooled or self.pools(len(moments.counts), size)
         poolings = [1.0] if only_pooled else sorted(self.poolings, reverse=True)
+        if self.poolings == POOLINGS and len(moments.counts) * size**3 > COARSE_OPERATIONS:
+            poolings = poolings[::2]
         amounts = [check_shrinkage(amount) for amount in self.shrinkages]
-        tasks = [
-            (training, fold.rows)
-            for folds in divisions
-            if len(folds) > 1
-            for training, fold in zip(
-                complements([each.moments for each in folds]), folds, strict=True
-            )
-        ]
-        tried = in_parallel(
-            lambda task: try_grid(*task, recipe.priors, poolings, amounts),
-            tasks,
-            operations=size**2 * (moments.row_count + 10 * size * len(poolings)) * len(tasks),
-        )
+        tasks = [(folds, fold) for folds in divisions if len(folds) > 1 for fold in folds]
+
+        def try_without(task: tuple[Sequence[Fold], Fold]) -> Trial | None:
+            training = merged(other.moments for other in task[0] if other is not task[1])
+            return try_grid(training, task[1].rows, recipe.priors, poolings, amounts)
+
+        each = size**2 * (moments.row_count + 10 * size * len(poolings))
+        tried = in_parallel(try_without, tasks, operations=each * len(tasks))
         if not (trials := [trial for trial in tried if trial]):
             fallback = "as-needed" if len(amounts) > 1 else recipe.shrinkage
             return replace(recipe, pooling=poolings[0], shrinkage=fallback), 1.0

@@ -33,7 +33,7 @@ def cross_validate(
 ) -> Evaluation:
     """`model` is the recipe's fit to all the rows, if that is at hand."""
     if model is None and not recipe.needs_rows:
-        model = recipe.fit_rows(rows)
+        model = recipe.fit(recipe.least_moments(rows))
     if rows.sample_count <= (1 if rows.replicates is None else rows.class_count):
         raise InputError(
             f"There are {rows.sample_count} independent samples of {rows.class_count} classes, so "

@@ -49,7 +49,7 @@ def discriminant(
     with open_source(table, label, fitting, reading) as source:
         dataset = source.dataset
         output.check(dataset.paths, fitting.save)
-        moments = source.moments(recipe.pools)
+        moments = source.moments(recipe.scan)
         source.check_classes(moments.classes, moments.row_count)
         model, statistics, chosen = recipe.fit(moments), None, None
         with suppress(InputError):

@@ -56,6 +56,10 @@ def rows_of(batch: Batch) -> Rows:
     return replace(rows, replicates=np.where((names == "").to_numpy(), -1 - batch.position, hashes))
 
 
+def _pooled(rows: Rows) -> Moments:
+    return Moments.of_rows(rows, pooled=True)
+
+
 def id_texts(ids: pl.Series) -> list[str]:
     return list(ids.cast(pl.String).fill_null(""))
 
@@ -81,12 +85,8 @@ class Source:
             rows = replace(rows, replicates=first.argsort().argsort()[codes])
         return rows, batch.ids
 
-    def moments(self, pools: Callable[[int, int], bool] = lambda classes, width: True) -> Moments:
-        def measure(batch: Batch) -> Moments:
-            rows = rows_of(batch)
-            return Moments.of_rows(rows, pools(rows.class_count, rows.values.shape[1]))
-
-        return self._named(self.summarise(measure))
+    def moments(self, scan: Callable[[Rows], Moments] = _pooled) -> Moments:
+        return self._named(self.summarise(lambda batch: scan(rows_of(batch))))
 
     def survey(self, surveyor: Surveyor) -> Survey:
         survey = self.summarise(lambda batch: surveyor.survey(rows_of(batch), batch.position))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from covaria.core.eigen import eigen, rank_tolerance
+from covaria.core.eigen import rank_tolerance, unsigned_eigen
 from covaria.core.types import Floats
 
 # Each axis ends with |S v - l v| below this share of l. The eigenvalue's error is about its square.
@@ -19,7 +19,7 @@ def block_size(wanted: int) -> int:
 def leading_eigen(
     times: Callable[[Floats], Floats], size: int, wanted: int, most: int
 ) -> tuple[Floats, Floats] | None:
-    """Like `eigen`, for the matrix that `times` multiplies rows by.
+    """Like `unsigned_eigen`, for the matrix that `times` multiplies rows by.
 
     Returns None if `most` vectors do not suffice, when the full solution is the cheaper one.
     """
@@ -39,7 +39,7 @@ def leading_eigen(
         if used >= next_check or used >= most:
             next_check = used * (1 if used**3 < step * size**2 / 16 else 1.2)
             lower = np.tril(projected[:used, :used])
-            values, mixes = eigen(lower + np.tril(lower, -1).T)
+            values, mixes = unsigned_eigen(lower + np.tril(lower, -1).T)
             values, mixes = values[:wanted], mixes[:wanted]
             residuals = np.linalg.norm(mixes[:, new] @ block, axis=1)
             if np.all(residuals <= RESIDUAL * values + rank_tolerance(size) * values[0]):
@@ -50,7 +50,7 @@ def leading_eigen(
 def _orthonormal(block: Floats, basis: Floats, random: np.random.Generator) -> Floats:
     """Orthonormal rows, orthogonal to `basis`, that span `block`; random where it is deficient."""
     for _ in range(2):
-        squares, mixes = eigen(block @ block.T)
+        squares, mixes = unsigned_eigen(block @ block.T)
         block = mixes @ block
         block[squares == 0] = random.standard_normal((int((squares == 0).sum()), block.shape[1]))
         block /= np.linalg.norm(block, axis=1, keepdims=True)

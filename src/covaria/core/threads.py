@@ -7,7 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -52,6 +52,14 @@ def single_threaded_blas() -> Iterator[int]:
         for library, limit in zip(_blas_libraries(), limits, strict=False):
             library.set_num_threads(limit)
         _limit_owner.release()
+
+
+def blas_for(operations: float) -> AbstractContextManager[Any]:
+    """Keep BLAS's threads asleep through middling work.
+
+    They would gain nothing there, and once woken they spin on the cores that the next scan needs.
+    """
+    return single_threaded_blas() if 1e4 < operations < 5e7 else nullcontext()
 
 
 def in_parallel(

@@ -70,8 +70,7 @@ class BaseClassifier(ClassifierMixin, MomentsEstimator):
         announced = self._fitted.classes if fitted else None
         if classes is not None:
             announced = encode(classes, len(classes))[0]
-        # A stream may bring any number of classes, so its first batch cannot say what to keep.
-        moments = Moments.of(self._batch(X), y, sample_weight, pooled=recipe.pools(2**31, 2**15))
+        moments = Moments.of(self._batch(X), y, sample_weight, pooled=recipe.pools(1, 1))
         check_discrete(moments.classes)
         if announced is not None:
             seen = [moments.classes, *([self.moments_.classes] if fitted else [])]

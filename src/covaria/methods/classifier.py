@@ -36,8 +36,12 @@ class Recipe(ABC):
     def fit(self, moments: Moments, rows: Rows | None = None) -> "Classifier":
         """`rows`, all of those behind the moments or a sample, calibrate typicality."""
 
-    def scan(self, rows: Rows) -> Moments:
+    def least_moments(self, rows: Rows) -> Moments:
         return Moments.of_rows(rows, self.pools(rows.class_count, rows.values.shape[1]))
+
+    def scan(self, rows: Rows) -> Moments:
+        """The moments that a fit for use keeps."""
+        return self.least_moments(rows)
 
     def fit_rows(self, rows: Rows) -> "Classifier":
         return self.fit(self.scan(rows), rows)

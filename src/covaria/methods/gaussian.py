@@ -15,6 +15,7 @@ from covaria.core.moments import Moments
 from covaria.core.rows import Rows
 from covaria.core.space import Space, space_of
 from covaria.core.tail import HeldOut, Tail, fit_tail, held_out_distances, is_textbook
+from covaria.core.threads import blas_for
 from covaria.core.types import Array, Floats, Integers
 from covaria.methods.classifier import Classifier, Recipe, classes_of
 
@@ -144,8 +145,9 @@ def measure_classes(
     if not pooled:
         moments.require_class_scatter()
     own = not pooled and shrinkage in ("as-needed", 0) and not settings.get("pooling")
-    space = space or space_of(moments, pooled, shrinkage == 0, own)
-    metric = fit_metric(space, classes, groups, shrinkage, **settings)
-    if not metric.pooling and not np.count_nonzero(metric.shrinkage):
-        return metric, None
-    return metric, held_out_distances(space, metric, moments.rows or rows, classes)
+    with blas_for(moments.squares.size * moments.width * min(moments.width, moments.row_count)):
+        space = space or space_of(moments, pooled, shrinkage == 0, own)
+        metric = fit_metric(space, classes, groups, shrinkage, **settings)
+        if not metric.pooling and not np.count_nonzero(metric.shrinkage):
+            return metric, None
+        return metric, held_out_distances(space, metric, moments.rows or rows, classes)

@@ -37,8 +37,12 @@ class LDARecipe(Recipe):
             raise InputError(f"min_between_variance must be 0 or more, not {amount!r}.")
 
     def pools(self, class_count: int, width: int) -> bool:
-        # While they cost little, the classes' own scatters are kept, for Box's M.
-        return class_count > 64 or class_count * width**2 > 2**17
+        return True
+
+    def scan(self, rows: Rows) -> Moments:
+        """While they cost little, the classes' own scatters are kept, for Box's M."""
+        class_count, width = rows.class_count, rows.values.shape[1]
+        return Moments.of_rows(rows, class_count > 64 or class_count * width**2 > 2**17)
 
     def fit(self, moments: Moments, rows: Rows | None = None) -> "LinearModel":
         priors = priors_for(self.priors, moments)

@@ -12,6 +12,7 @@ from covaria.core.lazy import cached_property
 from covaria.core.moments import Moments
 from covaria.core.principal import Spectrum, rows_suit_iteration
 from covaria.core.rows import Rows
+from covaria.core.threads import blas_for
 from covaria.core.types import Array, Floats
 from covaria.methods.counts import Wanted, check_wanted, fewest_reaching, is_share
 
@@ -67,7 +68,8 @@ class PCARecipe:
             varies = variances > (2 * EPSILON * moments.mean) ** 2
             scales = np.sqrt(np.where(varies, variances, 1.0))
             variances = varies.astype(np.float64)
-        spectrum = Spectrum(moments, None if scales is None else 1 / scales, self._count)
+        with blas_for(moments.width**2 * min(moments.width, moments.row_count)):
+            spectrum = Spectrum(moments, None if scales is None else 1 / scales, self._count)
         found, total = spectrum.values * per_square, float(variances.sum())
         count = self._count or most
         if self.n_components is not None and is_share(self.n_components):

@@ -12,7 +12,7 @@ from covaria.core.types import Flags, Floats, Integers
 
 # With half the points astray, all these pairs miss the line once in a hundred million fits.
 PAIRS = 66
-SAMPLE = 2048
+SAMPLE, PAIR_SAMPLE = 2048, 400
 BLOCK_ENTRIES = 2**15
 # A point this close, as a share of the line's length, is on it: float32 input rounds so much.
 EXACT = 1e-6
@@ -75,31 +75,38 @@ def pairs_among(n: int, most: int, seed: int) -> tuple[Integers, Integers]:
     return first, (first + random.integers(1, n, size=most)) % n
 
 
-def sample_of(points: Floats, seed: int) -> Floats:
-    """A seeded choice of at most SAMPLE points, which run along the last axis."""
+def sample_of(points: Floats, seed: int, most: int = SAMPLE) -> Floats:
+    """A seeded choice of at most so many points, which run along the last axis."""
     n = points.shape[-1]
-    if n <= SAMPLE:
+    if n <= most:
         return points
-    return points.take(np.random.default_rng(seed).choice(n, SAMPLE, replace=False), axis=-1)
+    return points.take(np.random.default_rng(seed).choice(n, most, replace=False), axis=-1)
 
 
 def _block_on_line(tracks: Floats, seed: int) -> Flags:
     points = np.array(tracks.transpose(2, 0, 1), dtype=np.float64, order="C")
     sample = sample_of(points, seed)
     n, m = points.shape[-1], sample.shape[-1]
-    # A sample may hold fewer than its share of the line's points, by three standard errors.
-    least = max(3, int((m + 1) / 2 - 1.5 * np.sqrt(m * (1 - m / n))))
-    origin, direction, length = _best_pair(sample, least, seed)
+    least, few = _least_on_line(m, n), sample_of(sample, seed, PAIR_SAMPLE)
+    origin, direction, length = _best_pair(few, _least_on_line(few.shape[-1], n), seed)
     exact = np.square(EXACT * length + 8 * EPSILON * np.abs(origin).max(axis=0))[:, None]
     across = along_and_across(sample, origin, direction)[1]
     limit = np.sort(across)[:, least - 1, None] + exact
+    fitted = np.empty(0, bool)
     for _ in range(3):
-        origin, direction = refit(sample, across <= limit)
+        if np.array_equal(fitted, fitted := across <= limit):
+            break
+        origin, direction = refit(sample, fitted)
         across = along_and_across(sample, origin, direction)[1]
         limit = _limit(np.sort(across) + exact, least, length)
     if n > m:
         across = along_and_across(points, origin, direction)[1]
     return np.asarray(across <= limit)
+
+
+def _least_on_line(sampled: int, n: int) -> int:
+    """A sample may hold fewer than its share of the line's points, by three standard errors."""
+    return max(3, int((sampled + 1) / 2 - 1.5 * (sampled * (1 - sampled / n)) ** 0.5))
 
 
 def _best_pair(points: Floats, least: int, seed: int) -> tuple[Floats, Floats, Floats]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from covaria.core.blocks import workspace
 from covaria.core.eigen import EPSILON, axis_signs, unsigned_eigen
 from covaria.core.threads import in_parallel, shares, spans
 from covaria.core.types import Floats, Integers
@@ -53,7 +54,11 @@ def fit_tracks(tracks: Floats, weights: Floats | None) -> Fits:
 
     def fit_share(share: slice) -> None:
         with np.errstate(all="ignore"):
-            for span in spans(share.stop, max(1, BLOCK_VALUES // (n * d)), share.start):
+            for span in spans(
+                share.stop,
+                max(1, BLOCK_VALUES * (1 if n * d < SHORT_VALUES else 2) // (n * d)),
+                share.start,
+            ):
                 fits.put(span, _fit_block(tracks[span], None if weights is None else weights[span]))
 
     in_parallel(fit_share, shares(count, 32 * tracks.size))
@@ -67,7 +72,9 @@ def _fit_block(tracks: Floats, weights: Floats | None) -> Fits:
     if short:
         centred = np.array(tracks.T, dtype=np.float64, order="C")
     else:
-        centred = np.array(tracks.mT, dtype=np.float64, order="C").transpose(1, 2, 0)
+        centred = workspace("tracks", (d * count, n), np.float64).reshape(d, count, n).mT
+        for axis in range(d):
+            centred[axis] = tracks[..., axis].T
     if weights is None:
         point = centred.sum(axis=1) / n
         centred -= point[:, None]
@@ -82,18 +89,16 @@ def _fit_block(tracks: Floats, weights: Floats | None) -> Fits:
         # The divisor of `Moments`: weights are frequencies unless they average below 1.
         divisor = total - np.minimum(total / used.sum(axis=0), 1)
         weighted, divisor = centred * weights, np.where(divisor > 0, divisor, 1)
-    if short:
+    # `einsum` lets other threads run meanwhile, but many coordinates need BLAS.
+    if short or d <= 4:
         scatter = np.empty((d, d, count))
         for i in range(d):
             scatter[i:, i] = np.einsum("nt,jnt->jt", weighted[i], centred[i:], out=scatter[i, i:])
     else:
         scatter = np.vecdot(weighted.mT[:, None], centred.mT)
     variances, axes = principal_axes(scatter / divisor)
-    if short:
-        along = np.einsum("int,it->nt", centred, axes[0])
-    else:
-        along = (axes[0].T[:, None] @ centred.T.mT)[:, 0].T
-    trend = np.arange(n) / n**2 @ (along if weights is None else along * weights * (n / total))
+    along = np.einsum("int,it->nt", centred, axes[0])
+    trend = (np.arange(n) / n**2).dot(along if weights is None else along * weights * (n / total))
     if weights is not None:
         along *= used
     extent = np.array([along.min(axis=0), along.max(axis=0)])

@@ -3,6 +3,7 @@
 import json
 import math
 import sys
+import textwrap
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,24 +11,30 @@ from typing import Any
 from covaria.view.document import Section, Table, cell_text, is_numeric, printable
 
 MOST_ROWS = 40
-PIPED_WIDTH = 100
+MOST_WIDTH = 100
 
 
 def show(sections: Iterable[Section]) -> None:
+    if not sys.stdout.isatty():
+        print("\n".join(text for text, _ in _styled_blocks(sections, MOST_WIDTH)))
+        return
     from rich.console import Console
-    from rich.text import Text
 
-    console = Console(highlight=False, width=None if sys.stdout.isatty() else PIPED_WIDTH)
+    console = Console(highlight=False)
+    for text, style in _styled_blocks(sections, min(console.width, MOST_WIDTH)):
+        console.out(text, style=style)
+
+
+def _styled_blocks(sections: Iterable[Section], width: int) -> Iterator[tuple[str, str | None]]:
     for index, section in enumerate(sections):
-        console.print(Text(("\n" if index else "") + printable(section.title), "bold"))
+        yield ("\n" if index else "") + printable(section.title), "bold"
         for part in section.parts:
             if isinstance(part, str):
-                lines = Text(printable(part)).wrap(console, min(console.width, PIPED_WIDTH))
-                console.out("\n".join(line.plain.rstrip() for line in lines))
+                yield textwrap.fill(printable(part), width, break_on_hyphens=False), None
                 continue
             header, *rows = _aligned(part)
-            console.out(f"\n{header}", style="dim")
-            console.out("\n".join(rows) + ("" if part is section.parts[-1] else "\n"))
+            yield f"\n{header}", "dim"
+            yield "\n".join(rows) + ("" if part is section.parts[-1] else "\n"), None
 
 
 def _aligned(table: Table) -> list[str]:
