@@ -51,6 +51,11 @@ def beside(values: Array, array: Array) -> Array:
 def to_host(array: Array) -> Array:
     if isinstance(array, np.ndarray) or not hasattr(array, "__dlpack__"):
         return np.asarray(array)
+    import array_api_compat as compat
+
+    # Older PyTorch and CuPy cannot be asked for a host copy through DLPack.
+    if compat.is_torch_array(array) or compat.is_cupy_array(array):
+        return np.asarray(compat.to_device(array, "cpu"))
     return np.from_dlpack(array, device="cpu")
 
 
