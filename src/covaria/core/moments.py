@@ -272,17 +272,14 @@ class Moments:
         if not isinstance(other, Moments):
             return NotImplemented
         _check_alike(self, other)
-        both = replace(
-            self,
-            row_count=self.row_count + other.row_count,
-            features=self.features or other.features,
-            resolution=max(self.resolution, other.resolution),
-            pooled=self.pooled or other.pooled,
-        )
+        features, pooled = self.features or other.features, self.pooled or other.pooled
+        resolution = max(self.resolution, other.resolution)
         if self.rows is not None and other.rows is not None:
-            return both._of_other(replace(joined([self.rows, other.rows]), features=both.features))
-        classes, counts, means, scatter = _merged(self, other, both.pooled)
-        return both._with(scatter, classes=classes, counts=counts, means=means)
+            rows = replace(joined([self.rows, other.rows]), features=features)
+            return replace(Moments.of_rows(rows, pooled), resolution=resolution)
+        classes, counts, means, scatter = _merged(self, other, pooled)
+        origin = (self.row_count + other.row_count, features, resolution, pooled)
+        return Moments(classes, counts, means, _diagonals(scatter), scatter, None, *origin)
 
     def __radd__(self, other: int) -> "Moments":
         """Lets `sum` start from 0."""

@@ -20,7 +20,7 @@ from covaria.core.blocks import (
 from covaria.core.inputs import refuse_non_finite
 from covaria.core.rows import Rows
 from covaria.core.sums import Sums, small_sums
-from covaria.core.threads import in_parallel, shares, spans
+from covaria.core.threads import blas_for, in_parallel, shares, single_threaded_blas, spans
 from covaria.core.types import Floats, Integers
 
 PILOT_ROWS = 256
@@ -86,7 +86,10 @@ def _single_suffices(scatter: Floats, strictness: float) -> bool:
             return False
         return True
 
-    return not least or all(in_parallel(is_well_conditioned, list(scatter)))
+    if not least or len(scatter) > 1:
+        return not least or all(in_parallel(is_well_conditioned, list(scatter)))
+    with single_threaded_blas():  # Woken BLAS threads would spin through the next batch's scan.
+        return is_well_conditioned(scatter[0])
 
 
 @np.errstate(all="ignore")
@@ -100,8 +103,9 @@ def _scan(rows: Rows, pooled: bool, precision: Any) -> Scan:
     steps = sums / np.maximum(counts, TINY)[:, None]
     # Roots keep the correction, and so the scatter, exactly symmetric.
     roots = steps * np.sqrt(counts)[:, None]
-    if matrices == 1:
-        scatter -= roots.T.dot(roots)
+    if matrices < len(roots):
+        with blas_for(roots.size * width):
+            scatter -= roots.T.dot(roots)
     else:
         for part in spans(matrices, max(1, 2**16 // width**2)):
             scatter[part] -= roots[part, :, None] * roots[part, None, :]

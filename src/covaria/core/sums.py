@@ -59,7 +59,9 @@ class Sums:
         self.ones = np.ones(0, anchors.dtype)
 
     def over(self, span: slice) -> Self:
-        add, step = self._route(span.stop - span.start)
+        count = span.stop - span.start
+        add, step = self._route(count)
+        step = -(-count // max(1, round(count / step)))
         with np.errstate(all="ignore"):
             for part in spans(span.stop, step, span.start):
                 weights = None if self.rows.weights is None else self.rows.weights[part]

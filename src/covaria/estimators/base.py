@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
@@ -92,10 +92,8 @@ class MomentsEstimator(BaseEstimator):
         if not self.__sklearn_is_fitted__():
             self._state = State(recipe, moments, classes=classes)
             return self
-        merged = self._state.moments + moments
-        self._state = replace(
-            self._state, recipe=recipe, moments=merged, model=None, classes=classes
-        )
+        merged, preparation = self._state.moments + moments, self._state.preparation
+        self._state = State(recipe, merged, None, preparation, classes)
         return self
 
     def _batch(self, X: Any) -> Any:
