@@ -83,13 +83,13 @@ def in_parallel(
             waiting.clear()  # After an error or Ctrl-C, the other threads take nothing new.
 
     with single_threaded_blas() as allowed:
-        helpers = [_pool(os.getpid()).submit(work) for _ in range(min(allowed, len(items)) - 1)]
+        others = [_pool(os.getpid()).submit(work) for _ in range(min(allowed, len(items)) - 1)]
         try:
             work()
         finally:
-            wait(helpers)
-    for helper in helpers:
-        helper.result()
+            wait(others)
+    for other in others:
+        other.result()
     return results
 
 
