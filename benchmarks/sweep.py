@@ -164,6 +164,7 @@ def main(seed=0, count=60):
             line = f"{timing.ours * 1e3:9.2f} ms {peak_megabytes(case.ours):7.1f} MB"
             line += f"  #{number:<3} {name:<26} {case.shape}"
             results.append((timing.ratio, f"{line}  ({timing.peer})"))
+            print(f"{timing.ratio:7.2f}x {line}", file=sys.stderr)  # The peers can take minutes.
     print("Ratio to the fastest peer, Covaria's time and peak memory, case, method, input")
     for ratio, line in sorted(results):
         print(f"{ratio:7.2f}x {line}")
