@@ -103,7 +103,7 @@ def estimator_cases(X, y, random, is_ample):
         )
     }
     yield "evaluate(LDA, cv=5)", lambda: covaria.evaluate(lda, X, y, cv=5), folds
-    if count * width**2 < 1e9:
+    if max(count, 10 * width) * width**2 < 1e9:  # Beyond this, the peer takes minutes.
         search = model_selection.GridSearchCV(
             TheirLDA(solver="lsqr"), {"shrinkage": np.linspace(0.01, 1, 20)}
         )
