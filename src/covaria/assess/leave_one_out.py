@@ -1,9 +1,10 @@
 """Leave-one-out in closed form: a row's removal is a rank-one change to one scatter matrix."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from covaria.core.metric import freedom_and_divisors
 from covaria.core.tail import Tail, exact_tail
 from covaria.core.types import Flags, Floats, Integers
 from covaria.core.whitening import AMPLE_FREEDOM
@@ -37,9 +38,8 @@ def has_closed_form(model: Classifier) -> bool:
 
 def _freedom_and_divisors(model: Gaussian) -> tuple[Floats, Floats]:
     """Of each class's covariance."""
-    sizes, groups = model.moments.counts, model.metric.groups
-    freedom: Any = np.bincount(groups, sizes - 1)
-    divisors: Any = np.bincount(groups, sizes - model.metric.ddof)
+    groups = model.metric.groups
+    freedom, divisors = freedom_and_divisors(model.moments.sizes, groups, model.metric.ddof)
     return freedom[groups], divisors[groups]
 
 

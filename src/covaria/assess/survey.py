@@ -27,7 +27,7 @@ def fit_calibrated(recipe: Recipe, rows: Rows) -> Classifier:
     """The one way in which rows are fitted, whether for use or inside a cross-validation."""
     if not recipe.needs_rows or len(rows) <= max(DIVIDED_ROWS, _sample_size(recipe, rows)):
         return calibrate_by_refitting(recipe.fit_rows(rows), rows)
-    surveyor = Surveyor(recipe, seed=getattr(recipe, "random_state", 0) or 0)
+    surveyor = Surveyor.for_fit(recipe)
     step = min(2**18, max(2**14, 2**22 // rows.values.shape[1]))
     positions = (np.arange(part.start, part.stop) for part in spans(len(rows), step))
     try:
@@ -53,6 +53,11 @@ class Surveyor:
     recipe: Recipe
     validation_folds: int = 1
     seed: int = 0
+
+    @classmethod
+    def for_fit(cls, recipe: Recipe) -> Self:
+        """With no validation, and the recipe's own seed."""
+        return cls(recipe, seed=getattr(recipe, "random_state", 0) or 0)
 
     @property
     def fold_count(self) -> int:

@@ -17,10 +17,9 @@ from covaria.cli.options import (
     count_or_share,
     option,
 )
-from covaria.cli.results import score_frame
+from covaria.cli.results import write_scores
 from covaria.cli.source import open_source
 from covaria.core.errors import InputError
-from covaria.io.output import write_results
 from covaria.methods.lda import LDARecipe
 from covaria.methods.selection import select_forward
 from covaria.view import discriminant_summary
@@ -57,9 +56,7 @@ def discriminant(
         with suppress(InputError):
             chosen = select_forward(moments, SELECTION_STEPS, p_to_enter=0.05)
         found = Discriminant(model, statistics, chosen)
-        if output.out is not None:
-            frames = (score_frame(model, batch) for batch in dataset.every_row())
-            write_results(frames, output.out, dataset.paths)
+        write_scores(model, dataset, output.out)
         sections = [*discriminant_summary.sections(found), input_section(dataset)]
         if output.report is not None:
             from covaria.view.pictures import discriminant_pictures

@@ -14,9 +14,8 @@ from covaria.cli.options import (
     count_or_share,
     option,
 )
-from covaria.cli.results import score_frame
+from covaria.cli.results import write_scores
 from covaria.cli.source import open_source
-from covaria.io.output import write_results
 from covaria.methods.pca import PCARecipe
 from covaria.view import pca_summary
 
@@ -43,9 +42,7 @@ def pca(
         dataset = source.dataset
         output.check(dataset.paths, fitting.save)
         model = recipe.fit(source.moments())
-        if output.out is not None:
-            frames = (score_frame(model, batch) for batch in dataset.every_row())
-            write_results(frames, output.out, dataset.paths)
+        write_scores(model, dataset, output.out)
         sections = [*pca_summary.sections(model), input_section(dataset)]
         if output.report is not None:
             from covaria.view.pictures import pca_pictures

@@ -14,7 +14,7 @@ from covaria.assess.pca_limits import diagnose
 from covaria.cli.source import id_texts
 from covaria.core.threads import spans
 from covaria.core.types import Floats, Integers
-from covaria.io.dataset import Batch
+from covaria.io.dataset import Batch, Dataset
 from covaria.io.output import write_results
 from covaria.methods.classifier import Classifier
 from covaria.methods.lda import LinearModel
@@ -88,6 +88,14 @@ def _assignment_frame(
         }
     )
     return frame.fill_nan(None)
+
+
+def write_scores(
+    model: PrincipalComponents | LinearModel, dataset: Dataset, out: Path | None
+) -> None:
+    if out is not None:
+        frames = (score_frame(model, batch) for batch in dataset.every_row())
+        write_results(frames, out, dataset.paths)
 
 
 def score_frame(model: PrincipalComponents | LinearModel, batch: Batch) -> pl.DataFrame:

@@ -123,15 +123,16 @@ def group_scatter(space: Space, groups: Integers) -> Floats:
     return np.stack([space.scatter[groups == group].sum(axis=0) for group in range(count)])
 
 
-def freedom_and_divisors(space: Space, groups: Integers, ddof: int) -> tuple[Floats, Floats]:
-    freedom: Any = np.bincount(groups, space.class_freedom)
-    divisors: Any = freedom if ddof else np.bincount(groups, space.sizes)
+def freedom_and_divisors(sizes: Floats, groups: Integers, ddof: int) -> tuple[Floats, Floats]:
+    """Of each group's covariance."""
+    freedom: Any = np.bincount(groups, np.maximum(sizes - 1, 0))
+    divisors: Any = freedom if ddof else np.bincount(groups, sizes)
     return freedom, divisors
 
 
 def covariances_of(space: Space, groups: Integers, pooling: float, ddof: int) -> Covariances:
     """Blend each group's covariance with the pooled one, which a group with no spread borrows."""
-    freedom, divisors = freedom_and_divisors(space, groups, ddof)
+    freedom, divisors = freedom_and_divisors(space.sizes, groups, ddof)
     pooled_divisor = float(divisors.sum()) or 1.0
     if len(freedom) == 1:
         weight = np.array([1 / pooled_divisor])
@@ -161,7 +162,7 @@ def fit_metric(
     alike: bool = False,
 ) -> Metric:
     """`alike` shrinks every group by the same amount as soon as one needs it."""
-    freedom, divisors = freedom_and_divisors(space, groups, ddof)
+    freedom, divisors = freedom_and_divisors(space.sizes, groups, ddof)
     floors: Floats = np.zeros(len(freedom))
     amounts, maps = np.zeros(len(freedom)), None
     if shrinkage in ("as-needed", 0) and not pooling:

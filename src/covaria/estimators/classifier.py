@@ -53,7 +53,7 @@ class BaseClassifier(ClassifierMixin, MomentsEstimator):
         check_labels(y)
         if replicates is not None:
             raise InputError("`replicates` needs rows in memory, not a Dask collection.")
-        surveyor = Surveyor(recipe, seed=getattr(recipe, "random_state", 0) or 0)
+        surveyor = Surveyor.for_fit(recipe)
 
         def measure(rows: Rows, start: int) -> Any:
             check_discrete(rows.classes)
