@@ -24,19 +24,31 @@ def open_report():
 
     faults = []
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=browser_path, args=QUIET).new_page()
-        page.on("console", lambda message: faults.append(message.text))
-        page.on("pageerror", faults.append)
-        page.on("dialog", faults.append)
-        page.on(
-            "request", lambda sent: sent.url.endswith("/report.html") or faults.append(sent.url)
-        )
-        yield lambda: page.goto(Path("report.html").resolve().as_uri()) and page
+        browser = playwright.chromium.launch(executable_path=browser_path, args=QUIET)
+
+        def open_on(**device):
+            page = browser.new_page(**device)
+            page.on("console", lambda message: faults.append(message.text))
+            page.on("pageerror", faults.append)
+            page.on("dialog", faults.append)
+            page.on(
+                "request", lambda sent: sent.url.endswith("/report.html") or faults.append(sent.url)
+            )
+            page.goto(Path("report.html").resolve().as_uri())
+            return page
+
+        yield open_on
     assert faults == []
 
 
 def column(page, number):
     return page.locator("table").first.locator(f"td:nth-child({number})")
+
+
+def rightmost_point(figure):
+    x, y, name = max(json.loads(figure.get_attribute("data-points")))
+    box = figure.locator("svg").bounding_box()
+    return name, {"x": x * box["width"] / 1000, "y": y * box["height"] / 1000}
 
 
 def test_the_obsidian_report_sorts_and_names_its_points(run, shared_data, open_report):
@@ -53,14 +65,21 @@ def test_the_obsidian_report_sorts_and_names_its_points(run, shared_data, open_r
         assert column(page, 1).all_inner_texts() == expected
 
     figure = page.locator("figure").first
-    x, y, name = max(json.loads(figure.get_attribute("data-points")), key=lambda point: point[1])
-    box = figure.locator("svg").bounding_box()
-    figure.locator("svg").hover(
-        position={"x": x * box["width"] / 1000, "y": y * box["height"] / 1000}
-    )
+    name, position = rightmost_point(figure)
+    figure.locator("svg").hover(position=position)
     assert page.get_by_role("tooltip").inner_text() == name
 
-    page.set_viewport_size({"width": 360, "height": 700})
+
+def test_a_phone_turned_upright_after_a_tap_does_not_scroll_sideways(run, wine, open_report):
+    wine.to_csv("wine.csv", index=False)
+    run("classify", "wine.csv", "--label", "cultivar", "--report", "report.html")
+    page = open_report(has_touch=True, viewport={"width": 800, "height": 360})
+    figure = page.locator("figure").first
+    name, position = rightmost_point(figure)
+    figure.locator("svg").tap(position=position)
+    assert page.get_by_role("tooltip").inner_text() == name
+
+    page.set_viewport_size({"width": 360, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 

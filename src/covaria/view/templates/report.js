@@ -20,21 +20,26 @@ for (const header of document.querySelectorAll("th")) {
 const tip = document.getElementById("tip");
 for (const figure of document.querySelectorAll("figure")) {
   const points = JSON.parse(figure.dataset.points);
-  const picture = figure.querySelector("svg");
+  const picture = figure.querySelector(".picture");
   const showNearest = (event) => {
     const box = picture.getBoundingClientRect();
     let [least, found] = [12, null];
-    for (const [x, y, id] of points) {
+    for (const point of points) {
       const gap = Math.hypot(
-        box.left + (x * box.width) / 1000 - event.clientX,
-        box.top + (y * box.height) / 1000 - event.clientY,
+        box.left + (point[0] * box.width) / 1000 - event.clientX,
+        box.top + (point[1] * box.height) / 1000 - event.clientY,
       );
-      if (gap < least) [least, found] = [gap, id];
+      if (gap < least) [least, found] = [gap, point];
     }
     tip.hidden = found === null;
-    tip.textContent = found;
-    tip.style.left = `${Math.min(event.pageX + 12, innerWidth - tip.offsetWidth)}px`;
-    tip.style.top = `${event.pageY - 28}px`;
+    if (tip.hidden) return;
+    // Shares of the picture keep the name inside it, and on its point when a phone is turned.
+    const [x, y, id] = found;
+    tip.textContent = id;
+    tip.style.left = `${x / 10}%`;
+    tip.style.top = `${y / 10}%`;
+    tip.style.translate = `${-x / 10}% calc(-100% - 8px)`;
+    picture.append(tip);
   };
   picture.addEventListener("pointermove", showNearest);
   picture.addEventListener("pointerdown", showNearest);
