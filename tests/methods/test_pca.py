@@ -91,6 +91,26 @@ def test_the_iterative_solver_converges_on_any_spectrum(shape, kind):
     close(np.cov(model.transform(X + 50).T), np.diag(model.explained_variance_), 1e-6)
 
 
+@pytest.mark.parametrize(
+    ("factor", "offset"),
+    [(1, 0), (1, 1e7), (1e18, 0), (1e-18, 0), ([1e4, *[1] * 599], 0)],
+    ids=["plain", "far", "huge", "tiny", "graded"],
+)
+def test_a_square_float32_table_gives_the_answer_of_its_float64_copy(factor, offset):
+    X = np.random.default_rng(0).standard_normal((700, 600)) * 0.9 ** np.arange(600)
+    X = (X * factor + offset).astype(np.float32)
+    single, exact = PCA(3).fit(X), np.linalg.svd(X - X.mean(0, np.float64), full_matrices=False)
+    close(single.singular_values_ / exact.S[:3], 1, 1e-6)
+    close(np.abs(single.components_ @ exact.Vh[:3].T), np.eye(3), 1e-5)
+
+
+def test_a_few_components_of_many_equal_the_first_of_all():
+    X = blobs(100, 60)[0]
+    few, every = PCA(4).fit(X), PCA().fit(X)
+    close(few.components_, every.components_[:4])
+    close(few.noise_variance_, every.explained_variance_[4:].mean())
+
+
 def test_one_row_at_a_time():
     model = PCA(2)
     for row in [*KITES, [0, 0]]:

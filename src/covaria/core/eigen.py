@@ -1,5 +1,6 @@
 """The one eigendecomposition: it owns order, sign and rank."""
 
+import sys
 from collections.abc import Callable
 
 import numpy as np
@@ -10,6 +11,8 @@ from covaria.core.types import Floats
 EPSILON = float(np.finfo(np.float64).eps)
 # Entries this close to an axis's largest count as tied with it, and the first of them decides.
 SIGN_TIE = 1e-6
+# From this size, and this multiple of the pairs wanted, LAPACK finds those alone in half the time.
+SUBSET_SIZE, SUBSET_RATIO = 48, 10
 # For each shape with a closed form: the least stack for which it beats LAPACK, and the solver.
 CLOSED_FORMS: dict[tuple[int, ...], tuple[int, Callable[[Floats], tuple[Floats, Floats]]]] = {
     (2, 2): (64, eigen_2x2),
@@ -41,14 +44,28 @@ def eigen(symmetric: Floats) -> tuple[Floats, Floats]:
     return values, axes * axis_signs(axes)
 
 
-def unsigned_eigen(symmetric: Floats) -> tuple[Floats, Floats]:
-    """`eigen`, for a caller that has its own rule for which way an axis points."""
+def unsigned_eigen(symmetric: Floats, wanted: int | None = None) -> tuple[Floats, Floats]:
+    """`eigen`, for a caller that has its own rule for which way an axis points.
+
+    Where only a few of one matrix's leading pairs are `wanted`, the rest may be left out.
+    """
     least, solve = CLOSED_FORMS.get(symmetric.shape[1:], (0, None))
     if solve and len(symmetric) >= least and symmetric.dtype == np.float64:
         values, axes = solve(np.ascontiguousarray(symmetric.T))
         values, axes = values.T, axes.T.mT
     else:
-        values, vectors = np.linalg.eigh(symmetric)
+        values, vectors = _rising_pairs(symmetric, wanted)
         values, axes = values[..., ::-1], vectors.mT[..., ::-1, :]
     floor = values[..., :1] * rank_tolerance(symmetric.shape[-1])
     return np.where(values > floor, values, 0.0), axes
+
+
+def _rising_pairs(symmetric: Floats, wanted: int | None) -> tuple[Floats, Floats]:
+    size = symmetric.shape[-1]
+    # scikit-learn has imported it. A command would lose more by the import than it saves.
+    linalg = sys.modules.get("scipy.linalg")
+    if linalg and wanted and size >= max(SUBSET_SIZE, SUBSET_RATIO * wanted):
+        subset = (size - wanted, size - 1)
+        values, vectors = linalg.eigh(symmetric.T, subset_by_index=subset, check_finite=False)
+        return values, vectors
+    return np.linalg.eigh(symmetric)

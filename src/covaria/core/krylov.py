@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from covaria.core.eigen import rank_tolerance, unsigned_eigen
+from covaria.core.threads import blas_for, single_threaded_blas
 from covaria.core.types import Floats
 
 # Each axis ends with |S v - l v| below this share of l. The eigenvalue's error is about its square.
@@ -25,25 +26,27 @@ def leading_eigen(
     """
     step = block_size(wanted)
     random = np.random.default_rng(0)
-    basis, projected = np.empty((most + step, size)), np.zeros((most + step, most + step))
-    block: Floats = random.standard_normal((step, size))
-    used, next_check = 0, 0.0
-    while used < most:
-        new = slice(used, used + step)
-        basis[new] = _orthonormal(block, basis[:used], random)
-        used += step
+    basis, projected = np.empty((most + 2 * step, size)), np.zeros((most + step, most + step))
+    with single_threaded_blas():
+        basis[:step] = _orthonormal(random.standard_normal((step, size)), basis[:0], random)
+    next_check = 0.0
+    for used in range(step, most + step, step):
+        new = slice(used - step, used)
         block = times(basis[new])
-        projected[new, :used] = block @ basis[:used].T
-        block -= projected[new, :used] @ basis[:used]
-        # A check costs the cube of the basis, so checks thin out as it grows.
-        if used >= next_check or used >= most:
-            next_check = used * (1 if used**3 < step * size**2 / 16 else 1.2)
-            lower = np.tril(projected[:used, :used])
-            values, mixes = unsigned_eigen(lower + np.tril(lower, -1).T)
-            values, mixes = values[:wanted], mixes[:wanted]
-            residuals = np.linalg.norm(mixes[:, new] @ block, axis=1)
-            if np.all(residuals <= RESIDUAL * values + rank_tolerance(size) * values[0]):
-                return values, mixes @ basis[:used]
+        # Woken BLAS threads would spin on the cores that the next `times` needs.
+        with blas_for(step * used * size):
+            projected[new, :used] = block @ basis[:used].T
+            block -= projected[new, :used] @ basis[:used]
+            # A check costs the cube of the basis, so checks thin out as it grows.
+            if used >= next_check or used >= most:
+                next_check = used * (1 if used**3 < step * size**2 / 16 else 1.2)
+                lower = np.tril(projected[:used, :used])
+                values, mixes = unsigned_eigen(lower + np.tril(lower, -1).T)
+                values, mixes = values[:wanted], mixes[:wanted]
+                residuals = np.linalg.norm(mixes[:, new] @ block, axis=1)
+                if np.all(residuals <= RESIDUAL * values + rank_tolerance(size) * values[0]):
+                    return values, mixes @ basis[:used]
+            basis[used : used + step] = _orthonormal(block, basis[:used], random)
     return None
 
 

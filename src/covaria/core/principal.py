@@ -1,5 +1,7 @@
 """The leading eigenvalues and axes of a table's scatter, by the route that suits its shape."""
 
+from functools import partial
+
 import numpy as np
 
 from covaria.core.blocks import centred_in_workspace, gram
@@ -7,8 +9,9 @@ from covaria.core.eigen import axis_signs, eigen, unsigned_eigen
 from covaria.core.krylov import block_size, leading_eigen
 from covaria.core.moments import MOST_NOISE, Moments
 from covaria.core.rows import Rows
+from covaria.core.scan import within_single_range
 from covaria.core.span import RowSpan
-from covaria.core.threads import in_parallel, shares, spans
+from covaria.core.threads import blas_for, in_parallel, shares, spans
 from covaria.core.types import Floats
 from covaria.core.whitening import whiten
 
@@ -16,10 +19,12 @@ from covaria.core.whitening import whiten
 GRADED = 1e-8
 # An axis built from the rows is good to rounding error over this share of the largest deviation.
 SPAN_ROOTS = 1e-11
+# Float32 products give each eigenvalue to about 1e-7 of the largest.
+SINGLE_LEAST_SHARE = 1e-3
 
 
 def suits_iteration(size: int, wanted: int | None) -> bool:
-    return wanted is not None and size >= max(250, 25 * block_size(wanted))
+    return wanted is not None and size >= max(350, 40 * block_size(wanted))
 
 
 def rows_suit_iteration(count: int, width: int, wanted: int | None) -> bool:
@@ -38,7 +43,7 @@ class Spectrum:
         self._span: RowSpan | None = None
         rows, found = moments.rows, None
         if rows is not None and wanted and rows_suit_iteration(len(rows), moments.width, wanted):
-            found = _iterate_on_rows(rows, moments.mean, inverse_scales, wanted)
+            found = _iterate_on_rows(moments, rows, inverse_scales, wanted)
         if found is None and rows is not None and len(rows) <= moments.width:
             self._span = RowSpan(rows, moments.means, inverse_scales)
             values, vectors = _solve(self._span.gram(), wanted)
@@ -88,10 +93,11 @@ class Spectrum:
 def _solve(scatter: Floats, wanted: int | None) -> tuple[Floats, Floats]:
     size = len(scatter)
     if wanted and suits_iteration(size, wanted):
-        found = leading_eigen(lambda block: block @ scatter, size, wanted, size // 3)
+        with blas_for(10 * block_size(wanted) * size**2):
+            found = leading_eigen(lambda block: block @ scatter, size, wanted, size // 3)
         if found is not None:
             return found
-    return unsigned_eigen(scatter)
+    return unsigned_eigen(scatter, wanted)
 
 
 def _solve_graded(scatter: Floats) -> tuple[Floats, Floats] | None:
@@ -110,28 +116,43 @@ def _solve_graded(scatter: Floats) -> tuple[Floats, Floats] | None:
 
 
 def _iterate_on_rows(
-    rows: Rows, mean: Floats, inverse_scales: Floats | None, wanted: int
+    moments: Moments, rows: Rows, inverse_scales: Floats | None, wanted: int
 ) -> tuple[Floats, Floats] | None:
+    """Multiplies float32 rows in float32, unless that leaves the least value wanted too rough."""
     count, width = rows.values.shape
     scaling = 1.0 if inverse_scales is None else inverse_scales
 
-    def times(vectors: Floats) -> Floats:
-        scaled = np.ascontiguousarray((vectors * scaling).T)
+    def iterate(anchor: Floats) -> tuple[Floats, Floats] | None:
+        times = partial(_scatter_times, rows, anchor, moments.mean - anchor, scaling)
+        return leading_eigen(times, width, wanted, min(count, width) // 2)
 
-        def work(share: slice) -> Floats:
-            total = np.zeros_like(vectors)
-            for part in spans(share.stop, 128, share.start):
-                block = centred_in_workspace(rows.values[part], mean)
-                scores = block @ scaled
-                if rows.weights is not None:
-                    scores *= rows.weights[part, None]
-                total += scores.T @ block
-            return total
+    if rows.values.dtype == np.float32 and within_single_range(moments.squares):
+        found = iterate(moments.mean.astype(np.float32))
+        if found is None or found[0][-1] >= SINGLE_LEAST_SHARE * found[0][0]:
+            return found
+    return iterate(moments.mean)
 
-        parts = in_parallel(work, shares(count, count * width * len(vectors)))
-        return np.asarray(sum(parts) * scaling)
 
-    return leading_eigen(times, width, wanted, min(count, width) // 2)
+def _scatter_times(
+    rows: Rows, anchor: Floats, to_mean: Floats, scaling: Floats | float, vectors: Floats
+) -> Floats:
+    """Rows of `vectors` times the scatter of the scaled columns, in the anchor's precision."""
+    count, width = rows.values.shape
+    scaled = np.ascontiguousarray((vectors * scaling).T, anchor.dtype)
+
+    def work(share: slice) -> Floats:
+        total = np.zeros_like(vectors)
+        for part in spans(share.stop, 128, share.start):
+            block = centred_in_workspace(rows.values[part], anchor)
+            scores = block @ scaled
+            if rows.weights is not None:
+                scores *= rows.weights[part, None]
+            total += scores.T @ block
+        return total
+
+    about_anchor = sum(in_parallel(work, shares(count, count * width * (len(vectors) + 8))))
+    excess = np.outer(to_mean @ scaled, to_mean * rows.frequencies.sum())
+    return np.asarray((about_anchor - excess) * scaling)
 
 
 def _purify(axes: Floats) -> None:

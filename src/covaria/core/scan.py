@@ -71,10 +71,14 @@ def _single_may_suffice(rows: Rows) -> bool:
     return _single_suffices(_scan(replace(pilot, weights=None), True, np.float32).scatter, 0.01)
 
 
+def within_single_range(squares: Floats) -> bool:
+    """Whether these sums of squares are safe from overflow and underflow in float32."""
+    return bool(np.all((squares == 0) | ((squares > 1e-20) & (squares < 1e35))))
+
+
 def _single_suffices(scatter: Floats, strictness: float) -> bool:
     least = strictness * SINGLE_LEAST_EIGENVALUE * scatter.shape[1] ** 0.5
-    squares = scatter.diagonal(axis1=1, axis2=2)
-    if not np.all((squares == 0) | ((squares > 1e-20) & (squares < 1e35))):
+    if not within_single_range(scatter.diagonal(axis1=1, axis2=2)):
         return False
 
     def is_well_conditioned(matrix: Floats) -> bool:

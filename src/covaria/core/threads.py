@@ -14,7 +14,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # The least work, in multiply-adds, that repays waking a thread.
-THREAD_OPERATIONS = 6e6
+THREAD_OPERATIONS = 1.2e7
 # The BLAS limit is global to the process, so one call at a time may lower and restore it.
 _limit_owner = threading.Lock()
 

@@ -10,14 +10,11 @@ from covaria.core.errors import InputError
 from covaria.core.kernel import Linear, map_rows
 from covaria.core.lazy import cached_property
 from covaria.core.moments import Moments
-from covaria.core.principal import Spectrum, rows_suit_iteration
+from covaria.core.principal import SINGLE_LEAST_SHARE, Spectrum, rows_suit_iteration
 from covaria.core.rows import Rows
 from covaria.core.threads import blas_for
 from covaria.core.types import Array, Floats
 from covaria.methods.counts import Wanted, check_wanted, fewest_reaching, is_share
-
-# A float32 scan gives each eigenvalue to about 1e-7 of the largest.
-SINGLE_LEAST_SHARE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -113,10 +110,14 @@ class PrincipalComponents:
 
     @cached_property
     def spectrum(self) -> Floats:
+        return self.leading_variances(None)
+
+    def leading_variances(self, count: int | None) -> Floats:
+        """The first so many eigenvalues, or all, whether their components were kept or not."""
         if self.known_spectrum is not None:
-            return self.known_spectrum
-        found = Spectrum(self.moments, None if self.scales is None else 1 / self.scales, None)
-        return found.values * self.moments.weight_scale / (self.size - 1)
+            return self.known_spectrum[:count]
+        found = Spectrum(self.moments, None if self.scales is None else 1 / self.scales, count)
+        return found.values[:count] * self.moments.weight_scale / (self.size - 1)
 
     @cached_property
     def column_deviations(self) -> Floats:

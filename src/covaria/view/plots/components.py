@@ -35,8 +35,7 @@ def _pca(estimator: Any) -> PrincipalComponents:
 def scree(pca: Any, *, ax: Axes | None = None) -> Axes:
     """The share of the variance in each of the first twenty components, and its running sum."""
     model, key = _pca(pca), Key(axes_for(ax))
-    known = model.variances if model.known_spectrum is None else model.known_spectrum
-    shares = known[:20] / (model.total_variance or 1.0)
+    shares = model.leading_variances(20) / (model.total_variance or 1.0)
     places = np.arange(1, len(shares) + 1)
     key.ax.bar(
         places, shares, color=np.where(places <= len(model.variances), COLOURS[0], "#BBBBBB")
