@@ -58,6 +58,21 @@ def test_bold_odds_are_tempered_to_what_held_out_rows_support():
     assert model.predict_proba(X[60:]).max(axis=1).mean() < model.score(X[60:], y[60:]) + 0.12
 
 
+@pytest.mark.parametrize(
+    ("count", "width", "class_count", "gap"),
+    [(40, 300, 2, 0), (80, 500, 4, 0), (100, 20, 10, 1), (100, 20, 10, 3), (30, 10, 3, 1.5)],
+)
+def test_probabilities_match_how_often_the_model_is_right(count, width, class_count, gap):
+    excess, y = [], np.arange(count + 500) % class_count
+    for random in map(np.random.default_rng, range(8)):
+        X = random.standard_normal((len(y), width))
+        X += random.normal(0, gap / width**0.5, (class_count, width))[y]
+        model = RDA().fit(X[:count], y[:count])
+        claimed = model.predict_proba(X[count:]).max(axis=1).mean()
+        excess.append(claimed - model.score(X[count:], y[count:]))
+    assert abs(np.mean(excess)) < 0.08
+
+
 @pytest.mark.parametrize("settings", [{"pooling": 0.5}, {"shrinkage": "auto"}, {"shrinkage": 0}])
 def test_one_dial_may_be_fixed_while_the_other_is_tuned(settings):
     X, y = blobs()

@@ -199,3 +199,12 @@ def test_the_command_line_never_imports_scikit_learn(wine, tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert "polars" in done.stderr
     assert not any(name in done.stderr for name in ("sklearn", "matplotlib", "pandas"))
+
+
+@pytest.mark.parametrize("gap", [0, 5])
+def test_the_answer_says_when_guessing_would_do_as_well(run, gap):
+    y = np.arange(60) % 3
+    X = np.random.default_rng(0).standard_normal((60, 4)) + gap * y[:, None]
+    pl.DataFrame(X).with_columns(kind=pl.Series(np.array(["a", "b", "c"])[y])).write_csv("t.csv")
+    assert ("Guessing" in run("classify", "t.csv", "--label", "kind").out) == (gap == 0)
+    assert run("classify", "t.csv", "--label", "kind", "--json")["chance"] == pytest.approx(1 / 3)

@@ -94,7 +94,7 @@ class Surveyor:
         kept = [fold for fold in sorted(survey.folds) if fold % self.validation_folds != without]
         if not kept:
             raise InputError("Cross-validation needs at least two independent samples.")
-        moments = merged(survey.folds[fold] for fold in kept)
+        moments = merged([survey.folds[fold] for fold in kept])
         sample = survey.rows_of(kept).among(moments.classes)
         if self.recipe.needs_rows and len(sample) == moments.row_count:
             model = self.recipe.fit_rows(replace(sample, features=moments.features))

@@ -77,6 +77,11 @@ class Tally:
         return float(self.class_right.sum() / self.counts.sum())
 
     @property
+    def chance(self) -> float:
+        """The accuracy of naming each class as often as the model did, but at random."""
+        return float(self.class_rows[self.outcomes[:, 1]] @ self.counts / self.counts.sum() ** 2)
+
+    @property
     def interval(self) -> tuple[float, float]:
         """Wilson's 95% interval on the accuracy."""
         share, pull = self.accuracy, NORMAL_95**2 / self.samples

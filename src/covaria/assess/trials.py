@@ -1,10 +1,12 @@
 """Score every setting of the two dials on held-out rows, and choose among them."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
+from covaria.assess.temperature import HeldOutOdds
 from covaria.core.metric import covariances_of, fit_metric
 from covaria.core.moments import Moments
 from covaria.core.rows import Rows
@@ -16,6 +18,9 @@ from covaria.methods.priors import Priors, priors_for
 # Settings whose losses differ by less than this part of one row's are tied.
 TIE_ROWS = 0.25
 TYPICAL_MARGIN = 20.0
+TEMPERED_ROWS = 400
+
+Amounts: TypeAlias = Sequence[str | float]
 
 
 class Trial(NamedTuple):
@@ -24,49 +29,70 @@ class Trial(NamedTuple):
     weights: Floats
     losses: Floats  # Brier's score
     misfits: Floats  # minus the log density under the row's own class
-    margins: Floats  # the log odds of its own class against the best rival; NaN if two beat it
 
 
-def try_grid(
-    training: Moments,
-    rows: Rows,
-    priors: Priors,
-    poolings: Sequence[float],
-    amounts: Sequence[str | float],
-) -> Trial | None:
-    rows = rows.among(training.classes)
-    if len(training.counts) < 2 or not len(rows) or not training.total_squares.any():
-        return None
-    rows = rows.sample(max(200, int(4e6 / (len(amounts) * len(training.counts)))))
-    space = space_of(training, pooled=min(poolings) == 1, textbook=amounts == [0])
-    inside, outside = space.frame.coordinates(rows.values)
-    shares = priors_for(priors, training)
-    log_priors = np.log(np.maximum(shares, 1e-300))[:, None, None]
+@dataclass(frozen=True, eq=False)
+class Holdout:
+    """A fold's rows, in the coordinates of the moments of all other folds."""
 
-    weights = rows.frequencies * (shares * training.total_count / training.counts)[rows.codes]
-    judged = (
-        _judged(
-            _log_densities(space, inside, outside, pooling, amounts),
-            log_priors,
-            rows.codes,
-            weights,
+    space: Space
+    inside: Floats
+    outside: Floats
+    codes: Integers
+    weights: Floats
+    log_priors: Floats
+
+    @classmethod
+    def of(
+        cls,
+        training: Moments,
+        rows: Rows,
+        priors: Priors,
+        poolings: Sequence[float],
+        amounts: Amounts,
+    ) -> Self | None:
+        rows = rows.among(training.classes)
+        if len(training.counts) < 2 or not len(rows) or not training.total_squares.any():
+            return None
+        rows = rows.sample(max(200, int(4e6 / (len(amounts) * len(training.counts)))))
+        space = space_of(training, pooled=min(poolings) == 1, textbook=amounts == [0])
+        inside, outside = space.frame.coordinates(rows.values)
+        shares = priors_for(priors, training)
+        weights = rows.frequencies * (shares * training.total_count / training.counts)[rows.codes]
+        # A wide table's frame holds its rows, which have now served.
+        space = replace(space, frame=replace(space.frame, span=None))
+        return cls(space, inside, outside, rows.codes, weights, np.log(np.maximum(shares, 1e-300)))
+
+    @np.errstate(all="ignore")
+    def try_grid(self, poolings: Sequence[float], amounts: Amounts) -> Trial:
+        rows = self.log_priors[:, None, None], self.codes, self.weights
+        judged = (
+            _judged(_log_densities(self.space, self.inside, self.outside, pooling, amounts), *rows)
+            for pooling in poolings
         )
-        for pooling in poolings
-    )
-    with np.errstate(all="ignore"):
-        return Trial(weights, *(np.stack(parts, axis=1) for parts in zip(*judged, strict=True)))
+        return Trial(self.weights, *(np.stack(part, axis=1) for part in zip(*judged, strict=True)))
+
+    @np.errstate(all="ignore")
+    def odds(self, pooling: float, amount: str | float) -> HeldOutOdds:
+        """Under one setting, for as many of the rows as settle one number."""
+        some = slice(None, None, -(-len(self.codes) // TEMPERED_ROWS))
+        scores = _log_densities(
+            self.space, self.inside[some], self.outside[some], pooling, [amount]
+        )
+        return HeldOutOdds(
+            scores[:, 0] + self.log_priors[:, None], self.codes[some], self.weights[some]
+        )
 
 
 def _judged(
     scores: Floats, log_priors: Floats, codes: Integers, weights: Floats
-) -> tuple[Floats, Floats, Floats]:
+) -> tuple[Floats, Floats]:
     own = (codes, slice(None), np.arange(len(codes)))
     misfits = -scores[own]
     scores += log_priors
     scores -= scores[own].T
     scores[own] = -np.inf
     rivals = scores.max(axis=0)
-    margins = np.where(np.count_nonzero(scores > 0, axis=0) < 2, -rivals, np.nan).T
     scores[own] = 0
     scores -= np.maximum(rivals, 0)
     # Odds are tempered, so that a setting is not judged by a few saturated rows.
@@ -77,11 +103,11 @@ def _judged(
     losses = 1 - 2 * odds[own] / totals + np.einsum("ksm,ksm->ms", odds, odds) / totals**2
     # Without shrinkage a singular covariance has no answer.
     usable = np.isfinite(losses) & np.isfinite(misfits)
-    return np.where(usable, losses, 2.0), np.where(usable, misfits, 1e100), margins
+    return np.where(usable, losses, 2.0), np.where(usable, misfits, 1e100)
 
 
 def _log_densities(
-    space: Space, inside: Floats, outside: Floats, pooling: float, amounts: Sequence[str | float]
+    space: Space, inside: Floats, outside: Floats, pooling: float, amounts: Amounts
 ) -> Floats:
     """Classes by amounts by rows. One eigendecomposition of a covariance serves every amount."""
     class_count, size = space.means.shape
@@ -118,7 +144,7 @@ def choose(trial: Trial, copies: float, errors: float) -> tuple[int, int]:
     Pooling makes a model steadier, and a covariance that fits well rejects strangers best.
     `copies` is how many of the held-out rows there are for each independent sample.
     """
-    weights, losses, misfits, _ = trial
+    weights, losses, misfits = trial
     total = weights.sum() or 1.0
     means = np.tensordot(weights, losses, 1) / total
 
@@ -134,19 +160,3 @@ def choose(trial: Trial, copies: float, errors: float) -> tuple[int, int]:
     )
     tied = ties_with((pooling, means[pooling].argmin()), errors / 2)[pooling]
     return pooling, int(np.where(tied, (weights / total) @ misfits[:, pooling], np.inf).argmin())
-
-
-def temperature(margins: Floats, weights: Floats) -> float:
-    """What to divide the log odds by, where held-out rows clearly show them to be too bold.
-
-    Between its two likeliest classes, a model that is right about its odds is a logistic one.
-    """
-    margins, weights = margins[np.isfinite(margins)], weights[np.isfinite(margins)]
-    # A few bold errors must not flatten every answer: the typical log odds stay at 1 or more.
-    hottest = max(float(np.median(np.abs(margins))), 1.0) if len(margins) else 1.0
-    temperatures = 2 ** np.arange(0, np.log2(hottest) + 0.01, 0.5)
-    # One mislabelled row, however far astray, may cost only so much.
-    surprises = np.minimum(np.logaddexp(0, -margins / temperatures[:, None]), 7) @ weights
-    if surprises[0] - surprises.min() <= 3:
-        return 1.0
-    return float(temperatures[np.argmax(surprises <= surprises.min() + 0.5)])

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covaria.assess.trials import Trial, choose, temperature, try_grid
+from covaria.assess.temperature import temperature
+from covaria.assess.trials import Holdout, Trial, choose
 from covaria.core.blocks import to_host
 from covaria.core.errors import InputError
 from covaria.core.folds import assign_folds, measure_some, members_of, merged
@@ -14,6 +15,7 @@ from covaria.core.inputs import check_some_weight
 from covaria.core.moments import Moments
 from covaria.core.rows import Rows
 from covaria.core.threads import in_parallel
+from covaria.core.types import Integers
 from covaria.core.whitening import check_shrinkage
 from covaria.methods.classifier import Recipe, classes_of
 from covaria.methods.gaussian import Gaussian
@@ -83,7 +85,7 @@ class TunedRecipe(Recipe):
         if not self.needs_rows:
             return self.fit(self.scan(rows), rows)
         divisions = self._divide(rows)
-        return self.fit_folds(merged(fold.moments for fold in divisions[0]), divisions, rows)
+        return self.fit_folds(merged([fold.moments for fold in divisions[0]]), divisions, rows)
 
     def fit(self, moments: Moments, rows: Rows | None = None) -> Gaussian:
         if not self.needs_rows:
@@ -132,13 +134,13 @@ class TunedRecipe(Recipe):
         amounts = [check_shrinkage(amount) for amount in self.shrinkages]
         tasks = [(folds, fold) for folds in divisions if len(folds) > 1 for fold in folds]
 
-        def try_without(task: tuple[Sequence[Fold], Fold]) -> Trial | None:
-            training = merged(other.moments for other in task[0] if other is not task[1])
-            return try_grid(training, task[1].rows, recipe.priors, poolings, amounts)
+        def try_without(task: tuple[Sequence[Fold], Fold]) -> tuple[Holdout, Trial] | None:
+            training = merged([other.moments for other in task[0] if other is not task[1]])
+            holdout = Holdout.of(training, task[1].rows, recipe.priors, poolings, amounts)
+            return None if holdout is None else (holdout, holdout.try_grid(poolings, amounts))
 
         each = size**2 * (moments.row_count + 10 * size * len(poolings))
-        tried = in_parallel(try_without, tasks, operations=each * len(tasks))
-        if not (trials := [trial for trial in tried if trial]):
+        if not (tried := [*filter(None, in_parallel(try_without, tasks, each * len(tasks)))]):
             fallback = "as-needed" if len(amounts) > 1 else recipe.shrinkage
             return replace(recipe, pooling=poolings[0], shrinkage=fallback), 1.0
         held = [fold.rows for fold in divisions[0]]
@@ -148,20 +150,21 @@ class TunedRecipe(Recipe):
             if moments.sizes.max() < np.count_nonzero(moments.total_squares)
             else TIE_ERRORS
         )
-        trial = Trial(*map(np.concatenate, zip(*trials, strict=True)))
-        pooling, amount = choose(trial, copies, errors)
-        tuned = replace(recipe, pooling=float(poolings[pooling]), shrinkage=amounts[amount])
-        return tuned, temperature(trial.margins[:, pooling, amount], trial.weights / copies)
+        holdouts, trials = zip(*tried, strict=True)
+        row, column = choose(Trial(*map(np.concatenate, zip(*trials, strict=True))), copies, errors)
+        pooling, amount = float(poolings[row]), amounts[column]
+        odds = in_parallel(
+            lambda each: each.odds(pooling, amount), holdouts, size**3 * 10 * len(tasks)
+        )
+        return replace(recipe, pooling=pooling, shrinkage=amount), temperature(odds, copies)
 
 
 def _folds(rows: Rows, random: np.random.Generator, pooled: bool) -> list[Fold]:
-    return [
-        Fold(
-            measure_some(rows, index, pooled),
-            rows.take(index[:: -(-len(index) * FOLDS // SCORED_ROWS)]),
-        )
-        for index in members_of(assign_folds(rows, FOLDS, random))
-    ]
+    def fold(index: Integers) -> Fold:
+        moments, step = measure_some(rows, index, pooled), -(-len(index) * FOLDS // SCORED_ROWS)
+        return Fold(moments, moments.rows or rows.take(index[::step]))
+
+    return [fold(index) for index in members_of(assign_folds(rows, FOLDS, random))]
 
 
 def _varying_columns(rows: Rows) -> int:

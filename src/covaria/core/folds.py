@@ -1,6 +1,6 @@
 """Deal rows into folds, and get each fold's complement by merging alone."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from operator import add
 from typing import Any
@@ -63,12 +63,15 @@ def members_of(folds: Integers) -> list[Integers]:
 def measure_some(rows: Rows, index: Integers, pooled: bool) -> Moments:
     """The moments of the rows at `index`, gathered a bounded number at a time."""
     step = max(2 * rows.values.shape[1], GATHER_BYTES // (8 * rows.values.shape[1]))
-    parts = (Moments.of_rows(rows.take(index[part]), pooled) for part in spans(len(index), step))
-    return merged(parts)
-
-
-def merged(parts: Iterable[Moments]) -> Moments:
+    parts = (
+        Moments.of_rows(rows.take(index[part]), pooled, owned=True)
+        for part in spans(len(index), step)
+    )
     return reduce(add, parts)
+
+
+def merged(parts: Sequence[Moments]) -> Moments:
+    return parts[0].plus(*parts[1:])
 
 
 def complements(

@@ -61,16 +61,24 @@ class Moments:
 
     @staticmethod
     def of_rows(
-        rows: Rows, pooled: bool = False, *, keep: bool | None = None, leading_only: bool = False
+        rows: Rows,
+        pooled: bool = False,
+        *,
+        keep: bool | None = None,
+        leading_only: bool = False,
+        owned: bool = False,
     ) -> "Moments":
-        """`keep` overrides the choice between holding the rows and scanning them."""
+        """`keep` overrides the choice between holding the rows and scanning them.
+
+        Rows that are `owned` by the caller, and will not change, are held without a copy.
+        """
         count, width = rows.values.shape
         present = count if rows.weights is None else int(np.count_nonzero(rows.weights))
         check_some_weight(rows.weights)
         resolution = float(np.finfo(np.float32).eps) if is_single(rows.values) else EPSILON
         origin = (present, rows.features, resolution, pooled)
         if width > WIDE_COLUMNS and present <= width if keep is None else keep:
-            kept = _own_copy(rows)
+            kept = _counted(rows, copy=not owned or present < count)
             counts, means, squares = column_statistics(kept)
             if not np.isfinite(squares.sum()):
                 refuse_non_finite(rows.values, rows.features)
@@ -269,17 +277,27 @@ class Moments:
         return replace(self, scatter=scatter, squares=_diagonals(scatter), rows=None, **changes)
 
     def __add__(self, other: "Moments") -> "Moments":
-        if not isinstance(other, Moments):
-            return NotImplemented
-        _check_alike(self, other)
-        features, pooled = self.features or other.features, self.pooled or other.pooled
-        resolution = max(self.resolution, other.resolution)
-        if self.rows is not None and other.rows is not None:
-            rows = replace(joined([self.rows, other.rows]), features=features)
-            return replace(Moments.of_rows(rows, pooled), resolution=resolution)
-        classes, counts, means, scatter = _merged(self, other, pooled)
-        origin = (self.row_count + other.row_count, features, resolution, pooled)
-        return Moments(classes, counts, means, _diagonals(scatter), scatter, None, *origin)
+        return self.plus(other) if isinstance(other, Moments) else NotImplemented
+
+    def plus(self, *others: "Moments") -> "Moments":
+        """The sum of many, in which any rows that stand in are joined once and not one by one."""
+        if not others:
+            return self
+        parts = (self, *others)
+        for other in others:
+            _check_alike(self, other)
+        features = next((part.features for part in parts if part.features), None)
+        resolution = max(part.resolution for part in parts)
+        pooled = any(part.pooled for part in parts)
+        if len(held := [part.rows for part in parts if part.rows is not None]) == len(parts):
+            rows = replace(joined(held), features=features)
+            return replace(Moments.of_rows(rows, pooled, owned=True), resolution=resolution)
+        total = self
+        for other in others:
+            classes, counts, means, scatter = _merged(total, other, pooled)
+            origin = (total.row_count + other.row_count, features, resolution, pooled)
+            total = Moments(classes, counts, means, _diagonals(scatter), scatter, None, *origin)
+        return total
 
     def __radd__(self, other: int) -> "Moments":
         """Lets `sum` start from 0."""
@@ -290,9 +308,9 @@ def _diagonals(scatter: Floats) -> Floats:
     return np.maximum(scatter.diagonal(0, 1, 2), 0.0)
 
 
-def _own_copy(rows: Rows) -> Rows:
-    """The rows that count, with only their own classes, safe from changes by the caller."""
-    kept = rows.take(np.flatnonzero(rows.frequencies))
+def _counted(rows: Rows, copy: bool) -> Rows:
+    """The rows that have weight, with only their own classes."""
+    kept = rows.take(np.flatnonzero(rows.frequencies)) if copy else rows
     return kept if kept.classes is None else kept.among(kept.classes[np.unique(kept.codes)])
 
 

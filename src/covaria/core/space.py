@@ -46,9 +46,9 @@ class Frame:
         if self.axes is None:
             whole = len(self.varying) == len(self.centre)
             return standardised if whole else standardised[:, self.varying], np.zeros(len(values))
-        inside = standardised @ self.basis.T
         if self.span is None:
-            return inside, np.zeros(len(values))
+            return standardised @ self.axes.T, np.zeros(len(values))
+        inside = self.span.products(standardised) @ self.axes.T
         return inside, (np.vecdot(standardised, standardised) - np.vecdot(inside, inside)).clip(0)
 
     def on_columns(self, directions: Floats) -> Floats:

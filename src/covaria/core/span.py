@@ -87,6 +87,14 @@ class RowSpan:
 
         return np.asarray(sum(_over_columns(self.rows, len(self.rows), work)))
 
+    def products(self, rows: Floats) -> Floats:
+        """Each of these rows' dot products with the vectors."""
+
+        def work(blocks: list[slice]) -> Any:
+            return sum(rows[:, columns] @ self._vectors(columns).T for columns in blocks)
+
+        return np.asarray(sum(_over_columns(self.rows, 32 + len(rows), work)))
+
     def root(self) -> Floats:
         """R with `R.T @ R` the Gram matrix. It is slower to find, and keeps twice the digits."""
 

@@ -85,6 +85,11 @@ def _answer(
             f"When reference rows are held out ({scheme(validation)}), the nearest class is right "
             f"for {validation.tally.accuracy:.1%} of them (95% interval {low:.1%} to {high:.1%})."
         )
+        if low <= validation.tally.chance:
+            parts.append(
+                f"Guessing would be right for {validation.tally.chance:.1%}, so these rows do not "
+                "show that the columns tell the classes apart."
+            )
     return parts
 
 
@@ -260,6 +265,7 @@ def summary(
     return found | {
         "accuracy": tally.accuracy,
         "interval": tally.interval,
+        "chance": tally.chance,
         "cv": validation.folds or "loo",
         "class_rates": (tally.class_right / tally.class_rows)[order],
         "confusion": tally.confusion(with_none=True)[order][:, [*order, -1]]
