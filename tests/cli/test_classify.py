@@ -208,3 +208,10 @@ def test_the_answer_says_when_guessing_would_do_as_well(run, gap):
     pl.DataFrame(X).with_columns(kind=pl.Series(np.array(["a", "b", "c"])[y])).write_csv("t.csv")
     assert ("Guessing" in run("classify", "t.csv", "--label", "kind").out) == (gap == 0)
     assert run("classify", "t.csv", "--label", "kind", "--json")["chance"] == pytest.approx(1 / 3)
+
+
+def test_the_answer_names_a_class_of_one_row(run, wine):
+    assert "Only one" not in run("classify", "wine.csv", "--label", "cultivar").out
+    wine.loc[3, "cultivar"] = "aa"
+    wine.to_csv("wine.csv", index=False)
+    assert "stands for 'aa'" in run("classify", "wine.csv", "--label", "cultivar").out

@@ -50,6 +50,12 @@ def test_reference_rows_are_complete_and_all_else_is_accounted_for(opened):
     assert (notes.below_detection, notes.merged_labels) == ({"Sr": 2}, {"a": "A"})
 
 
+def test_numbers_with_a_unit_are_told_from_other_text(opened):
+    data = opened("Code,x,Mass,Layer\nA,1.5,12 g,3a\nA,2.5,9 g,3b\nB,3.5,14 g,4a\nB,1.5,8 g,4b\n")
+    assert "as in (g)" in data.notes.columns_left_out["Mass"]
+    assert data.notes.columns_left_out["Layer"] == "text"
+
+
 def test_the_logarithm_takes_zero_as_below_detection(opened):
     data = opened(SMALL, log=True)
     np.testing.assert_allclose(10 ** next(data.reference()).values[:, 1], [2, 3, 8, 3, 9])

@@ -25,6 +25,20 @@ def test_labels_take_their_commonest_spelling(table):
     assert frame["c"].to_list() == [*["Mule Creek"] * 3, "01", "1", None, None, None, "None"]
 
 
+def test_a_closing_stop_makes_no_class(table):
+    labels = ["oak", "oak.", "oak", "oak,", "1.5", "15", "."]
+    frame = read_table(table("c;x\n" + "".join(f"{label};1\n" for label in labels)), label="c")
+    assert frame["c"].to_list() == [*["oak"] * 4, "1.5", "15", "."]
+
+
+@pytest.mark.parametrize("name", ["Rb (ppm)", "Rb [ppm]", "Rb ppm", "Rb_ppm"])
+def test_a_unit_that_the_name_gives_may_stand_in_the_cells(table, name):
+    text = f"c;{name};y\nA;1,250 ppm;1\nA;2,5ppm;2,5\nB;<1 ppm;3\nB;4;4\n"
+    assert read_table(table(text))[name].to_list() == [1.25, 2.5, 0.5, 4]
+    with pytest.raises(InputError, match=r"line 3.*2,5ppb"):
+        read_table(table(text.replace("5ppm", "5ppb")))
+
+
 def test_the_label_na_must_be_settled(table):
     path = table("c,x\nEU,1\nNA,2\n")
     with pytest.raises(InputError, match=r"line 3.*--na-label"):

@@ -103,7 +103,8 @@ class Source:
         if len(classes) == 1 and (merged := self.dataset.notes.merged_labels):
             raise InputError(
                 f"There is only one class, {listing(classes)}: labels such as {listing(merged)} "
-                "differ from it only in case or spaces. Rename those that are classes of their own."
+                "differ from it only in case, spaces or a closing stop. Rename those that are "
+                "classes of their own."
             )
         _check_label(classes, row_count, least=20)
 

@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from covaria.core.errors import InputError
+from covaria.io import names
 
 # An INEXACT cell, such as ">100" or "(3.2)", is refused as a word is, but its column is numeric.
 KINDS = NUMBER, GAP, LOW, WORD, INEXACT = range(5)
@@ -116,8 +117,18 @@ def _read_alike(frame: pl.DataFrame, mark: str | None) -> Numbers:
         if mark is None:
             kinds[odd], values[odd] = np.where(np.isnan(values[odd]), GAP, WORD), np.nan
         else:
-            values[odd], kinds[odd] = _read_odd(text.gather(odd), mark)
+            values[odd], kinds[odd] = _read_odd(_without_units(frame, text, odd), mark)
     return Numbers(values.reshape(frame.shape, order="F"), kinds.reshape(frame.shape, order="F"))
+
+
+def _without_units(frame: pl.DataFrame, cells: pl.Series, places: NDArray[np.intp]) -> pl.Series:
+    """Some of the flattened cells, less the unit that their column's name gives, as in `12 cm`."""
+    text, columns = cells.gather(places), places // max(frame.height, 1)
+    units = [names.unit_of(name) for name in frame.columns]
+    if not any(units):
+        return text
+    bare = text.str.strip_chars().str.strip_suffix(pl.Series(units).gather(columns))
+    return bare.zip_with(bare.str.contains(r"\d\s*$").fill_null(False), text)
 
 
 def _read_odd(text: pl.Series, mark: str) -> tuple[NDArray[np.float64], NDArray[np.int8]]:
@@ -179,6 +190,7 @@ def find_decimals(sample: pl.DataFrame, where: str, *, semicolons: bool) -> dict
     text = flatten(sample)
     if not semicolons and not text.str.contains(r"\d,\d").any():
         return {}
+    text = _without_units(sample, text, np.arange(len(text)))
     text = text.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
     text = _plain(text.str.replace(f"^{_BELOW}", ""))
     as_point, as_comma = _matches(text, _POINT), _matches(text, _COMMA)

@@ -63,7 +63,7 @@ def merge_spellings(counts: Counter[str]) -> dict[str, str]:
     commonest: dict[str, str] = {}
     respell = {}
     for spelling, _ in counts.most_common():
-        key = re.sub(r"^(-?\d+)\.0+$", r"\1", names.key(spelling))
+        key = re.sub(r"^(-?\d+)\.0+$", r"\1", names.key(spelling).rstrip(".,;") or spelling)
         if commonest.setdefault(key, spelling) != spelling:
             respell[spelling] = commonest[key]
     return respell

@@ -19,11 +19,6 @@ _JUDGED_COLUMNS = 48
 
 # "#12" is a sample's name and "#N/A" a gap.
 COMMENT = r"^\s*(?:#(?:$|[^\dNDVR]|[NDVR](?:$|[^/A-Z]))|```)"
-_UNIT = re.compile(
-    r"[(\[].*[)\]]|.*[%‰°/].*|-+|pp[mbt]|[kcmnuµ\u03bc]?(?:m|g|s|l|v|a|hz|pa|mol)[23²³]?"
-    r"|cps|counts?|deg(?:rees)?|min|h|units?|a\.?u\.?",
-    re.IGNORECASE,
-)
 
 
 class NoRowsError(InputError):
@@ -154,7 +149,7 @@ def _find_header(
     def rank(row: _Row) -> tuple[object, ...]:
         adjoins = all(line in filled for line in range(row.line, first.line))
         over_data = (cell for i, cell in row.text.items() if i < width)
-        distinct = len({cell for cell in over_data if not _UNIT.fullmatch(cell)})
+        distinct = len({cell for cell in over_data if not names.UNIT.fullmatch(cell)})
         fit = len(row.cells) == width, -row.count(numeric, NUMBER), adjoins
         is_prose = row.comment and (row.cells[0].strip(), len(row.cells)) != ("#", width)
         return expected(row), not is_prose, len(row.text) > 1, distinct, fit, -row.line
@@ -230,10 +225,12 @@ def _is_units(row: _Row, numeric: set[int]) -> bool:
         named = any(cell.strip("-") for i, cell in row.text.items() if i not in numeric)
         return not named and not any(cell.strip("-") for cell in cells)
     if words == 1:
-        return all(map(_UNIT.fullmatch, cells))
+        return all(map(names.UNIT.fullmatch, cells))
     # A sample marked "lost" in every column is not a row of units, nor of longer names.
     is_sample = len(set(cells)) == 1 and any(i not in numeric for i in row.text)
-    return not is_sample or any(_UNIT.fullmatch(c) and not c.isupper() for c in row.text.values())
+    return not is_sample or any(
+        names.UNIT.fullmatch(c) and not c.isupper() for c in row.text.values()
+    )
 
 
 def _check_upright(
@@ -246,7 +243,7 @@ def _check_upright(
     for row in rows[:10]:
         cells = [cell for i, cell in row.text.items() if i in numeric and row.kinds[i] == WORD]
         full = len(cells) >= len(numeric) - 1 and 0 in row.text and not row.comment
-        units = any(_UNIT.fullmatch(cell) and not cell.isupper() for cell in cells)
+        units = any(names.UNIT.fullmatch(cell) and not cell.isupper() for cell in cells)
         if full and len(cells) >= 2 * len(set(cells)) and not units:
             signs.append(f"line {row.line} repeats names such as {cells[-1]!r}")
     side = {row.cells[0].strip() for row in below}

@@ -41,6 +41,11 @@ _SPREAD = re.compile(
     r"|std? ?(?:dev|err(?:or)?)|std|sem|(?-i:se|SE)|fehler)(?: ?[123] ?s?)?(?![^\W_])|\b[123]s\b",
     re.IGNORECASE,
 )
+UNIT = re.compile(
+    r"[(\[].*[)\]]|.*[%‰°/].*|-+|pp[mbt]|[kcmnuµ\u03bc]?(?:m|g|s|l|v|a|hz|pa|mol)[23²³]?"
+    r"|cps|counts?|deg(?:rees)?|min|h|units?|a\.?u\.?",
+    re.IGNORECASE,
+)
 _UNITS = re.compile(r"\(.*?\)|\[.*?\]|\b(?:conc|concentration|pp[mb]|wt|pct)\b", re.IGNORECASE)
 
 
@@ -137,6 +142,12 @@ def names_element(name: str) -> bool:
 
 def names_date(name: str) -> bool:
     return bool(_DATE_NAME.fullmatch(_words(name)))
+
+
+def unit_of(name: str) -> str:
+    """The unit that ends a name such as `Length (cm)` or `Rb ppm`, or nothing."""
+    last = re.search(r"[(\[]([^()\[\]]+)[)\]]$|[ _]([^ _(\[]+)$", name[-40:])
+    return last[1] or (last[2] if UNIT.fullmatch(last[2]) else "") if last else ""
 
 
 def uncertainties(names: Sequence[str]) -> dict[str, str]:

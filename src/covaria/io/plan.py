@@ -1,5 +1,6 @@
 """From the facts of a table to its features, and from cells to prepared values."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -132,7 +133,7 @@ def _left_out(
         if name in bookkeeping:
             return bookkeeping[name]
         if not facts.is_numeric(index):
-            return roles.IDENTIFIER if names.names_sample(name) else "text"
+            return _kind_of_text(name, facts.first_word.get(index, ""))
         if name in spreads:
             return f"the uncertainty of {spreads[name]}" if spreads[name] else "an uncertainty"
         if name in absent:
@@ -147,6 +148,16 @@ def _left_out(
         return None
 
     return {name: why for index, name in enumerate(columns) if (why := reason(index, name))}
+
+
+def _kind_of_text(name: str, cited: str) -> str:
+    """`cited` ends with the column's first word, in quotes."""
+    if names.names_sample(name):
+        return roles.IDENTIFIER
+    amount = re.search(r": '[-<]?\d+[.,]?\d*(?: |(?=[^\d']{2}))([^\d\s']\S*)'$", cited)
+    if amount and names.UNIT.fullmatch(amount[1]):
+        return f"numbers with a unit, which count once the name ends in it, as in ({amount[1]})"
+    return "text"
 
 
 def below_detection(facts: Facts, plan: Plan) -> dict[str, int]:

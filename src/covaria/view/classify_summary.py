@@ -8,6 +8,7 @@ from covaria.assess.assignment import deciding_columns
 from covaria.assess.findings import Unknowns, Validation
 from covaria.assess.registry import METHODS, method_name
 from covaria.assess.tuning import TunedRecipe
+from covaria.core.errors import listing
 from covaria.methods.classifier import Classifier, Recipe
 from covaria.methods.grouped import GroupedModel
 from covaria.methods.lda import LinearModel
@@ -78,6 +79,11 @@ def _answer(
             f"{count_of(unknowns.incomplete, 'unknown')} had empty cells, and the other columns "
             "decided."
             + (f" No answer is possible for {blank:,} with no usable value." if blank else "")
+        )
+    if len(lone := classes[model.moments.counts == 1]):
+        parts.append(
+            f"Only one reference row stands for {listing(lone)}. Check the spelling: a slip "
+            "makes a class of its own, which takes rows from the true one."
         )
     if validation is not None:
         low, high = validation.tally.interval
