@@ -57,7 +57,7 @@ def test_device_arrays_give_the_same_answers_in_their_own_type(place, kind, size
     given, host = place(X), kind().fit(X, y)
     model = kind().fit(given, place(y))
     methods = ["predict", "predict_proba", "predict_log_proba", "decision_function", "distances"]
-    for name in [*methods, "typicality", "transform", "reconstruct", "residuals"]:
+    for name in [*methods, "typicality", "transform", "reconstruct", "residuals", "score_samples"]:
         if hasattr(model, name):
             result = getattr(model, name)(given)
             assert type(result) is type(given)
@@ -77,3 +77,11 @@ def test_device_arrays_take_weights_and_text_labels_and_name_a_gap(place):
     X[7, 2] = np.nan
     with pytest.raises(ValueError, match="row 7, column 2"):
         model.predict(place(X))
+
+
+@pytest.mark.parametrize("name", ["bfloat16", "float16", "uint8"])
+def test_narrow_tensors_are_widened(name):
+    torch, (X, y) = pytest.importorskip("torch"), blobs()
+    narrow = torch.asarray(X * 5 + 100).to(getattr(torch, name))
+    wide = narrow.double().numpy()
+    close(LDA().fit(narrow, y).predict_proba(narrow), LDA().fit(wide, y).predict_proba(wide))

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import multivariate_normal
 from sklearn import decomposition
 
 from covaria import PCA, Moments
@@ -109,6 +110,34 @@ def test_a_few_components_of_many_equal_the_first_of_all():
     few, every = PCA(4).fit(X), PCA().fit(X)
     close(few.components_, every.components_[:4])
     close(few.noise_variance_, every.explained_variance_[4:].mean())
+
+
+@pytest.mark.parametrize(("width", "kept"), [(6, 2), (6, None), (200, 5)])
+def test_probabilistic_pca_equals_scikit_learn(width, kept):
+    X = blobs(20, width)[0]
+    ours, theirs = PCA(kept, whiten=True).fit(X), decomposition.PCA(kept, svd_solver="full").fit(X)
+    close(ours.get_covariance(), theirs.get_covariance())
+    close(ours.get_precision(), theirs.get_precision())
+    close(ours.score_samples(X + 1), theirs.score_samples(X + 1))
+    close(ours.score(X), theirs.score(X))
+
+
+def test_densities_of_scaled_columns_are_in_the_original_units():
+    X = blobs(20, 5)[0] * [1, 10, 100, 0.1, 1]
+    model = PCA(2, scale=True).fit(X)
+    covariance = model.get_covariance()
+    close(model.score_samples(X), multivariate_normal(X.mean(axis=0), covariance).logpdf(X))
+    close(model.get_precision() @ covariance, np.eye(5))
+    close(PCA(scale=True).fit(X).get_covariance(), np.cov(X.T))
+
+
+@pytest.mark.parametrize("kept", [2, 3])
+def test_a_flat_table_has_a_density_within_its_span(kept):
+    X = np.column_stack([KITES, KITES @ [0.1, 0.7]])
+    model, law = PCA(kept).fit(X), multivariate_normal(cov=np.cov(X.T), allow_singular=True)
+    close(model.score_samples(X), law.logpdf(X))
+    close(model.get_precision(), np.linalg.pinv(np.cov(X.T), rtol=1e-10))
+    assert model.score([[0, 0, 0.001]]) == -np.inf
 
 
 def test_one_row_at_a_time():

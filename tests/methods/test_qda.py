@@ -11,6 +11,8 @@ def test_matches_scikit_learn_with_its_divisor():
     theirs = discriminant_analysis.QuadraticDiscriminantAnalysis(store_covariance=True).fit(X, y)
     ours = QDA(ddof=0).fit(X, y)
     close(ours.covariance_, theirs.covariance_)
+    close(ours.scalings_, theirs.scalings_)
+    close(np.abs(ours.rotations_), np.abs(theirs.rotations_))
     close(ours.decision_function(X), theirs.decision_function(X))
     close(ours.predict_log_proba(X), theirs.predict_log_proba(X))
 

@@ -41,8 +41,9 @@ def _q_law(model: PrincipalComponents) -> Tail:
     total, spare = float(dropped.sum()), size - 1 - rank
     if total == 0 or spare <= 1:
         # The fitted rows show no residual, so any beyond rounding is untypical, if they could have.
-        rounding = (1e3 * model.moments.resolution) ** 2 * model.total_variance + 1e-100
-        return Tail(np.array([rounding if spare > 1 else np.inf]), np.ones(1), np.full(1, 1e3))
+        return Tail(
+            np.array([_rounding(model) if spare > 1 else np.inf]), np.ones(1), np.full(1, 1e3)
+        )
     unbiased = (
         (float(dropped @ dropped) - total**2 / spare) * spare**2 / ((spare - 1) * (spare + 2))
     )
@@ -54,6 +55,31 @@ def _q_law(model: PrincipalComponents) -> Tail:
 
 
 def diagnose(model: PrincipalComponents, values: Array) -> Diagnostics:
+    t_squared, q = _distances(model, values)
+    return Diagnostics(
+        t_squared, _t_squared_law(model).typicality(t_squared), q, _q_law(model).typicality(q)
+    )
+
+
+def log_densities(model: PrincipalComponents, values: Array) -> Floats:
+    """Under the Gaussian law with `model.covariance()`; within its span, if that is singular."""
+    t_squared, q = _distances(model, values)
+    terms = t_squared + np.log(2 * np.pi * model.variances[: model.rank]).sum()
+    terms += 0 if model.scales is None else 2 * np.log(model.scales).sum()
+    if noise := model.noise_variance:
+        terms += q / noise + (model.moments.width - model.rank) * np.log(2 * np.pi * noise)
+    else:
+        terms[q > _rounding(model)] = np.inf
+    return np.asarray(terms / -2)
+
+
+def _rounding(model: PrincipalComponents) -> float:
+    """The Q that rounding alone may give a row."""
+    return (1e3 * model.moments.resolution) ** 2 * model.total_variance + 1e-100
+
+
+def _distances(model: PrincipalComponents, values: Array) -> tuple[Floats, Floats]:
+    """T-squared and Q."""
     count, width = values.shape
     t_squared, q = np.empty(count), np.empty(count)
     components, variances = model.components[: model.rank], model.variances[: model.rank]
@@ -66,9 +92,7 @@ def diagnose(model: PrincipalComponents, values: Array) -> Diagnostics:
         t_squared[part] = scores**2 @ (1 / variances)
         centred -= scores @ components
         q[part] = 0 if model.rank == width else np.vecdot(centred, centred)
-    return Diagnostics(
-        t_squared, _t_squared_law(model).typicality(t_squared), q, _q_law(model).typicality(q)
-    )
+    return t_squared, q
 
 
 def limits(model: PrincipalComponents, coverage: float = 0.95) -> tuple[float, float]:

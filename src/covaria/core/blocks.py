@@ -41,7 +41,7 @@ def namespace(array: Array) -> Any:
 
 def beside(values: Array, array: Array) -> Array:
     """Host `values` on the device of `array`."""
-    if isinstance(array, np.ndarray):
+    if on_host(array):
         return values
     from array_api_compat import device
 
@@ -53,6 +53,8 @@ def to_host(array: Array) -> Array:
         return np.asarray(array)
     import array_api_compat as compat
 
+    if compat.is_torch_array(array) and str(array.dtype).endswith("bfloat16"):
+        array = array.float()  # NumPy has no such type.
     # Older PyTorch and CuPy cannot be asked for a host copy through DLPack.
     if compat.is_torch_array(array) or compat.is_cupy_array(array):
         return np.asarray(compat.to_device(array, "cpu"))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from covaria.assess import pca_limits
+from covaria.core.blocks import beside, to_host
 from covaria.core.chunked import is_chunked, map_chunks
 from covaria.core.errors import InputError
 from covaria.core.inputs import as_matrix
@@ -74,6 +75,22 @@ class PCA(FeaturesMixin, MomentsEstimator):
         """Each row's T-squared and squared residual distance Q, with p-values for a new row."""
         return pca_limits.diagnose(self._model, self._values(X))
 
+    def get_covariance(self) -> Floats:
+        """Of probabilistic PCA: the kept variances, and `noise_variance_` in other directions."""
+        return np.asarray(self._model.covariance())
+
+    def get_precision(self) -> Floats:
+        return np.asarray(self._model.covariance(power=-1))
+
+    @by_rows
+    def score_samples(self, X: Any) -> Array:
+        """Each row's log density under the Gaussian law with that covariance."""
+        return beside(pca_limits.log_densities(self._model, X), X)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The rows' mean log density, by which a search can choose `n_components`."""
+        return float(to_host(self.score_samples(X)).mean())
+
     def limits(self, coverage: float = 0.95) -> tuple[float, float]:
         """The T-squared and the Q below which this share of new rows falls."""
         return pca_limits.limits(self._model, coverage)
@@ -115,9 +132,7 @@ class PCA(FeaturesMixin, MomentsEstimator):
     @property
     def noise_variance_(self) -> float:
         """The mean variance of the components that were dropped."""
-        dropped = min(self.n_samples_, self.n_features_in_) - self.n_components_
-        remainder = self._model.total_variance - float(self._model.variances.sum())
-        return float(max(remainder, 0) / dropped) if dropped > 0 else 0.0
+        return float(self._model.noise_variance)
 
     @property
     def mean_(self) -> Floats:

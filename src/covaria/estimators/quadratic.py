@@ -5,6 +5,7 @@ from typing import Any, Self
 from sklearn.utils.metaestimators import available_if
 
 from covaria.assess.tuning import TunedRecipe
+from covaria.core.eigen import eigen
 from covaria.core.errors import InputError
 from covaria.core.moments import Moments
 from covaria.core.types import Array, Floats, Integers
@@ -34,6 +35,16 @@ class QuadraticDiscriminantAnalysis(PriorsMixin, FromMomentsMixin):
     def covariance_(self) -> Floats:
         """For each class that has rows, shrunk by `shrinkage_`."""
         return read_only(self._model.covariances())
+
+    @property
+    def scalings_(self) -> Floats:
+        """The falling eigenvalues of each `covariance_`."""
+        return read_only(eigen(self.covariance_)[0])
+
+    @property
+    def rotations_(self) -> Floats:
+        """The eigenvectors of each `covariance_`, as columns."""
+        return read_only(eigen(self.covariance_)[1].mT)
 
 
 class SebestyenClassifier(FromMomentsMixin):

@@ -1,14 +1,16 @@
 """Principal components: the eigenvectors of the covariance, by falling eigenvalue."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from covaria.core.blocks import namespace
-from covaria.core.eigen import EPSILON
+from covaria.core.eigen import EPSILON, rank_tolerance
 from covaria.core.errors import InputError
 from covaria.core.kernel import Linear, map_rows
 from covaria.core.lazy import cached_property
+from covaria.core.limits import check_matrices
 from covaria.core.moments import Moments
 from covaria.core.principal import SINGLE_LEAST_SHARE, Spectrum, rows_suit_iteration
 from covaria.core.rows import Rows
@@ -118,6 +120,26 @@ class PrincipalComponents:
             return self.known_spectrum[:count]
         found = Spectrum(self.moments, None if self.scales is None else 1 / self.scales, count)
         return found.values[:count] * self.moments.weight_scale / (self.size - 1)
+
+    @property
+    def noise_variance(self) -> float:
+        """The mean variance of the components that were dropped."""
+        dropped = min(self.moments.row_count, self.moments.width) - len(self.variances)
+        remainder = self.total_variance - float(self.variances.sum())
+        is_rounding = remainder <= self.total_variance * rank_tolerance(self.moments.width)
+        return 0.0 if dropped <= 0 or is_rounding else remainder / dropped
+
+    def covariance(self, power: Literal[1, -1] = 1) -> Floats:
+        """The kept variances, with `noise_variance` in other directions; or its pseudo-inverse."""
+        width = self.moments.width
+        check_matrices(1, width)
+        axes, variances = self.components[: self.rank], self.variances[: self.rank]
+        rest = self.noise_variance and self.noise_variance**power
+        matrix = axes.T * (variances**power - rest) @ axes
+        matrix += rest * np.eye(width)
+        return (
+            matrix if self.scales is None else matrix * np.outer(self.scales, self.scales) ** power
+        )
 
     @cached_property
     def column_deviations(self) -> Floats:
