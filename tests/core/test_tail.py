@@ -39,6 +39,16 @@ def test_true_members_fall_below_five_percent_about_that_often(kind, count, widt
     assert 0.02 < np.mean(below) < 0.1
 
 
+@pytest.mark.parametrize("kind", [LDA, QDA, RDA])
+def test_classes_of_two_rows_do_not_reject_their_own_members(kind):
+    y, below = np.arange(330) % 15, []
+    for random in map(np.random.default_rng, range(12)):
+        X = random.standard_normal((330, 10)) + 3 * random.standard_normal((15, 10))[y]
+        typicality = kind().fit(X[:30], y[:30]).typicality(X[30:])
+        below.append(np.mean(typicality[np.arange(300), y[30:]] < 0.01))
+    assert np.mean(below) < 0.04
+
+
 @pytest.mark.parametrize(
     ("model", "most"), [(LDA(), 0.1), (RDA(), 0.4), (RDA(priors="equal"), 0.4)]
 )

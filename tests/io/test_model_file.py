@@ -10,7 +10,7 @@ from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 import covaria as cv
-from tests.tables import close
+from tests.tables import blobs, close
 
 KEPT = Path(__file__).with_name("models")
 
@@ -62,3 +62,17 @@ def test_foreign_and_newer_files_are_refused(tmp_path):
     for name, message in cases.items():
         with pytest.raises(ValueError, match=message):
             cv.load(tmp_path / name)
+
+
+def test_a_file_does_not_grow_when_it_is_loaded_and_saved_again(tmp_path):
+    original = KEPT / "format-1" / "wide-qda.covaria"
+    cv.save(cv.load(original), tmp_path / "again")
+    assert len(load_file(tmp_path / "again")) == len(load_file(original))
+
+
+def test_a_saved_model_keeps_its_law_of_typicality(tmp_path, monkeypatch):
+    X, y = blobs(5, 8)
+    model = cv.RegularizedDiscriminantAnalysis().fit(X, y)
+    cv.save(model, tmp_path / "model")
+    monkeypatch.delattr("covaria.methods.gaussian.fit_tail")
+    close(cv.load(tmp_path / "model").typicality(X), model.typicality(X))

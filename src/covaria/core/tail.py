@@ -159,15 +159,18 @@ def _corrected(law: Tail, codes: Integers, distances: Floats) -> Tail:
     low, middle, high = np.quantile(logs, [0.25, 0.5, 0.75])
     logs = logs.clip(middle - 3 * (high - low), middle + 3 * (high - low))
     gaps = np.bincount(codes, logs - logs.mean(), len(sizes)) / sizes.clip(1)
-    variance = max(((logs - logs.mean() - gaps[codes]) ** 2).sum() / spare, 1e-12)
-    # A class keeps its own mean as far as the classes differ by more than chance.
-    between = max(0.0, (sizes @ gaps**2 - variance * (len(codes) - spare - 1)) / len(codes))
-    trust = sizes * between / (sizes * between + variance)
-    from_numerator = polygamma(1, law.numerators / 2)
+    variance = ((logs - logs.mean() - gaps[codes]) ** 2).sum() / spare
     from_denominator = polygamma(1, law.denominators / 2)
-    excess = max(0.0, variance - (from_numerator + from_denominator)[codes].mean())
+    predicted = (polygamma(1, law.numerators / 2) + from_denominator)[codes].mean()
+    excess = max(0.0, variance - predicted)
+    # A class keeps its own mean as far as the classes differ by more than chance. Its rows share
+    # that mean's error, so one of them says nothing new: those of a pair lie equally far out.
+    free, chance = sizes - (sizes > 1), max(variance, predicted)
+    between = max(0.0, (free @ gaps**2 - chance * (len(codes) - spare - 1)) / free.sum())
+    trust = free * between / (free * between + chance)
+    doubt = between * (1 - trust) + chance / free.sum()  # about a class's own mean
     # The trigamma function is close to 1 / (x - 1/2) here.
-    widened = 2 / (from_denominator + excess + between * (1 - trust)) + 1
+    widened = 2 / (from_denominator + excess + doubt) + 1
     halves, widened_halves = law.numerators / 2, np.minimum(widened, law.denominators) / 2
     expected = digamma(halves) - np.log(halves) - digamma(widened_halves) + np.log(widened_halves)
     scales = law.scales * np.exp(logs.mean() + trust * gaps - expected)

@@ -8,7 +8,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -25,11 +25,12 @@ from covaria.core.moments import Moments
 from covaria.core.rows import Rows
 from covaria.core.space import Frame
 from covaria.core.span import RowSpan
-from covaria.core.tail import HeldOut
+from covaria.core.tail import HeldOut, Tail
 from covaria.core.types import Labels
 from covaria.io.output import whole_file
 from covaria.io.plan import Preparation
 from covaria.methods.classifier import Classifier, Recipe
+from covaria.methods.gaussian import Gaussian
 from covaria.methods.pca import PCARecipe, PrincipalComponents
 
 FORMAT, VERSION = "covaria", 1
@@ -59,7 +60,7 @@ def _family(base: type) -> Iterator[type]:
 RECORDS: dict[str, type] = {
     record.__name__: record
     for record in (
-        *(Saved, Preparation, Moments, Rows, RowSpan, Frame, Metric, HeldOut, Linear),
+        *(Saved, Preparation, Moments, Rows, RowSpan, Frame, Metric, HeldOut, Tail, Linear),
         *(PCARecipe, PrincipalComponents, *(method.recipe for method in METHODS.values())),
         *_family(Recipe),
         *_family(Classifier),
@@ -136,6 +137,8 @@ class _Encoder:
             value = value.item()
         if value is None or isinstance(value, str | int | float):
             return value
+        if isinstance(value, Gaussian):
+            value = replace(value, saved_tail=value.tail)
         if is_dataclass(value) and RECORDS.get(type(value).__name__) is type(value):
             parts = {field.name: self.encode(getattr(value, field.name)) for field in fields(value)}
             return {"record": type(value).__name__, "fields": parts}
@@ -163,21 +166,26 @@ class _Encoder:
         return self._stored[id(array)][1]
 
 
-def _decode(node: Any, tensors: Mapping[str, NDArray[Any]]) -> Any:
-    match node:
-        case {"record": name, "fields": parts}:
-            return RECORDS[name](**{key: _decode(part, tensors) for key, part in parts.items()})
-        case {"tensor": name, "axes": axes}:
-            tensor = tensors[name]
-            return tensor.view(node.get("view", tensor.dtype)).transpose(axes)
-        case {"objects": items}:
-            return np.fromiter((_decode(item, tensors) for item in items), object, len(items))
-        case {"pairs": pairs}:
-            return {_decode(key, tensors): _decode(item, tensors) for key, item in pairs}
-        case {"tuple": items}:
-            return tuple(_decode(item, tensors) for item in items)
-        case {"list": items}:
-            return [_decode(item, tensors) for item in items]
-        case dict() | list():
-            raise ValueError("unknown node")
-    return node
+def _decode(tree: Any, tensors: Mapping[str, NDArray[Any]]) -> Any:
+    arrays: dict[str, NDArray[Any]] = {}  # What records shared when saved, they share again.
+
+    def decode(node: Any) -> Any:
+        match node:
+            case {"record": name, "fields": parts}:
+                return RECORDS[name](**{key: decode(part) for key, part in parts.items()})
+            case {"tensor": name, "axes": axes}:
+                tensor = tensors[name].view(node.get("view", tensors[name].dtype))
+                return arrays.setdefault(name, tensor.transpose(axes))
+            case {"objects": items}:
+                return np.fromiter(map(decode, items), object, len(items))
+            case {"pairs": pairs}:
+                return {decode(key): decode(item) for key, item in pairs}
+            case {"tuple": items}:
+                return tuple(map(decode, items))
+            case {"list": items}:
+                return list(map(decode, items))
+            case dict() | list():
+                raise ValueError("unknown node")
+        return node
+
+    return decode(tree)

@@ -26,6 +26,7 @@ class Gaussian(Classifier):
     priors: Floats
     held_out: HeldOut | None
     temperature: float = 1.0  # divides the scores, where tuning found the odds too bold
+    saved_tail: Tail | None = None  # from a model file, so that no later version changes a verdict
 
     @property
     def gaussian(self) -> "Gaussian":
@@ -76,7 +77,7 @@ class Gaussian(Classifier):
 
     @cached_property
     def tail(self) -> Tail:
-        return fit_tail(self.space(), self.metric, self.held_out)
+        return self.saved_tail or fit_tail(self.space(), self.metric, self.held_out)
 
     @cached_property
     def _distance_kernel(self) -> Kernel:
@@ -104,7 +105,7 @@ class Gaussian(Classifier):
     def calibrated(self, codes: Integers, distances: Floats) -> Self:
         sizes = self.moments.sizes[codes]
         held_out = HeldOut(codes, distances * sizes / (sizes + 1), refitted=True)
-        return replace(self, held_out=held_out)
+        return replace(self, held_out=held_out, saved_tail=None)
 
     def marginal(self, columns: Integers) -> "Gaussian":
         return self.refitted(self.recipe, columns)
