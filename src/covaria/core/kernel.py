@@ -89,11 +89,6 @@ def map_rows(
             return namespace(scores).astype(scores, values.dtype, copy=False)
         return scores
 
-    @np.errstate(all="ignore")
-    def fill(share: slice) -> None:
-        for span in spans(share.stop, step, share.start):
-            results[span] = evaluate(values[span])
-
     try:
         if count == 1 and isinstance(values, np.ndarray):
             return evaluate(values)
@@ -101,15 +96,23 @@ def map_rows(
         step = min(step, max(1, (2**21 if host else 2**25) // working))
         if count <= step * (3 if host else 1):
             return evaluate(values[:, ...])
-        if not host:
-            return namespace(values).concat(
-                [evaluate(values[at, ...]) for at in spans(count, step)]
-            )
-        first = evaluate(values[:1])
-        results = np.empty((count, *first.shape[1:]), first.dtype)
-        in_parallel(fill, shares(count, count * (operations + 16 * working)))
+        if host:
+            return _on_threads(evaluate, values, step, operations + 16 * working)
+        return namespace(values).concat([evaluate(values[at, ...]) for at in spans(count, step)])
     except NotFiniteError:
         refuse_non_finite(values, names)
+
+
+def _on_threads(evaluate: BlockFunction, values: Array, step: int, row_operations: int) -> Array:
+    count, first = values.shape[0], evaluate(values[:1])
+    results = np.empty((count, *first.shape[1:]), first.dtype)
+
+    @np.errstate(all="ignore")
+    def fill(share: slice) -> None:
+        for span in spans(share.stop, step, share.start):
+            results[span] = evaluate(values[span])
+
+    in_parallel(fill, shares(count, count * row_operations))
     return results
 
 

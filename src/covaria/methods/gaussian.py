@@ -15,9 +15,12 @@ from covaria.core.moments import Moments
 from covaria.core.rows import Rows
 from covaria.core.space import Space, space_of
 from covaria.core.tail import HeldOut, Tail, fit_tail, held_out_distances, is_textbook
-from covaria.core.threads import blas_for
+from covaria.core.threads import blas_for, in_parallel, shares
 from covaria.core.types import Array, Floats, Integers
 from covaria.methods.classifier import Classifier, Recipe, classes_of
+
+# One value of the F law takes about as long as this many multiply-adds.
+TAIL_OPERATIONS = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,8 +92,11 @@ class Gaussian(Classifier):
     def typicality(self, values: Array, codes: Integers | None = None) -> Array:
         tail = self.tail
         if codes is not None:
-            distances = to_host(self.mahalanobis(values))
-            return tail.typicality(distances[np.arange(len(codes)), codes], codes)
+            own = to_host(self.mahalanobis(values))[np.arange(len(codes)), codes]
+            parts = shares(len(codes), len(codes) * TAIL_OPERATIONS)
+            return np.concatenate(
+                in_parallel(lambda at: tail.typicality(own[at], codes[at]), parts)
+            )
         return self.mahalanobis(
             values, lambda block: beside(tail.typicality(to_host(block)), block)
         )
