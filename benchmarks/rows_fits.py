@@ -63,8 +63,9 @@ def large_pca(count, width, components, tolerance):
 
 
 def streaming_pca():
-    for shape in TALL:
-        X, batch = classes(*shape)[0], 10_000
+    small = [((200_000, 16), 1000), ((20_000, 100), 100)]
+    for shape, batch in [*((shape, 10_000) for shape in TALL), *small]:
+        X = classes(*shape)[0]
         batches = np.split(X, len(X) // batch)
 
         def stream(model, batches=batches):

@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
+from covaria.core.backlog import Backlog
 from covaria.core.blocks import to_host
 from covaria.core.chunked import is_chunked, map_chunks
 from covaria.core.errors import InputError, listing
@@ -29,10 +30,14 @@ class State:
     """Replaced whole by each fit, so that one that fails leaves the estimator as it was."""
 
     recipe: Any
-    moments: Moments
+    backlog: Backlog
     model: Any = None  # `partial_fit` leaves the solving until an answer is asked for
     preparation: "Preparation | None" = None  # from a model that the command line saved
     classes: Labels | None = None  # announced to `partial_fit`
+
+    @property
+    def moments(self) -> Moments:
+        return self.backlog.moments
 
 
 class MomentsEstimator(BaseEstimator):
@@ -70,16 +75,16 @@ class MomentsEstimator(BaseEstimator):
 
     @property
     def n_features_in_(self) -> int:
-        return self._fitted.moments.width
+        return self._fitted.backlog.width
 
     @property
     def feature_names_in_(self) -> Labels:
-        if (names := self._fitted.moments.features) is None:
+        if (names := self._fitted.backlog.features) is None:
             raise AttributeError("The columns had no names.")
         return np.array(names, dtype=object)
 
     def _keep(self, recipe: Any, model: Any) -> Self:
-        self._state = State(recipe, model.moments, model)
+        self._state = State(recipe, Backlog(model.moments), model)
         return self
 
     def _fit_moments(self, moments: Moments) -> Self:
@@ -90,10 +95,12 @@ class MomentsEstimator(BaseEstimator):
 
     def _add(self, moments: Moments, recipe: Any, classes: Labels | None = None) -> Self:
         if not self.__sklearn_is_fitted__():
-            self._state = State(recipe, moments, classes=classes)
+            self._state = State(recipe, Backlog(moments), classes=classes)
             return self
-        merged, preparation = self._state.moments + moments, self._state.preparation
-        self._state = State(recipe, merged, None, preparation, classes)
+        return self._go_on(Backlog(self._state.moments + moments), recipe, classes)
+
+    def _go_on(self, backlog: Backlog, recipe: Any, classes: Labels | None = None) -> Self:
+        self._state = State(recipe, backlog, None, self._state.preparation, classes)
         return self
 
     def _batch(self, X: Any) -> Any:
@@ -101,7 +108,7 @@ class MomentsEstimator(BaseEstimator):
         return self._values(X) if self.__sklearn_is_fitted__() and not is_chunked(X) else X
 
     def _check_names(self, X: Any) -> None:
-        given, known = column_names(X), self._fitted.moments.features
+        given, known = column_names(X), self._fitted.backlog.features
         if given != known and given is not None and known is not None:
             # Its message lists the unseen, missing or reordered names, as users of it expect.
             if not is_chunked(X):
@@ -119,10 +126,10 @@ class MomentsEstimator(BaseEstimator):
         if type(X) is not np.ndarray:
             self._check_names(X)
         values = as_matrix(X)[0]
-        if values.shape[1] != state.moments.width:
+        if values.shape[1] != state.backlog.width:
             raise InputError(
                 f"X has {values.shape[1]} features, but {type(self).__name__} is expecting "
-                f"{state.moments.width} features as input. Give the columns that it was fitted on."
+                f"{state.backlog.width} features as input. Give the columns that it was fitted on."
             )
         if state.preparation is not None and state.preparation.log:
             values = to_host(values).astype(np.float64)

@@ -44,7 +44,10 @@ class PCA(FeaturesMixin, MomentsEstimator):
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add a batch of any size. The result is that of one fit on all the rows so far."""
-        return self._add(Moments.of(self._batch(X), None, sample_weight), self._recipe())
+        values, recipe = self._batch(X), self._recipe()
+        if sample_weight is None and self.__sklearn_is_fitted__():
+            return self._go_on(self._state.backlog.with_rows(values), recipe)
+        return self._add(Moments.of(values, None, sample_weight), recipe)
 
     def fit_moments(self, moments: Moments) -> Self:
         return self._fit_moments(moments)

@@ -7,6 +7,7 @@ from typing import Any
 from sklearn.utils.metaestimators import available_if
 
 import covaria
+from covaria.core.backlog import Backlog
 from covaria.core.errors import InputError
 from covaria.core.moments import Moments
 from covaria.core.types import Array
@@ -63,5 +64,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     accepted = kind._get_param_names()
     settings = [field.name for field in fields(saved.recipe) if field.name in accepted]
     estimator = kind(**{name: getattr(saved.recipe, name) for name in settings})
-    estimator._state = State(**vars(saved))
+    estimator._state = State(
+        saved.recipe, Backlog(saved.moments), saved.model, saved.preparation, saved.classes
+    )
     return estimator
