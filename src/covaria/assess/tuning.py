@@ -36,8 +36,9 @@ SCORED_ROWS = 10_000
 REPEATS, REPEATED_ROWS = 3, 500
 # A setting ties with the best within so many standard errors.
 TIE_ERRORS = 0.5
-# Classes with fewer rows than columns barely show their own shapes, so those need more proof.
-SCARCE_TIE_ERRORS = 2.0
+# Classes with fewer rows than columns barely show their own shapes, so those need more proof,
+# and repay less search.
+SCARCE_TIE_ERRORS, SCARCE_COARSE_OPERATIONS = 2.0, 2e6
 # Beyond these, a covariance for each class in each fold is too large or too slow to try.
 MOST_CLASSES, MOST_VALUES, MOST_OPERATIONS = 300, 8e6, 1e10
 
@@ -113,12 +114,12 @@ class TunedRecipe(Recipe):
             )
             width = rows.values.shape[1]
             count = counted.frequencies.sum()
-            is_scarce = count <= REPEATED_ROWS and count <= 10 * _varying_columns(counted)
+            is_noisy = count <= REPEATED_ROWS and count <= 10 * _varying_columns(counted)
             random, pooled = (
                 np.random.default_rng(self.random_state),
                 self.pools(rows.class_count, width),
             )
-            return [_folds(counted, random, pooled) for _ in range(REPEATS if is_scarce else 1)]
+            return [_folds(counted, random, pooled) for _ in range(REPEATS if is_noisy else 1)]
         except ValueError:
             self.scan(rows)  # It fails too, and names a bad row by its place in the whole table.
             raise
@@ -129,7 +130,9 @@ class TunedRecipe(Recipe):
         size = min(moments.width, moments.row_count)
         only_pooled = moments.is_pooled or self.pools(len(moments.counts), size)
         poolings = [1.0] if only_pooled else sorted(self.poolings, reverse=True)
-        if self.poolings == POOLINGS and len(moments.counts) * size**3 > COARSE_OPERATIONS:
+        is_scarce = moments.sizes.max() < np.count_nonzero(moments.total_squares)
+        affordable = SCARCE_COARSE_OPERATIONS if is_scarce else COARSE_OPERATIONS
+        if self.poolings == POOLINGS and len(moments.counts) * size**3 > affordable:
             poolings = poolings[::2]
         amounts = [check_shrinkage(amount) for amount in self.shrinkages]
         tasks = [(folds, fold) for folds in divisions if len(folds) > 1 for fold in folds]
@@ -145,11 +148,7 @@ class TunedRecipe(Recipe):
             return replace(recipe, pooling=poolings[0], shrinkage=fallback), 1.0
         held = [fold.rows for fold in divisions[0]]
         copies = len(divisions) * sum(map(len, held)) / sum(rows.sample_count for rows in held)
-        errors = (
-            SCARCE_TIE_ERRORS
-            if moments.sizes.max() < np.count_nonzero(moments.total_squares)
-            else TIE_ERRORS
-        )
+        errors = SCARCE_TIE_ERRORS if is_scarce else TIE_ERRORS
         holdouts, trials = zip(*tried, strict=True)
         row, column = choose(Trial(*map(np.concatenate, zip(*trials, strict=True))), copies, errors)
         pooling, amount = float(poolings[row]), amounts[column]
