@@ -1,8 +1,7 @@
 """Score every setting of the two dials on held-out rows, and choose among them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -18,7 +17,8 @@ from covaria.methods.priors import Priors, priors_for
 # Settings whose losses differ by less than this part of one row's are tied.
 TIE_ROWS = 0.25
 TYPICAL_MARGIN = 20.0
-TEMPERED_ROWS = 400
+# A fold keeps about this many scores of each setting, from which to find the temperature.
+KEPT_ODDS = 5000
 
 Amounts: TypeAlias = Sequence[str | float]
 
@@ -31,57 +31,29 @@ class Trial(NamedTuple):
     misfits: Floats  # minus the log density under the row's own class
 
 
-@dataclass(frozen=True, eq=False)
-class Holdout:
-    """A fold's rows, in the coordinates of the moments of all other folds."""
+def try_grid(
+    training: Moments, rows: Rows, priors: Priors, poolings: Sequence[float], amounts: Amounts
+) -> tuple[Trial, HeldOutOdds] | None:
+    """Also gives the odds of some of the rows, with leading axes for poolings and amounts."""
+    rows, class_count = rows.among(training.classes), len(training.counts)
+    if class_count < 2 or not len(rows) or not training.total_squares.any():
+        return None
+    rows = rows.sample(max(200, int(4e6 / (len(amounts) * class_count))))
+    space = space_of(training, pooled=min(poolings) == 1, textbook=amounts == [0])
+    inside, outside = space.frame.coordinates(rows.values)
+    shares = priors_for(priors, training)
+    log_priors = np.log(np.maximum(shares, 1e-300))[:, None, None]
+    weights = rows.frequencies * (shares * training.total_count / training.counts)[rows.codes]
+    some = slice(None, None, -(-len(rows) // int(np.clip(KEPT_ODDS // class_count, 20, 400))))
 
-    space: Space
-    inside: Floats
-    outside: Floats
-    codes: Integers
-    weights: Floats
-    log_priors: Floats
-
-    @classmethod
-    def of(
-        cls,
-        training: Moments,
-        rows: Rows,
-        priors: Priors,
-        poolings: Sequence[float],
-        amounts: Amounts,
-    ) -> Self | None:
-        rows = rows.among(training.classes)
-        if len(training.counts) < 2 or not len(rows) or not training.total_squares.any():
-            return None
-        rows = rows.sample(max(200, int(4e6 / (len(amounts) * len(training.counts)))))
-        space = space_of(training, pooled=min(poolings) == 1, textbook=amounts == [0])
-        inside, outside = space.frame.coordinates(rows.values)
-        shares = priors_for(priors, training)
-        weights = rows.frequencies * (shares * training.total_count / training.counts)[rows.codes]
-        # A wide table's frame holds its rows, which have now served.
-        space = replace(space, frame=replace(space.frame, span=None))
-        return cls(space, inside, outside, rows.codes, weights, np.log(np.maximum(shares, 1e-300)))
-
-    @np.errstate(all="ignore")
-    def try_grid(self, poolings: Sequence[float], amounts: Amounts) -> Trial:
-        rows = self.log_priors[:, None, None], self.codes, self.weights
-        judged = (
-            _judged(_log_densities(self.space, self.inside, self.outside, pooling, amounts), *rows)
-            for pooling in poolings
-        )
-        return Trial(self.weights, *(np.stack(part, axis=1) for part in zip(*judged, strict=True)))
-
-    @np.errstate(all="ignore")
-    def odds(self, pooling: float, amount: str | float) -> HeldOutOdds:
-        """Under one setting, for as many of the rows as settle one number."""
-        some = slice(None, None, -(-len(self.codes) // TEMPERED_ROWS))
-        scores = _log_densities(
-            self.space, self.inside[some], self.outside[some], pooling, [amount]
-        )
-        return HeldOutOdds(
-            scores[:, 0] + self.log_priors[:, None], self.codes[some], self.weights[some]
-        )
+    judged, odds = [], []
+    with np.errstate(all="ignore"):
+        for pooling in poolings:
+            scores = _log_densities(space, inside, outside, pooling, amounts)
+            odds.append((scores[:, :, some] + log_priors).swapaxes(0, 1))
+            judged.append(_judged(scores, log_priors, rows.codes, weights))
+    trial = Trial(weights, *(np.stack(parts, axis=1) for parts in zip(*judged, strict=True)))
+    return trial, HeldOutOdds(np.stack(odds), rows.codes[some], weights[some])
 
 
 def _judged(

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covaria.assess.temperature import temperature
-from covaria.assess.trials import Holdout, Trial, choose
+from covaria.assess.temperature import HeldOutOdds, temperature
+from covaria.assess.trials import Trial, choose, try_grid
 from covaria.core.blocks import to_host
 from covaria.core.errors import InputError
 from covaria.core.folds import assign_folds, measure_some, members_of, merged
@@ -137,10 +137,9 @@ class TunedRecipe(Recipe):
         amounts = [check_shrinkage(amount) for amount in self.shrinkages]
         tasks = [(folds, fold) for folds in divisions if len(folds) > 1 for fold in folds]
 
-        def try_without(task: tuple[Sequence[Fold], Fold]) -> tuple[Holdout, Trial] | None:
+        def try_without(task: tuple[Sequence[Fold], Fold]) -> tuple[Trial, HeldOutOdds] | None:
             training = merged([other.moments for other in task[0] if other is not task[1]])
-            holdout = Holdout.of(training, task[1].rows, recipe.priors, poolings, amounts)
-            return None if holdout is None else (holdout, holdout.try_grid(poolings, amounts))
+            return try_grid(training, task[1].rows, recipe.priors, poolings, amounts)
 
         each = size**2 * (moments.row_count + 10 * size * len(poolings))
         if not (tried := [*filter(None, in_parallel(try_without, tasks, each * len(tasks)))]):
@@ -149,13 +148,12 @@ class TunedRecipe(Recipe):
         held = [fold.rows for fold in divisions[0]]
         copies = len(divisions) * sum(map(len, held)) / sum(rows.sample_count for rows in held)
         errors = SCARCE_TIE_ERRORS if is_scarce else TIE_ERRORS
-        holdouts, trials = zip(*tried, strict=True)
-        row, column = choose(Trial(*map(np.concatenate, zip(*trials, strict=True))), copies, errors)
-        pooling, amount = float(poolings[row]), amounts[column]
-        odds = in_parallel(
-            lambda each: each.odds(pooling, amount), holdouts, size**3 * 10 * len(tasks)
-        )
-        return replace(recipe, pooling=pooling, shrinkage=amount), temperature(odds, copies)
+        trials, odds = zip(*tried, strict=True)
+        trial = Trial(*map(np.concatenate, zip(*trials, strict=True)))
+        pooling, amount = choose(trial, copies, errors)
+        tuned = replace(recipe, pooling=float(poolings[pooling]), shrinkage=amounts[amount])
+        chosen = [fold._replace(scores=fold.scores[pooling, amount]) for fold in odds]
+        return tuned, temperature(chosen, copies)
 
 
 def _folds(rows: Rows, random: np.random.Generator, pooled: bool) -> list[Fold]:

@@ -1,4 +1,4 @@
-"""Each class's count, mean and centred scatter, and their exact merge."""
+"""Each class's count, mean and centred scatter."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -8,11 +8,12 @@ import numpy as np
 from covaria.core.blocks import is_single
 from covaria.core.chunked import is_chunked, reduce_chunks
 from covaria.core.eigen import EPSILON
-from covaria.core.errors import InputError, listing
+from covaria.core.errors import InputError
 from covaria.core.inputs import Names, check_some_weight, refuse_non_finite
-from covaria.core.labels import encode, union
+from covaria.core.labels import encode
 from covaria.core.lazy import cached_property
 from covaria.core.limits import check_matrices
+from covaria.core.merge import check_alike, merge
 from covaria.core.rows import Rows, joined
 from covaria.core.scan import scan
 from covaria.core.span import column_statistics
@@ -285,7 +286,7 @@ class Moments:
             return self
         parts = (self, *others)
         for other in others:
-            _check_alike(self, other)
+            check_alike(self, other)
         features = next((part.features for part in parts if part.features), None)
         resolution = max(part.resolution for part in parts)
         pooled = any(part.pooled for part in parts)
@@ -294,7 +295,7 @@ class Moments:
             return replace(Moments.of_rows(rows, pooled, owned=True), resolution=resolution)
         total = self
         for other in others:
-            classes, counts, means, scatter = _merged(total, other, pooled)
+            classes, counts, means, scatter = merge(total, other, pooled)
             origin = (total.row_count + other.row_count, features, resolution, pooled)
             total = Moments(classes, counts, means, _diagonals(scatter), scatter, None, *origin)
         return total
@@ -312,46 +313,3 @@ def _counted(rows: Rows, copy: bool) -> Rows:
     """The rows that have weight, with only their own classes."""
     kept = rows.take(np.flatnonzero(rows.frequencies)) if copy else rows
     return kept if kept.classes is None else kept.among(kept.classes[np.unique(kept.codes)])
-
-
-def _check_alike(first: Moments, second: Moments) -> None:
-    if first.width != second.width:
-        raise InputError(f"Moments of {first.width} and of {second.width} columns cannot merge.")
-    if first.features and second.features and first.features != second.features:
-        raise InputError(
-            f"The columns differ: {listing(first.features)} against {listing(second.features)}. "
-            "Give the same columns in the same order."
-        )
-    if (first.classes is None) != (second.classes is None):
-        raise InputError("Moments with labels cannot merge with moments without them.")
-
-
-def _merged(
-    first: Moments, second: Moments, pooled: bool
-) -> tuple[Labels | None, Floats, Floats, Floats]:
-    """Scatters add, plus `n1 n2 / (n1 + n2)` times the square of the gap between the means."""
-    classes, size = first.classes, len(first.counts)
-    ours: slice | Integers = slice(None)
-    theirs: slice | Integers = slice(None)
-    others = second.classes
-    if classes is not None and others is not None and not np.array_equal(classes, others):
-        merged = union(classes, others)
-        ours, theirs = merged.searchsorted(classes), merged.searchsorted(others)
-        classes, size = merged, len(merged)
-    check_matrices(1 if pooled else size, first.width)
-    counts, added, means = np.zeros(size), np.zeros(size), np.empty((size, first.width))
-    counts[ours], added[theirs] = first.counts, second.counts
-    means[theirs] = second.means
-    means[ours] = first.means
-    gaps = np.zeros_like(means)
-    gaps[theirs] = second.means - means[theirs]
-    share = added / (counts + added)
-    means += gaps * share[:, None]
-    gaps *= np.sqrt(counts * share)[:, None]
-    if pooled:
-        scatter = gaps.T @ gaps + first.matrices(pooled) + second.matrices(pooled)
-    else:
-        scatter = gaps[:, :, None] * gaps[:, None, :]
-        scatter[ours] += first.matrices()
-        scatter[theirs] += second.matrices()
-    return classes, counts + added, means, scatter
