@@ -8,8 +8,9 @@ demo: $(VENV)/installed-geo
 	$(BIN)/python examples/wine.py demo/wine.csv
 	$(BIN)/covaria classify demo/wine.csv --label cultivar --out demo/result.csv --report demo/report.html
 
+# The timeout keeps one process's idle BLAS threads off the cores that another needs.
 test: $(VENV)/installed-test
-	$(BIN)/python -m pytest
+	OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

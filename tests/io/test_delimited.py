@@ -38,8 +38,8 @@ def read(tmp_path):
         TEXT.replace("\n", "\r\r\n"),
         TEXT.strip(),
         *(TEXT.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "utf-32", "cp1252")),
-        gzip.compress(TEXT.encode()),
-        gzip.compress(TEXT.encode("utf-16")),
+        gzip.compress(TEXT.encode(), mtime=0),
+        gzip.compress(TEXT.encode("utf-16"), mtime=0),
     ],
 )
 def test_every_dialect_gives_the_same_table(read, content):
