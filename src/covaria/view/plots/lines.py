@@ -124,9 +124,10 @@ def linear_map(matrix: Any, *, figure: Any = None, ax: Axes | None = None) -> Ax
         key.ax.fill(*outline.T, color=colour, alpha=0.6, linewidth=0)
         key.add(text, color=colour, marker="s")
     values, vectors = np.linalg.eig(matrix)
-    if np.iscomplexobj(values):
+    if values.imag.any():
         key.add("no real\neigenvector")
     else:
+        values, vectors = values.real, vectors.real
         # A shear has one direction, which the solver reports twice.
         order = np.argsort(-values)[: 1 if abs(np.linalg.det(vectors)) < 1e-6 else 2]
         for at, colour in zip(order, (COLOURS[5], COLOURS[2]), strict=False):
