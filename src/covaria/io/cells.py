@@ -200,7 +200,7 @@ def find_decimals(sample: pl.DataFrame, where: str, *, semicolons: bool) -> dict
         cells.reshape(sample.width, -1).sum(axis=1)
         for cells in (as_point & ~as_comma, as_comma & ~as_point, unclear)
     )
-    overall = _majority(points.sum(), commas.sum())
+    overall = _majority(int(points.sum()), int(commas.sum()))
     decimals = {}
     for index, name in enumerate(sample.columns):
         own = points[index] + commas[index] > 0

@@ -85,7 +85,7 @@ class LinearModel(Gaussian):
         wanted, amount = self.recipe.n_components, self.recipe.min_between_variance
         counts = [] if amount is None else [fewest_reaching(variances, amount)]
         if wanted is not None and is_share(wanted):
-            counts.append(fewest_reaching(variances, wanted * variances.sum()))
+            counts.append(fewest_reaching(variances, wanted * float(variances.sum())))
         elif wanted is not None:
             counts.append(min(int(wanted), len(variances)))
         return max(counts, default=len(variances))

@@ -115,7 +115,7 @@ def _widths(points: Floats, tolerance: float | None) -> Floats:
         return np.empty(0)
     # Rounded coordinates fall in exact rows, so no strip is thinner than their step.
     gaps = np.diff(np.sort(points))
-    finest = max(size * FINEST, min(gaps[gaps > 0].min() / 2, tolerance or np.inf))
+    finest = max(float(size) * FINEST, min(float(gaps[gaps > 0].min()) / 2, tolerance or np.inf))
     return np.asarray(finest * 1.0001 * 2 ** np.arange(0, max(np.log2(size / finest), 2) + 1, 0.5))
 
 

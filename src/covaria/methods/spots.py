@@ -47,7 +47,7 @@ def find_spots(image: Any) -> Floats:
     real = np.bincount(spot, height >= np.minimum(faintest, peaks[patch] / 2)) > 0
     y, x = np.divmod(lit, glow.shape[1])
     sums = np.column_stack([np.bincount(spot, height * x), np.bincount(spot, height * y)])
-    return (sums / np.bincount(spot, height)[:, None] + 1)[real]
+    return np.asarray(sums / np.bincount(spot, height)[:, None] + 1)[real]
 
 
 def _patches(lit: Integers, height: Floats, shape: tuple[int, ...]) -> tuple[Integers, Floats]:

@@ -29,7 +29,7 @@ def sections(found: Discriminant) -> list[Section]:
         "feature": [f"LD{at + 1}" for at in range(len(shares))],
         "eigenvalue": model.eigenvalues.tolist(),
         "share": [*map(percent, shares)],
-        "cumulative": [*map(percent, shares.cumsum())],
+        "cumulative": [*map(percent, shares.cumsum().tolist())],
     }
     rest: list[Section] = []
     if statistics is not None:

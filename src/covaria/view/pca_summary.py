@@ -41,7 +41,7 @@ def sections(model: PrincipalComponents) -> list[Section]:
     listed = max(count, min(10, len(shares)))
     rows = [
         [f"PC{at + 1}", float(model.variances[at]), percent(shares[at]), percent(total)]
-        for at, total in enumerate(shares[:listed].cumsum())
+        for at, total in enumerate(shares[:listed].cumsum().tolist())
     ]
     variances = Table(["component", "variance", "share", "cumulative"], rows, len(shares) - listed)
     return [
