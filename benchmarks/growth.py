@@ -1,6 +1,5 @@
 """`python -m benchmarks.growth`: time and working memory for ten times the rows."""
 
-import subprocess
 import sys
 import tempfile
 import time
@@ -9,16 +8,9 @@ from pathlib import Path
 import covaria
 from benchmarks.harness import best_time
 from benchmarks.inputs import classes
-from benchmarks.rows_commands import write_table
+from benchmarks.rows_commands import command_megabytes, write_table
 from benchmarks.sweep import peak_megabytes
 
-# A child's peak memory starts from its parent's, so a small process stands between.
-WATCHER = """
-import resource, subprocess, sys
-subprocess.run([sys.executable, "-m", "covaria", *sys.argv[1:]], capture_output=True, check=True)
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-print(peak / (1e6 if sys.platform == "darwin" else 1e3))
-"""
 ESTIMATORS = [
     covaria.PCA,
     covaria.LinearDiscriminantAnalysis,
@@ -46,13 +38,9 @@ def main(megabytes=500):
         for command in ("classify --method lda --cv none", "classify", "pca"):
             print(f"{command:<44}", end="")
             for file in files:
-                start, arguments = time.perf_counter(), [*command.split(), file, "--label", "kind"]
-                peak = subprocess.check_output([sys.executable, "-c", WATCHER, *arguments])
-                print(
-                    f"{time.perf_counter() - start:10.1f} s {float(peak):6.0f} MB",
-                    end="",
-                    flush=True,
-                )
+                start = time.perf_counter()
+                peak = command_megabytes(*command.split(), file, "--label", "kind")
+                print(f"{time.perf_counter() - start:10.1f} s {peak:6.0f} MB", end="", flush=True)
             print()
 
 

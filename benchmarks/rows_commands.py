@@ -31,12 +31,24 @@ model = LinearDiscriminantAnalysis(solver="lsqr").fit(X, y)
 open(sys.argv[2], "wb").write(pickle.dumps(model))
 print(model.means_.tolist())
 """
+# A child's peak memory starts from its parent's, so a small process stands between.
+WATCHER = """
+import resource, subprocess, sys
+subprocess.run([sys.executable, "-m", "covaria", *sys.argv[1:]], capture_output=True, check=True)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(peak / (1e6 if sys.platform == "darwin" else 1e3))
+"""
 
 
 def run(*arguments):
     """What a new Python process prints."""
     command = [sys.executable, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+def command_megabytes(*arguments):
+    """The peak memory of the whole process of a Covaria command."""
+    return float(run("-c", WATCHER, *arguments))
 
 
 def write_table(path, megabytes, width=20):

@@ -4,6 +4,7 @@ import sys
 import tempfile
 import tracemalloc
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -119,12 +120,14 @@ def _short(model):
 
 
 def draw_case(random, folder):
+    """A name, a case, and the arguments if it is a command."""
     kind = random.choice(["estimator", "line", "command"], p=[0.9, 0.06, 0.04])
     if kind == "line" and optional("cv2") and optional("skimage"):
         size, width = int(10 ** random.uniform(0.7, 3)), int(random.integers(2, 4))
         if random.random() < 0.5:
-            return "fit_line", rows_lines.track_case((500_000 // size, size, width))
-        return "fit_line(robust)", rows_lines.robust_case(30 * size, width, random.random() < 0.5)
+            return "fit_line", rows_lines.track_case((500_000 // size, size, width)), None
+        clumped = random.random() < 0.5
+        return "fit_line(robust)", rows_lines.robust_case(30 * size, width, clumped), None
     if kind == "command":
         rows_commands.write_table(
             table := Path(folder, "table.csv"), size := int(10 ** random.uniform(0, 2))
@@ -136,14 +139,13 @@ def draw_case(random, folder):
             )
         }
         options = ["--method", "lda", "--cv", "none"] if command == "classify" else []
-        arguments = ["-m", "covaria", command, table, "--label", "kind", "--json", *options]
-        return f"covaria {command}", Case(
-            f"{size} MB or more", lambda: rows_commands.run(*arguments), peer, whatever
-        )
+        arguments = [command, table, "--label", "kind", "--json", *options]
+        ours = partial(rows_commands.run, "-m", "covaria", *arguments)
+        return f"covaria {command}", Case(f"{size} MB or more", ours, peer, whatever), arguments
     X, y, shape, is_ample = draw_table(random)
     cases = list(estimator_cases(X, y, random, is_ample))
     name, ours, theirs = cases[random.integers(len(cases))]
-    return name, Case(shape, ours, theirs, whatever)
+    return name, Case(shape, ours, theirs, whatever), None
 
 
 def peak_megabytes(call):
@@ -159,9 +161,12 @@ def main(seed=0, count=60):
     results = []
     with tempfile.TemporaryDirectory() as folder:
         for number in range(count):
-            name, case = draw_case(np.random.default_rng([seed, number]), folder)
+            name, case, command = draw_case(np.random.default_rng([seed, number]), folder)
             timing = measure(case, rounds=2, budget=0.04)
-            line = f"{timing.ours * 1e3:9.2f} ms {peak_megabytes(case.ours):7.1f} MB"
+            peak = (
+                rows_commands.command_megabytes(*command) if command else peak_megabytes(case.ours)
+            )
+            line = f"{timing.ours * 1e3:9.2f} ms {peak:7.1f} MB"
             line += f"  #{number:<3} {name:<26} {case.shape}"
             results.append((timing.ratio, f"{line}  ({timing.peer})"))
             print(f"{timing.ratio:7.2f}x {line}", file=sys.stderr)  # The peers can take minutes.
