@@ -15,6 +15,8 @@ from tests.tables import (
     QDA,
     RDA,
     TWO_DIAMONDS,
+    Grouped,
+    Prototypes,
     Sebestyen,
     blobs,
     close,
@@ -130,3 +132,32 @@ def test_a_very_wide_table_takes_under_three_times_its_memory(dtype):
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert peak < 3 * X.nbytes
+
+
+def tied_table(flaw, random):
+    sizes = [1, 1, 1, 6, 6, 6, 6, 6] if flaw == "lone rows" else [30, 20, 3, 10]
+    width = {"lone rows": 4, "redundant": 2}.get(flaw, 1)
+    y = np.repeat(range(len(sizes)), sizes)
+    X = random.standard_normal((len(y), width)) * random.lognormal(size=(len(sizes), 1))[y]
+    if flaw == "redundant":
+        X = np.column_stack([X, X.sum(axis=1)])
+    if flaw == "row at the mean":
+        X[y == 2, 0] = [0.1, 0.2, 0.3]
+    return X, y
+
+
+@pytest.mark.parametrize(
+    ("make", "flaw"),
+    [
+        (RDA, "one column"),
+        (lambda: RDA(pooling=0.5, shrinkage=0.1), "row at the mean"),
+        (Prototypes, "redundant"),
+        (Grouped, "lone rows"),
+    ],
+)
+def test_rounding_decides_no_tie(make, flaw):
+    random = np.random.default_rng(0)
+    for _ in range(20):
+        X, y = tied_table(flaw, random)
+        moved = (X + 7.3) * 10 ** random.uniform(-3, 3, X.shape[1])
+        assert_same_answers(make().fit(X, y), X, make().fit(moved, y), moved)

@@ -16,6 +16,8 @@ from covaria.methods.priors import Priors, priors_for
 
 # Settings whose losses differ by less than this part of one row's are tied.
 TIE_ROWS = 0.25
+# In nats a row. Amounts that fit this much alike, as all do on one column, differ only by rounding.
+SAME_FIT = 1e-7
 TYPICAL_MARGIN = 20.0
 # A fold keeps about this many scores of each setting, from which to find the temperature.
 KEPT_ODDS = 5000
@@ -131,4 +133,5 @@ def choose(trial: Trial, copies: float, errors: float) -> tuple[int, int]:
         ties_with(np.unravel_index(means.argmin(), means.shape), errors).any(axis=1).argmax()
     )
     tied = ties_with((pooling, means[pooling].argmin()), errors / 2)[pooling]
-    return pooling, int(np.where(tied, (weights / total) @ misfits[:, pooling], np.inf).argmin())
+    misfit = np.where(tied, (weights / total) @ misfits[:, pooling], np.inf)
+    return pooling, int(np.argmax(misfit <= misfit.min() + SAME_FIT))

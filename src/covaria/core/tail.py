@@ -16,6 +16,8 @@ from covaria.core.types import Flags, Floats, Integers, Labels
 SAMPLE_ROWS = 2000
 # A group with fewer degrees of freedom says too little of its own spread, and borrows the pooled.
 LEAST_FREEDOM = 4
+# A row within this share of the usual squared distance is at its class's mean, but for rounding.
+AT_MEAN = 1e-14
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +107,7 @@ def fit_tail(space: Space, metric: Metric, held_out: HeldOut | None) -> Tail:
     if held_out is not None:
         owners = groups[held_out.codes]
         distances = held_out.distances * (1 if held_out.refitted else inflation[owners])
-        usable = ~textbook[owners] & (distances > 0)
+        usable = ~textbook[owners] & (distances > AT_MEAN * law.scales[held_out.codes])
         law = _corrected(law, held_out.codes[usable], distances[usable])
     return Tail(
         np.where(textbook[groups], exact.scales, law.scales * (space.sizes + 1) / space.sizes),

@@ -24,6 +24,7 @@ CLUSTER_SHRINKAGE = 0.7
 RANGE_DEVIATIONS = 3
 # Halving leaves this share of the variance along the cut, or more, in any single clump.
 CLUMPED_REMAINDER = 0.15
+ROUNDING = 1e-10
 
 
 class Cells(NamedTuple):
@@ -103,7 +104,9 @@ def _halve(points: Floats) -> Flags:
     """Two-means, from a cut across each of the leading axes; the tightest result wins."""
     centred = points - points.mean(axis=0)
     wide = centred.shape[1] > len(centred)
-    vectors = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)[1][:, :-4:-1]
+    values, vectors = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
+    # A cut across an axis with no spread would follow rounding errors.
+    vectors = vectors[:, values > ROUNDING * values[-1]][:, :-4:-1]
     best, best_gain = np.zeros(len(points), bool), 0.0
     for along in (vectors if wide else centred @ vectors).T:
         # The side that holds the farthest point is the same whichever sign the axis has.
@@ -119,7 +122,7 @@ def _halve(points: Floats) -> Flags:
             side = (centred - (first + second) / 2) @ (first - second) > 0
             if np.array_equal(side, settled):
                 break
-        if gain > best_gain:
+        if gain > best_gain * (1 + ROUNDING):
             best, best_gain = settled, gain
     return best
 

@@ -1,5 +1,6 @@
 """Grouped discriminants: classes that are close and alike in orientation share a covariance."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from numbers import Integral
@@ -115,9 +116,9 @@ def choose_groups(space: Space, count: int | None) -> Integers:
         every = cut_tree(linkage(distances.clip(0), "average")).T[::-1]
         return every if count is None else every[count - 1 : count]
 
-    near = max(cuts(location + shape), key=evidence.of)
+    near = evidence.best(cuts(location + shape))
     by_shape = cuts(shape)
-    alike = max([*by_shape, *map(evidence.improved, by_shape[:REFINED_CUTS])], key=evidence.of)
+    alike = evidence.best([*by_shape, *map(evidence.improved, by_shape[:REFINED_CUTS])])
     # Of the many ways to divide the classes freely, some fit well by chance.
     groups = alike if evidence.of(alike) > evidence.of(near) + class_count / 2 else near
     _, first, groups = np.unique(groups, return_index=True, return_inverse=True)
@@ -148,6 +149,8 @@ class _Evidence:
     """
 
     SIZES = np.logspace(-3, 1, 13)[:, None]
+    # In nats. A class of one row fits every group alike, and rounding must not choose for it.
+    TIE = 1e-4
 
     def __init__(self, scatter: Floats, freedom: Floats) -> None:
         self.scatter, self.freedom = scatter, freedom
@@ -157,6 +160,11 @@ class _Evidence:
         members = groups == np.arange(groups.max() + 1)[:, None]
         return float(np.max(sum(self._of_group(own) for own in members)))
 
+    def best(self, candidates: Sequence[Integers] | Integers) -> Integers:
+        """The first of those with most evidence."""
+        scores = np.array([self.of(groups) for groups in candidates])
+        return candidates[int(np.argmax(scores >= scores.max() - self.TIE))]
+
     def improved(self, groups: Integers) -> Integers:
         """Move one class at a time to another group, while that gains. No group empties."""
         best, score, count = groups, self.of(groups), int(groups.max()) + 1
@@ -164,7 +172,7 @@ class _Evidence:
             start = score
             for code, group in product(range(len(groups)), range(count)):
                 moved = np.where(np.arange(len(groups)) == code, group, best)
-                if (moved == best[code]).any() and (gained := self.of(moved)) > score:
+                if (moved == best[code]).any() and (gained := self.of(moved)) > score + self.TIE:
                     best, score = moved, gained
             if score == start:
                 break
