@@ -186,3 +186,12 @@ def test_labelled_moments_and_weights_fit_too():
 def test_an_impossible_count_is_refused(wanted):
     with pytest.raises(ValueError, match="components"):
         PCA(wanted).fit(KITE)
+
+
+def test_rounding_never_gives_as_many_components_as_rows():
+    random = np.random.default_rng(0)
+    for _ in range(20):
+        X = np.log(random.normal([20, 1e12, 20], 1, (3, 3)))
+        model = PCA(scale=True).fit(X)
+        assert model.rank_ <= 2
+        assert np.isfinite(model.diagnostics(X).t_squared_p).all()

@@ -50,8 +50,6 @@ class Spectrum:
             if values[: min(wanted or len(rows), len(rows) - 1)][-1] < GRADED * values[0]:
                 _, roots, vectors = np.linalg.svd(self._span.root(), full_matrices=False)
                 values = np.where(roots > SPAN_ROOTS * roots[0], roots**2, 0.0)
-            # Centring takes one dimension away, whatever rounding says.
-            values[len(rows) - 1 :] = 0
             found = values, vectors
         if found is None:
             scatter = moments.matrices()[0]
@@ -61,6 +59,8 @@ class Spectrum:
             if found[0][: wanted or None][-1] < GRADED * found[0][0]:
                 found = _solve_graded(scatter) or found
         self.values, self._vectors = found
+        # Centring takes one dimension away, whatever rounding says.
+        self.values[moments.row_count - 1 :] = 0
         self._width = moments.width
         squares = moments.squares[0] * (1.0 if inverse_scales is None else inverse_scales**2)
         if self.values[-1] <= MOST_NOISE * squares.max():
