@@ -1,3 +1,5 @@
+import io
+
 import matplotlib
 import numpy as np
 import pandas as pd
@@ -111,3 +113,10 @@ def test_each_plot_makes_its_own_labelled_axes():
     pyplot.close("all")
     with pytest.raises(ValueError, match="needs a fitted PCA"):
         plot.scree(model)
+
+
+@pytest.mark.parametrize("factor", [0, 1e-20, 1e-3, 1e20])
+def test_two_columns_of_unlike_spread_are_drawn_by_their_scores(ax, factor):
+    X, y = blobs(width=2)
+    plot.principal_against_discriminant(X * [1, factor], y, ax=ax).figure.savefig(io.BytesIO())
+    assert ax.get_xlabel().startswith("PC1")

@@ -27,6 +27,8 @@ from covaria.view.plots.style import (
 )
 
 WITH_FEATURES = (PrincipalComponents, LinearModel, GroupedModel, PrototypeModel)
+# On equal scales, columns whose spreads differ by more than this factor would give a flat line.
+MOST_ASPECT = 30
 
 
 def axis_name(model: Any, axis: int) -> str:
@@ -127,12 +129,14 @@ def principal_against_discriminant(
     """The first principal axis beside the first discriminant axis.
 
     Where classes part along the discriminant but overlap along the component, PCA is the wrong
-    tool. Two columns are drawn as they are, with both axes; more are drawn by their two scores.
+    tool. Two columns of like spread are drawn as they are, with both axes; other tables are drawn
+    by their two scores.
     """
     key, rows = Key(axes_for(ax)), Rows.of(X, y)
     lda = LDARecipe(n_components=1).fit(LDARecipe().scan(rows))
     pca, values = PCARecipe(1).fit(lda.moments), np.asarray(rows.values, float)
-    if values.shape[1] != 2:
+    spreads = lda.moments.spreads
+    if len(spreads) != 2 or spreads.max() > MOST_ASPECT * spreads.min():
         class_dots(key, np.hstack([pca.transform(values), lda.transform(values)]), y, ids)
         key.ax.set(xlabel=axis_name(pca, 0), ylabel=axis_name(lda, 0))
         return key.draw()
@@ -142,7 +146,7 @@ def principal_against_discriminant(
         ("PC1", pca.components[0], "--"),
         ("LD1", lda.axes.features[0], "-"),
     ):
-        reach = axis / np.linalg.norm(axis) * 2 * lda.moments.spreads.min()
+        reach = axis / np.linalg.norm(axis) * 2 * spreads.min()
         key.ax.axline(
             tuple(centre), tuple(centre + reach), color=INK, linestyle=dashes, linewidth=1
         )
