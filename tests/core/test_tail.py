@@ -71,3 +71,13 @@ def test_repeat_readings_do_not_make_new_samples_look_strange():
     model = RDA().fit(X, y.repeat(2), replicates=np.arange(90) // 2)
     noise, y, means = correlated(random, 300, 80)
     assert np.mean(model.typicality(noise + means)[np.arange(900), y] < 0.05) < 0.12
+
+
+@pytest.mark.parametrize("kind", [LDA, QDA, Sebestyen])
+@pytest.mark.parametrize("shape", [(12, 5), (8, 60)])
+def test_a_weight_counts_as_copies_under_shrinkage(kind, shape):
+    X, y = blobs(*shape)
+    weights, new = np.random.default_rng(0).integers(0, 4, len(y)), blobs(4, shape[1], seed=1)[0]
+    weighted = kind(shrinkage=0.3).fit(X, y, sample_weight=weights)
+    copied = kind(shrinkage=0.3).fit(X.repeat(weights, axis=0), y.repeat(weights))
+    close(weighted.typicality(new), copied.typicality(new), 1e-6)

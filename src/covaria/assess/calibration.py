@@ -23,7 +23,7 @@ def calibrate_by_refitting(model: Classifier, rows: Rows) -> Classifier:
     if model.recipe.needs_rows or (rows.replicates is None and not model.recipe.chooses_features):
         return model
     tests = members_of(assign_folds(rows, CALIBRATION_FOLDS, seed=0))
-    codes, distances = [], []
+    parts = []
     for test, moments in zip(tests, training_moments(model.recipe, rows, tests), strict=False):
         try:
             refit = model.recipe.fit(moments)
@@ -31,9 +31,10 @@ def calibrate_by_refitting(model: Classifier, rows: Rows) -> Classifier:
             continue  # A fold that takes too much away can say nothing of the model's tail.
         held = rows.take(test[:SAMPLE_ROWS]).among(refit.classes)
         if len(held):
-            distances.append(refit.mahalanobis(held.values)[np.arange(len(held)), held.codes])
-            codes.append(held.among(model.classes).codes)
-    return model.calibrated(np.concatenate(codes), np.concatenate(distances)) if codes else model
+            distances = refit.mahalanobis(held.values)[np.arange(len(held)), held.codes]
+            weights = held.frequencies * model.moments.weight_scale
+            parts.append((held.among(model.classes).codes, distances, weights))
+    return model.calibrated(*map(np.concatenate, zip(*parts, strict=True))) if parts else model
 
 
 def training_moments(recipe: Recipe, rows: Rows, tests: Sequence[Integers]) -> Iterable[Moments]:

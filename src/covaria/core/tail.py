@@ -27,6 +27,7 @@ class HeldOut:
     codes: Integers
     distances: Floats
     refitted: bool  # false where the columns' scales still owe something to the held-out row
+    weights: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +66,7 @@ def is_textbook(metric: Metric) -> Flags:
 
 
 def held_out_distances(
-    space: Space, metric: Metric, rows: Rows | None, classes: Labels
+    space: Space, metric: Metric, rows: Rows | None, classes: Labels, weight_scale: float
 ) -> HeldOut | None:
     """Leave each of a sample of rows out of its class, by a rank-one downdate."""
     if rows is None:
@@ -85,7 +86,8 @@ def held_out_distances(
     inside *= space.sizes[codes] / (space.sizes[codes] - 1)
     weights = covariances_of(space, metric.groups, metric.pooling, metric.ddof).own_weights
     leverage = ((1 - metric.shrinkage) * weights)[groups] * inside
-    return HeldOut(codes, inside / np.maximum(1 - leverage, 1e-12), refitted=False)
+    copies = None if rows.weights is None else rows.weights[usable] * weight_scale
+    return HeldOut(codes, inside / np.maximum(1 - leverage, 1e-12), refitted=False, weights=copies)
 
 
 def fit_tail(space: Space, metric: Metric, held_out: HeldOut | None) -> Tail:
@@ -108,7 +110,8 @@ def fit_tail(space: Space, metric: Metric, held_out: HeldOut | None) -> Tail:
         owners = groups[held_out.codes]
         distances = held_out.distances * (1 if held_out.refitted else inflation[owners])
         usable = ~textbook[owners] & (distances > AT_MEAN * law.scales[held_out.codes])
-        law = _corrected(law, held_out.codes[usable], distances[usable])
+        weights = np.ones(len(owners)) if held_out.weights is None else held_out.weights
+        law = _corrected(law, held_out.codes[usable], distances[usable], weights[usable])
     return Tail(
         np.where(textbook[groups], exact.scales, law.scales * (space.sizes + 1) / space.sizes),
         np.where(textbook[groups], exact.numerators, law.numerators),
@@ -148,32 +151,34 @@ def _predicted(
     return Tail(first / slack * inflation, numerators, denominators), inflation
 
 
-def _corrected(law: Tail, codes: Integers, distances: Floats) -> Tail:
+def _corrected(law: Tail, codes: Integers, distances: Floats, weights: Floats) -> Tail:
     """Match the mean and, where it is larger than predicted, the variance of the log distances."""
     from scipy.special import digamma, polygamma
 
-    sizes = np.bincount(codes, minlength=len(law.scales))
-    spare = len(codes) - np.count_nonzero(sizes)
+    sizes = np.bincount(codes, weights, len(law.scales))
+    total, class_count = weights.sum(), np.count_nonzero(sizes)
+    spare = total - class_count
     if spare < LEAST_FREEDOM:
         return law
     logs = np.log(distances / law.scales[codes])
     # A few wild or mislabelled rows must not widen a class for everyone.
-    low, middle, high = np.quantile(logs, [0.25, 0.5, 0.75])
+    low, middle, high = np.quantile(logs, [0.25, 0.5, 0.75], weights=weights, method="inverted_cdf")
     logs = logs.clip(middle - 3 * (high - low), middle + 3 * (high - low))
-    gaps = np.bincount(codes, logs - logs.mean(), len(sizes)) / sizes.clip(1)
-    variance = ((logs - logs.mean() - gaps[codes]) ** 2).sum() / spare
+    mean = weights @ logs / total
+    gaps = np.bincount(codes, weights * (logs - mean), len(sizes)) / np.where(sizes, sizes, 1)
+    variance = weights @ (logs - mean - gaps[codes]) ** 2 / spare
     from_denominator = polygamma(1, law.denominators / 2)
-    predicted = (polygamma(1, law.numerators / 2) + from_denominator)[codes].mean()
+    predicted = (polygamma(1, law.numerators / 2) + from_denominator) @ sizes / total
     excess = max(0.0, variance - predicted)
     # A class keeps its own mean as far as the classes differ by more than chance. Its rows share
     # that mean's error, so one of them says nothing new: those of a pair lie equally far out.
     free, chance = sizes - (sizes > 1), max(variance, predicted)
-    between = max(0.0, (free @ gaps**2 - chance * (len(codes) - spare - 1)) / free.sum())
+    between = max(0.0, (free @ gaps**2 - chance * (class_count - 1)) / free.sum())
     trust = free * between / (free * between + chance)
     doubt = between * (1 - trust) + chance / free.sum()  # about a class's own mean
     # The trigamma function is close to 1 / (x - 1/2) here.
     widened = 2 / (from_denominator + excess + doubt) + 1
     halves, widened_halves = law.numerators / 2, np.minimum(widened, law.denominators) / 2
     expected = digamma(halves) - np.log(halves) - digamma(widened_halves) + np.log(widened_halves)
-    scales = law.scales * np.exp(logs.mean() + trust * gaps - expected)
+    scales = law.scales * np.exp(mean + trust * gaps - expected)
     return replace(law, scales=scales, denominators=2 * widened_halves)

@@ -82,7 +82,7 @@ class Classifier(ABC):
         """
 
     @abstractmethod
-    def calibrated(self, codes: Integers, distances: Floats) -> Self:
+    def calibrated(self, codes: Integers, distances: Floats, weights: Floats | None = None) -> Self:
         """The model with typicality fitted to these squared distances of held-out members."""
 
     @property

@@ -108,9 +108,9 @@ class Gaussian(Classifier):
             solved[groups == group] = self.metric.solve(deviations[groups == group], group)
         return deviations, solved
 
-    def calibrated(self, codes: Integers, distances: Floats) -> Self:
+    def calibrated(self, codes: Integers, distances: Floats, weights: Floats | None = None) -> Self:
         sizes = self.moments.sizes[codes]
-        held_out = HeldOut(codes, distances * sizes / (sizes + 1), refitted=True)
+        held_out = HeldOut(codes, distances * sizes / (sizes + 1), refitted=True, weights=weights)
         return replace(self, held_out=held_out, saved_tail=None)
 
     def marginal(self, columns: Integers) -> "Gaussian":
@@ -157,4 +157,6 @@ def measure_classes(
         metric = fit_metric(space, classes, groups, shrinkage, **settings)
         if not metric.pooling and not np.count_nonzero(metric.shrinkage):
             return metric, None
-        return metric, held_out_distances(space, metric, moments.rows or rows, classes)
+        return metric, held_out_distances(
+            space, metric, moments.rows or rows, classes, moments.weight_scale
+        )

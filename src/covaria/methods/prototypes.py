@@ -187,9 +187,9 @@ class PrototypeModel(Classifier):
     def pulls(self, values: Floats, codes: Integers) -> tuple[Floats, Floats]:
         return self.cells.pulls(values, self._nearest_own(values, codes))
 
-    def calibrated(self, codes: Integers, distances: Floats) -> Self:
+    def calibrated(self, codes: Integers, distances: Floats, weights: Floats | None = None) -> Self:
         largest = np.full(len(codes), self.cells.moments.counts.argmax())
-        return replace(self, cells=self.cells.calibrated(largest, distances))
+        return replace(self, cells=self.cells.calibrated(largest, distances, weights))
 
     def marginal(self, columns: Integers) -> Classifier:
         cells = self.cells.marginal(columns)

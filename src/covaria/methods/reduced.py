@@ -93,8 +93,8 @@ class ReducedModel(Classifier):
         gradients = self.inner.pulls(self._features(values), codes)[1]
         return values - self.moments.means[codes], gradients @ self.reduction.rows
 
-    def calibrated(self, codes: Integers, distances: Floats) -> Self:
-        return replace(self, inner=self.inner.calibrated(codes, distances))
+    def calibrated(self, codes: Integers, distances: Floats, weights: Floats | None = None) -> Self:
+        return replace(self, inner=self.inner.calibrated(codes, distances, weights))
 
     def marginal(self, columns: Integers) -> Classifier:
         """Reduces the given columns anew. Prototypes, which need the rows, give way to means."""
