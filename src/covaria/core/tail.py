@@ -86,7 +86,7 @@ def held_out_distances(
     inside *= space.sizes[codes] / (space.sizes[codes] - 1)
     weights = covariances_of(space, metric.groups, metric.pooling, metric.ddof).own_weights
     leverage = ((1 - metric.shrinkage) * weights)[groups] * inside
-    copies = None if rows.weights is None else rows.weights[usable] * weight_scale
+    copies = rows.frequencies[usable] * weight_scale
     return HeldOut(codes, inside / np.maximum(1 - leverage, 1e-12), refitted=False, weights=copies)
 
 
