@@ -6,7 +6,7 @@ from importlib.util import find_spec
 import numpy as np
 
 from benchmarks.harness import Case, Row
-from covaria.methods.line import fit_line
+from covaria.lines.line import fit_line
 
 NOISE = 0.3
 

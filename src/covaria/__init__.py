@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from covaria import plot as plot
     from covaria.core.errors import InputError as InputError
-    from covaria.core.moments import Moments as Moments
+    from covaria.core.moments.moments import Moments as Moments
     from covaria.estimators.evaluation import evaluate as evaluate
     from covaria.estimators.lda import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
     from covaria.estimators.lda import select_columns as select_columns
@@ -24,11 +24,11 @@ if TYPE_CHECKING:
         RegularizedDiscriminantAnalysis as RegularizedDiscriminantAnalysis,
     )
     from covaria.estimators.quadratic import SebestyenClassifier as SebestyenClassifier
-    from covaria.io.table import read_table as read_table
-    from covaria.methods.line import Line as Line
-    from covaria.methods.line import fit_line as fit_line
-    from covaria.methods.line_search import find_lines as find_lines
-    from covaria.methods.spots import find_spots as find_spots
+    from covaria.lines.line import Line as Line
+    from covaria.lines.line import fit_line as fit_line
+    from covaria.lines.search import find_lines as find_lines
+    from covaria.lines.spots import find_spots as find_spots
+    from covaria.tables.table import read_table as read_table
 
 __version__ = "0.1.0"
 
@@ -36,20 +36,20 @@ __version__ = "0.1.0"
 _HOMES = {
     "GroupedDiscriminantAnalysis": "estimators.quadratic",
     "InputError": "core.errors",
-    "Line": "methods.line",
+    "Line": "lines.line",
     "LinearDiscriminantAnalysis": "estimators.lda",
-    "Moments": "core.moments",
+    "Moments": "core.moments.moments",
     "PCA": "estimators.pca",
     "PrototypeClassifier": "estimators.prototypes",
     "QuadraticDiscriminantAnalysis": "estimators.quadratic",
     "RegularizedDiscriminantAnalysis": "estimators.quadratic",
     "SebestyenClassifier": "estimators.quadratic",
     "evaluate": "estimators.evaluation",
-    "find_lines": "methods.line_search",
-    "find_spots": "methods.spots",
-    "fit_line": "methods.line",
+    "find_lines": "lines.search",
+    "find_spots": "lines.spots",
+    "fit_line": "lines.line",
     "load": "estimators.persistence",
-    "read_table": "io.table",
+    "read_table": "tables.table",
     "save": "estimators.persistence",
     "select_columns": "estimators.lda",
 }

@@ -1,9 +1,9 @@
 """Plots. Each function draws on `ax`, or on a new figure, and returns the axes."""
 
-from covaria.view.plots.classes import confusion, distances, profile, regions, sphering
-from covaria.view.plots.components import biplot, influence, loadings, scree
-from covaria.view.plots.lines import line, linear_map, lines_on_image, rotated_track
-from covaria.view.plots.scores import principal_against_discriminant, scores
+from covaria.report.plots.classes import confusion, distances, profile, regions, sphering
+from covaria.report.plots.components import biplot, influence, loadings, scree
+from covaria.report.plots.lines import line, linear_map, lines_on_image, rotated_track
+from covaria.report.plots.scores import principal_against_discriminant, scores
 
 __all__ = [
     "biplot",

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import covaria as cv
-from tests.tables import LDA, close
+from tests.samples import LDA, close
 
 WINE = ("classify", "wine.csv", "--label", "cultivar")
 METHODS = ["auto", "sebestyen", "lda", "qda", "grouped", "prototypes"]

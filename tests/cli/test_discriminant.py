@@ -1,6 +1,6 @@
 import polars as pl
 
-from tests.tables import LDA, THREE_DIAMONDS, blobs, close
+from tests.samples import LDA, THREE_DIAMONDS, blobs, close
 
 
 def write(X, y):

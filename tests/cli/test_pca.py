@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 
 import covaria as cv
-from tests.tables import close
+from tests.samples import close
 
 
 def test_the_command_gives_the_estimators_answer_and_saves_it(run, wine):

@@ -6,8 +6,8 @@ import pytest
 from distributed import LocalCluster
 
 import covaria as cv
-from covaria.io import dataset
-from tests.tables import QDA, blobs, close
+from covaria.tables import dataset
+from tests.samples import QDA, blobs, close
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import covaria as cv
-from tests.tables import CLASSIFIERS, FROM_MOMENTS, LDA, blobs, close
+from tests.samples import CLASSIFIERS, FROM_MOMENTS, LDA, blobs, close
 
 
 @pytest.mark.parametrize("kind", FROM_MOMENTS)

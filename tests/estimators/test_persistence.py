@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import covaria as cv
-from tests.tables import CLASSIFIERS, FROM_MOMENTS, LDA, blobs, close
+from tests.samples import CLASSIFIERS, FROM_MOMENTS, LDA, blobs, close
 
 METHODS = ["predict", "predict_proba", "decision_function", "distances", "typicality", "transform"]
 

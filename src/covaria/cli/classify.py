@@ -4,7 +4,6 @@ from typing import Annotated
 
 from cyclopts.validators import Number
 
-from covaria.assess.assignment import check_alpha
 from covaria.cli.finish import save_model, show_summary, write_report
 from covaria.cli.input_summary import input_json, input_section
 from covaria.cli.options import (
@@ -24,8 +23,9 @@ from covaria.cli.recipes import METHOD_CHOICES, build_recipe, parse_cv, parse_pr
 from covaria.cli.results import classify_unknowns
 from covaria.cli.source import open_source
 from covaria.cli.study import study
-from covaria.methods.classifier import classes_of
-from covaria.view import classify_summary
+from covaria.fitting.assignment import check_alpha
+from covaria.models.classifier import classes_of
+from covaria.report import classify_summary
 
 
 def classify(
@@ -82,7 +82,7 @@ def classify(
         findings = (recipe, model, validation, unknowns, alpha)
         sections = [*classify_summary.sections(*findings), input_section(dataset)]
         if output.report is not None:
-            from covaria.view.pictures import classification_pictures
+            from covaria.report.pictures import classification_pictures
 
             pictures = classification_pictures(
                 model, source.sample(fitting.seed), validation, unknowns, alpha

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from typing import Annotated
 
-from covaria.assess.statistics import discriminant_statistics
 from covaria.cli.finish import save_model, show_summary, write_report
 from covaria.cli.input_summary import input_json, input_section
 from covaria.cli.options import (
@@ -20,10 +19,11 @@ from covaria.cli.options import (
 from covaria.cli.results import write_scores
 from covaria.cli.source import open_source
 from covaria.core.errors import InputError
-from covaria.methods.lda import LDARecipe
-from covaria.methods.selection import select_forward
-from covaria.view import discriminant_summary
-from covaria.view.discriminant_summary import Discriminant
+from covaria.models.lda import LDARecipe
+from covaria.models.selection import select_forward
+from covaria.models.statistics import discriminant_statistics
+from covaria.report import discriminant_summary
+from covaria.report.discriminant_summary import Discriminant
 
 SELECTION_STEPS = 20
 
@@ -59,7 +59,7 @@ def discriminant(
         write_scores(model, dataset, output.out)
         sections = [*discriminant_summary.sections(found), input_section(dataset)]
         if output.report is not None:
-            from covaria.view.pictures import discriminant_pictures
+            from covaria.report.pictures import discriminant_pictures
 
             pictures = discriminant_pictures(model, source.sample(fitting.seed))
             methods = discriminant_summary.describe(found)

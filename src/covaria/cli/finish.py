@@ -5,15 +5,15 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from covaria.io.output import whole_file
-from covaria.view import terminal
-from covaria.view.document import Section
+from covaria.cli import terminal
+from covaria.report.document import Section
+from covaria.tables.output import whole_file
 
 if TYPE_CHECKING:
-    from covaria.io.dataset import Dataset
-    from covaria.methods.classifier import Classifier, Recipe
-    from covaria.methods.pca import PCARecipe, PrincipalComponents
-    from covaria.view.page import Picture
+    from covaria.models.classifier import Classifier, Recipe
+    from covaria.models.pca.components import PCARecipe, PrincipalComponents
+    from covaria.report.page import Picture
+    from covaria.tables.dataset import Dataset
 
 
 def write_report(
@@ -25,7 +25,7 @@ def write_report(
     methods: str,
 ) -> None:
 
-    from covaria.view.page import render_page
+    from covaria.report.page import render_page
 
     page = render_page(sections, pictures, methods, typed)
     with whole_file(path, inputs) as draft:
@@ -39,7 +39,7 @@ def save_model(
     dataset: "Dataset",
 ) -> None:
     if path is not None:
-        from covaria.io.model_file import Saved, write_model
+        from covaria.store.model_file import Saved, write_model
 
         write_model(Saved(recipe, model.moments, model, dataset.preparation), path, dataset.paths)
 

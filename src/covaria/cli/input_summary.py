@@ -3,8 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
-from covaria.io.dataset import Dataset
-from covaria.view.document import Section, count_of, in_words
+from covaria.report.document import Section, count_of, in_words
+from covaria.tables.dataset import Dataset
 
 
 def input_section(dataset: Dataset) -> Section:

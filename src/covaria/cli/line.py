@@ -6,6 +6,7 @@ from typing import Annotated
 import numpy as np
 from cyclopts import Parameter
 
+from covaria.cli import terminal
 from covaria.cli.finish import show_summary, write_report
 from covaria.cli.options import (
     Choice,
@@ -16,16 +17,16 @@ from covaria.cli.options import (
     names_in,
     option,
 )
+from covaria.core.arrays.labels import encode
 from covaria.core.errors import InputError
-from covaria.core.labels import encode
 from covaria.core.types import Flags, Floats, Integers
-from covaria.io import geo
-from covaria.io.output import write_results
-from covaria.io.points import PointChoice, Points, read_points
-from covaria.methods.line import fit_line
-from covaria.methods.line_search import find_lines
-from covaria.view import line_summary, terminal
-from covaria.view.line_summary import LineResult
+from covaria.lines import globe
+from covaria.lines.line import fit_line
+from covaria.lines.search import find_lines
+from covaria.report import line_summary
+from covaria.report.line_summary import LineResult
+from covaria.tables.output import write_results
+from covaria.tables.points import PointChoice, Points, read_points
 
 
 def line(
@@ -73,7 +74,7 @@ def line(
         write_results([line_summary.point_rows(result)], output.out, points.paths)
     sections = line_summary.sections(result)
     if output.report is not None:
-        from covaria.view.pictures import line_pictures
+        from covaria.report.pictures import line_pictures
 
         methods = line_summary.describe(result, robust, searched=lines is not None)
         write_report(output.report, typed, points.paths, sections, line_pictures(result), methods)
@@ -130,8 +131,8 @@ def _in_plane(
     if not points.on_globe:
         return points.values, None
     counted = points.values if among is None else np.where(among[:, None], points.values, np.nan)
-    centres = geo.middles(counted, track_of)
-    return geo.to_plane(points.values, centres[track_of]), centres
+    centres = globe.middles(counted, track_of)
+    return globe.to_plane(points.values, centres[track_of]), centres
 
 
 def _result(
@@ -148,7 +149,7 @@ def _result(
         lines = fit_line(plane, points.weights * inliers, by=line_of.clip(0))
         if centres is not None:
             centres = np.broadcast_to(centres, lines.point.shape)
-            places = geo.to_globe(lines.point, centres)
-            bearings = geo.true_bearings(lines.point, lines.direction, centres)
+            places = globe.to_globe(lines.point, centres)
+            bearings = globe.true_bearings(lines.point, lines.direction, centres)
     read = source, points.names, points.ids, points.values
     return LineResult(*read, plane, lines, line_of, labels, places, bearings, points.image)

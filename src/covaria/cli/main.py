@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 import covaria
+from covaria.cli.terminal import notice
 from covaria.core.errors import InputError
-from covaria.view.terminal import notice
 
 COMMANDS = ("classify", "predict", "pca", "discriminant", "line")
 ABOUT = "Find which source each sample came from, how rows vary, or the line through points."

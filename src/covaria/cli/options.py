@@ -10,8 +10,8 @@ from typing import Annotated, Any
 from cyclopts import Group, Parameter, validators
 
 from covaria.core.errors import InputError
-from covaria.io.options import ReadOptions
-from covaria.io.output import check_output, check_results
+from covaria.tables.options import ReadOptions
+from covaria.tables.output import check_output, check_results
 
 MAIN, METHOD, COLUMNS, OUTPUT, READING = (
     Group(title, sort_key=order)

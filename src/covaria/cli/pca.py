@@ -16,8 +16,8 @@ from covaria.cli.options import (
 )
 from covaria.cli.results import write_scores
 from covaria.cli.source import open_source
-from covaria.methods.pca import PCARecipe
-from covaria.view import pca_summary
+from covaria.models.pca.components import PCARecipe
+from covaria.report import pca_summary
 
 
 def pca(
@@ -45,7 +45,7 @@ def pca(
         write_scores(model, dataset, output.out)
         sections = [*pca_summary.sections(model), input_section(dataset)]
         if output.report is not None:
-            from covaria.view.pictures import pca_pictures
+            from covaria.report.pictures import pca_pictures
 
             pictures = pca_pictures(model, source.sample(fitting.seed))
             write_report(

@@ -7,9 +7,6 @@ from typing import Annotated, Any
 import numpy as np
 from cyclopts import Parameter
 
-from covaria.assess.assignment import check_alpha
-from covaria.assess.findings import Sample
-from covaria.assess.pca_limits import diagnose
 from covaria.cli.finish import show_summary, write_report
 from covaria.cli.options import (
     Alpha,
@@ -21,17 +18,20 @@ from covaria.cli.options import (
 )
 from covaria.cli.results import classify_unknowns, deliver, score_frame
 from covaria.cli.source import DRAWN_ROWS, id_texts
+from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError, listing
-from covaria.core.moments import Moments
-from covaria.core.rows import Rows
-from covaria.io.dataset import Batch, Preparation, Selection, open_dataset, read_unknowns
-from covaria.io.files import find_files
-from covaria.io.model_file import read_model
-from covaria.io.options import ReadOptions
-from covaria.methods.classifier import Recipe
-from covaria.methods.pca import PrincipalComponents
-from covaria.view import classify_summary, pca_summary
-from covaria.view.document import Section, count_of
+from covaria.core.moments.moments import Moments
+from covaria.fitting.assignment import check_alpha
+from covaria.fitting.findings import Sample
+from covaria.models.classifier import Recipe
+from covaria.models.pca.components import PrincipalComponents
+from covaria.models.pca.limits import diagnose
+from covaria.report import classify_summary, pca_summary
+from covaria.report.document import Section, count_of
+from covaria.store.model_file import read_model
+from covaria.tables.dataset import Batch, Preparation, Selection, open_dataset, read_unknowns
+from covaria.tables.formats.files import find_files
+from covaria.tables.options import ReadOptions
 
 
 def predict(
@@ -60,7 +60,7 @@ def predict(
         deliver((score_frame(model, batch) for batch in scored.watch(batches)), output.out, inputs)
         sections, summary = scored.sections(), scored.summary()
         if output.report is not None:
-            from covaria.view.pictures import pca_pictures
+            from covaria.report.pictures import pca_pictures
 
             pictures = pca_pictures(model, scored.sample)
             write_report(
@@ -73,7 +73,7 @@ def predict(
         sections = classify_summary.sections(*findings)
         summary = classify_summary.summary(*findings) | {"rows": unknowns.count}
         if output.report is not None:
-            from covaria.view.pictures import classification_pictures
+            from covaria.report.pictures import classification_pictures
 
             pictures = classification_pictures(model, None, None, unknowns, alpha)
             methods = classify_summary.methods(recipe, model, None, alpha)

@@ -4,17 +4,17 @@ from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
 
-from covaria.assess.registry import METHODS
+from covaria.cli import terminal
 from covaria.cli.options import names_in
 from covaria.core.errors import InputError
+from covaria.core.linalg.counts import Wanted
 from covaria.core.types import Labels
-from covaria.methods.classifier import Recipe
-from covaria.methods.counts import Wanted
-from covaria.methods.lda import LDARecipe
-from covaria.methods.priors import Priors, priors_by_class
-from covaria.methods.reduced import ReducedRecipe, Reduction
-from covaria.view import terminal
-from covaria.view.document import natural_order
+from covaria.models.classifier import Recipe
+from covaria.models.lda import LDARecipe
+from covaria.models.priors import Priors, priors_by_class
+from covaria.models.reduced import ReducedRecipe, Reduction
+from covaria.models.registry import METHODS
+from covaria.report.document import natural_order
 
 METHOD_CHOICES = "|".join(["auto", *METHODS])
 

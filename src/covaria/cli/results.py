@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from covaria.assess.assignment import Assignment, assign
-from covaria.assess.findings import Unknowns
-from covaria.assess.pca_limits import diagnose
 from covaria.cli.source import id_texts
-from covaria.core.threads import spans
+from covaria.core.arrays.threads import spans
 from covaria.core.types import Floats, Integers
-from covaria.io.dataset import Batch, Dataset
-from covaria.io.output import write_results
-from covaria.methods.classifier import Classifier
-from covaria.methods.lda import LinearModel
-from covaria.methods.pca import PrincipalComponents
-from covaria.view.document import natural_order
+from covaria.fitting.assignment import Assignment, assign
+from covaria.fitting.findings import Unknowns
+from covaria.models.classifier import Classifier
+from covaria.models.lda import LinearModel
+from covaria.models.pca.components import PrincipalComponents
+from covaria.models.pca.limits import diagnose
+from covaria.report.document import natural_order
+from covaria.tables.dataset import Batch, Dataset
+from covaria.tables.output import write_results
 
 RESULT_VALUES = 2**20
 

@@ -11,15 +11,15 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from covaria.assess.findings import Sample
-from covaria.assess.survey import Survey, Surveyor, lots
+from covaria.cli import terminal
 from covaria.cli.options import Fitting, Reading, names_in
+from covaria.core.arrays.rows import Rows, joined
 from covaria.core.errors import InputError, import_extra, listing
-from covaria.core.moments import Moments
-from covaria.core.rows import Rows, joined
+from covaria.core.moments.moments import Moments
 from covaria.core.types import Labels
-from covaria.io.dataset import Batch, Dataset, Mapper, Selection, open_dataset
-from covaria.view import terminal
+from covaria.fitting.findings import Sample
+from covaria.fitting.survey import Survey, Surveyor, lots
+from covaria.tables.dataset import Batch, Dataset, Mapper, Selection, open_dataset
 
 Summary = TypeVar("Summary")
 DRAWN_ROWS = 3000

@@ -3,20 +3,20 @@
 import numpy as np
 import polars as pl
 
-from covaria.assess.evaluation import find_suspects
-from covaria.assess.findings import LISTED_SUSPECTS, Validation
-from covaria.assess.leave_one_out import has_closed_form
-from covaria.assess.survey import Surveyor, fit_calibrated
-from covaria.assess.tally import Tally, Verdicts
-from covaria.assess.validation import cross_validate, folds_for, judge
+from covaria.cli import terminal
 from covaria.cli.source import Source, id_texts, rows_of
+from covaria.core.arrays.rows import Rows
+from covaria.core.arrays.threads import spans
 from covaria.core.errors import InputError
-from covaria.core.rows import Rows
-from covaria.core.threads import spans
 from covaria.core.types import Labels
-from covaria.io.dataset import Batch
-from covaria.methods.classifier import Classifier, Recipe
-from covaria.view import terminal
+from covaria.fitting.evaluation import find_suspects
+from covaria.fitting.findings import LISTED_SUSPECTS, Validation
+from covaria.fitting.leave_one_out import has_closed_form
+from covaria.fitting.survey import Surveyor, fit_calibrated
+from covaria.fitting.tally import Tally, Verdicts
+from covaria.fitting.validation import cross_validate, folds_for, judge
+from covaria.models.classifier import Classifier, Recipe
+from covaria.tables.dataset import Batch
 
 # Beyond this many probabilities, even a table in memory is validated batch by batch.
 MOST_PROBABILITIES = 20_000_000

@@ -11,16 +11,16 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
-from covaria.core.backlog import Backlog
-from covaria.core.blocks import to_host
-from covaria.core.chunked import is_chunked, map_chunks
+from covaria.core.arrays.blocks import to_host
+from covaria.core.arrays.chunked import is_chunked, map_chunks
+from covaria.core.arrays.inputs import as_matrix, column_names
 from covaria.core.errors import InputError, listing
-from covaria.core.inputs import as_matrix, column_names
-from covaria.core.moments import Moments
+from covaria.core.moments.backlog import Backlog
+from covaria.core.moments.moments import Moments
 from covaria.core.types import Array, Labels
 
 if TYPE_CHECKING:
-    from covaria.io.plan import Preparation
+    from covaria.tables.columns.plan import Preparation
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 

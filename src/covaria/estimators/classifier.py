@@ -8,18 +8,18 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import DataConversionWarning
 
-from covaria.assess.assignment import Assignment, assign
-from covaria.assess.survey import Surveyor, fit_calibrated
-from covaria.core.blocks import beside, namespace, on_host, to_host
-from covaria.core.chunked import is_chunked, reduce_chunks
+from covaria.core.arrays.blocks import namespace, on_device_of, on_host, to_host
+from covaria.core.arrays.chunked import is_chunked, reduce_chunks
+from covaria.core.arrays.labels import encode
+from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError, listing
-from covaria.core.labels import encode
-from covaria.core.moments import Moments
-from covaria.core.rows import Rows
+from covaria.core.moments.moments import Moments
 from covaria.core.types import Array, Floats, Labels
 from covaria.estimators.base import MomentsEstimator, by_rows, read_only
-from covaria.methods.classifier import classes_of, first_largest
-from covaria.methods.priors import priors_by_class
+from covaria.fitting.assignment import Assignment, assign
+from covaria.fitting.survey import Surveyor, fit_calibrated
+from covaria.models.classifier import classes_of, first_largest
+from covaria.models.priors import priors_by_class
 
 
 def check_labels(y: Any) -> None:
@@ -95,7 +95,7 @@ class BaseClassifier(ClassifierMixin, MomentsEstimator):
             return columns
         wide = np.full((*columns.shape[:-1], len(announced)), fill)
         wide[..., announced.searchsorted(classes_of(self.moments_))] = to_host(columns)
-        return beside(wide, columns)
+        return on_device_of(wide, columns)
 
     @property
     def means_(self) -> Floats:
@@ -118,7 +118,7 @@ class BaseClassifier(ClassifierMixin, MomentsEstimator):
             return model.scores(X, lambda scores: classes.take(first_largest(scores)))
         if classes.dtype.kind not in "fiub":
             return classes[to_host(model.nearest(X))]
-        return namespace(X).take(beside(classes, X), model.nearest(X), axis=0)
+        return namespace(X).take(on_device_of(classes, X), model.nearest(X), axis=0)
 
     @by_rows
     def decision_function(self, X: Any) -> Array:

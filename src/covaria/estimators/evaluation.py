@@ -8,17 +8,17 @@ from sklearn.base import clone
 from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing
 
-from covaria.assess.assignment import check_alpha
-from covaria.assess.evaluation import Evaluation, Sheet
-from covaria.assess.tally import Verdicts
-from covaria.assess.validation import cross_validate, folds_for
-from covaria.core.chunked import is_chunked
+from covaria.core.arrays.chunked import is_chunked
+from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError
-from covaria.core.folds import members_of
-from covaria.core.rows import Rows
+from covaria.core.moments.folds import members_of
 from covaria.core.types import Integers
 from covaria.estimators.classifier import BaseClassifier, labelled_rows
-from covaria.methods.priors import priors_by_class
+from covaria.fitting.assignment import check_alpha
+from covaria.fitting.evaluation import Evaluation, Sheet
+from covaria.fitting.tally import Verdicts
+from covaria.fitting.validation import cross_validate, folds_for
+from covaria.models.priors import priors_by_class
 
 
 def evaluate(

@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from covaria.assess.statistics import DiscriminantStatistics, discriminant_statistics
-from covaria.core.moments import Moments
+from covaria.core.linalg.whitening import Shrinkage
+from covaria.core.moments.moments import Moments
 from covaria.core.types import Floats
-from covaria.core.whitening import Shrinkage
 from covaria.estimators.base import read_only
 from covaria.estimators.classifier import FromMomentsMixin, PriorsMixin
 from covaria.estimators.features import FeaturesMixin
-from covaria.methods.lda import LDARecipe
-from covaria.methods.priors import Priors
-from covaria.methods.selection import ColumnSelection, select_forward
+from covaria.models.lda import LDARecipe
+from covaria.models.priors import Priors
+from covaria.models.selection import ColumnSelection, select_forward
+from covaria.models.statistics import DiscriminantStatistics, discriminant_statistics
 
 
 class LinearDiscriminantAnalysis(FeaturesMixin, PriorsMixin, FromMomentsMixin):

@@ -4,17 +4,17 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from covaria.assess import pca_limits
-from covaria.core.blocks import beside, to_host
-from covaria.core.chunked import is_chunked, map_chunks
+from covaria.core.arrays.blocks import on_device_of, to_host
+from covaria.core.arrays.chunked import is_chunked, map_chunks
+from covaria.core.arrays.inputs import as_matrix
+from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError
-from covaria.core.inputs import as_matrix
-from covaria.core.moments import Moments
-from covaria.core.rows import Rows
+from covaria.core.moments.moments import Moments
 from covaria.core.types import Array, Floats
 from covaria.estimators.base import MomentsEstimator, by_rows, read_only
 from covaria.estimators.features import FeaturesMixin
-from covaria.methods.pca import PCARecipe
+from covaria.models.pca import limits as pca_limits
+from covaria.models.pca.components import PCARecipe
 
 if TYPE_CHECKING:
     import polars as pl
@@ -88,7 +88,7 @@ class PCA(FeaturesMixin, MomentsEstimator):
     @by_rows
     def score_samples(self, X: Any) -> Array:
         """Each row's log density under the Gaussian law with that covariance."""
-        return beside(pca_limits.log_densities(self._model, X), X)
+        return on_device_of(pca_limits.log_densities(self._model, X), X)
 
     def score(self, X: Any, y: Any = None) -> float:
         """The rows' mean log density, by which a search can choose `n_components`."""

@@ -7,14 +7,14 @@ from typing import Any
 from sklearn.utils.metaestimators import available_if
 
 import covaria
-from covaria.core.backlog import Backlog
 from covaria.core.errors import InputError
-from covaria.core.moments import Moments
+from covaria.core.moments.backlog import Backlog
+from covaria.core.moments.moments import Moments
 from covaria.core.types import Array
 from covaria.estimators.base import MomentsEstimator, State
 from covaria.estimators.classifier import BaseClassifier, ProbabilitiesMixin
-from covaria.io.model_file import Saved, read_model, write_model
-from covaria.methods.reduced import ReducedRecipe
+from covaria.models.reduced import ReducedRecipe
+from covaria.store.model_file import Saved, read_model, write_model
 
 
 class ReducedClassifier(BaseClassifier):

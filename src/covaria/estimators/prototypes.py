@@ -2,12 +2,12 @@
 
 from typing import Any, Self
 
+from covaria.core.linalg.whitening import Shrinkage
 from covaria.core.types import Floats, Labels
-from covaria.core.whitening import Shrinkage
 from covaria.estimators.base import read_only
 from covaria.estimators.classifier import ProbabilitiesMixin
 from covaria.estimators.features import FeaturesMixin
-from covaria.methods.prototypes import PrototypeRecipe
+from covaria.models.prototypes.model import PrototypeRecipe
 
 
 class PrototypeClassifier(FeaturesMixin, ProbabilitiesMixin):

@@ -4,19 +4,19 @@ from typing import Any, Self
 
 from sklearn.utils.metaestimators import available_if
 
-from covaria.assess.tuning import TunedRecipe
-from covaria.core.eigen import eigen
 from covaria.core.errors import InputError
-from covaria.core.moments import Moments
+from covaria.core.linalg.eigen import eigen
+from covaria.core.linalg.whitening import Shrinkage
+from covaria.core.moments.moments import Moments
 from covaria.core.types import Array, Floats, Integers
-from covaria.core.whitening import Shrinkage
 from covaria.estimators.base import read_only
 from covaria.estimators.classifier import FromMomentsMixin, PriorsMixin
 from covaria.estimators.features import FeaturesMixin
-from covaria.methods.grouped import GroupedRecipe
-from covaria.methods.priors import Priors
-from covaria.methods.qda import QDARecipe
-from covaria.methods.sebestyen import SebestyenRecipe
+from covaria.models.grouped import GroupedRecipe
+from covaria.models.priors import Priors
+from covaria.models.qda import QDARecipe
+from covaria.models.rda.tuning import TunedRecipe
+from covaria.models.sebestyen import SebestyenRecipe
 
 
 class QuadraticDiscriminantAnalysis(PriorsMixin, FromMomentsMixin):

@@ -1,1 +1,0 @@
-"""How good a model is: cross-validation, tuning and test statistics."""

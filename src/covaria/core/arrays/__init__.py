@@ -1,0 +1,1 @@
+"""Inputs, labels and blocks of rows, on threads, devices and Dask."""

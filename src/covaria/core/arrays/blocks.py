@@ -1,0 +1,156 @@
+"""The few operations on a block of rows from which the scan and the scoring kernel are built.
+
+Each takes a NumPy array or any array API array, which stays on its device.
+"""
+
+import threading
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+
+from covaria.core.arrays.columns import Columns
+from covaria.core.types import Array, Floats, Integers
+
+CACHE_BYTES = 2**20
+DEVICE_BYTES = 2**28
+FRAME_VALUES = 2**20
+# Up to this many columns, dot products of whole columns beat BLAS's matrix kernels.
+NARROW = 4
+# Broadcasting a short row is slow, so rows are folded to about this many values first.
+FOLDED_VALUES = 8192
+KEPT_BYTES = 2**23
+_workspaces = threading.local()
+
+
+def on_host(array: Array) -> bool:
+    return isinstance(array, (np.ndarray, Columns))
+
+
+def is_single(array: Array) -> bool:
+    return bool(array.dtype == namespace(array).float32)
+
+
+def namespace(array: Array) -> Any:
+    if isinstance(array, (np.ndarray, Columns)):
+        return np
+    from array_api_compat import array_namespace
+
+    return array_namespace(array)
+
+
+def on_device_of(values: Array, array: Array) -> Array:
+    """Host `values` on the device of `array`."""
+    if on_host(array):
+        return values
+    from array_api_compat import device
+
+    return namespace(array).asarray(np.array(values, order="C"), device=device(array))
+
+
+def to_host(array: Array) -> Array:
+    if isinstance(array, np.ndarray) or not hasattr(array, "__dlpack__"):
+        return np.asarray(array)
+    import array_api_compat as compat
+
+    if compat.is_torch_array(array) and str(array.dtype).endswith("bfloat16"):
+        array = array.float()  # NumPy has no such type.
+    # Older PyTorch and CuPy cannot be asked for a host copy through DLPack.
+    if compat.is_torch_array(array) or compat.is_cupy_array(array):
+        return np.asarray(compat.to_device(array, "cpu"))
+    return np.from_dlpack(array, device="cpu")
+
+
+def block_rows(array: Array, row_bytes: int, least: int = 256) -> int:
+    """How many rows of so many working bytes to take at a time."""
+    if isinstance(array, Columns):
+        # Each block costs a call for each column.
+        least = max(least, min(4096, FRAME_VALUES // array.shape[1]))
+    return max(least, (CACHE_BYTES if on_host(array) else DEVICE_BYTES) // max(row_bytes, 1))
+
+
+def take_rows(array: Array, index: Integers, use: str | None = None) -> Array:
+    """With a `use`, the rows may be put in that workspace."""
+    if isinstance(array, np.ndarray) and array.flags.c_contiguous:
+        if use is None:
+            return array.take(index, axis=0)
+        # In its default mode, `take` would fill a second buffer first.
+        out = workspace(use, (len(index), array.shape[1]), array.dtype)
+        return array.take(index, axis=0, out=out, mode="clip")
+    if on_host(array):
+        return array[index]
+    return namespace(array).take(array, on_device_of(index, array), axis=0)
+
+
+def workspace(use: str, shape: tuple[int, int], dtype: Any, by_column: bool = False) -> Array:
+    """This thread's array for one use, which the next call for that use overwrites.
+
+    Fresh memory costs a page fault for every 4 KB wherever the allocator hands it back eagerly,
+    as it does in Dask's workers.
+    """
+    size = shape[0] * shape[1] * np.dtype(dtype).itemsize
+    memory = getattr(_workspaces, use, b"")
+    if len(memory) < size:
+        memory = np.empty(size, np.uint8)
+        if size <= KEPT_BYTES:
+            setattr(_workspaces, use, memory)
+    return np.ndarray(shape, dtype, memory, order="F" if by_column else "C")
+
+
+def minus(block: Array, centre: Floats, out: Array = None) -> Array:
+    """`block - centre`, in the precision of `centre`; on the host, into `out` if that is given."""
+    if not isinstance(block, np.ndarray):
+        xp, placed = namespace(block), on_device_of(centre, block) if on_host(centre) else centre
+        return xp.astype(block, placed.dtype, copy=False) - placed
+    count, width = block.shape
+    if width <= NARROW and count > 64 and (out is None or out.flags.f_contiguous):
+        return np.subtract(block, centre, out=out, dtype=centre.dtype, order="F")
+    fold = min(-(-FOLDED_VALUES // width), count // 4)
+    if fold < 32 or not block.flags.c_contiguous or not (out is None or out.flags.c_contiguous):
+        return np.subtract(block, centre, out=out, dtype=centre.dtype)
+    out = np.empty(block.shape, centre.dtype) if out is None else out
+    tile, whole = centre[None].repeat(fold, axis=0), count - count % fold
+    folded = (-1, fold, width)
+    np.subtract(block[:whole].reshape(folded), tile, out=out[:whole].reshape(folded))
+    if whole < count:
+        np.subtract(block[whole:], tile[: count - whole], out=out[whole:])
+    return out
+
+
+def centred_in_workspace(block: Array, centre: Floats) -> Array:
+    """`block - centre`, valid until this thread's next such call."""
+    if not isinstance(block, np.ndarray) or block.size < 4096:
+        return minus(block, centre)
+    by_column = block.shape[1] <= NARROW or block.strides[0] < block.strides[1]
+    return minus(block, centre, workspace("centred", block.shape, centre.dtype, by_column))
+
+
+def product(left: Array, right: Array) -> Array:
+    """`left @ right`. With a small result, NumPy's `@` would hold the interpreter's lock."""
+    return left.dot(right) if isinstance(right, np.ndarray) else left @ right
+
+
+def gram(block: Array) -> Array:
+    """`block.T @ block`."""
+    count, width = block.shape
+    if width > NARROW or count < 2048 or not (on_host(block) and block.flags.f_contiguous):
+        return product(block.T, block)
+    result, columns = np.empty((width, width)), list(block.T)
+    for first, second in combinations_with_replacement(range(width), 2):
+        result[first, second] = result[second, first] = columns[first].dot(columns[second])
+    return result
+
+
+def class_sums(block: Array, codes: Integers, weights: Floats, class_count: int) -> Array:
+    """The weighted sum of each class's rows. `weights` has the block's precision."""
+    count = len(codes)
+    if class_count > 12 and count * class_count > 2**15 and isinstance(block, np.ndarray):
+        from scipy.sparse import csc_array
+
+        starts = np.arange(count + 1)
+        return csc_array((weights, codes, starts), shape=(class_count, count)) @ block
+    every_code = np.arange(class_count, dtype=codes.dtype)[:, None]
+    xp = namespace(block)
+    members = xp.astype(on_device_of(every_code, block) == on_device_of(codes, block), block.dtype)
+    members *= on_device_of(weights, block)
+    return product(members, block)

@@ -1,0 +1,101 @@
+"""Checked rows with their classes and weights: what a scan reads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any, Self
+
+import numpy as np
+
+from covaria.core.arrays.blocks import take_rows, to_host
+from covaria.core.arrays.inputs import Names, as_matrix, as_weights
+from covaria.core.arrays.labels import code_type, encode, union
+from covaria.core.errors import InputError
+from covaria.core.types import Array, Floats, Integers, Labels
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    values: Array
+    classes: Labels | None
+    codes: Integers  # positions in `classes`; all 0 without labels
+    weights: Floats | None = None
+    features: Names = None
+    replicates: Integers | None = None  # equal for repeat readings of one sample
+
+    @classmethod
+    def of(cls, X: Any, y: Any = None, sample_weight: Any = None, replicates: Any = None) -> Self:
+        values, features = as_matrix(X)
+        count = values.shape[0]
+        classes, codes = (None, np.zeros(count, np.uint8)) if y is None else encode(y, count)
+        if replicates is not None:
+            try:
+                replicates = encode(replicates, count)[1]
+            except InputError as error:
+                raise InputError(f"In `replicates`: {error}") from None
+        return cls(values, classes, codes, as_weights(sample_weight, count), features, replicates)
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    @property
+    def class_count(self) -> int:
+        return 1 if self.classes is None else len(self.classes)
+
+    @property
+    def sample_count(self) -> int:
+        """Repeat readings count once."""
+        return len(self if self.replicates is None else np.unique(self.replicates))
+
+    @property
+    def frequencies(self) -> Floats:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    def take(self, index: Integers) -> Self:
+        """A copy of some rows, on the host. `classes` stays whole."""
+        return replace(
+            self,
+            values=to_host(take_rows(self.values, index)),
+            codes=self.codes[index],
+            weights=None if self.weights is None else self.weights[index],
+            replicates=None if self.replicates is None else self.replicates[index],
+        )
+
+    def among(self, classes: Labels | None) -> Self:
+        """The rows of the given sorted classes, coded by position in them."""
+        if classes is None or self.classes is None or np.array_equal(classes, self.classes):
+            return self
+        positions = np.searchsorted(classes[:-1], self.classes)
+        known = (classes[positions] == self.classes)[self.codes]
+        rows = self if known.all() else self.take(np.flatnonzero(known))
+        codes = positions.astype(code_type(len(classes)))[rows.codes]
+        return replace(rows, classes=classes, codes=codes)
+
+    def sample(self, most: int, seed: int | None = 0) -> Self:
+        """About `most` rows at random, with every class well represented."""
+        return self if len(self) <= most else self.take(self.sample_index(most, seed))
+
+    def sample_index(self, most: int, seed: int | None = 0) -> Integers:
+        if len(self) <= most:
+            return np.arange(len(self))
+        counts = np.bincount(self.codes, minlength=self.class_count)
+        wanted = np.maximum(counts * (most / len(self)), most / (4 * self.class_count))
+        chances = (wanted / np.maximum(counts, 1)).astype(np.float32)
+        draws = np.random.default_rng(seed).random(len(self), np.float32)
+        return np.flatnonzero(draws < chances[self.codes])
+
+
+def joined(parts: Sequence[Rows]) -> Rows:
+    """Host rows, one set after another."""
+    labelled = [part.classes for part in parts if part.classes is not None]
+    classes = reduce(union, labelled) if labelled else None
+    weighted = any(part.weights is not None for part in parts)
+    replicates = [part.replicates for part in parts if part.replicates is not None]
+    return Rows(
+        np.concatenate([part.values for part in parts]),
+        classes,
+        np.concatenate([part.among(classes).codes for part in parts]),
+        np.concatenate([part.frequencies for part in parts]) if weighted else None,
+        parts[0].features,
+        np.concatenate(replicates) if len(replicates) == len(parts) else None,
+    )

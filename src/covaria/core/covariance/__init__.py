@@ -1,0 +1,1 @@
+"""Moments to distances: standardising, shrinkage, and the law of typicality."""

@@ -1,0 +1,230 @@
+"""Each class's Mahalanobis distance: which covariance it gets, and how far that is shrunk."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from covaria.core.covariance.space import Frame, Space
+from covaria.core.errors import InputError
+from covaria.core.lazy import cached_property
+from covaria.core.limits import check_matrices
+from covaria.core.linalg.whitening import AMPLE_FREEDOM, estimate_shrinkage, shrink, whiten
+from covaria.core.scoring.quadratic import Quadratic
+from covaria.core.types import Flags, Floats, Integers, Labels
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """Classes of one group share the covariance `(1 - shrinkage) * C + floor * I`."""
+
+    frame: Frame
+    dimension: int
+    means: Floats
+    groups: Integers  # for each class
+    maps: Floats  # for each group, lower-triangular, from coordinates to a unit sphere
+    shrinkage: Floats
+    floors: Floats
+    pooling: float
+    ddof: int
+
+    @property
+    def has_outside(self) -> bool:
+        return bool(self.dimension > self.means.shape[1])
+
+    @cached_property
+    def log_determinants(self) -> Floats:
+        """Of each group's covariance, on standardised columns."""
+        inside = -2 * np.log(self.maps.diagonal(0, 1, 2)).sum(axis=1)
+        outside = self.dimension - self.means.shape[1]
+        return np.asarray(inside + outside * np.log(self.floors) if outside else inside)
+
+    @cached_property
+    def sphered_means(self) -> Floats:
+        if len(self.maps) == 1:
+            return np.asarray(self.means @ self.maps[0].T)
+        return (self._class_maps @ self.means[:, :, None])[:, :, 0]
+
+    @cached_property
+    def log_volume_factor(self) -> float:
+        """What a log-determinant gains in the original units.
+
+        Of redundant columns the earliest count, so that appending a copy changes nothing.
+        """
+        frame = self.frame
+        if self.dimension == len(frame.varying):
+            return float(-2 * np.log(frame.inverse_scales[frame.varying]).sum())
+        remainder, total = frame.basis.copy(), 0.0
+        for _ in range(self.dimension):
+            lengths = np.linalg.norm(remainder, axis=0)
+            column = int(np.argmax(lengths > 1e-5 * lengths.max()))
+            total += 2 * np.log(lengths[column] / frame.inverse_scales[column])
+            unit = remainder[:, column] / lengths[column]
+            remainder -= np.outer(unit, unit @ remainder)
+        return total
+
+    @property
+    def _class_maps(self) -> Floats:
+        own_or_shared = len(self.maps) == 1 or np.array_equal(self.groups, range(len(self.groups)))
+        return self.maps if own_or_shared else self.maps[self.groups]
+
+    def kernel(
+        self,
+        slopes: Floats | float = 1.0,
+        offsets: Floats | float = 0.0,
+        spreads: Floats | None = None,
+    ) -> Quadratic:
+        """Scores `slopes * squared distance + offsets`."""
+        frame, maps = self.frame, self._class_maps
+        if frame.span is None:
+            maps = frame.on_columns(maps)
+            return Quadratic(frame.centre, maps, self.sphered_means, slopes, offsets, spreads)
+        outside = 1 / self.floors[self.groups] if self.has_outside else np.zeros(len(self.groups))
+        spanning = (frame.basis, frame.inverse_scales, outside)
+        return Quadratic(frame.centre, maps, self.sphered_means, slopes, offsets, None, spanning)
+
+    def sphering_map(self, group: int) -> Floats:
+        """A matrix A on the original columns with `A.T @ A` the group's inverse covariance."""
+        inside = self.frame.on_columns(self.maps[group])
+        if not self.has_outside:
+            return inside
+        basis = self.frame.basis
+        check_matrices(len(self.maps), basis.shape[1])
+        outside = (np.eye(basis.shape[1]) - basis.T @ basis) * self.frame.inverse_scales
+        return np.vstack([inside, outside / np.sqrt(self.floors[group])])
+
+    def solve(self, deviations: Floats, group: int) -> Floats:
+        """Rows of deviations in the original columns, times the group's inverse covariance."""
+        frame = self.frame
+        inside = frame.coordinates(deviations + frame.centre)[0]
+        solved = inside @ self.maps[group].T @ self.maps[group]
+        if not self.has_outside:
+            return frame.on_columns(solved)
+        floor = self.floors[group]
+        on_floor: Floats = deviations * frame.inverse_scales**2 / floor
+        return frame.on_columns(solved - inside / floor) + on_floor
+
+
+class Covariances(NamedTuple):
+    """Each group's covariance before shrinkage."""
+
+    matrices: Floats
+    freedom: Floats
+    own_weights: Floats  # the coefficient of the group's own scatter; 0 where it borrows
+    pooled_weights: Floats  # that of every other group's
+
+
+def group_scatter(space: Space, groups: Integers) -> Floats:
+    count = int(groups.max()) + 1
+    if count == 1:
+        return np.asarray(space.scatter.sum(axis=0, keepdims=True))
+    if np.array_equal(groups, range(count)):
+        return space.scatter
+    return np.stack([space.scatter[groups == group].sum(axis=0) for group in range(count)])
+
+
+def freedom_and_divisors(sizes: Floats, groups: Integers, ddof: int) -> tuple[Floats, Floats]:
+    """Of each group's covariance."""
+    freedom: Any = np.bincount(groups, np.maximum(sizes - 1, 0))
+    divisors: Any = freedom if ddof else np.bincount(groups, sizes)
+    return freedom, divisors
+
+
+def covariances_of(space: Space, groups: Integers, pooling: float, ddof: int) -> Covariances:
+    """Blend each group's covariance with the pooled one, which a group with no spread borrows."""
+    freedom, divisors = freedom_and_divisors(space.sizes, groups, ddof)
+    pooled_divisor = float(divisors.sum()) or 1.0
+    if len(freedom) == 1:
+        weight = np.array([1 / pooled_divisor])
+        return Covariances(space.pooled * (space.freedom / pooled_divisor), freedom, weight, weight)
+    scatter = group_scatter(space, groups)
+    has_spread = (freedom > 0) & (scatter.trace(axis1=1, axis2=2) > 1e-20 * freedom)
+    own = np.divide(1 - pooling, divisors, out=np.zeros_like(divisors), where=has_spread)
+    shared = np.where(has_spread, pooling, 1.0) / pooled_divisor
+    matrices = scatter * own[:, None, None]
+    if shared.any():
+        matrices += space.pooled * (space.freedom * shared)[:, None, None]
+        # Satterthwaite's count for a weighted sum of independent scatters.
+        total = own * freedom + shared * space.freedom
+        squares = (own + shared) ** 2 * freedom + shared**2 * (space.freedom - freedom)
+        freedom = np.divide(total**2, squares, out=np.zeros_like(total), where=squares > 0)
+    return Covariances(matrices, freedom, own + shared, shared)
+
+
+def fit_metric(
+    space: Space,
+    classes: Labels,
+    groups: Integers,
+    shrinkage: str | float,
+    *,
+    ddof: int = 1,
+    pooling: float = 0.0,
+    alike: bool = False,
+) -> Metric:
+    """`alike` shrinks every group by the same amount as soon as one needs it."""
+    freedom, divisors = freedom_and_divisors(space.sizes, groups, ddof)
+    floors: Floats = np.zeros(len(freedom))
+    amounts, maps = np.zeros(len(freedom)), None
+    if shrinkage in ("as-needed", 0) and not pooling:
+        least = space.dimension * (AMPLE_FREEDOM if shrinkage else 1)
+        maps = _textbook_maps(space, groups, freedom, divisors, least)
+    if maps is None:
+        covariances = covariances_of(space, groups, pooling, ddof)
+        needy = _needy(space, covariances, shrinkage, pooling)
+        if not shrinkage and needy.any():
+            raise _singular(space, classes, groups, int(needy.argmax()))
+        if not isinstance(shrinkage, str):
+            amounts += shrinkage
+        elif needy.any():
+            estimates = estimate_shrinkage(*covariances[:2], space.dimension)
+            amounts += estimates[needy].mean() if alike else estimates * needy
+        shrunk, floors = shrink(covariances.matrices, amounts, space.dimension)
+        maps = whiten(shrunk).maps
+        if not np.isfinite(maps.diagonal(0, 1, 2)).all():
+            raise InputError(
+                f"Shrinkage of {amounts.max():g} is too little for a singular covariance. "
+                "Raise it, or use 'as-needed'."
+            )
+    shape = (maps, amounts, floors, pooling, ddof)
+    return Metric(space.frame, space.dimension, space.means, groups, *shape)
+
+
+def _textbook_maps(
+    space: Space, groups: Integers, freedom: Floats, divisors: Floats, least: int
+) -> Floats | None:
+    """The usual case, from factors at hand: LDA or QDA with rows enough and full rank."""
+    if min(freedom.tolist()) < least - 1e-9 or space.means.shape[1] < space.dimension:
+        return None
+    if len(freedom) == 1:
+        (maps, full_rank), divisors = space.pooled_whitening, divisors / freedom
+    elif groups.tolist() == [*range(len(groups))]:
+        maps, full_rank = space.class_whitening
+    else:
+        return None
+    return maps * np.sqrt(divisors)[:, None, None] if all(full_rank) else None
+
+
+def _needy(space: Space, covariances: Covariances, shrinkage: str | float, pooling: float) -> Flags:
+    """Which groups cannot do without shrinkage; all of them, if it is asked for."""
+    matrices, freedom, _, pooled_weights = covariances
+    if shrinkage not in ("as-needed", 0) or matrices.shape[1] < space.dimension:
+        return np.ones(len(freedom), bool)
+    least = AMPLE_FREEDOM * space.dimension if shrinkage else space.dimension * (not pooling)
+    needy = freedom < least - 1e-9
+    if not shrinkage and len(freedom) > 1 and not pooling:
+        needy |= pooled_weights > 0  # A class with no spread has no covariance of its own.
+    return needy if needy.all() else needy | ~whiten(matrices, space.noise).full_rank
+
+
+def _singular(space: Space, classes: Labels, groups: Integers, group: int) -> InputError:
+    members = groups == group
+    owner = (
+        "pooled covariance"
+        if members.all()
+        else f"covariance of class {str(classes[members][0])!r}"
+    )
+    return InputError(
+        f"The {owner} is singular ({space.sizes[members].sum():g} rows, {space.dimension} "
+        "columns), so there is no answer without shrinkage. Set the shrinkage to 'as-needed', "
+        "or to a number above 0."
+    )

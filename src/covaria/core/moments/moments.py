@@ -1,0 +1,315 @@
+"""Each class's count, mean and centred scatter."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from covaria.core.arrays.blocks import is_single
+from covaria.core.arrays.chunked import is_chunked, reduce_chunks
+from covaria.core.arrays.inputs import Names, check_some_weight, refuse_non_finite
+from covaria.core.arrays.labels import encode
+from covaria.core.arrays.rows import Rows, joined
+from covaria.core.errors import InputError
+from covaria.core.lazy import cached_property
+from covaria.core.limits import check_matrices
+from covaria.core.linalg.eigen import EPSILON
+from covaria.core.moments.merge import check_alike, merge
+from covaria.core.moments.scan import scan
+from covaria.core.moments.span import column_statistics
+from covaria.core.types import Floats, Integers, Labels
+
+# With more columns than this and than rows, the rows are smaller than their scatter.
+WIDE_COLUMNS = 32
+# Whole numbers can sit exactly at their type's last digit, so the rounding that is assumed of a
+# column never exceeds this share of its variance.
+MOST_NOISE = 1e-6
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Moments:
+    """All that most methods need to know of a table.
+
+    `Moments.of(A) + Moments.of(B)` equals the moments of A and B stacked, up to rounding.
+    A table with no more rows than columns is held as its rows, which take less room.
+    """
+
+    classes: Labels | None
+    counts: Floats  # each class's total weight
+    means: Floats
+    squares: Floats  # each class's sum of squared deviations in each column, or one row if pooled
+    scatter: Floats | None  # a matrix for each class, or one pooled; None where `rows` stand in
+    rows: Rows | None
+    row_count: int
+    features: Names
+    resolution: float  # the relative rounding error of the type that the values came in
+    pooled: bool  # whether one scatter for all classes was asked for
+
+    def __post_init__(self) -> None:
+        for array in (self.counts, self.means, self.squares, self.scatter):
+            if array is not None:
+                array.setflags(write=False)
+
+    @staticmethod
+    def of(X: Any, y: Any = None, sample_weight: Any = None, *, pooled: bool = False) -> "Moments":
+        """Scan `X` once. `pooled` keeps one scatter for all classes, which is all that LDA needs.
+
+        A weight counts as so many copies of its row.
+        """
+        if is_chunked(X):
+            return reduce_chunks(lambda rows, _: Moments.of_rows(rows, pooled), X, y, sample_weight)
+        return Moments.of_rows(Rows.of(X, y, sample_weight), pooled)
+
+    @staticmethod
+    def of_rows(
+        rows: Rows,
+        pooled: bool = False,
+        *,
+        keep: bool | None = None,
+        leading_only: bool = False,
+        owned: bool = False,
+    ) -> "Moments":
+        """`keep` overrides the choice between holding the rows and scanning them.
+
+        Rows that are `owned` by the caller, and will not change, are held without a copy.
+        """
+        count, width = rows.values.shape
+        present = count if rows.weights is None else int(np.count_nonzero(rows.weights))
+        check_some_weight(rows.weights)
+        resolution = float(np.finfo(np.float32).eps) if is_single(rows.values) else EPSILON
+        origin = (present, rows.features, resolution, pooled)
+        if width > WIDE_COLUMNS and present <= width if keep is None else keep:
+            kept = _counted(rows, copy=not owned or present < count)
+            counts, means, squares = column_statistics(kept)
+            if not np.isfinite(squares.sum()):
+                refuse_non_finite(rows.values, rows.features)
+            return Moments(kept.classes, counts, means, squares, None, kept, *origin)
+        check_matrices(1 if pooled else rows.class_count, width)
+        counts, means, scatter = scan(rows, pooled, leading_only)
+        classes = rows.classes
+        if classes is not None and np.count_nonzero(counts) < len(counts):
+            seen = counts > 0
+            classes, counts, means = classes[seen], counts[seen], means[seen]
+            scatter = scatter if pooled else scatter[seen]
+        return Moments(classes, counts, means, _diagonals(scatter), scatter, None, *origin)
+
+    @staticmethod
+    def from_statistics(
+        counts: Any, means: Any, scatter: Any, classes: Any = None, features: Any = None
+    ) -> "Moments":
+        """Moments computed elsewhere. `scatter` is a covariance times its divisor.
+
+        Give a count, a row of means and a scatter for each class, or one pooled scatter.
+        """
+        counts, means = np.array(counts, float, ndmin=1), np.array(means, float, ndmin=2)
+        scatter, (size, width) = np.array(scatter, float, ndmin=3), means.shape[:2]
+        names = None if features is None else tuple(map(str, features))
+        found, codes = (None, np.arange(1)) if classes is None else encode(classes, size)
+        if not (
+            counts.shape == (size,) == codes.shape
+            and (found is None or len(found) == size)
+            and scatter.shape in ((1, width, width), (size, width, width))
+            and (names is None or len(names) == width)
+            and all(np.isfinite(part).all() for part in (counts, means, scatter))
+            and counts.min() > 0
+            and np.allclose(scatter, scatter.mT, rtol=1e-6, atol=0)
+        ):
+            raise InputError(
+                "For K distinct classes and d columns, give K positive counts, K x d means, and "
+                "one or K symmetric d x d scatter matrices, all finite."
+            )
+        order, pooled = codes.argsort(), len(scatter) < size
+        scatter = scatter if pooled else scatter[order]
+        origin = (round(counts.sum()), names, EPSILON, pooled)
+        return Moments(
+            found, counts[order], means[order], _diagonals(scatter), scatter, None, *origin
+        )
+
+    def __repr__(self) -> str:
+        classes = "" if self.classes is None else f", {len(self.classes):,} classes"
+        return f"Moments({self.row_count:,} rows, {self.width:,} columns{classes})"
+
+    @property
+    def width(self) -> int:
+        return int(self.means.shape[1])
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The columns' names; x0, x1 and so on where they have none."""
+        return self.features or tuple(f"x{column}" for column in range(self.width))
+
+    @property
+    def is_pooled(self) -> bool:
+        """Whether the classes' own scatters are lost."""
+        return len(self.squares) < len(self.counts)
+
+    @cached_property
+    def mean(self) -> Floats:
+        """The mean of all rows."""
+        first = self.means[0]
+        if len(self.means) == 1:
+            return np.asarray(first)
+        return np.asarray(first + self.counts.dot(self.means - first) / self.total_count)
+
+    @cached_property
+    def total_count(self) -> float:
+        return float(sum(self.counts.tolist()))
+
+    @cached_property
+    def total_squares(self) -> Floats:
+        """Each column's sum of squared deviations from the mean of all rows."""
+        return np.asarray(self.squares.sum(axis=0) + self.counts @ (self.means - self.mean) ** 2)
+
+    @property
+    def spreads(self) -> Floats:
+        """Each column's root mean square deviation, over all rows."""
+        return np.asarray(np.sqrt(self.total_squares / self.total_count))
+
+    @property
+    def pooled_variances(self) -> Floats:
+        freedom = sum(size - 1 for size in self.sizes.tolist() if size > 1) or 1.0
+        return np.asarray(self.squares.sum(0) * (self.weight_scale / freedom))
+
+    @property
+    def column_units(self) -> Floats:
+        """Each column's pooled deviation; its total one where that is zero; and otherwise 1."""
+        pooled = np.sqrt(self.pooled_variances)
+        return np.where(pooled > 0, pooled, np.where(self.spreads > 0, self.spreads, 1.0))
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """The counts, as the numbers of rows that set degrees of freedom."""
+        return self.counts if self.weight_scale == 1 else self.counts * self.weight_scale
+
+    @cached_property
+    def weight_scale(self) -> float:
+        """Weights that average below 1 cannot be frequencies, and count as if they averaged 1."""
+        return max(1.0, self.row_count / self.total_count)
+
+    @cached_property
+    def magnitudes(self) -> Floats:
+        """The square of each column's largest class mean."""
+        return np.asarray(np.square(self.means).max(0))
+
+    def rounding_noise(self, variances: Floats) -> Floats:
+        """The share of each column's variance that rounding in the input's own type may give."""
+        sizes = self.magnitudes / np.where(variances, variances, np.inf) + 1
+        return np.minimum(self.resolution**2 * sizes, MOST_NOISE)
+
+    def covariance(
+        self, kind: Literal["class", "pooled", "total"] | None = None, *, ddof: int = 1
+    ) -> Floats:
+        """A matrix for each class, one pooled within the classes, or one that ignores them.
+
+        The default is one for each class, or a single matrix without labels or when pooled.
+        """
+        if kind is None:
+            kind = "pooled" if self.classes is None or self.is_pooled else "class"
+        if kind not in ("class", "pooled", "total"):
+            raise InputError(f"kind must be 'class', 'pooled' or 'total', not {kind!r}.")
+        if kind == "total":
+            return self.total().covariance("pooled", ddof=ddof)
+        if kind == "class":
+            self.require_class_scatter()
+        scatter = self.matrices(pooled=kind == "pooled") * self.weight_scale
+        divisors = self.sizes - ddof
+        with np.errstate(invalid="ignore", divide="ignore"):
+            if kind == "pooled":
+                return np.asarray(scatter[0] / divisors.clip(0).sum())
+            return np.asarray(scatter / divisors.clip(0)[:, None, None])
+
+    def require_class_scatter(self) -> None:
+        if self.is_pooled:
+            raise InputError(
+                "These moments hold only the pooled scatter, but each class's own is needed. "
+                "Make them with Moments.of(X, y, pooled=False)."
+            )
+
+    def matrices(self, pooled: bool = False) -> Floats:
+        """The scatter matrices, built now if the rows stand in for them."""
+        if self.rows is not None:
+            return Moments.of_rows(self.rows, pooled, keep=False).matrices()
+        assert self.scatter is not None
+        if pooled and len(self.scatter) > 1:
+            return np.asarray(self.scatter.sum(axis=0, keepdims=True))
+        return self.scatter
+
+    def within_times(self, matrix: Floats) -> Floats:
+        """The pooled scatter times `matrix`, without building the scatter of a wide table."""
+        if self.rows is None:
+            return np.asarray(self.matrices(pooled=True)[0] @ matrix)
+        deviations = self.rows.values - self.means[self.rows.codes]
+        return np.asarray(deviations.T @ (deviations @ matrix * self.rows.frequencies[:, None]))
+
+    def total(self) -> "Moments":
+        """The moments of the same rows without their labels."""
+        if self.classes is None:
+            return self
+        count, mean = self.counts.sum(keepdims=True), self.mean[None].copy()
+        offsets = (self.means - mean) * np.sqrt(self.counts)[:, None]
+        squares = self.total_squares[None]
+        merged = replace(self, classes=None, counts=count, means=mean, squares=squares)
+        if self.rows is not None:
+            codes = np.zeros_like(self.rows.codes)
+            return replace(merged, rows=replace(self.rows, classes=None, codes=codes))
+        return replace(merged, scatter=self.matrices(pooled=True) + offsets.T @ offsets)
+
+    def select(self, columns: Integers) -> "Moments":
+        """The moments of some of the columns."""
+        names = None if self.features is None else tuple(self.features[at] for at in columns)
+        if self.rows is not None:
+            rows = replace(self.rows, values=self.rows.values[:, columns], features=names)
+            return self._of_other(rows)
+        scatter = self.matrices()[:, columns[:, None], columns]
+        return self._with(scatter, means=self.means[:, columns], features=names)
+
+    def mapped(self, centre: Floats, matrix: Floats) -> "Moments":
+        """The moments of `(X - centre) @ matrix`."""
+        if self.rows is not None:
+            values = (self.rows.values - centre) @ matrix
+            return self._of_other(replace(self.rows, values=values, features=None))
+        scatter = matrix.T @ self.matrices() @ matrix
+        return self._with(scatter, means=(self.means - centre) @ matrix, features=None)
+
+    def _of_other(self, rows: Rows) -> "Moments":
+        return replace(Moments.of_rows(rows, self.pooled), resolution=self.resolution)
+
+    def _with(self, scatter: Floats, **changes: Any) -> "Moments":
+        return replace(self, scatter=scatter, squares=_diagonals(scatter), rows=None, **changes)
+
+    def __add__(self, other: "Moments") -> "Moments":
+        return self.plus(other) if isinstance(other, Moments) else NotImplemented
+
+    def plus(self, *others: "Moments") -> "Moments":
+        """The sum of many, in which any rows that stand in are joined once and not one by one."""
+        if not others:
+            return self
+        parts = (self, *others)
+        for other in others:
+            check_alike(self, other)
+        features = next((part.features for part in parts if part.features), None)
+        resolution = max(part.resolution for part in parts)
+        pooled = any(part.pooled for part in parts)
+        if len(held := [part.rows for part in parts if part.rows is not None]) == len(parts):
+            rows = replace(joined(held), features=features)
+            return replace(Moments.of_rows(rows, pooled, owned=True), resolution=resolution)
+        total = self
+        for other in others:
+            classes, counts, means, scatter = merge(total, other, pooled)
+            origin = (total.row_count + other.row_count, features, resolution, pooled)
+            total = Moments(classes, counts, means, _diagonals(scatter), scatter, None, *origin)
+        return total
+
+    def __radd__(self, other: int) -> "Moments":
+        """Lets `sum` start from 0."""
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
+
+def _diagonals(scatter: Floats) -> Floats:
+    return np.maximum(scatter.diagonal(0, 1, 2), 0.0)
+
+
+def _counted(rows: Rows, copy: bool) -> Rows:
+    """The rows that have weight, with only their own classes."""
+    kept = rows.take(np.flatnonzero(rows.frequencies)) if copy else rows
+    return kept if kept.classes is None else kept.among(kept.classes[np.unique(kept.codes)])

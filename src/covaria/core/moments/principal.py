@@ -1,0 +1,171 @@
+"""The leading eigenvalues and axes of a table's scatter, by the route that suits its shape."""
+
+from functools import partial
+
+import numpy as np
+
+from covaria.core.arrays.blocks import centred_in_workspace, gram
+from covaria.core.arrays.rows import Rows
+from covaria.core.arrays.threads import blas_for, in_parallel, shares, spans
+from covaria.core.linalg.eigen import axis_signs, eigen, unsigned_eigen
+from covaria.core.linalg.krylov import block_size, leading_eigen
+from covaria.core.linalg.whitening import whiten
+from covaria.core.moments.moments import MOST_NOISE, Moments
+from covaria.core.moments.scan import within_single_range
+from covaria.core.moments.span import RowSpan
+from covaria.core.types import Floats
+
+# Eigenvalues this far below the largest have lost half of their digits in a direct solution.
+GRADED = 1e-8
+# An axis built from the rows is good to rounding error over this share of the largest deviation.
+SPAN_ROOTS = 1e-11
+# Float32 products give each eigenvalue to about 1e-7 of the largest.
+SINGLE_LEAST_SHARE = 1e-3
+
+
+def suits_iteration(size: int, wanted: int | None) -> bool:
+    return wanted is not None and size >= max(350, 40 * block_size(wanted))
+
+
+def rows_suit_iteration(count: int, width: int, wanted: int | None) -> bool:
+    """Whether some twenty passes over the rows cost less than forming the smaller product."""
+    size = min(count, width)
+    return wanted is not None and size >= 80 * block_size(wanted) and count <= 20 * width
+
+
+class Spectrum:
+    """The eigenvalues of the scatter of unlabelled moments, on scaled columns if asked.
+
+    With `wanted`, only that many may be found. The axes are built later, for as many as are kept.
+    """
+
+    def __init__(self, moments: Moments, inverse_scales: Floats | None, wanted: int | None) -> None:
+        self._span: RowSpan | None = None
+        rows, found = moments.rows, None
+        if rows is not None and wanted and rows_suit_iteration(len(rows), moments.width, wanted):
+            found = _iterate_on_rows(moments, rows, inverse_scales, wanted)
+        if found is None and rows is not None and len(rows) <= moments.width:
+            self._span = RowSpan(rows, moments.means, inverse_scales)
+            values, vectors = _solve(self._span.gram(), wanted)
+            if values[: min(wanted or len(rows), len(rows) - 1)][-1] < GRADED * values[0]:
+                _, roots, vectors = np.linalg.svd(self._span.root(), full_matrices=False)
+                values = np.where(roots > SPAN_ROOTS * roots[0], roots**2, 0.0)
+            found = values, vectors
+        if found is None:
+            scatter = moments.matrices()[0]
+            if inverse_scales is not None:
+                scatter = scatter * inverse_scales * inverse_scales[:, None]
+            found = _solve(scatter, wanted)
+            if found[0][: wanted or None][-1] < GRADED * found[0][0]:
+                found = _solve_graded(scatter) or found
+        self.values, self._vectors = found
+        # Centring takes one dimension away, whatever rounding says.
+        self.values[moments.row_count - 1 :] = 0
+        self._width = moments.width
+        squares = moments.squares[0] * (1.0 if inverse_scales is None else inverse_scales**2)
+        if self.values[-1] <= MOST_NOISE * squares.max():
+            # Rounding in the input's own type gives even an empty axis some variance.
+            noise = squares * moments.rounding_noise(moments.squares[0] / moments.total_count)
+            levels = noise.mean() if self._span else self._vectors**2 @ noise
+            self.values = np.minimum.accumulate(np.where(self.values > levels, self.values, 0.0))
+
+    def axes(self, count: int) -> Floats:
+        """Unit rows. Those with no variance complete the others in a repeatable way."""
+        rank = int(np.count_nonzero(self.values[:count]))
+        if self._span is None:
+            axes = np.zeros((count, self._width))
+            axes[:rank] = self._vectors[:rank]
+        else:
+            # Axes as many as the rows are as large as the table, so they keep its precision.
+            as_large = self._span.rows.values.dtype == np.float32 and 2 * count > len(self.values)
+            axes = np.zeros((count, self._width), np.float32 if as_large else np.float64)
+            mixes = self._vectors[:rank] / np.sqrt(self.values[:rank, None])
+            self._span.combine(mixes, out=axes[:rank])
+            if rank and self.values[rank - 1] < GRADED * self.values[0]:
+                _purify(axes[:rank])
+        if rank < count:
+            _complete(axes, rank)
+        for part in spans(count, max(1, 2**16 // self._width)):
+            axes[part] *= axis_signs(axes[part])
+        return axes
+
+
+def _solve(scatter: Floats, wanted: int | None) -> tuple[Floats, Floats]:
+    size = len(scatter)
+    if wanted and suits_iteration(size, wanted):
+        with blas_for(10 * block_size(wanted) * size**2):
+            found = leading_eigen(lambda block: block @ scatter, size, wanted, size // 3)
+        if found is not None:
+            return found
+    return unsigned_eigen(scatter, wanted)
+
+
+def _solve_graded(scatter: Floats) -> tuple[Floats, Floats] | None:
+    """Columns of very different scales: take a root of the correlations, and then its SVD."""
+    scales = np.sqrt(scatter.diagonal().clip(0))
+    varying = scales[scales > 0]
+    if not len(varying) or varying.min() > 1e-2 * varying.max():
+        return None
+    divisors = np.where(scales > 0, scales, 1.0)
+    values, vectors = eigen(scatter / divisors / divisors[:, None])
+    order = np.argsort(-scales, kind="stable")
+    root = np.sqrt(values)[:, None] * vectors * scales
+    sorted_axes, roots, _ = np.linalg.svd(root[:, order].T)
+    roots[np.count_nonzero(values) :] = 0
+    return roots**2, sorted_axes.T[:, np.argsort(order)]
+
+
+def _iterate_on_rows(
+    moments: Moments, rows: Rows, inverse_scales: Floats | None, wanted: int
+) -> tuple[Floats, Floats] | None:
+    """Multiplies float32 rows in float32, unless that leaves the least value wanted too rough."""
+    count, width = rows.values.shape
+    scaling = 1.0 if inverse_scales is None else inverse_scales
+
+    def iterate(anchor: Floats) -> tuple[Floats, Floats] | None:
+        times = partial(_scatter_times, rows, anchor, moments.mean - anchor, scaling)
+        return leading_eigen(times, width, wanted, min(count, width) // 2)
+
+    if rows.values.dtype == np.float32 and within_single_range(moments.squares):
+        found = iterate(moments.mean.astype(np.float32))
+        if found is None or found[0][-1] >= SINGLE_LEAST_SHARE * found[0][0]:
+            return found
+    return iterate(moments.mean)
+
+
+def _scatter_times(
+    rows: Rows, anchor: Floats, to_mean: Floats, scaling: Floats | float, vectors: Floats
+) -> Floats:
+    """Rows of `vectors` times the scatter of the scaled columns, in the anchor's precision."""
+    count, width = rows.values.shape
+    scaled = np.ascontiguousarray((vectors * scaling).T, anchor.dtype)
+
+    def work(share: slice) -> Floats:
+        total = np.zeros_like(vectors)
+        for part in spans(share.stop, 128, share.start):
+            block = centred_in_workspace(rows.values[part], anchor)
+            scores = block @ scaled
+            if rows.weights is not None:
+                scores *= rows.weights[part, None]
+            total += scores.T @ block
+        return total
+
+    about_anchor = sum(in_parallel(work, shares(count, count * width * (len(vectors) + 8))))
+    excess = np.outer(to_mean @ scaled, to_mean * rows.frequencies.sum())
+    return np.asarray((about_anchor - excess) * scaling)
+
+
+def _purify(axes: Floats) -> None:
+    """Take out of each axis the rounding error that it has along the longer ones before it."""
+    parts = spans(axes.shape[1], max(256, 2**17 // len(axes)))
+    overlaps = sum(gram(axes[:, part].T.astype(np.float64)) for part in parts)
+    correction = whiten(np.asarray(overlaps)[None]).maps[0]
+    for part in parts:
+        axes[:, part] = correction @ axes[:, part]
+
+
+def _complete(axes: Floats, rank: int) -> None:
+    filling = np.random.default_rng(0).standard_normal((len(axes) - rank, axes.shape[1]))
+    for _ in range(2):
+        filling -= (filling.astype(axes.dtype) @ axes[:rank].T) @ axes[:rank]
+    axes[rank:] = np.linalg.qr(filling.T)[0].T

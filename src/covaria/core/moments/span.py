@@ -1,0 +1,118 @@
+"""Tables with more columns than rows: work in the span of the rows, by blocks of columns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from covaria.core.arrays.blocks import CACHE_BYTES, class_sums
+from covaria.core.arrays.rows import Rows
+from covaria.core.arrays.threads import in_parallel, shares, spans
+from covaria.core.types import Floats
+
+Result = TypeVar("Result")
+
+
+def _over_columns(
+    rows: Rows, per_value: float, work: Callable[[list[slice]], Result]
+) -> list[Result]:
+    """Give each thread its blocks of columns. `per_value` is the multiply-adds for each value."""
+    count, width = rows.values.shape
+    step = max(min(1024, 2 * count), CACHE_BYTES // (8 * count))
+    parts = shares(width, count * width * per_value)
+    return in_parallel(work, [spans(part.stop, step, part.start) for part in parts])
+
+
+def _deviations(rows: Rows, centres: Floats, columns: slice, out: Floats | None = None) -> Floats:
+    own = centres[0, columns] if len(centres) == 1 else centres[:, columns][rows.codes]
+    return np.asarray(np.subtract(rows.values[:, columns], own, out=out, dtype=np.float64))
+
+
+def column_statistics(rows: Rows) -> tuple[Floats, Floats, Floats]:
+    """Each class's count, means and sums of squared deviations. Every class must have a row."""
+    weights, class_count = rows.frequencies, rows.class_count
+    counts = np.bincount(rows.codes, weights, class_count).astype(np.float64)
+    # Starting from one of its own rows keeps a class's constant columns exact.
+    means = rows.values[np.unique(rows.codes, return_index=True)[1]].astype(np.float64)
+    squares = np.empty_like(means)
+
+    def work(blocks: list[slice]) -> None:
+        with np.errstate(all="ignore"):
+            for columns in blocks:
+                block = _deviations(rows, means, columns)
+                sums = class_sums(block, rows.codes, weights, class_count)
+                steps = sums / counts[:, None]
+                block *= block
+                raw = class_sums(block, rows.codes, weights, class_count)
+                squares[:, columns] = np.maximum(raw - sums * steps, 0)
+                means[:, columns] += steps
+
+    _over_columns(rows, 32, work)
+    return counts, means, squares
+
+
+@dataclass(frozen=True, eq=False)
+class RowSpan:
+    """Vectors that span the centred rows, made block by block so that they take no room.
+
+    They are the rows' weighted deviations from their class means, then the gaps between the first
+    class's mean and the others', all on scaled columns.
+    """
+
+    rows: Rows
+    means: Floats
+    inverse_scales: Floats | None
+
+    def _vectors(self, columns: slice) -> Floats:
+        count, means = len(self.rows), self.means[:, columns]
+        block = np.empty((count + len(means) - 1, means.shape[1]))
+        _deviations(self.rows, self.means, columns, out=block[:count])
+        if self.rows.weights is not None:
+            block[:count] *= np.sqrt(self.rows.weights)[:, None]
+        block[count:] = means[1:] - means[0]
+        if self.inverse_scales is not None:
+            block *= self.inverse_scales[columns]
+        return block
+
+    def gram(self) -> Floats:
+        """The vectors' dot products with each other."""
+
+        def work(blocks: list[slice]) -> Any:
+            total: Any = 0
+            for columns in blocks:
+                block = self._vectors(columns)
+                total += block @ block.T
+            return total
+
+        return np.asarray(sum(_over_columns(self.rows, len(self.rows), work)))
+
+    def products(self, rows: Floats) -> Floats:
+        """Each of these rows' dot products with the vectors."""
+
+        def work(blocks: list[slice]) -> Any:
+            return sum(rows[:, columns] @ self._vectors(columns).T for columns in blocks)
+
+        return np.asarray(sum(_over_columns(self.rows, 32 + len(rows), work)))
+
+    def root(self) -> Floats:
+        """R with `R.T @ R` the Gram matrix. It is slower to find, and keeps twice the digits."""
+
+        def work(blocks: list[slice]) -> Floats:
+            triangle: Any = np.empty((0, len(self.rows) + len(self.means) - 1))
+            for columns in blocks:
+                triangle = np.linalg.qr(np.vstack([triangle, self._vectors(columns).T]), mode="r")
+            return np.asarray(triangle)
+
+        return np.vstack(_over_columns(self.rows, len(self.rows), work))
+
+    def combine(self, coefficients: Floats, out: Floats | None = None) -> Floats:
+        """For each row of coefficients, that combination of the vectors."""
+        combined = np.empty((len(coefficients), self.means.shape[1])) if out is None else out
+
+        def work(blocks: list[slice]) -> None:
+            for columns in blocks:
+                combined[:, columns] = coefficients @ self._vectors(columns)
+
+        _over_columns(self.rows, 32 + len(coefficients), work)
+        return combined

@@ -1,0 +1,159 @@
+"""Score rows block by block, on threads or on the rows' device; and the linear form."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+
+from covaria.core.arrays.blocks import (
+    block_rows,
+    centred_in_workspace,
+    is_single,
+    minus,
+    namespace,
+    on_device_of,
+    on_host,
+)
+from covaria.core.arrays.inputs import Names, refuse_non_finite
+from covaria.core.arrays.threads import in_parallel, shares, spans
+from covaria.core.lazy import cached_property
+from covaria.core.types import Array, Floats
+
+BlockFunction: TypeAlias = Callable[[Array], Array]
+# How far a product may magnify its inputs' rounding, in units of the result's own spread. Beyond
+# it, rows are centred first, or widened. That leaves errors near 1e-5 and 1e-12.
+HARMLESS_GAIN = {np.float32: 200.0, np.float64: 1e4}
+
+
+class NotFiniteError(Exception):
+    """A NaN or infinity in a row shows in its scores, so the input needs no pass of its own."""
+
+
+def check_finite(scores: Array) -> None:
+    """For one score of each row."""
+    if not isinstance(scores, np.ndarray):
+        xp = namespace(scores)
+        if not xp.all(xp.isfinite(scores)):
+            raise NotFiniteError
+    elif np.count_nonzero(np.isfinite(scores)) < len(scores):
+        raise NotFiniteError
+
+
+class Plan(NamedTuple):
+    """A kernel's parameters in one precision."""
+
+    function: Callable[..., Array]  # of a block, then the parameters
+    parameters: tuple[Any, ...]
+    working: int  # values that a row needs at once
+    operations: int  # multiply-adds for a row
+
+
+class Kernel(Protocol):
+    @property
+    def double(self) -> Plan: ...
+
+    @property
+    def single(self) -> Plan:
+        """In float32 where that is harmless."""
+
+
+def _placed(parameter: Any, values: Array) -> Any:
+    if isinstance(parameter, tuple):
+        return tuple(_placed(part, values) for part in parameter)
+    return on_device_of(parameter, values) if isinstance(parameter, np.ndarray) else parameter
+
+
+@np.errstate(all="ignore")
+def map_rows(
+    values: Array,
+    kernel: Kernel,
+    finish: BlockFunction | None = None,
+    names: Names = None,
+    like_input: bool = False,
+) -> Array:
+    """Apply `kernel` and then `finish` to every row, a block at a time.
+
+    With `like_input`, float32 rows give float32 results, however they were computed.
+    """
+    count, single, host = values.shape[0], is_single(values), on_host(values)
+    # A GPU may round float32 products further, so it always multiplies in float64.
+    function, parameters, working, operations = kernel.single if single and host else kernel.double
+    parameters = parameters if host else _placed(parameters, values)
+
+    def evaluate(block: Array) -> Array:
+        # Short rows are slow to reduce, so scores that `finish` will read are laid out by column.
+        scores = function(block, finish is not None, *parameters)
+        scores = scores if finish is None else finish(scores)
+        if like_input and single:
+            return namespace(scores).astype(scores, values.dtype, copy=False)
+        return scores
+
+    try:
+        if count == 1 and isinstance(values, np.ndarray):
+            return evaluate(values)
+        step = block_rows(values, (2 if single else 4) * working)
+        step = min(step, max(1, (2**21 if host else 2**25) // working))
+        if count <= step * (3 if host else 1):
+            return evaluate(values[:, ...])
+        if host:
+            return _on_threads(evaluate, values, step, operations + 16 * working)
+        return namespace(values).concat([evaluate(values[at, ...]) for at in spans(count, step)])
+    except NotFiniteError:
+        refuse_non_finite(values, names)
+
+
+def _on_threads(evaluate: BlockFunction, values: Array, step: int, row_operations: int) -> Array:
+    count, first = values.shape[0], evaluate(values[:1])
+    results = np.empty((count, *first.shape[1:]), first.dtype)
+
+    @np.errstate(all="ignore")
+    def fill(share: slice) -> None:
+        for span in spans(share.stop, step, share.start):
+            results[span] = evaluate(values[span])
+
+    in_parallel(fill, shares(count, count * row_operations))
+    return results
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    """`(x - centre) @ rows.T + offsets`."""
+
+    centre: Floats
+    rows: Floats
+    offsets: Floats
+    spreads: Floats  # each column's deviation about the centre, to judge rounding by
+    units: Floats | float = 1.0  # the scale on which each result is read
+
+    def _gain(self, sizes: Floats) -> float:
+        squares = np.einsum("kj,kj,j->k", self.rows, self.rows, sizes**2)
+        return float((np.sqrt(squares) / self.units).max())
+
+    def _plan(self, precision: Any) -> Plan:
+        near = self._gain(np.abs(self.centre)) < HARMLESS_GAIN[precision]
+        anchor = np.zeros_like(self.centre) if near else self.centre.astype(precision)
+        lowering = np.einsum("kj,j->k", self.rows, self.centre - anchor) - self.offsets
+        rows = self.rows.astype(precision, copy=False)
+        parameters = (None if near else anchor, rows, lowering.astype(precision))
+        return Plan(_linear, parameters, sum(rows.shape), rows.size)
+
+    @cached_property
+    def double(self) -> Plan:
+        return self._plan(np.float64)
+
+    @cached_property
+    def single(self) -> Plan:
+        harmless = self._gain(self.spreads) < HARMLESS_GAIN[np.float32]
+        return self._plan(np.float32) if harmless else self.double
+
+
+def _linear(block: Array, by_column: bool, anchor: Array, rows: Array, lowering: Array) -> Array:
+    """`anchor` is None where the rows lie so near the origin that centring gains nothing."""
+    if anchor is not None:
+        block = centred_in_workspace(block, anchor)
+    elif block.dtype != rows.dtype:
+        block = namespace(block).astype(block, rows.dtype)
+    scores = (rows @ block.T).T if by_column and rows.shape[0] <= 64 else block @ rows.T
+    check_finite(scores[:, 0])
+    return minus(scores, lowering, out=scores)

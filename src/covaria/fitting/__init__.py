@@ -1,0 +1,1 @@
+"""One fit, one validation and one verdict, for any source of rows."""

@@ -1,0 +1,100 @@
+"""Leave-one-out in closed form: a row's removal is a rank-one change to one scatter matrix."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covaria.core.covariance.law import Tail, exact_tail
+from covaria.core.covariance.metric import freedom_and_divisors
+from covaria.core.linalg.whitening import AMPLE_FREEDOM
+from covaria.core.types import Flags, Floats, Integers
+from covaria.models.classifier import Classifier
+from covaria.models.gaussian import Gaussian
+from covaria.models.lda import LinearModel
+from covaria.models.qda import QDARecipe
+from covaria.models.sebestyen import SebestyenModel
+
+# Where less than this share of some direction's scatter remains without a row, the downdate has
+# lost its digits or the rank has fallen, and the row is refitted instead.
+LEAST_REMAINDER = 1e-6
+
+
+class LeftOut(NamedTuple):
+    scores: Floats
+    distances: Floats  # squared Mahalanobis
+    valid: Flags
+
+
+def has_closed_form(model: Classifier) -> bool:
+    """Shrinkage and pooling make every class depend on every row, through the columns' scales."""
+    if not isinstance(model, Gaussian) or not model.is_textbook:
+        return False
+    if isinstance(model, LinearModel):
+        return not model.recipe.reduced_rank
+    if not model.moments.squares.any(axis=1).all():
+        return False  # A class with no spread borrows the pooled covariance.
+    return isinstance(model, SebestyenModel) or isinstance(model.recipe, QDARecipe)
+
+
+def _freedom_and_divisors(model: Gaussian) -> tuple[Floats, Floats]:
+    """Of each class's covariance."""
+    groups = model.metric.groups
+    freedom, divisors = freedom_and_divisors(model.moments.sizes, groups, model.metric.ddof)
+    return freedom[groups], divisors[groups]
+
+
+def leave_one_out(model: Gaussian, values: Floats, codes: Integers) -> LeftOut:
+    """What the model, fitted without each of these rows in turn, says of that row."""
+    metric, own = model.metric, (np.arange(len(codes)), codes)
+    dimension, sizes = metric.dimension, model.moments.counts[codes]
+    freedom, divisors = (part[codes] for part in _freedom_and_divisors(model))
+    distances = model.mahalanobis(values)
+    settings = vars(model.recipe)
+    least = AMPLE_FREEDOM * dimension if settings["shrinkage"] == "as-needed" else dimension
+    with np.errstate(all="ignore"):
+        inside, stretch = distances[own], sizes / (sizes - 1)
+        remainder = 1 - stretch * inside / divisors
+        rescale = (divisors - 1) / divisors
+        if isinstance(model, LinearModel):
+            _downdate_others(model, distances, codes, inside, stretch / (divisors * remainder))
+            distances *= rescale[:, None]
+        distances[own] = stretch**2 * inside / remainder * rescale
+        log_ratio = np.log(remainder) - dimension * np.log(rescale)
+        if isinstance(model, SebestyenModel):
+            scores = -model.volumes * (distances + dimension)
+            scores[own] *= np.exp(log_ratio / dimension)
+        else:
+            scores = distances * -0.5
+            scores += model.log_priors - metric.log_determinants[metric.groups] / 2
+            if not isinstance(model, LinearModel):
+                scores[own] -= log_ratio / 2
+            if settings["priors"] is None:
+                scores[own] -= np.log(stretch)
+    return LeftOut(
+        scores, distances, (sizes > 1) & (remainder > LEAST_REMAINDER) & (freedom > least)
+    )
+
+
+def _downdate_others(
+    model: LinearModel, distances: Floats, codes: Integers, inside: Floats, gains: Floats
+) -> None:
+    """Sherman and Morrison's term. The dot product that it needs follows from three distances."""
+    present, positions = np.unique(codes, return_inverse=True)
+    products = distances + inside[:, None]
+    products -= model.mahalanobis(model.moments.means[present])[positions]
+    products *= products
+    products *= gains[:, None] / 4
+    distances += products
+
+
+def left_out_tail(model: Gaussian, codes: Integers, targets: Integers) -> Tail:
+    """For each row, the law of its distance to class `targets` once it has left class `codes`."""
+    freedom, divisors = _freedom_and_divisors(model)
+    shares_scatter = model.metric.groups[codes] == model.metric.groups[targets]
+    with np.errstate(all="ignore"):
+        return exact_tail(
+            model.moments.counts[targets] - (codes == targets),
+            freedom[targets] - shares_scatter,
+            divisors[targets] - shares_scatter,
+            model.metric.dimension,
+        )

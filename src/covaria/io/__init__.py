@@ -1,1 +1,0 @@
-"""Files to batches of rows, and results and models to files."""

@@ -1,0 +1,1 @@
+"""Lines through points: tracks, strays, bright spots and the globe."""

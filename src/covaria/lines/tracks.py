@@ -1,0 +1,137 @@
+"""Fit a line to each of many tracks, a block of tracks at a time."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from covaria.core.arrays.blocks import workspace
+from covaria.core.arrays.threads import in_parallel, shares, spans
+from covaria.core.linalg.eigen import EPSILON, axis_signs, unsigned_eigen
+from covaria.core.types import Floats, Integers
+
+BLOCK_VALUES = 3 * 2**16
+# Tracks with fewer values than this are quicker to work across than along.
+SHORT_VALUES = 192
+# Two variances this close are equal: a circle given in float32 is no rounder.
+ROUND = 1e-6
+# A trend below this share of the deviation is rounding: the track ends where it began.
+NO_TREND = 1e-9
+
+
+class Fits(NamedTuple):
+    """The measured fields of `Line`, with the tracks on the last axis."""
+
+    point: Floats
+    axes: Floats
+    variances: Floats
+    extent: Floats
+
+    @staticmethod
+    def empty(count: int, d: int) -> "Fits":
+        return Fits(*(np.empty((*shape, count)) for shape in [(d,), (d, d), (d,), (2,)]))
+
+    def put(self, tracks: slice | Integers, fits: "Fits") -> None:
+        for whole, part in zip(self, fits, strict=True):
+            whole[..., tracks] = part
+
+
+def by_length(track_of: Integers) -> Iterator[tuple[Integers, Integers]]:
+    """For each length that occurs: the tracks of that length, and a matrix of their rows."""
+    lengths = np.bincount(track_of)
+    starts = lengths.cumsum() - lengths
+    rows = track_of.argsort(kind="stable")
+    order = lengths.argsort(kind="stable")
+    for tracks in np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1):
+        if length := lengths[tracks[0]]:
+            yield tracks, rows[starts[tracks, None] + np.arange(length)]
+
+
+def fit_tracks(tracks: Floats, weights: Floats | None) -> Fits:
+    """Fit points shaped (tracks, n, d). A track with a gap, or with no weight, gives NaN."""
+    count, n, d = tracks.shape
+    fits = Fits.empty(count, d)
+
+    def fit_share(share: slice) -> None:
+        with np.errstate(all="ignore"):
+            for span in spans(
+                share.stop,
+                max(1, BLOCK_VALUES * (1 if n * d < SHORT_VALUES else 2) // (n * d)),
+                share.start,
+            ):
+                fits.put(span, _fit_block(tracks[span], None if weights is None else weights[span]))
+
+    in_parallel(fit_share, shares(count, 32 * tracks.size))
+    return fits
+
+
+def _fit_block(tracks: Floats, weights: Floats | None) -> Fits:
+    count, n, d = tracks.shape
+    short = n * d < SHORT_VALUES
+    # Either way the index is (coordinate, point, track), with the longer run contiguous.
+    if short:
+        centred = np.array(tracks.T, dtype=np.float64, order="C")
+    else:
+        centred = workspace("tracks", (d * count, n), np.float64).reshape(d, count, n).mT
+        for axis in range(d):
+            centred[axis] = tracks[..., axis].T
+    if weights is None:
+        point = centred.sum(axis=1) / n
+        centred -= point[:, None]
+        weighted, divisor = centred, np.array(max(n - 1, 1.0))
+    else:
+        weights = np.array(weights.T, order="C" if short else "F")
+        used, total = weights > 0, weights.sum(axis=0)
+        if not np.isfinite(centred.sum()):
+            centred[:, ~used] = 0
+        point = np.einsum("int,nt->it", centred, weights) / total
+        centred -= point[:, None]
+        # The divisor of `Moments`: weights are frequencies unless they average below 1.
+        divisor = total - np.minimum(total / used.sum(axis=0), 1)
+        weighted, divisor = centred * weights, np.where(divisor > 0, divisor, 1)
+    # `einsum` lets other threads run meanwhile, but many coordinates need BLAS.
+    if short or d <= 4:
+        scatter = np.empty((d, d, count))
+        for i in range(d):
+            scatter[i:, i] = np.einsum("nt,jnt->jt", weighted[i], centred[i:], out=scatter[i, i:])
+    else:
+        scatter = np.vecdot(weighted.mT[:, None], centred.mT)
+    variances, axes = principal_axes(scatter / divisor)
+    along = np.einsum("int,it->nt", centred, axes[0])
+    trend = (np.arange(n) / n**2).dot(along if weights is None else along * weights * (n / total))
+    if weights is not None:
+        along *= used
+    extent = np.array([along.min(axis=0), along.max(axis=0)])
+    return oriented(Fits(point, axes, variances, extent), trend)
+
+
+def principal_axes(covariances: Floats) -> tuple[Floats, Floats]:
+    """Variances and axes, with the tracks on the last axis. A gap makes the variances NaN."""
+    unknown = ~np.isfinite(covariances.trace())
+    covariances[..., unknown] = 0
+    variances, axes = unsigned_eigen(covariances.T)
+    variances[unknown] = np.nan
+    return variances.T, axes.transpose(1, 2, 0)
+
+
+def oriented(fits: Fits, trend: Floats) -> Fits:
+    """Turn each line to follow its `trend`, and blank those that have no direction.
+
+    The trend is the covariance of a point's position along the line with its place in the track.
+    """
+    point, axes, variances, (low, high) = fits
+    gap = variances[0] - variances[1] if len(variances) > 1 else variances[0]
+    deviation = np.sqrt(variances[0])
+    rounding = 16 * EPSILON * np.abs(point).max(axis=0)
+    directed = (gap > deviation * (ROUND * deviation + rounding)) & (high - low > rounding)
+    sign = np.copysign(1.0, trend)
+    if (tied := np.abs(trend) <= NO_TREND * deviation).any():
+        sign[tied] = axis_signs(axes[0].T[tied])[:, 0]
+    sign[~directed] = np.nan
+    axes[0] *= sign
+    if len(point) == 2:
+        axes[1, 0], axes[1, 1] = -axes[0, 1], axes[0, 0]
+    else:
+        axes[..., ~directed] = np.nan
+    low, high = low * sign, high * sign
+    return Fits(point, axes, variances, np.array([np.minimum(low, high), np.maximum(low, high)]))

@@ -1,1 +1,0 @@
-"""Moments to fitted models, one file a method."""

@@ -1,0 +1,1 @@
+"""Moments to fitted models, one file or folder a method."""

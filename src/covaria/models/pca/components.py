@@ -1,0 +1,184 @@
+"""Principal components: the eigenvectors of the covariance, by falling eigenvalue."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from covaria.core.arrays.blocks import namespace
+from covaria.core.arrays.rows import Rows
+from covaria.core.arrays.threads import blas_for
+from covaria.core.errors import InputError
+from covaria.core.lazy import cached_property
+from covaria.core.limits import check_matrices
+from covaria.core.linalg.counts import Wanted, check_wanted, fewest_reaching, is_share
+from covaria.core.linalg.eigen import EPSILON, rank_tolerance
+from covaria.core.moments.moments import Moments
+from covaria.core.moments.principal import SINGLE_LEAST_SHARE, Spectrum, rows_suit_iteration
+from covaria.core.scoring.kernel import Linear, map_rows
+from covaria.core.types import Array, Floats
+
+
+@dataclass(frozen=True)
+class PCARecipe:
+    n_components: Wanted = None
+    scale: bool = False
+    whiten: bool = False
+
+    def __post_init__(self) -> None:
+        check_wanted(self.n_components)
+
+    @cached_property
+    def _count(self) -> int | None:
+        return (
+            None
+            if self.n_components is None or is_share(self.n_components)
+            else int(self.n_components)
+        )
+
+    def fit_rows(self, rows: Rows) -> "PrincipalComponents":
+        """Fit by the quickest scan that is exact enough for the components that are kept."""
+        count, width = rows.values.shape
+        keep = rows_suit_iteration(count, width, self._count) or None
+        leading_only = self.n_components is not None
+        model = self.fit(Moments.of_rows(rows, keep=keep, leading_only=leading_only))
+        may_be_rough = (
+            leading_only and model.moments.resolution > EPSILON and not model.moments.rows
+        )
+        if may_be_rough and model.variances[-1] < SINGLE_LEAST_SHARE * model.variances[0]:
+            return self.fit(Moments.of_rows(rows))
+        return model
+
+    def fit(self, moments: Moments) -> "PrincipalComponents":
+        moments = moments.total()
+        size = float(moments.sizes[0])
+        if size <= 1:
+            raise InputError("PCA needs at least 2 rows, but there is only 1 sample.")
+        most = min(moments.width, moments.row_count if moments.rows else round(size))
+        if (self._count or 0) > most:
+            raise InputError(
+                f"{self._count} components were asked for, but {moments.row_count} rows of "
+                f"{moments.width} columns (n_features={moments.width}) have at most {most}."
+            )
+        per_square = moments.weight_scale / (size - 1)
+        variances = moments.squares[0] * per_square
+        scales = None
+        if self.scale:
+            varies = variances > (2 * EPSILON * moments.mean) ** 2
+            scales = np.sqrt(np.where(varies, variances, 1.0))
+            variances = varies.astype(np.float64)
+        with blas_for(moments.width**2 * min(moments.width, moments.row_count)):
+            spectrum = Spectrum(moments, None if scales is None else 1 / scales, self._count)
+        found, total = spectrum.values * per_square, float(variances.sum())
+        count = self._count or most
+        if self.n_components is not None and is_share(self.n_components):
+            count = min(most, fewest_reaching(found, self.n_components * found.sum()))
+        whole = len(found) >= most
+        return PrincipalComponents(
+            self,
+            moments,
+            scales,
+            spectrum.axes(count),
+            found[:count],
+            total,
+            found if whole else None,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class PrincipalComponents:
+    """Scores are uncorrelated, and have the `variances`."""
+
+    recipe: PCARecipe
+    moments: Moments
+    scales: Floats | None
+    components: Floats
+    variances: Floats
+    total_variance: float
+    known_spectrum: Floats | None  # every eigenvalue, unless only the leading ones were sought
+
+    @property
+    def size(self) -> float:
+        return float(self.moments.sizes[0])
+
+    @property
+    def rank(self) -> int:
+        """How many of the kept components have any variance."""
+        return int(np.count_nonzero(self.variances))
+
+    @property
+    def shares(self) -> Floats:
+        return self.variances / (self.total_variance or 1.0)
+
+    @cached_property
+    def spectrum(self) -> Floats:
+        return self.leading_variances(None)
+
+    def leading_variances(self, count: int | None) -> Floats:
+        """The first so many eigenvalues, or all, whether their components were kept or not."""
+        if self.known_spectrum is not None:
+            return self.known_spectrum[:count]
+        found = Spectrum(self.moments, None if self.scales is None else 1 / self.scales, count)
+        return found.values[:count] * self.moments.weight_scale / (self.size - 1)
+
+    @property
+    def noise_variance(self) -> float:
+        """The mean variance of the components that were dropped."""
+        dropped = min(self.moments.row_count, self.moments.width) - len(self.variances)
+        remainder = self.total_variance - float(self.variances.sum())
+        is_rounding = remainder <= self.total_variance * rank_tolerance(self.moments.width)
+        return 0.0 if dropped <= 0 or is_rounding else remainder / dropped
+
+    def covariance(self, power: Literal[1, -1] = 1) -> Floats:
+        """The kept variances, with `noise_variance` in other directions; or its pseudo-inverse."""
+        width = self.moments.width
+        check_matrices(1, width)
+        axes, variances = self.components[: self.rank], self.variances[: self.rank]
+        rest = self.noise_variance and self.noise_variance**power
+        matrix = axes.T * (variances**power - rest) @ axes
+        matrix += rest * np.eye(width)
+        return (
+            matrix if self.scales is None else matrix * np.outer(self.scales, self.scales) ** power
+        )
+
+    @cached_property
+    def column_deviations(self) -> Floats:
+        return np.asarray(
+            np.sqrt(self.moments.squares[0] * self.moments.weight_scale / (self.size - 1))
+        )
+
+    @property
+    def loadings(self) -> Floats:
+        """Components times their deviations: with scaling, each column's correlation with each."""
+        return self.components * np.sqrt(self.variances)[:, None]
+
+    @cached_property
+    def feature_kernel(self) -> Linear:
+        deviations = np.sqrt(self.variances)
+        rows = self.components if self.scales is None else self.components / self.scales
+        units = np.where(deviations > 0, deviations, deviations[0] or 1.0)
+        if self.recipe.whiten:
+            # A component with no variance scores 0, since any other scale would be arbitrary.
+            rows, units = rows * ((deviations > 0) / units)[:, None], np.ones_like(units)
+        return Linear(self.moments.mean, rows, np.zeros(len(rows)), self.column_deviations, units)
+
+    def transform(self, values: Array) -> Array:
+        return map_rows(values, self.feature_kernel, names=self.moments.features, like_input=True)
+
+    def inverse_transform(self, scores: Array) -> Array:
+        count = scores.shape[1]
+        rows = (self.loadings if self.recipe.whiten else self.components)[:count]
+        rows = rows if self.scales is None else rows * self.scales
+        back = Linear(np.zeros(count), rows.T, self.moments.mean, np.zeros(count))
+        return map_rows(scores, back, like_input=True)
+
+    def reconstruct(self, values: Array, count: int | None = None) -> Array:
+        """The rows as the first `count` components render them, in the original units."""
+        if count is not None and not 1 <= count <= len(self.variances):
+            raise InputError(f"The model has 1 to {len(self.variances)} components, not {count}.")
+        return self.inverse_transform(self.transform(values)[:, :count])
+
+    def residuals(self, values: Array, count: int | None = None) -> Array:
+        rendered = self.reconstruct(values, count)
+        given = values[:, ...]
+        return namespace(rendered).astype(given, rendered.dtype) - rendered

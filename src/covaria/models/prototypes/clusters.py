@@ -1,0 +1,155 @@
+"""Divide each class into cells, step by step, splitting those where the errors are."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from covaria.core.arrays.blocks import class_sums
+from covaria.core.arrays.labels import code_type
+from covaria.core.arrays.rows import Rows
+from covaria.core.arrays.threads import spans
+from covaria.core.errors import InputError
+from covaria.core.linalg.whitening import Shrinkage, shrink, whiten
+from covaria.core.moments.moments import Moments
+from covaria.core.types import Flags, Floats, Integers
+from covaria.models.lda import LDARecipe, LinearModel
+
+GROWTH = 0.3
+LEAST_ROWS = 4
+MOST_CELLS = 2000
+LLOYD_ROUNDS = 6
+CLUSTER_SHRINKAGE = 0.7
+RANGE_DEVIATIONS = 3
+# Halving leaves this share of the variance along the cut, or more, in any single clump.
+CLUMPED_REMAINDER = 0.15
+ROUNDING = 1e-10
+
+
+class Cells(NamedTuple):
+    model: LinearModel
+    owners: Integers
+
+
+def grow_cells(rows: Rows, shrinkage: Shrinkage, most: int) -> Iterator[Cells]:
+    """Ever finer cells, from one for each class; the last repeats once no split is possible."""
+    cell_of: Integers = rows.codes.astype(np.intp)
+    owners: Integers = np.arange(rows.class_count)
+    try:
+        cells = _fit(rows, cell_of, owners, shrinkage)
+    except InputError:
+        return
+    points = _clustering_space(rows, cells.model.moments)
+    # A class in two clumps is split with the first: its mean lies where it has no member.
+    clumped = [code for code in owners.tolist() if _is_two_clumps(points[cell_of == code])]
+    while True:
+        yield cells
+        trouble = _trouble(cells, rows, cell_of) * (np.bincount(cell_of) >= LEAST_ROWS)
+        worst = np.argsort(-trouble, kind="stable")[: max(1, round(GROWTH * len(owners)))]
+        chosen, clumped = list(dict.fromkeys([*worst[trouble[worst] > 0].tolist(), *clumped])), []
+        for cell in chosen[: max(0, min(most, MOST_CELLS) - len(owners))]:
+            members = np.flatnonzero(cell_of == cell)
+            cell_of[members[_halve(points[members])]] = len(owners)
+            owners = np.append(owners, owners[cell])
+        if len(owners) > len(cells.owners):
+            cell_of, owners = _settle(points, rows.codes, cell_of, owners)
+            cells = _fit(rows, cell_of, owners, shrinkage)
+
+
+def _clustering_space(rows: Rows, moments: Moments) -> Floats:
+    """Units are removed, but only partly the shape of the classes, which is what cells follow.
+
+    A column that is nearly always the same would be all outliers if scaled by its deviation.
+    """
+    scales = np.maximum(
+        moments.column_units, np.ptp(rows.values.astype(float), axis=0) / RANGE_DEVIATIONS
+    )
+    points = (rows.values - moments.mean) / scales
+    points = points[:, moments.total_squares > 0]
+    if points.shape[1] >= len(points):
+        return np.asarray(points)
+    within = Moments.of_rows(replace(rows, values=points), pooled=True, keep=False).matrices()
+    shrunk = shrink(within, np.array([CLUSTER_SHRINKAGE]), points.shape[1])[0]
+    return np.asarray(points @ whiten(shrunk).maps[0].T)
+
+
+def _is_two_clumps(points: Floats) -> bool:
+    if len(points) < 10 + 3 * points.shape[1] or not (side := _halve(points)).any():
+        return False
+    along = points @ (points[side].mean(axis=0) - points[~side].mean(axis=0))
+    within = np.where(side, along - along[side].mean(), along - along[~side].mean())
+    return bool(within.var() < CLUMPED_REMAINDER * along.var())
+
+
+def _fit(rows: Rows, cell_of: Integers, owners: Integers, shrinkage: Shrinkage) -> Cells:
+    codes = cell_of.astype(code_type(len(owners)))
+    moments = Moments.of_rows(replace(rows, classes=np.arange(len(owners)), codes=codes), True)
+    return Cells(LDARecipe("equal", shrinkage).fit(moments), owners)
+
+
+def _trouble(cells: Cells, rows: Rows, cell_of: Integers) -> Floats:
+    """For each cell, how far its rows are, in sum, from being clearly right."""
+    margins = np.empty(len(rows))
+    for part in spans(len(rows), max(1, 2**18 // len(cells.owners))):
+        scores = cells.model.scores(rows.values[part])
+        own = cells.owners == rows.codes[part, None]
+        margins[part] = np.where(own, scores, -np.inf).max(axis=1)
+        margins[part] -= np.where(own, -np.inf, scores).max(axis=1)
+    softness = max(float(np.median(np.abs(margins))), 1e-12)
+    return np.bincount(cell_of, np.exp(-np.logaddexp(0, margins / softness))).astype(np.float64)
+
+
+def _halve(points: Floats) -> Flags:
+    """Two-means, from a cut across each of the leading axes; the tightest result wins."""
+    centred = points - points.mean(axis=0)
+    wide = centred.shape[1] > len(centred)
+    values, vectors = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
+    # A cut across an axis with no spread would follow rounding errors.
+    vectors = vectors[:, values > ROUNDING * values[-1]][:, :-4:-1]
+    best, best_gain = np.zeros(len(points), bool), 0.0
+    for along in (vectors if wide else centred @ vectors).T:
+        # The side that holds the farthest point is the same whichever sign the axis has.
+        side, gain = along * along[np.abs(along).argmax()] > 0, 0.0
+        for _ in range(LLOYD_ROUNDS):
+            count = int(side.sum())
+            if not 0 < count < len(side):
+                gain = 0.0
+                break
+            total = side @ centred
+            first, second = total / count, -total / (len(side) - count)
+            gain, settled = float(total @ (first - second)), side
+            side = (centred - (first + second) / 2) @ (first - second) > 0
+            if np.array_equal(side, settled):
+                break
+        if gain > best_gain * (1 + ROUNDING):
+            best, best_gain = settled, gain
+    return best
+
+
+def _settle(
+    points: Floats, codes: Integers, cell_of: Integers, owners: Integers
+) -> tuple[Integers, Integers]:
+    """Lloyd's rounds inside each class. Cells are renumbered by class, and empty ones go."""
+    settled = np.empty_like(cell_of)
+    counts: list[int] = []
+    for code in range(owners.max() + 1):
+        members = np.flatnonzero(codes == code)
+        own = points[members] - points[members[0]]
+        local = _renumbered(cell_of[members])
+        for _ in range(LLOYD_ROUNDS if local.any() else 0):
+            sizes = np.bincount(local)
+            centres = class_sums(own, local, np.ones(len(own)), len(sizes)) / sizes[:, None]
+            lengths = np.vecdot(centres, centres) / 2
+            parts = spans(len(own), max(1, 2**16 // len(sizes)))
+            moved = np.concatenate([(own[part] @ centres.T - lengths).argmax(1) for part in parts])
+            if np.array_equal(moved, local):
+                break
+            local = _renumbered(moved)
+        settled[members] = sum(counts) + local
+        counts.append(int(local.max()) + 1)
+    return settled, np.repeat(np.arange(len(counts)), counts)
+
+
+def _renumbered(labels: Integers) -> Integers:
+    return np.asarray(((np.bincount(labels) > 0).cumsum() - 1)[labels])

@@ -1,0 +1,1 @@
+"""The regularised discriminant, and its tuning."""

@@ -1,0 +1,180 @@
+"""The regularised discriminant: pooling and shrinkage chosen on fold moments."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from covaria.core.arrays.blocks import to_host
+from covaria.core.arrays.inputs import check_some_weight
+from covaria.core.arrays.rows import Rows
+from covaria.core.arrays.threads import in_parallel
+from covaria.core.errors import InputError
+from covaria.core.linalg.whitening import check_shrinkage
+from covaria.core.moments.folds import assign_folds, measure_some, members_of, merged
+from covaria.core.moments.moments import Moments
+from covaria.core.types import Integers
+from covaria.models.classifier import Recipe, classes_of
+from covaria.models.gaussian import Gaussian
+from covaria.models.priors import Priors, priors_by_class
+from covaria.models.qda import QDARecipe
+from covaria.models.rda.temperature import HeldOutOdds, temperature
+from covaria.models.rda.trials import Trial, choose, try_grid
+
+POOLINGS = (1.0, 0.9, 0.7, 0.4, 0.15, 0.0)
+# Strongly correlated measurements, such as spectra, need the very small amounts.
+SHRINKAGES = (
+    *(1e-8, 1e-7, 1e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01),
+    *(0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.45, 0.6, 0.8, 1.0),
+)
+# Where each pooling costs more than this, only every second one is tried.
+COARSE_OPERATIONS = 2e8
+FOLDS = 5
+SCORED_ROWS = 10_000
+# Where rows are few beside the columns, one division into folds is a noisy guide.
+REPEATS, REPEATED_ROWS = 3, 500
+# A setting ties with the best within so many standard errors.
+TIE_ERRORS = 0.5
+# Classes with fewer rows than columns barely show their own shapes, so those need more proof,
+# and repay less search.
+SCARCE_TIE_ERRORS, SCARCE_COARSE_OPERATIONS = 2.0, 2e6
+# Beyond these, a covariance for each class in each fold is too large or too slow to try.
+MOST_CLASSES, MOST_VALUES, MOST_OPERATIONS = 300, 8e6, 1e10
+
+
+class Fold(NamedTuple):
+    moments: Moments
+    rows: Rows  # all of the fold's rows, or a sample
+
+
+@dataclass(frozen=True)
+class TunedRecipe(Recipe):
+    """Each dial is "tuned", a fixed setting, or a sequence of numbers to choose among."""
+
+    pooling: Any = "tuned"
+    shrinkage: Any = "tuned"
+    priors: Priors = None
+    random_state: int | None = 0
+
+    def __post_init__(self) -> None:
+        if not (self.poolings and self.shrinkages):
+            raise InputError("Give at least one value of pooling and of shrinkage to try.")
+        for pooling in self.poolings:
+            QDARecipe(pooling=pooling)
+        for shrinkage in self.shrinkages:
+            QDARecipe(shrinkage=shrinkage)
+        if len(self.shrinkages) > 1 and any(isinstance(each, str) for each in self.shrinkages):
+            raise InputError("The amounts of shrinkage to choose among must be numbers.")
+
+    @property
+    def poolings(self) -> tuple[Any, ...]:
+        return _grid(self.pooling, POOLINGS)
+
+    @property
+    def shrinkages(self) -> tuple[Any, ...]:
+        return _grid(self.shrinkage, SHRINKAGES)
+
+    @property
+    def needs_rows(self) -> bool:
+        return len(self.poolings) * len(self.shrinkages) > 1
+
+    def pools(self, class_count: int, width: int) -> bool:
+        return self.poolings == (1,) or (1 in self.poolings and _too_large(class_count, width))
+
+    def fit_rows(self, rows: Rows) -> Gaussian:
+        if not self.needs_rows:
+            return self.fit(self.scan(rows), rows)
+        divisions = self._divide(rows)
+        return self.fit_folds(merged([fold.moments for fold in divisions[0]]), divisions, rows)
+
+    def fit(self, moments: Moments, rows: Rows | None = None) -> Gaussian:
+        if not self.needs_rows:
+            return self.fit_folds(moments, [], rows)
+        if rows is None:
+            raise InputError("Tuning needs rows. To fit from moments, give pooling and shrinkage.")
+        return self.fit_folds(moments, self._divide(rows), rows)
+
+    def fit_folds(
+        self, moments: Moments, divisions: Sequence[Sequence[Fold]], rows: Rows | None
+    ) -> Gaussian:
+        """Each of `divisions` parts the same rows into folds."""
+        priors = priors_by_class(self.priors, classes_of(moments))
+        recipe = QDARecipe(priors, self.shrinkages[0], pooling=max(self.poolings))
+        if not self.needs_rows:
+            return recipe.fit(moments, rows)
+        recipe, divisor = self._tuned(recipe, moments, divisions)
+        return replace(recipe.fit(moments, rows), temperature=divisor)
+
+    def _divide(self, rows: Rows) -> list[list[Fold]]:
+        check_some_weight(rows.weights)
+        try:
+            counted = (
+                rows if rows.frequencies.all() else rows.take(np.flatnonzero(rows.frequencies))
+            )
+            width = rows.values.shape[1]
+            count = counted.frequencies.sum()
+            is_noisy = count <= REPEATED_ROWS and count <= 10 * _varying_columns(counted)
+            random, pooled = (
+                np.random.default_rng(self.random_state),
+                self.pools(rows.class_count, width),
+            )
+            return [_folds(counted, random, pooled) for _ in range(REPEATS if is_noisy else 1)]
+        except ValueError:
+            self.scan(rows)  # It fails too, and names a bad row by its place in the whole table.
+            raise
+
+    def _tuned(
+        self, recipe: QDARecipe, moments: Moments, divisions: Sequence[Sequence[Fold]]
+    ) -> tuple[QDARecipe, float]:
+        size = min(moments.width, moments.row_count)
+        only_pooled = moments.is_pooled or self.pools(len(moments.counts), size)
+        poolings = [1.0] if only_pooled else sorted(self.poolings, reverse=True)
+        is_scarce = moments.sizes.max() < np.count_nonzero(moments.total_squares)
+        affordable = SCARCE_COARSE_OPERATIONS if is_scarce else COARSE_OPERATIONS
+        if self.poolings == POOLINGS and len(moments.counts) * size**3 > affordable:
+            poolings = poolings[::2]
+        amounts = [check_shrinkage(amount) for amount in self.shrinkages]
+        tasks = [(folds, fold) for folds in divisions if len(folds) > 1 for fold in folds]
+
+        def try_without(task: tuple[Sequence[Fold], Fold]) -> tuple[Trial, HeldOutOdds] | None:
+            training = merged([other.moments for other in task[0] if other is not task[1]])
+            return try_grid(training, task[1].rows, recipe.priors, poolings, amounts)
+
+        each = size**2 * (moments.row_count + 10 * size * len(poolings))
+        if not (tried := [*filter(None, in_parallel(try_without, tasks, each * len(tasks)))]):
+            fallback = "as-needed" if len(amounts) > 1 else recipe.shrinkage
+            return replace(recipe, pooling=poolings[0], shrinkage=fallback), 1.0
+        held = [fold.rows for fold in divisions[0]]
+        copies = len(divisions) * sum(map(len, held)) / sum(rows.sample_count for rows in held)
+        errors = SCARCE_TIE_ERRORS if is_scarce else TIE_ERRORS
+        trials, odds = zip(*tried, strict=True)
+        trial = Trial(*map(np.concatenate, zip(*trials, strict=True)))
+        pooling, amount = choose(trial, copies, errors)
+        tuned = replace(recipe, pooling=float(poolings[pooling]), shrinkage=amounts[amount])
+        chosen = [fold._replace(scores=fold.scores[pooling, amount]) for fold in odds]
+        return tuned, temperature(chosen, copies)
+
+
+def _folds(rows: Rows, random: np.random.Generator, pooled: bool) -> list[Fold]:
+    def fold(index: Integers) -> Fold:
+        moments, step = measure_some(rows, index, pooled), -(-len(index) * FOLDS // SCORED_ROWS)
+        return Fold(moments, moments.rows or rows.take(index[::step]))
+
+    return [fold(index) for index in members_of(assign_folds(rows, FOLDS, random))]
+
+
+def _varying_columns(rows: Rows) -> int:
+    values = to_host(rows.values)
+    return int((values != values[0]).any(axis=0).sum())
+
+
+def _grid(setting: Any, default: tuple[float, ...]) -> tuple[Any, ...]:
+    if isinstance(setting, str) and setting == "tuned":
+        return default
+    return tuple(setting) if np.ndim(setting) == 1 else (setting,)
+
+
+def _too_large(class_count: int, width: int) -> bool:
+    values = class_count * width**2
+    return class_count > MOST_CLASSES or values > MOST_VALUES or values * width > MOST_OPERATIONS

@@ -1,0 +1,77 @@
+"""Sebestyen's classifier: each class is measured in the space that packs it tightest."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from covaria.core.arrays.rows import Rows
+from covaria.core.lazy import cached_property
+from covaria.core.linalg.eigen import axis_signs
+from covaria.core.linalg.whitening import Shrinkage, check_shrinkage
+from covaria.core.moments.moments import Moments
+from covaria.core.scoring.kernel import Kernel, map_rows
+from covaria.core.types import Array, Floats
+from covaria.models.classifier import Recipe
+from covaria.models.gaussian import Gaussian, measure_classes
+from covaria.models.priors import priors_for
+
+
+@dataclass(frozen=True)
+class SebestyenRecipe(Recipe):
+    shrinkage: Shrinkage = "as-needed"
+
+    def __post_init__(self) -> None:
+        check_shrinkage(self.shrinkage)
+
+    def fit(self, moments: Moments, rows: Rows | None = None) -> "SebestyenModel":
+        priors = priors_for("equal", moments)
+        groups, shrinkage = np.arange(len(priors)), check_shrinkage(self.shrinkage)
+        # A class left nearer to singular than the others would have no volume, and take every row.
+        metric, held_out = measure_classes(moments, rows, groups, shrinkage, ddof=0, alike=True)
+        return SebestyenModel(self, moments, metric, priors, held_out)
+
+
+@dataclass(frozen=True, eq=False)
+class SebestyenModel(Gaussian):
+    """The distance to class k is the mean of `|T_k (x - u)|^2` over its members u."""
+
+    @property
+    def has_probabilities(self) -> bool:
+        return False
+
+    @cached_property
+    def volumes(self) -> Floats:
+        """g_k: the geometric mean of each class's eigenvalues, in the original units."""
+        metric = self.metric
+        return np.exp((metric.log_determinants + metric.log_volume_factor) / metric.dimension)
+
+    @cached_property
+    def member_distances(self) -> Floats:
+        """The members' mean squared Mahalanobis distance: the dimension, without shrinkage."""
+        if self.is_textbook:
+            return np.full(len(self.priors), float(self.metric.dimension))
+        maps, space = self.metric.maps, self.space()
+        return np.asarray(np.einsum("kij,kij->k", maps @ space.scatter, maps) / space.sizes)
+
+    @cached_property
+    def score_kernel(self) -> Kernel:
+        return self.metric.kernel(
+            -self.volumes, -self.volumes * self.member_distances, self.moments.spreads
+        )
+
+    @cached_property
+    def _mean_square_kernel(self) -> Kernel:
+        return self.metric.kernel(self.volumes, self.volumes * self.member_distances)
+
+    def distances(self, values: Array) -> Array:
+        return map_rows(values, self._mean_square_kernel, names=self.moments.features)
+
+    @cached_property
+    def transforms(self) -> Floats:
+        """T_k rotates to the class's eigenvectors, longest first, and scales them to a sphere."""
+        transforms = []
+        for code, volume in enumerate(self.volumes):
+            _, roots, axes = np.linalg.svd(self.metric.sphering_map(code), full_matrices=False)
+            rows = (roots[:, None] * axes * axis_signs(axes))[: self.metric.dimension]
+            transforms.append(np.sqrt(volume) * rows[::-1])
+        return np.stack(transforms)

@@ -1,0 +1,94 @@
+"""The test statistics of a discriminant analysis, as SPSS and the textbooks give them."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc, fdtrc
+
+from covaria.core.arrays.inputs import Names
+from covaria.core.errors import InputError
+from covaria.core.moments.moments import Moments
+from covaria.core.types import Floats, Integers
+from covaria.models.lda import LDARecipe
+from covaria.models.qda import QDARecipe
+
+
+class BoxM(NamedTuple):
+    """Tests that the classes share one covariance. It is sensitive to heavy tails too."""
+
+    statistic: float
+    chi_square: float
+    degrees_of_freedom: int
+    p_value: float
+
+
+@dataclass(frozen=True, eq=False)
+class DiscriminantStatistics:
+    """Entry j of a test asks whether the axes from j on separate the classes at all."""
+
+    eigenvalues: Floats
+    canonical_correlations: Floats
+    wilks_lambda: Floats
+    chi_square: Floats  # Bartlett's
+    degrees_of_freedom: Integers
+    p_value: Floats
+    rao_f: float  # for all axes together
+    rao_degrees_of_freedom: tuple[float, float]
+    rao_p_value: float
+    features: Names
+    standardized_coefficients: Floats  # columns by axes, per pooled deviation of the column
+    structure_coefficients: Floats  # each column's pooled correlation with each axis
+    box_m: BoxM | None  # None where a class's own covariance is singular, or was not kept
+
+
+def discriminant_statistics(moments: Moments) -> DiscriminantStatistics:
+    """The tests hold only for the class shares as priors and no shrinkage, so those are used."""
+    try:
+        model = LDARecipe(shrinkage=0).fit(moments)
+    except InputError as error:
+        raise InputError(
+            "The tests need a pooled covariance of full rank, which these rows do not give. "
+            "Use fewer columns or more rows."
+        ) from error
+    eigenvalues, dimension = model.eigenvalues, model.metric.dimension
+    count, between = float(moments.sizes.sum()), len(moments.counts) - 1
+    log_inverse = np.log1p(eigenvalues)[::-1].cumsum()[::-1]
+    multiplier = count - 1 - (dimension + between + 1) / 2
+    before = np.arange(len(eigenvalues))
+    freedom = (dimension - before) * (between - before)
+    squares = dimension**2 + between**2 - 5
+    root = (((dimension * between) ** 2 - 4) / squares) ** 0.5 if squares > 0 else 1.0
+    rao_freedom = (float(freedom[0]), multiplier * root - freedom[0] / 2 + 1)
+    rao_f = float(np.expm1(log_inverse[0] / root) * rao_freedom[1] / rao_freedom[0])
+    features, within = model.axes.features.T, count - between - 1
+    deviations = np.sqrt(moments.pooled_variances)[:, None]
+    covariances = moments.within_times(features) * moments.weight_scale / within
+    return DiscriminantStatistics(
+        eigenvalues,
+        np.sqrt(eigenvalues / (1 + eigenvalues)),
+        np.exp(-log_inverse),
+        multiplier * log_inverse,
+        freedom,
+        chdtrc(freedom, multiplier * log_inverse),
+        rao_f,
+        rao_freedom,
+        float(fdtrc(*rao_freedom, rao_f)),
+        moments.features,
+        features * deviations,
+        np.divide(covariances, deviations, out=np.zeros_like(features), where=deviations > 0),
+        _box_m(moments, float(model.metric.log_determinants[0]), dimension),
+    )
+
+
+def _box_m(moments: Moments, pooled_log_determinant: float, dimension: int) -> BoxM | None:
+    try:
+        own = QDARecipe(shrinkage=0).fit(moments).metric.log_determinants
+    except InputError:
+        return None
+    freedom, between = moments.sizes - 1, len(moments.counts) - 1
+    statistic = max(0.0, float(freedom @ (pooled_log_determinant - own)))
+    factor = (2 * dimension**2 + 3 * dimension - 1) / (6 * (dimension + 1) * between)
+    chi_square = statistic * float(1 - factor * ((1 / freedom).sum() - 1 / freedom.sum()))
+    degrees = between * dimension * (dimension + 1) // 2
+    return BoxM(statistic, chi_square, degrees, float(chdtrc(degrees, chi_square)))

@@ -1,0 +1,1 @@
+"""Results to text, plots and the page."""

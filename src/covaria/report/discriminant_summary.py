@@ -1,0 +1,118 @@
+"""The summary of a discriminant analysis: axes, tests, coefficients and the best columns."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from covaria.models.lda import LinearModel
+from covaria.models.selection import ColumnSelection
+from covaria.models.statistics import DiscriminantStatistics
+from covaria.report.document import Section, Table, chance, count_of, in_words, percent
+from covaria.report.pca_summary import coefficient_table
+
+
+@dataclass(frozen=True)
+class Discriminant:
+    model: LinearModel
+    statistics: DiscriminantStatistics | None  # None where the pooled covariance is singular
+    selection: ColumnSelection | None
+
+
+def sections(found: Discriminant) -> list[Section]:
+    model, statistics = found.model, found.statistics
+    shares, names, kept = model.axes.shares, model.moments.names, model.kept
+    answer = (
+        f"{count_of(kept, 'feature')} {'holds' if kept == 1 else 'hold'} {shares[:kept].sum():.1%} "
+        f"of the variance between the {len(model.classes):,} classes"
+        + (f", and the first alone {shares[0]:.1%}." if kept > 1 else ".")
+    )
+    columns: dict[str, list[Any]] = {
+        "feature": [f"LD{at + 1}" for at in range(len(shares))],
+        "eigenvalue": model.eigenvalues.tolist(),
+        "share": [*map(percent, shares)],
+        "cumulative": [*map(percent, shares.cumsum().tolist())],
+    }
+    rest: list[Section] = []
+    if statistics is not None:
+        rest.append(Section("Tests", _tests(statistics)))
+    standardised = model.axes.features[:kept] * model.moments.column_units
+    rest.append(
+        Section("Standardised coefficients", [coefficient_table(names, standardised, "LD")])
+    )
+    if statistics is not None:
+        structure = coefficient_table(names, statistics.structure_coefficients.T[:kept], "LD")
+        rest.append(Section("Structure coefficients", [structure]))
+    if found.selection is not None:
+        rest.append(Section("Columns worth measuring", _selection(found.selection, names)))
+    return [Section("Answer", [answer, _table(columns), describe(found)], leads=True), *rest]
+
+
+def _table(columns: dict[str, list[Any]]) -> Table:
+    return Table(list(columns), list(zip(*columns.values(), strict=True)))
+
+
+def _tests(statistics: DiscriminantStatistics) -> list[str | Table]:
+    first, second = statistics.rao_degrees_of_freedom
+    table = _table(
+        {
+            "from": [f"LD{at + 1}" for at in range(len(statistics.eigenvalues))],
+            "canonical correlation": statistics.canonical_correlations.tolist(),
+            "Wilks' lambda": statistics.wilks_lambda.tolist(),
+            "chi-square": statistics.chi_square.tolist(),
+            "df": statistics.degrees_of_freedom.tolist(),
+            "p": [*map(chance, statistics.p_value)],
+        }
+    )
+    parts: list[str | Table] = [
+        "Each row tests whether the features from that one on separate the classes at all.",
+        table,
+        f"Rao's F for all features is {statistics.rao_f:.4g} on {first:.0f} and {second:,.0f} "
+        f"degrees of freedom (p {chance(statistics.rao_p_value).text}).",
+    ]
+    if box := statistics.box_m:
+        parts.append(
+            f"Box's M, which tests that the classes share one covariance, is {box.statistic:,.2f} "
+            f"(chi-square {box.chi_square:,.2f} on {box.degrees_of_freedom:,} degrees of freedom, "
+            f"p {chance(box.p_value).text})."
+        )
+    return parts
+
+
+def _selection(selection: ColumnSelection, names: tuple[str, ...]) -> list[str | Table]:
+    chosen = [names[column] for column in selection.columns]
+    table = _table(
+        {
+            "column": chosen,
+            "Wilks' lambda so far": selection.wilks_lambda.tolist(),
+            "F to enter": selection.f_to_enter.tolist(),
+            "p": [*map(chance, selection.p_value)],
+        }
+    )
+    return [
+        f"Forward selection takes {in_words(chosen)}. The p-values flatter, since each is the best "
+        "of many. `covaria classify --select N` gives the honest accuracy of the first N.",
+        table,
+    ]
+
+
+def describe(found: Discriminant) -> str:
+    amount = found.model.metric.shrinkage[0]
+    return (
+        "The features are the eigenvectors of the between-class scatter relative to the pooled "
+        "within-class scatter"
+        + (f", which was shrunk by {amount:.2g} as rows are scarce." if amount else ".")
+        + (" There are too few rows for tests." if found.statistics is None else "")
+    )
+
+
+def summary(found: Discriminant) -> dict[str, Any]:
+    model = found.model
+    return {
+        "classes": model.classes,
+        "eigenvalues": model.eigenvalues,
+        "shares": model.axes.shares,
+        "kept": model.kept,
+        "coefficients": model.axes.features[: model.kept],
+        "shrinkage": model.metric.shrinkage[0],
+        "statistics": found.statistics and asdict(found.statistics),
+        "selection": found.selection and asdict(found.selection),
+    }

@@ -1,0 +1,160 @@
+"""What `covaria line` found, and its three forms: a summary, JSON, and a row for each point."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from covaria.core.types import Floats, Integers
+from covaria.lines.line import Line
+from covaria.report.document import Section, Shown, Table, count_of, in_words, number
+
+MOST_LINES = 1000
+# With an angle error above this many radians, a 95% interval takes in every direction.
+VAGUE = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class LineResult:
+    source: str
+    names: tuple[str, ...]  # of the coordinates, as read
+    ids: pl.Series
+    values: Floats  # as read; a row with a gap is NaN
+    points: Floats  # as fitted: the values, or on the globe metres east and north
+    lines: Line | None  # with a leading axis, also for one line; None if none was found
+    line_of: Integers  # each point's line, or -1 for clutter; `lines.inliers` marks the strays
+    labels: list[str] | None  # each line's track. On the globe, each track has its own plane.
+    places: Floats | None  # on the globe: the latitude and longitude of each line's point
+    bearings: Floats | None
+    image: NDArray[Any] | None
+
+
+def sections(result: LineResult) -> list[Section]:
+    lines, gaps = result.lines, int(np.isnan(result.values[:, 0]).sum())
+    kind = "point" if result.image is None else "bright spot"
+    total = len(result.values) - gaps
+    parts: list[str | Table] = [f"{count_of(total, kind)} in {in_words(result.names)}."]
+    if lines is not None and result.bearings is not None and lines.has_direction.tolist() == [True]:
+        parts.insert(0, f"The bearing is {result.bearings[0]:.1f} degrees from true north.")
+    if gaps:
+        parts.append(f"Left out: {count_of(gaps, 'row')} with a missing value.")
+    if lines is None:
+        parts.append("No line stands out from chance.")
+    else:
+        parts += [_table(result, lines), *_remarks(result, lines, total)]
+    return [Section(f"Lines in {result.source}", parts, leads=True)]
+
+
+def describe(result: LineResult, robust: bool, searched: bool) -> str:
+    """The report's methods paragraph."""
+    text = "Each line passes through the mean of its points along their first principal component."
+    if searched:
+        text += (
+            " The lines were searched for among clutter, and kept if they stand out from chance."
+        )
+    elif robust:
+        text += " Strays were left out first."
+    if result.bearings is not None:
+        text += " Latitude and longitude were projected onto a local plane, in metres."
+    return text
+
+
+def _table(result: LineResult, lines: Line) -> Table:
+    shown = slice(MOST_LINES)
+    columns: dict[str, list[Any]] = {"line": _labels(result, lines)[shown].to_list()}
+    columns["points"] = lines.count[shown].tolist()
+    if result.places is None or result.bearings is None:
+        unit = ""
+        # Far from the origin, a point needs more digits to be placed on its line.
+        scale = np.maximum(np.sqrt(lines.variances[shown, 0]), 1e-8 * np.abs(lines.point[shown, 0]))
+        places = np.nan_to_num(3 - np.log10(np.where(scale > 0, scale, 1)), nan=0).clip(0)
+        columns["through"] = list(map(_vector, lines.point[shown], places.round().astype(int)))
+        columns["direction"] = [_vector(vector, 4) for vector in lines.direction[shown]]
+    else:
+        unit = " (m)"
+        columns["through"] = [_vector(place, 6) for place in result.places[shown]]
+        columns["bearing"] = [
+            Shown(value, "none" if np.isnan(value) else f"{round(value, 2) % 360:.2f}")
+            for value in result.bearings[shown].tolist()
+        ]
+    columns["angle error"] = np.degrees(lines.angle_error[shown]).tolist()
+    columns[f"length{unit}"] = lines.length[shown].tolist()
+    columns[f"spread{unit}"] = lines.spread[shown].tolist()
+    columns["straightness"] = [Shown(v, f"{v:.4f}") for v in lines.straightness[shown].tolist()]
+    rows = list(zip(*columns.values(), strict=True))
+    return Table(list(columns), rows, len(lines.count) - len(rows))
+
+
+def _vector(values: Floats, places: int) -> str:
+    if np.isnan(values).any():
+        return "none"
+    return ", ".join(f"{v:z.{places}f}" if places < 12 else number(v) for v in values.tolist())
+
+
+def _remarks(result: LineResult, lines: Line, total: int) -> list[str]:
+    labels = _labels(result, lines)
+    remarks = ["Angles are in degrees, and the angle error is one standard error."]
+    if result.bearings is not None:
+        remarks[0] += " A bearing is clockwise from true north."
+    if strays := total - int(lines.count.sum()):
+        remarks.append(f"On no line: {count_of(strays, 'point')}.")
+    for flags, remark in [
+        (lines.count < 2, "Too few points for line {}: a line needs 2."),
+        (
+            ~lines.has_direction & (lines.count >= 2),
+            "No direction for line {}: the points coincide, or spread alike every way.",
+        ),
+        (
+            lines.angle_error > VAGUE,
+            "The direction of line {} may be chance: the points are close to a round cloud. "
+            "If there are strays or several lines, try --robust or --lines auto.",
+        ),
+    ]:
+        if flags.any():
+            remarks.append(remark.format(in_words(labels.filter(flags))))
+    return remarks
+
+
+def _labels(result: LineResult, lines: Line) -> pl.Series:
+    return pl.Series("line", result.labels or range(1, len(lines.count) + 1))
+
+
+def summary(result: LineResult) -> dict[str, Any]:
+    """The content of `--json`."""
+    found: list[dict[str, Any]] = []
+    if (lines := result.lines) is not None:
+        fields = {
+            "line": _labels(result, lines).to_numpy(),
+            "point": lines.point if result.places is None else result.places,
+            "direction": lines.direction,
+            "bearing": result.bearings,
+            "has_direction": lines.has_direction,
+            "angle_error_degrees": np.degrees(lines.angle_error),
+        }
+        for name in ("variances", "straightness", "spread", "extent", "length", "count"):
+            fields[name] = getattr(lines, name)
+        columns = {name: values.tolist() for name, values in fields.items() if values is not None}
+        found = [
+            dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
+        ]
+    return {"rows": len(result.values), "features": result.names, "lines": found}
+
+
+def point_rows(result: LineResult) -> pl.DataFrame:
+    """The content of `--out`: each point, its line, and its place in the rotated track."""
+    count, clutter = len(result.values), result.line_of < 0
+    label, inlier = pl.repeat(None, count, dtype=pl.Int64, eager=True), np.zeros(count, dtype=bool)
+    rotated = np.full((count, 2), np.nan)
+    if (lines := result.lines) is not None:
+        label = _labels(result, lines).gather(result.line_of).scatter(np.flatnonzero(clutter), None)
+        rotated, inlier = lines.rotate(result.points), lines.inliers
+        rotated[clutter] = np.nan
+    across = rotated[:, 1] if rotated.shape[1] == 2 else np.linalg.norm(rotated[:, 1:], axis=1)
+    found = {"line": label, "inlier": inlier, "along": rotated[:, 0], "across": across}
+    coordinates = {
+        f"{name} (input)" if name in ("id", *found) else name: values
+        for name, values in zip(result.names, result.values.T, strict=True)
+    }
+    return pl.DataFrame({"id": result.ids, **coordinates, **found}, nan_to_null=True)

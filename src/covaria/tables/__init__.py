@@ -1,0 +1,1 @@
+"""Files to batches of rows, and result rows to files."""

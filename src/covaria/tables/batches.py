@@ -1,0 +1,207 @@
+"""Prepared rows, and the work that one piece of a table gets in a pass."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from covaria.tables.columns.cells import Numbers
+from covaria.tables.columns.facts import Facts, survey
+from covaria.tables.columns.labels import Labels, check_classes, read_labels
+from covaria.tables.columns.plan import Plan
+from covaria.tables.layout.chunk import Chunk, Source
+
+T = TypeVar("T")
+
+LISTED_IDS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Rows of prepared values. NaN means not measured, and never occurs in reference rows."""
+
+    values: NDArray[np.float64]
+    labels: pl.Series | None
+    ids: pl.Series
+    replicates: pl.Series | None
+    position: NDArray[np.int64]
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def complete(self) -> NDArray[np.bool_]:
+        return np.asarray(~np.isnan(self.values).any(axis=1))
+
+    def filter(self, rows: NDArray[np.bool_]) -> "Batch":
+        if rows.all():
+            return self
+        labels, replicates = (s if s is None else s.filter(rows) for s in self._optional)
+        ids = self.ids.filter(rows)
+        return Batch(self.values[rows], labels, ids, replicates, self.position[rows])
+
+    @property
+    def _optional(self) -> tuple[pl.Series | None, pl.Series | None]:
+        return self.labels, self.replicates
+
+    @staticmethod
+    def joined(batches: Iterable["Batch"]) -> Iterator["Batch"]:
+        """The batches as one, if there are any."""
+        parts = list(batches)
+        if len(parts) <= 1:
+            yield from parts
+            return
+        labels, replicates = (
+            None if series[0] is None else pl.concat(series)
+            for series in zip(*(part._optional for part in parts), strict=True)
+        )
+        values, ids = np.concatenate([p.values for p in parts]), pl.concat([p.ids for p in parts])
+        yield Batch(values, labels, ids, replicates, np.concatenate([p.position for p in parts]))
+
+
+@dataclass(frozen=True, eq=False)
+class Parsed:
+    chunk: Chunk
+    numbers: Numbers
+    labels: Labels | None
+
+
+@dataclass(frozen=True)
+class Losses:
+    """The reference rows that lack a value."""
+
+    ids: tuple[str, ...] = ()
+    blame: Counter[str] = field(default_factory=Counter)
+    classes: Counter[str] = field(default_factory=Counter)
+    blank_classes: Counter[str] = field(default_factory=Counter)  # Rows with no value at all.
+    rows: int = 0
+
+    def __add__(self, other: "Losses") -> "Losses":
+        return Losses(
+            (self.ids + other.ids)[:LISTED_IDS],
+            self.blame + other.blame,
+            self.classes + other.classes,
+            self.blank_classes + other.blank_classes,
+            self.rows + other.rows,
+        )
+
+
+def row_ids(chunk: Chunk, column: str | None, position: NDArray[np.int64]) -> pl.Series:
+    """The id column as text, with the row's number where there is none."""
+    ids = None if column is None else chunk.text(column)
+    if ids is None or ids.has_nulls():
+        numbers = pl.Series(position + 1).cast(pl.String)
+        ids = numbers if ids is None else ids.fill_null(numbers)
+    return ids.alias("id")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Which columns a pass reads, and as what."""
+
+    columns: Sequence[str]
+    text: frozenset[str]
+    label: str | None
+    na_label: str | None
+    log: bool
+    id: str | None = None
+    replicates: str | None = None
+    replicates_by_class: bool = False
+
+    def parse(self, chunk: Chunk) -> Parsed:
+        labels = None if self.label is None else read_labels(chunk, self.label, self.na_label)
+        return Parsed(chunk, chunk.numbers(self.columns), labels)
+
+    def survey(self, parsed: Parsed) -> Facts:
+        return survey(parsed.chunk, self.columns, parsed.numbers, parsed.labels, log=self.log)
+
+    def batch(self, parsed: Parsed, plan: Plan, offset: int, *, text_ids: bool = True) -> Batch:
+        """Every row of a chunk. Without `text_ids`, row numbers are left as integers."""
+        chunk = parsed.chunk
+        values = plan.preparation.apply(parsed.numbers.take(plan.indices))
+        position = np.arange(offset, offset + len(values))
+        labels = None if parsed.labels is None else parsed.labels.series(plan.respell)
+        as_text = text_ids or self.id is not None
+        ids = row_ids(chunk, self.id, position) if as_text else pl.Series("id", position + 1)
+        samples = None if self.replicates is None else chunk.text(self.replicates)
+        if samples is not None and labels is not None and self.replicates_by_class:
+            samples = labels + " " + samples
+        if samples is not None and samples.has_nulls():
+            samples = samples.fill_null("row " + pl.Series(position + 1).cast(pl.String))
+        return Batch(values, labels, ids, samples, position)
+
+
+def reference_rows(batch: Batch, parsed: Parsed, plan: Plan) -> tuple[Batch, Losses]:
+    """The complete, labelled rows of a batch, and an account of the incomplete ones."""
+    keep = np.ones(len(batch), bool) if parsed.labels is None else parsed.labels.codes >= 0
+    if not plan.preparation.log and not parsed.numbers.kinds.any():
+        return batch.filter(keep), Losses()
+    gaps = np.isnan(batch.values)
+    lost = keep & gaps.any(axis=1)
+    blame = zip(plan.preparation.features, gaps[lost].sum(axis=0).tolist(), strict=True)
+    classes = [
+        Counter() if parsed.labels is None else parsed.labels.counts(rows)
+        for rows in (lost, lost & gaps.all(axis=1))
+    ]
+    ids = tuple(map(str, batch.ids.filter(lost).head(LISTED_IDS)))
+    losses = Losses(ids, +Counter(dict(blame)), classes[0], classes[1], int(lost.sum()))
+    return batch.filter(keep & ~lost), losses
+
+
+@dataclass
+class Outcome(Generic[T]):
+    """What a pass has gathered so far. `total` is empty until a row has been measured."""
+
+    rows: int = 0
+    facts: Facts | None = None
+    losses: Losses = field(default_factory=Losses)
+    total: tuple[T, ...] = ()
+
+
+@dataclass(frozen=True)
+class Pass(Generic[T]):
+    """One reading of a table: it surveys, measures by a plan, or does both at once."""
+
+    recipe: Recipe
+    plan: Plan | None
+    surveys: bool
+    measure: Callable[[Batch], T]
+    merge: Callable[[T, T], T]
+
+    def __call__(self, piece: tuple[Source, int]) -> Outcome[T]:
+        source, offset = piece
+        return self.over(map(self.recipe.parse, source.chunks(self.recipe.text)), offset)
+
+    def over(self, chunks: Iterable[Parsed], offset: int = 0) -> Outcome[T]:
+        outcome: Outcome[T] = Outcome()
+        for parsed in chunks:
+            step: Outcome[T] = Outcome(parsed.chunk.frame.height)
+            if self.surveys:
+                step.facts = self.recipe.survey(parsed)
+            if self.plan is not None:
+                batch = self.recipe.batch(parsed, self.plan, offset + outcome.rows, text_ids=False)
+                batch, step.losses = reference_rows(batch, parsed, self.plan)
+                step.total = (self.measure(batch),) if len(batch) else ()
+            outcome = self.join(outcome, step)
+        return outcome
+
+    def join(self, a: Outcome[T], b: Outcome[T]) -> Outcome[T]:
+        facts = a.facts + b.facts if a.facts and b.facts else a.facts or b.facts
+        if facts and self.recipe.label:
+            check_classes(len(facts.labels), self.recipe.label)
+        total = (self.merge(a.total[0], b.total[0]),) if a.total and b.total else a.total + b.total
+        return Outcome(a.rows + b.rows, facts, a.losses + b.losses, total)
+
+
+def ahead(items: Iterator[T]) -> Iterator[T]:
+    """Fetch the next item on a thread while the caller works on this one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item

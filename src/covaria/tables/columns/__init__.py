@@ -1,0 +1,1 @@
+"""What each cell says, and what each column is."""

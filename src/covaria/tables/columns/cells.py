@@ -1,0 +1,219 @@
+"""What a cell says: a number, a gap, a value below detection or a word."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from covaria.core.errors import InputError
+from covaria.tables.columns import names
+
+# An INEXACT cell, such as ">100" or "(3.2)", is refused as a word is, but its column is numeric.
+KINDS = NUMBER, GAP, LOW, WORD, INEXACT = range(5)
+
+# These patterns serve both Python and Polars, on stripped text in lower case.
+_GAP = (
+    r"|na|n/a|n\.a\.?|-?nan|<na>|null|none|missing|n\.?m\.?|not measured|[?.]|[-\u2013\u2014]+"
+    r"|#(?:n/a|nv|div/0!|value!|wert!|num!|ref!|name\?|null!)"
+)
+_LOW = (
+    r"(?:<=?|\u2264|below) ?(?:[lm]o?[dq]l?|d\.?l\.?|l\.o\.d\.?|lld|rl|detection(?: limit)?)"
+    r"|<|n\.? ?d\.?|n/d|b\.?d\.?(?:l\.?)?|b?lo[dq]|bql|not detected"
+)
+_BELOW = r"(?:<=?|\u2264) ?(?:lo[dq] ?[:=]? ?)?"
+_DIGITS = r"[-+\u2212\u2013]?[.,]?\d[\d.,'\u2019 ]*(?:[ed][-+\u2212]?\d+)?%?"
+_INEXACT = rf"\({_DIGITS}\)|{_DIGITS}[-*]|(?:>=?|[~\u2265\u2248]) ?{_DIGITS}"
+_AMBIGUOUS = r"^[^\d.,]*[1-9]\d{0,2}%s\d{3}[^\d.,e]*$"
+_DATE = r"\d+[-/.]\d+[-/.]\d{2}(?:\d\d)?(?:[ t].*)?|\d\d?:\d\d.*|\d\d?[ -][a-z]{3,9}[ -]\d+"
+
+
+def _style(point: str, thousands: str) -> str:
+    """The pattern of a number with this decimal mark."""
+    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands}'\u2019 ]\d{{3}})+"
+    return rf"[-+\u2212\u2013]?(?:{grouped}|\d*)(?:[{point}]\d*)?(?:[ed][-+\u2212]?\d+)?"
+
+
+_POINT, _COMMA = _style(".", ","), _style(",", ".")
+_KINDS = re.compile(
+    rf"({_GAP})|({_LOW}|{_BELOW}{_DIGITS})|((?={_DIGITS}$)(?:{_POINT}|{_COMMA}) ?%?|{_INEXACT})"
+)
+
+
+def kind_of(cell: str) -> int:
+    """Judge one cell by its looks, which is enough to find the header and the delimiter."""
+    if cell.strip() in ("Na", "Nd"):  # Sodium and neodymium.
+        return WORD
+    match = _KINDS.fullmatch(" ".join(cell.lower().split())) if len(cell) < 200 else None
+    return (WORD, GAP, LOW, NUMBER)[match.lastindex or 0] if match else WORD
+
+
+def is_dates(text: pl.Series) -> bool:
+    """Whether most of the first cells are dates or times of day."""
+    first = text.drop_nulls().head(20).to_list()
+    return 2 * sum(bool(re.fullmatch(_DATE, cell.lower())) for cell in first) > len(first)
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Stripped text with null for an empty cell. A stored 7.0 reads as 7."""
+    if column.dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return column.cast(pl.String).str.strip_chars().replace("", None)
+
+
+def flatten(frame: pl.DataFrame) -> pl.Series:
+    """The cells, column after column, so that a wide table costs no more than a tall one."""
+    return pl.concat(_cast(frame, pl.String).get_columns(), rechunk=False)
+
+
+def _cast(frame: pl.DataFrame, dtype: type[pl.DataType]) -> pl.DataFrame:
+    """Polars spends time on each column even where there is nothing to do."""
+    return frame if set(frame.dtypes) == {dtype()} else frame.cast(dtype)
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Cells as numbers. A value is NaN unless it is a number or half of a stated limit."""
+
+    values: NDArray[np.float64]
+    kinds: NDArray[np.int8]
+
+    def take(self, columns: Sequence[int]) -> "Numbers":
+        if list(columns) == list(range(self.values.shape[1])):
+            return self
+        return Numbers(self.values[:, columns], self.kinds[:, columns])
+
+
+def read_numbers(frame: pl.DataFrame, decimals: Mapping[str, str]) -> Numbers:
+    """Read every cell. `decimals` has the decimal mark of the columns where it is known."""
+    groups: dict[str | None, list[int]] = {}
+    for index, (name, dtype) in enumerate(zip(frame.columns, frame.dtypes, strict=True)):
+        groups.setdefault(decimals.get(name, "") if dtype == pl.String else None, []).append(index)
+    if len(groups) == 1:
+        return _read_alike(frame, *groups)
+    whole = Numbers(np.empty(frame.shape, order="F"), np.empty(frame.shape, np.int8, order="F"))
+    for mark, columns in groups.items():
+        part = _read_alike(frame[:, columns], mark)
+        whole.values[:, columns], whole.kinds[:, columns] = part.values, part.kinds
+    return whole
+
+
+def _read_alike(frame: pl.DataFrame, mark: str | None) -> Numbers:
+    """Read columns that are all stored as numbers (no `mark`) or all as text."""
+    if mark is None:
+        values = _cast(frame, pl.Float64).to_numpy(order="fortran", writable=True).ravel("F")
+    else:
+        text = flatten(frame)
+        plain = text
+        if mark == ",":
+            plain = text.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
+        values = plain.cast(pl.Float64, strict=False).to_numpy(writable=True)
+    kinds = np.zeros(len(values), np.int8)
+    finite = np.isfinite(values)
+    if not finite.all():
+        odd = np.flatnonzero(~finite)
+        if mark is None:
+            kinds[odd], values[odd] = np.where(np.isnan(values[odd]), GAP, WORD), np.nan
+        else:
+            values[odd], kinds[odd] = _read_odd(_without_units(frame, text, odd), mark)
+    return Numbers(values.reshape(frame.shape, order="F"), kinds.reshape(frame.shape, order="F"))
+
+
+def _without_units(frame: pl.DataFrame, cells: pl.Series, places: NDArray[np.intp]) -> pl.Series:
+    """Some of the flattened cells, less the unit that their column's name gives, as in `12 cm`."""
+    text, columns = cells.gather(places), places // max(frame.height, 1)
+    units = [names.unit_of(name) for name in frame.columns]
+    if not any(units):
+        return text
+    bare = text.str.strip_chars().str.strip_suffix(pl.Series(units).gather(columns))
+    return bare.zip_with(bare.str.contains(r"\d\s*$").fill_null(False), text)
+
+
+def _read_odd(text: pl.Series, mark: str) -> tuple[NDArray[np.float64], NDArray[np.int8]]:
+    """Read the cells that are not plain numbers, sparing most of them the costly steps."""
+    text = text.fill_null("").str.strip_chars()
+    values, kinds = np.full(len(text), np.nan), np.full(len(text), WORD, np.int8)
+    if mark != ",":
+        values = text.cast(pl.Float64, strict=False).to_numpy(writable=True)
+        values[np.isinf(values)] = np.nan
+        kinds[~np.isnan(values)] = NUMBER
+    rest = np.flatnonzero(kinds == WORD)
+    text = text.gather(rest)
+    if not text.str.len_bytes().equals(text.str.len_chars()):
+        text = text.str.replace_all(r"[\u00b2\u00b3\u00b9\u2070-\u209f]", "^").str.normalize("NFKC")
+    text = text.str.to_lowercase()
+    kinds[rest[_matches(text, _GAP)]] = GAP
+    kinds[rest[_matches(text, _LOW)]] = LOW
+    kinds[rest[_matches(text, _INEXACT)]] = INEXACT
+    numeric = _matches(text, f"(?:{_BELOW})?{_DIGITS}")
+    if numeric.any():
+        rest, text = rest[numeric], text.filter(numeric)
+        below = _matches(text, f"{_BELOW}.*")
+        read = _read_digits(text.str.replace(f"^{_BELOW}", ""), mark)
+        good = np.isfinite(read) & ~(below & (read <= 0))
+        values[rest[good]] = np.where(below, read / 2, read)[good]
+        kinds[rest[good]] = np.where(below, LOW, NUMBER)[good]
+    return values, kinds
+
+
+def _matches(text: pl.Series, pattern: str) -> NDArray[np.bool_]:
+    return text.str.contains(f"^(?:{pattern})$").fill_null(False).to_numpy()
+
+
+def _plain(text: pl.Series) -> pl.Series:
+    """Without a percent sign, and with the plain minus and exponent."""
+    text = text.str.strip_chars(" %").str.replace_many(["\u2212", "\u2013"], ["-", "-"])
+    return text.str.replace(r"(\d)d([-+]\d\d)$", "${1}e${2}")
+
+
+def _read_digits(text: pl.Series, mark: str) -> NDArray[np.float64]:
+    """Read each cell by the one style that it fits. Only `1,234` and `1.234` need the mark."""
+    text = _plain(text)
+    as_point, as_comma = _matches(text, _POINT), _matches(text, _COMMA)
+    if not mark:
+        unsettled = text.str.contains(_AMBIGUOUS % ",").to_numpy()
+        as_point, as_comma = as_point & ~unsettled, as_comma & ~unsettled
+    as_comma = as_comma & (~as_point | (mark == ","))
+    swapped = text.str.replace_many([",", "."], [".", ""]).zip_with(pl.Series(as_comma), text)
+    values = swapped.str.replace_all(r"[,'\u2019 ]", "").cast(pl.Float64, strict=False)
+    return np.where(as_point | as_comma, values.to_numpy(), np.nan)
+
+
+def find_decimals(sample: pl.DataFrame, where: str, *, semicolons: bool) -> dict[str, str]:
+    """Each column's decimal mark: by its own cells, or else by the rest of the table."""
+    if set(sample.dtypes) != {pl.String()}:
+        sample = sample.select(pl.col(pl.String))
+    if sample.is_empty():
+        return {}
+    text = flatten(sample)
+    if not semicolons and not text.str.contains(r"\d,\d").any():
+        return {}
+    text = _without_units(sample, text, np.arange(len(text)))
+    text = text.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
+    text = _plain(text.str.replace(f"^{_BELOW}", ""))
+    as_point, as_comma = _matches(text, _POINT), _matches(text, _COMMA)
+    # Where a semicolon parts the fields, 1.234 is as likely to be a thousand and more.
+    unclear = _matches(text, _AMBIGUOUS % ("[.,]" if semicolons else ","))
+    points, commas, doubts = (
+        cells.reshape(sample.width, -1).sum(axis=1)
+        for cells in (as_point & ~as_comma, as_comma & ~as_point, unclear)
+    )
+    overall = _majority(int(points.sum()), int(commas.sum()))
+    decimals = {}
+    for index, name in enumerate(sample.columns):
+        own = points[index] + commas[index] > 0
+        decimals[name] = _majority(points[index], commas[index]) if own else overall
+        if doubts[index] and not decimals[name]:
+            row = int(unclear.reshape(sample.width, -1)[index].argmax())
+            raise InputError(
+                f"{where}, column {name!r}: in {sample[row, index].strip()!r} the mark may start "
+                "the decimals or part the thousands. Name the decimal mark: "
+                "--decimal , or --decimal ."
+            )
+    return decimals
+
+
+def _majority(points: int, commas: int) -> str:
+    return "." if points > 9 * commas else "," if commas > 9 * points else ""

@@ -1,0 +1,165 @@
+"""What one pass learns about each column. The facts of two chunks merge, as moments do."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covaria.tables.columns.cells import INEXACT, KINDS, LOW, NUMBER, WORD, Numbers
+from covaria.tables.columns.labels import Labels
+from covaria.tables.layout.chunk import Chunk
+
+Floats = NDArray[np.float64]
+
+_GLANCE = 64
+_MOST_NOTES = 20
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Arrays have an entry for each column, and dictionaries are keyed by its index.
+
+    `kinds`, the extremes and `by_class` describe the reference rows, and the rest all rows.
+    """
+
+    rows: int
+    labels: Counter[str]
+    reference_rows: int
+    kinds: NDArray[np.int64]  # How many cells are of each kind.
+    all_kinds: NDArray[np.int64]
+    smallest_positive: Floats
+    zeros: NDArray[np.int64]  # Counted only under the logarithm, where they are below detection.
+    whole: NDArray[np.bool_]
+    span: Floats  # The least value and the negative of the greatest, for whole numbers.
+    sequence: Floats  # For whole numbers: counting steps, rising steps, sum, sum of squares.
+    by_class: dict[int, dict[str, float]]  # The columns that have one value in each class.
+    first_word: dict[int, str]
+    first_negative: dict[int, str]
+    skipped: tuple[str, ...]
+
+    def __add__(self, other: "Facts") -> "Facts":
+        by_class = {
+            column: values | other.by_class[column]
+            for column, values in self.by_class.items()
+            if column in other.by_class
+            and all(values.get(k, value) == value for k, value in other.by_class[column].items())
+        }
+        return Facts(
+            self.rows + other.rows,
+            self.labels + other.labels,
+            self.reference_rows + other.reference_rows,
+            self.kinds + other.kinds,
+            self.all_kinds + other.all_kinds,
+            np.minimum(self.smallest_positive, other.smallest_positive),
+            self.zeros + other.zeros,
+            self.whole & other.whole,
+            np.minimum(self.span, other.span),
+            self.sequence + other.sequence,
+            by_class,
+            other.first_word | self.first_word,
+            other.first_negative | self.first_negative,
+            (self.skipped + other.skipped)[:_MOST_NOTES],
+        )
+
+    def is_numeric(self, column: int) -> bool:
+        """Whether at least half of the cells that say anything are values."""
+        kinds = self.all_kinds[:, column]
+        values = kinds[NUMBER] + kinds[LOW]
+        return bool(values and values + kinds[INEXACT] >= kinds[WORD])
+
+
+def survey(
+    chunk: Chunk, columns: Sequence[str], numbers: Numbers, labels: Labels | None, *, log: bool
+) -> Facts:
+    values, kinds = numbers.values, numbers.kinds
+    all_kinds = reference_kinds = _count(kinds)
+
+    def first(cells: NDArray[np.bool_]) -> dict[int, str]:
+        found = np.flatnonzero(cells.any(axis=0)).tolist()
+        return {j: chunk.cite(int(cells[:, j].argmax()), columns[j]) for j in found}
+
+    first_word = first(kinds >= WORD) if all_kinds[WORD:].any() else {}
+    reference, codes = values, None if labels is None else labels.codes
+    if codes is not None and (codes < 0).any():
+        reference, kinds, codes = values[codes >= 0], kinds[codes >= 0], codes[codes >= 0]
+        reference_kinds = _count(kinds)
+    measured = np.where(kinds == LOW, np.nan, reference) if all_kinds[LOW].any() else reference
+    return Facts(
+        len(values),
+        Counter() if labels is None else labels.counts(),
+        len(reference),
+        reference_kinds,
+        all_kinds,
+        _smallest_positive(measured),
+        (values == 0).sum(axis=0) if log else np.zeros(len(columns), np.int64),
+        *_sequences(values),
+        {} if labels is None or codes is None else _by_class(measured, codes, labels.spellings),
+        first_word,
+        first(values < 0) if log else {},
+        chunk.skipped,
+    )
+
+
+def _count(kinds: NDArray[np.int8]) -> NDArray[np.int64]:
+    counts = np.zeros((len(KINDS), kinds.shape[1]), np.int64)
+    odd = np.flatnonzero(kinds.max(axis=0, initial=0))
+    for kind in KINDS[1:]:
+        counts[kind, odd] = np.count_nonzero(kinds[:, odd] == kind, axis=0)
+    counts[NUMBER] = len(kinds) - counts.sum(axis=0)
+    return counts
+
+
+def _smallest_positive(values: Floats) -> Floats:
+    # As unsigned integers, positive floats keep their order, and negatives and NaN come last.
+    infinity = np.array(np.inf).view(np.uint64).item()
+    bits = values.view(np.uint64)
+    smallest = bits.min(axis=0, initial=infinity)
+    if (zeros := smallest == 0).any():
+        wrapped = bits[:, zeros] - np.uint64(1)
+        smallest[zeros] = wrapped.min(axis=0, initial=infinity - 1) + np.uint64(1)
+    result: Floats = smallest.view(np.float64)
+    return result
+
+
+def _sequences(values: Floats) -> tuple[NDArray[np.bool_], Floats, Floats]:
+    """Describe the columns of whole numbers. A glance at the first rows rules most others out."""
+    whole = np.ravel(~(values[:_GLANCE] % 1 > 0).any(axis=0))
+    span, sequence = np.full((2, len(whole)), np.inf), np.zeros((4, len(whole)))
+    if not whole.any() or not len(values):
+        return whole, span, sequence
+    kept = values if whole.all() else values[:, whole]
+    span[0, whole] = np.fmin.reduce(kept, axis=0, initial=np.inf)
+    span[1, whole] = -np.fmax.reduce(kept, axis=0, initial=-np.inf)
+    whole[whole] = ~(np.floor(kept) < kept).any(axis=0)
+    with np.errstate(over="ignore", invalid="ignore"):
+        # Only a column with as many values as rows can be a shuffled counter.
+        broad = whole & (-span.sum(axis=0) >= len(values) - 1)
+        sequence[2:, broad] = values[:, broad].sum(axis=0), (values[:, broad] ** 2).sum(axis=0)
+        glance = np.diff(values[:_GLANCE], axis=0)
+        steady = whole & (2 * ((glance > 0) | (glance == -1)).sum(axis=0) >= len(glance))
+        kept = values[:, steady]
+        steps = np.diff(kept, axis=0)
+    restarts = (kept[1:] <= 1) & (kept[1:] >= 0) & (steps < -1)
+    upward = ((steps == 1) | restarts).sum(axis=0)
+    sequence[0, steady] = np.maximum(upward, (steps == -1).sum(axis=0))
+    sequence[1, steady] = (steps > 0).sum(axis=0)
+    return whole, span, sequence
+
+
+def _by_class(
+    values: Floats, codes: NDArray[np.intp], spellings: list[str]
+) -> dict[int, dict[str, float]]:
+    order = np.argsort(codes[: 8 * _GLANCE], kind="stable")
+    same_class = np.diff(codes[order]) == 0
+    earlier, later = values[order[:-1][same_class]], values[order[1:][same_class]]
+    found = {}
+    for column in np.flatnonzero(~((earlier < later) | (earlier > later)).any(axis=0)).tolist():
+        filled = ~np.isnan(values[:, column])
+        cells, classes = values[filled, column], codes[filled]
+        table = np.full(len(spellings), np.nan)
+        table[classes] = cells
+        if (table[classes] == cells).all():
+            found[column] = {spellings[k]: table[k] for k in np.flatnonzero(~np.isnan(table))}
+    return found

@@ -1,0 +1,70 @@
+"""Class labels: which cells mean "unknown", and which spellings are one class."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from covaria.core.errors import InputError
+from covaria.tables import limits
+from covaria.tables.columns import names
+from covaria.tables.layout.chunk import Chunk
+
+_NO_LABEL = re.compile(r"(?i:\?*|unknown|#?n/a|<na>)|nan|NaN")
+_DOUBTFUL = ("NA", "NULL", "null")
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Each row's index into `spellings`, or -1 where it has no label."""
+
+    codes: NDArray[np.intp]
+    spellings: list[str]
+
+    def counts(self, rows: NDArray[np.bool_] | slice = slice(None)) -> Counter[str]:
+        counts = np.bincount(self.codes[rows] + 1, minlength=len(self.spellings) + 1)[1:]
+        return +Counter(dict(zip(self.spellings, counts.tolist(), strict=True)))
+
+    def series(self, respell: Mapping[str, str]) -> pl.Series:
+        classes = [None, *(respell.get(spelling, spelling) for spelling in self.spellings)]
+        return pl.Series(classes, dtype=pl.String).gather(self.codes + 1)
+
+
+def read_labels(chunk: Chunk, column: str, na_label: str | None) -> Labels:
+    cells = chunk.frame[column]
+    cells = (cells if cells.dtype == pl.String else chunk.text(column)).fill_null("")
+    distinct = cells.unique(maintain_order=True)
+    check_classes(len(distinct), column)
+    rows = cells.cast(pl.Enum(distinct)).to_physical().to_numpy()
+    spellings: dict[str, int] = {}
+    codes = np.full(len(distinct), -1)
+    for index, spelling in enumerate(map(names.clean, distinct)):
+        if spelling in _DOUBTFUL and na_label is None:
+            raise InputError(
+                f"{chunk.cite(int((rows == index).argmax()), column)} may be the name of a class "
+                "or a missing value. Say which: --na-label class or --na-label missing."
+            )
+        is_missing = spelling in _DOUBTFUL and na_label == "missing"
+        if not is_missing and not _NO_LABEL.fullmatch(spelling):
+            codes[index] = spellings.setdefault(spelling, len(spellings))
+    return Labels(codes[rows], list(spellings))
+
+
+def check_classes(count: int, column: str) -> None:
+    advice = "A label names a row's class, not the row itself."
+    limits.check(count, limits.CLASSES, "different labels", f"Column {column!r}", advice)
+
+
+def merge_spellings(counts: Counter[str]) -> dict[str, str]:
+    """For each rarer spelling of a class, the commonest one. Of equals, the first one wins."""
+    commonest: dict[str, str] = {}
+    respell = {}
+    for spelling, _ in counts.most_common():
+        key = re.sub(r"^(-?\d+)\.0+$", r"\1", names.key(spelling).rstrip(".,;") or spelling)
+        if commonest.setdefault(key, spelling) != spelling:
+            respell[spelling] = commonest[key]
+    return respell

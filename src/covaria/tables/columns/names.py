@@ -1,0 +1,174 @@
+"""Names of columns and classes: cleaning, matching, and what a name gives away."""
+
+import difflib
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from covaria.core.errors import InputError, listing
+from covaria.tables import limits
+
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f-\x9f\u00ad\u200b\ufeff]")
+
+_TAG = r"(?:id|no|nr|num|numbe?r?|code|name|key|index|#)"
+_SAMPLES = "sample|specimen|subject|patient|individual|object|artefact|artifact|sherd|probe"
+_RECORDS = "row|record|reading|obs|observation|serial|analysis|scan|spectrum|measurement|test|case"
+_GROUPS = "class|label|target|group|cluster|category|species|site|batch|run|replicate|rep|fold"
+_SAMPLE_NAME = re.compile(
+    rf"(?:{_SAMPLES}) ?{_TAG}?|(?:lab|cat|catalog(?:ue)?|inv|inventory|accession|find) ?{_TAG}"
+    r"|(?:an|uu|u)?id|identifier|name"
+)
+_TAG_NAME = re.compile(
+    rf"(?:{_RECORDS}|{_GROUPS}|source|type) ?{_TAG}s?|{_GROUPS}|row|obs|serial|rownames|idx|#"
+    r"|.+ id|id [a-z ]+|unnamed 0|index level 0"
+)
+_COUNT_NAME = re.compile(rf"(?:.+ )?{_TAG}|{_RECORDS}|[ijkn]|seq|sequence|order|item|point")
+_DATE_NAME = re.compile(r"(?:.+ )?(?:date|fecha|timestamp|datetime)(?: .+)?|(?:mess)?datum")
+_QUANTITY = re.compile(
+    r"\d.*|(?:.+ )?(?:age|depth|dose|height|length|width|size|mass|weight|temp(?:erature)?"
+    r"|dist(?:ance)?|wave(?:length|number)s?|freq(?:uency)?|pressure|speed|angle|volume|score"
+    r"|conc(?:entration)?|[cmnk]m|[mk]g|pp[mb])(?: .+)?"
+)
+_ELEMENT = re.compile(
+    r"(?:A[glsu]|B[aeir]|C[adelorsu]|Dy|E[ru]|Fe|G[ade]|H[fgo]|L[aiu]|M[gno]|N[abdi]|P[bdrt]|Rb"
+    r"|S[bceimnr]|T[abhilm]|Yb|Z[nr]|[KPSUVWY])(?:\d?O\d?)?(?:[ _(].*)?"
+)
+_SPREAD = re.compile(
+    r"\+/?-|±|(?:\b[123]|\b[123] (?=si|\u03c3)|(?<![^\W\d_]))"
+    r"(?:err(?:or)?|unc(?:ert(?:ainty)?)?|sigma|\u03c3|r?sd"
+    r"|std? ?(?:dev|err(?:or)?)|std|sem|(?-i:se|SE)|fehler)(?: ?[123] ?s?)?(?![^\W_])|\b[123]s\b",
+    re.IGNORECASE,
+)
+UNIT = re.compile(
+    r"[(\[].*[)\]]|.*[%‰°/].*|-+|pp[mbt]|[kcmnuµ\u03bc]?(?:m|g|s|l|v|a|hz|pa|mol)[23²³]?"
+    r"|cps|counts?|deg(?:rees)?|min|h|units?|a\.?u\.?",
+    re.IGNORECASE,
+)
+_UNITS = re.compile(r"\(.*?\)|\[.*?\]|\b(?:conc|concentration|pp[mb]|wt|pct)\b", re.IGNORECASE)
+
+
+def clean(text: str) -> str:
+    """Composed accents, single spaces and no invisible characters."""
+    if not (text.isascii() and text.isprintable()):
+        text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+    return " ".join(text.split())
+
+
+def key(text: str) -> str:
+    """What is left of a name when case and spaces do not count."""
+    return unicodedata.normalize("NFKC", clean(text)).casefold().replace(" ", "").rstrip(":")
+
+
+def column_names(cells: Sequence[str]) -> tuple[str, ...]:
+    """Distinct names for a header's cells: `column_3` for an empty one, `Fe_2` for a repeat."""
+    names: dict[str, None] = {}
+    seen: Counter[str] = Counter()
+    for number, cell in enumerate(cells, 1):
+        stem = clean(cell) or f"column_{number}"
+        # Polars would take these names for patterns that select other columns.
+        is_pattern = stem == "*" or (stem[0], stem[-1]) == ("^", "$")
+        name = stem = f"({stem})" if is_pattern else stem
+        while name in names:
+            seen[stem] += 1
+            name = f"{stem}_{seen[stem] + 1}"
+        names[name] = None
+    return tuple(names)
+
+
+def is_unnamed(name: str) -> bool:
+    return bool(re.fullmatch(r"column_\d+", name))
+
+
+def match(wanted: Iterable[str], names: Sequence[str]) -> dict[str, str]:
+    """The column for each wanted name that has one. `Co` and `CO` stay apart if both occur."""
+    wanted, present = list(wanted), set(names)
+    found = {name: name for name in wanted if name in present}
+    if len(found) < len(wanted):
+        spare = {key(name): name for name in reversed(names) if name not in found}
+        for name in wanted:
+            if name not in found and key(name) in spare:
+                found[name] = spare.pop(key(name))
+    return found
+
+
+def require(wanted: Iterable[str], names: Sequence[str], where: str, hint: str = "") -> list[str]:
+    """The columns with these names, or an error that lists the missing ones."""
+    wanted = list(wanted)
+    found = match(wanted, names)
+    if missing := [name for name in wanted if name not in found]:
+        close = difflib.get_close_matches(missing[0], names[:1000], n=1)
+        hint = hint or (f"Did you mean {close[0]!r}?" if close else "")
+        raise InputError(
+            f"{where} has no column {listing(missing)}. "
+            f"Its columns are {listing(names, 12)}. {hint}".strip()
+        )
+    return [found[name] for name in wanted]
+
+
+def _spaced(name: str) -> str:
+    return re.sub(r"[_.]|(?<=[a-z]{2}|[A-Z][a-z])(?=[A-Z]\w)", " ", name[:200])
+
+
+@lru_cache(limits.COLUMNS)
+def _words(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+|#", _spaced(name).lower()))
+
+
+def names_sample(name: str) -> bool:
+    """`ID`, `Sample no.`: the column says which sample a row is."""
+    return bool(_SAMPLE_NAME.fullmatch(_words(name)))
+
+
+def names_tag(name: str) -> bool:
+    """`Sample`, `Group code`, `row.names`: whole numbers under this name are no measurement."""
+    return names_sample(name) or bool(_TAG_NAME.fullmatch(_words(name)))
+
+
+def may_name_counter(name: str) -> bool:
+    """`No`, `Index`, `Ray number`: a counter or a measurement, as the values show."""
+    return bool(_COUNT_NAME.fullmatch(_words(name)))
+
+
+def names_quantity(name: str) -> bool:
+    """`Depth`, `Dose (mg)`, `400`: a measurement, even if it rises in even steps."""
+    return bool(_QUANTITY.fullmatch(_words(name)))
+
+
+def names_element(name: str) -> bool:
+    return bool(_ELEMENT.fullmatch(name))
+
+
+def names_date(name: str) -> bool:
+    return bool(_DATE_NAME.fullmatch(_words(name)))
+
+
+def unit_of(name: str) -> str:
+    """The unit that ends a name such as `Length (cm)` or `Rb ppm`, or nothing."""
+    last = re.search(r"[(\[]([^()\[\]]+)[)\]]$|[ _]([^ _(\[]+)$", name[-40:])
+    return last[1] or (last[2] if UNIT.fullmatch(last[2]) else "") if last else ""
+
+
+def uncertainties(names: Sequence[str]) -> dict[str, str]:
+    """The columns that hold an uncertainty, each with the column that it belongs to, if any."""
+    spaced = list(map(_spaced, names))
+    marked = [bool(_SPREAD.search(name)) for name in spaced]
+    if not any(marked):
+        return {}
+    stems = [_words(_UNITS.sub(" ", _SPREAD.sub(" ", name))) for name in spaced]
+    owners = {stem: name for stem, name, mark in zip(stems, names, marked, strict=True) if not mark}
+    bare = [i for i, stem in enumerate(stems) if marked[i] and re.fullmatch(r"\d*|value", stem)]
+    found = {
+        name: owners[stem]
+        for name, stem, mark in zip(names, stems, marked, strict=True)
+        if mark and stem and stem in owners
+    }
+    repeats = Counter(spaced[i].rstrip("0123456789 ") for i in bare)
+    for i in bare:
+        # One column called "error" or "sigma" may be a measurement in its own right.
+        if stems[i] == "value" and found:
+            found[names[i]] = ""
+        elif i and (repeats[spaced[i].rstrip("0123456789 ")] > 1 or re.search("[+±]", names[i])):
+            found[names[i]] = names[i - 1]
+    return found

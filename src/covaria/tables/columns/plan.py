@@ -1,0 +1,165 @@
+"""From the facts of a table to its features, and from cells to prepared values."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covaria.core.errors import InputError
+from covaria.tables.columns import names, roles
+from covaria.tables.columns.cells import GAP, LOW, NUMBER, Numbers
+from covaria.tables.columns.facts import Facts
+from covaria.tables.columns.labels import merge_spellings
+
+EMPTY = "empty"
+
+
+@dataclass(frozen=True, eq=False)
+class Preparation:
+    """How raw cells become a model's input. `substitutes` stand for values below detection."""
+
+    features: tuple[str, ...]
+    substitutes: NDArray[np.float64]
+    log: bool = False
+    label: str | None = None
+    id: str | None = None
+
+    def apply(self, numbers: Numbers) -> NDArray[np.float64]:
+        """The prepared values of the features' cells, with NaN where there is none."""
+        values = numbers.values
+        if numbers.kinds.any():
+            values = np.where((numbers.kinds == LOW) & np.isnan(values), self.substitutes, values)
+        return self.logarithms(values) if self.log else values
+
+    def logarithms(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """A zero is below detection. A negative value gives NaN, so callers look for one first."""
+        if (zeros := values == 0).any():
+            values = np.where(zeros, self.substitutes, values)
+        with np.errstate(invalid="ignore"):
+            return np.log10(values)
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """The features, as indices into the surveyed columns, and the spelling of the classes."""
+
+    preparation: Preparation
+    indices: list[int]
+    respell: dict[str, str]
+    left_out: dict[str, str]
+
+    def prepares_like(self, other: "Plan", facts: Facts) -> bool:
+        """Whether both plans make the same batches of a table with these facts."""
+        if (self.indices, self.respell) != (other.indices, other.respell):
+            return False
+        used = (facts.all_kinds[LOW] + facts.zeros)[self.indices] > 0
+        mine, theirs = self.preparation.substitutes[used], other.preparation.substitutes[used]
+        return np.array_equal(mine, theirs, equal_nan=True)
+
+
+def stray_word(cell: str) -> InputError:
+    return InputError(
+        f"{cell} is not a number. Correct it, or empty the cell if it was not measured. "
+        "If the column is no measurement, leave it out with --ignore."
+    )
+
+
+def negative_cell(cell: str) -> InputError:
+    return InputError(
+        f"{cell} is negative, so --log cannot take its logarithm. Correct it, write '< LOD' if it "
+        "means below detection, or leave the column out with --ignore."
+    )
+
+
+def substitutes(facts: Facts) -> NDArray[np.float64]:
+    """Half of each column's smallest positive value, or NaN if it has none."""
+    halves = np.maximum(facts.smallest_positive / 2, np.finfo(float).smallest_subnormal)
+    return np.where(np.isinf(halves), np.nan, halves)
+
+
+def make_plan(
+    columns: Sequence[str],
+    facts: Facts,
+    blank: Preparation,
+    where: str,
+    *,
+    chosen: bool,
+    absent: Collection[str],
+) -> Plan:
+    """Pick the features: all `columns` if the user has `chosen` them, else the measurements."""
+    if not facts.reference_rows:
+        raise InputError(
+            f"{where} has no labelled row: column {blank.label!r} is empty or 'unknown' "
+            "throughout. Give the reference rows their classes, or name another --label."
+        )
+    respell = merge_spellings(facts.labels)
+    left_out = {} if chosen else _left_out(columns, facts, respell, absent, log=blank.log)
+    indices = [index for index, name in enumerate(columns) if name not in left_out]
+    left_out = {n: why for n, why in left_out.items() if why != EMPTY or not names.is_unnamed(n)}
+    if not indices:
+        reasons = "; ".join(f"{name!r} is {why}" for name, why in list(left_out.items())[:8])
+        raise InputError(
+            f"{where} has no column of measurements to use{': ' if reasons else ''}{reasons}. "
+            "Name them with --columns, or check --delimiter, --header and --transpose."
+        )
+    for index in indices:
+        if index in facts.first_word:
+            raise stray_word(facts.first_word[index])
+        if index in facts.first_negative:
+            raise negative_cell(facts.first_negative[index])
+    features = tuple(columns[index] for index in indices)
+    preparation = Preparation(features, substitutes(facts)[indices], blank.log, blank.label)
+    return Plan(preparation, indices, respell, left_out)
+
+
+def _left_out(
+    columns: Sequence[str],
+    facts: Facts,
+    respell: Mapping[str, str],
+    absent: Collection[str],
+    *,
+    log: bool,
+) -> dict[str, str]:
+    bookkeeping, spreads = roles.bookkeeping(columns, facts), names.uncertainties(columns)
+
+    def reason(index: int, name: str) -> str | None:
+        kinds = facts.kinds[:, index]
+        if facts.all_kinds[GAP, index] == facts.rows:
+            return EMPTY
+        if facts.is_numeric(index) and roles.copies_label(index, facts, respell):
+            return "a copy of the label"
+        if name in bookkeeping:
+            return bookkeeping[name]
+        if not facts.is_numeric(index):
+            return _kind_of_text(name, facts.first_word.get(index, ""))
+        if name in spreads:
+            return f"the uncertainty of {spreads[name]}" if spreads[name] else "an uncertainty"
+        if name in absent:
+            return "not in the table of unknowns"
+        if 5 * kinds[GAP] > facts.reference_rows:
+            return f"not measured in {kinds[GAP]:,} of {facts.reference_rows:,} reference rows"
+        only_zeros = facts.whole[index] and not facts.span[:, index].any()
+        if (
+            not kinds[NUMBER] or (only_zeros and (log or kinds[LOW]))
+        ) and index not in facts.first_word:
+            return "never above the detection limit"
+        return None
+
+    return {name: why for index, name in enumerate(columns) if (why := reason(index, name))}
+
+
+def _kind_of_text(name: str, cited: str) -> str:
+    """`cited` ends with the column's first word, in quotes."""
+    if names.names_sample(name):
+        return roles.IDENTIFIER
+    amount = re.search(r": '[-<]?\d+[.,]?\d*(?: |(?=[^\d']{2}))([^\d\s']\S*)'$", cited)
+    if amount and names.UNIT.fullmatch(amount[1]):
+        return f"numbers with a unit, which count once the name ends in it, as in ({amount[1]})"
+    return "text"
+
+
+def below_detection(facts: Facts, plan: Plan) -> dict[str, int]:
+    counts = (facts.all_kinds[LOW] + facts.zeros)[plan.indices].tolist()
+    return {name: n for name, n in zip(plan.preparation.features, counts, strict=True) if n}

@@ -1,0 +1,33 @@
+"""A picture file as an array of pixels."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covaria.tables import limits
+from covaria.tables.layout.chunk import reading
+
+SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
+MOST_PIXELS = 64_000_000
+
+
+def read_image(path: Path) -> NDArray[Any]:
+    """Rows x columns of grey, at the file's depth, or of red, green and blue; the right way up."""
+    from PIL import Image, ImageOps
+
+    with (
+        reading(str(path), "a picture"),
+        warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
+        Image.open(path, formats=FORMATS) as stored,
+    ):
+        limits.check(
+            stored.width * stored.height, MOST_PIXELS, "pixels", str(path), "Scale it down."
+        )
+        image = ImageOps.exif_transpose(stored)
+        return np.asarray(
+            image if image.mode[0] in "IF" or image.mode == "L" else image.convert("RGB")
+        )

@@ -1,0 +1,179 @@
+"""Points from a table, a GPX file or a picture."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from covaria.core.errors import InputError, listing
+from covaria.core.types import Floats
+from covaria.lines.spots import find_spots
+from covaria.tables import limits
+from covaria.tables.columns import names
+from covaria.tables.formats import image
+from covaria.tables.formats.files import open_table
+from covaria.tables.options import ReadOptions
+from covaria.tables.table import read_with_roles
+
+MOST_COORDINATES = 1000
+# A word alone, or with a prefix such as GPS and a unit: "Lat", "gps_lat", "Latitude (deg)", "x_m".
+_AXIS = r"(?:gps|gnss|pos(?:ition)?|decimal|location|wgs ?84)? ?(?:{})(?: (?:{}))*"
+_DEGREES = "deg|degrees?|dd|decimal|wgs ?84|n|e"
+_LENGTHS = "i|k?m|[cm]m|ft|px|pixels?|pos|position|coord|coordinate"
+GLOBE = (_AXIS.format("lat|latitude", _DEGREES), _AXIS.format("lon|long|lng|longitude", _DEGREES))
+PLANE = tuple(_AXIS.format(word, _LENGTHS) for word in ("x|easting|east", "y|northing|north", "z"))
+
+
+@dataclass(frozen=True)
+class PointChoice:
+    """Which columns and rows to take. `rows` is the first and the last, counting from 1."""
+
+    columns: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    id: str | None = None
+    by: str | None = None
+    weights: str | None = None
+    rows: tuple[int, int] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    values: Floats  # a row with a gap is all NaN
+    names: tuple[str, ...]
+    on_globe: bool  # then the values are latitude and longitude, in that order
+    ids: pl.Series
+    tracks: pl.Series | None
+    weights: Floats  # 0 for a row with a gap
+    image: NDArray[Any] | None
+    paths: tuple[Path, ...]  # the files that were read
+
+
+def read_points(source: str, choice: PointChoice, options: ReadOptions) -> Points:
+    suffix, picture, by = Path(source).suffix.lower(), None, choice.by
+    bookkeeping: dict[str, str] = {}
+    paths: tuple[Path, ...] = (Path(source),)
+    if suffix in image.SUFFIXES:
+        picture = image.read_image(Path(source))
+        frame = pl.DataFrame(find_spots(picture), ["x", "y"], orient="row")
+    elif suffix == ".gpx":
+        from covaria.tables.formats.gpx import read_gpx
+
+        frame = read_gpx(Path(source))
+    else:
+        # A pipe can be opened only once, and has nothing to overwrite.
+        is_pipe = source == "-" or Path(source).is_fifo() or Path(source).is_char_device()
+        table = (
+            None if is_pipe else open_table(source, options, [*choice.columns, *_others(choice)])
+        )
+        paths, header = ((), ()) if table is None else (table.paths, table.names)
+        frame, bookkeeping = _read_table(source, header, choice, options)
+
+    def column(name: str) -> pl.Series:
+        return frame[names.require([name], frame.columns, source)[0]]
+
+    first, last = choice.rows or (1, frame.height)
+    if last > frame.height:
+        raise InputError(f"--rows goes up to {last:,}, but {source} has {frame.height:,} rows.")
+    frame = frame[first - 1 : last]
+    if suffix == ".gpx" and by is None and frame["track"].n_unique() > 1:
+        by = "track"
+    chosen = _coordinates(frame, bookkeeping, choice, source)
+    globe = _named(chosen, GLOBE)
+    limits.check(len(chosen), MOST_COORDINATES, "coordinates", source, "Use covaria pca.")
+    if globe and len(chosen) > 2:
+        raise InputError(
+            "Latitude and longitude cannot be mixed with other --columns. Name only those two."
+        )
+    weights = (
+        np.ones(frame.height)
+        if choice.weights is None
+        else _numbers(column(choice.weights), source)
+    )
+    values = np.column_stack([_numbers(frame[name], source) for name in globe or chosen])
+    _check_range(weights, choice.weights, (0, np.inf), first, "A weight is 0 or more.")
+    if globe:
+        advice = "It must be in decimal degrees; check that the two columns are not swapped."
+        _check_range(values[:, 0], globe[0], (-90, 90), first, advice)
+        _check_range(values[:, 1], globe[1], (-180, 360), first, advice)
+    for name, coordinate in zip(globe or chosen, values.T, strict=True):
+        _check_range(coordinate, name, (-1e100, 1e100), first, "Rescale the column.")
+    gaps = ~np.isfinite(values).all(axis=1) | ~np.isfinite(weights)
+    values[gaps] = np.nan
+    return Points(
+        values,
+        tuple(globe or chosen),
+        bool(globe),
+        pl.Series(np.arange(first, last + 1)) if choice.id is None else column(choice.id),
+        None if by is None else column(by).cast(pl.String).fill_null(""),
+        np.where(gaps, 0, weights),
+        picture,
+        paths,
+    )
+
+
+def _read_table(
+    source: str, header: Sequence[str], choice: PointChoice, options: ReadOptions
+) -> tuple[pl.DataFrame, dict[str, str]]:
+    taken = names.match(_others(choice), header).values()
+    # A logger's other columns may hold anything, so they are not parsed.
+    only = list(choice.columns) or _by_name([name for name in header if name not in taken])
+    if only and choice.weights is not None:
+        only.append(choice.weights)
+    text = [name for name in _others(choice) if name != choice.weights]
+    return read_with_roles(source, options, text=text, only=only)
+
+
+def _others(choice: PointChoice) -> list[str]:
+    return [*choice.ignore, *filter(None, [choice.id, choice.by, choice.weights])]
+
+
+def _coordinates(
+    frame: pl.DataFrame, bookkeeping: dict[str, str], choice: PointChoice, source: str
+) -> list[str]:
+    taken = names.require(_others(choice), frame.columns, source)
+    if choice.columns:
+        chosen = list(dict.fromkeys(names.require(choice.columns, frame.columns, source)))
+    else:
+        free = [name for name in frame.columns if name not in taken]
+        numeric = [name for name in free if frame[name].dtype.is_numeric() and frame[name].count()]
+        measured = [name for name in numeric if name not in bookkeeping]
+        # One of only two columns is a coordinate, even if it runs 1, 2, 3.
+        chosen = _by_name(free) or (measured if len(measured) > 1 else numeric)
+    if len(chosen) < 2:
+        raise InputError(
+            f"A line needs 2 or more columns of coordinates, but {source} gives {len(chosen)}. "
+            f"Name them with --columns, from {listing(frame.columns)}."
+        )
+    return chosen
+
+
+def _by_name(columns: Sequence[str]) -> list[str]:
+    return _named(columns, GLOBE) or _named(columns, PLANE) or _named(columns, PLANE[:2])
+
+
+def _named(columns: Sequence[str], patterns: Sequence[str]) -> list[str]:
+    """The first column that fits each pattern, or none unless all have one."""
+    words = {name: " ".join(re.findall(r"[^\W_]+", name[:80].lower())) for name in columns}
+    found = [[n for n in columns if re.fullmatch(pattern, words[n])] for pattern in patterns]
+    return [fitting[0] for fitting in found] if all(found) else []
+
+
+def _numbers(column: pl.Series, source: str) -> Floats:
+    if not column.dtype.is_numeric():
+        raise InputError(f"Column {column.name!r} of {source} must hold numbers, but holds text.")
+    return column.to_numpy()
+
+
+def _check_range(
+    values: Floats, name: str | None, span: tuple[float, float], first: int, advice: str
+) -> None:
+    for row in np.flatnonzero((values < span[0]) | (values > span[1]))[:1]:
+        raise InputError(
+            f"Data row {first + row:,} has {values[row]:.10g} in column {name!r}, outside "
+            f"{span[0]:g} to {span[1]:g}. {advice}"
+        )

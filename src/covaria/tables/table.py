@@ -1,0 +1,92 @@
+"""The public reader: any table as a clean data frame."""
+
+import operator
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+import polars as pl
+
+from covaria.tables.columns import names, roles
+from covaria.tables.columns.cells import GAP
+from covaria.tables.columns.facts import survey
+from covaria.tables.columns.labels import merge_spellings, read_labels
+from covaria.tables.columns.plan import Preparation, stray_word, substitutes
+from covaria.tables.formats.files import PathLike, open_table
+from covaria.tables.layout.header import no_rows
+from covaria.tables.options import ReadOptions
+
+__all__ = ["ReadOptions", "read_table", "read_with_roles"]
+
+
+def read_table(
+    path: PathLike,
+    *,
+    label: str | None = None,
+    text: Sequence[str] = (),
+    sheet: str | int | None = None,
+    transpose: bool = False,
+    decimal: str | None = None,
+    na_label: str | None = None,
+    encoding: str | None = None,
+    header: int | None = None,
+    delimiter: str | None = None,
+) -> pl.DataFrame:
+    """Read a table as a lab saved it, by the rules of the command line.
+
+    `path` is a file, a folder, a glob or "-" for standard input. Numeric columns come back as
+    Float64, with null for "not measured" and values below detection replaced. The `label`
+    column is text, with one spelling for each class and null for an unknown. The columns named
+    in `text` are kept as they are written.
+    """
+    options = ReadOptions(sheet, transpose, decimal, na_label, encoding, header, delimiter)
+    return read_with_roles(path, options, label=label, text=text)[0]
+
+
+def read_with_roles(
+    path: PathLike,
+    options: ReadOptions,
+    *,
+    label: str | None = None,
+    text: Sequence[str] = (),
+    only: Sequence[str] = (),
+) -> tuple[pl.DataFrame, dict[str, str]]:
+    """The table, and what each counter, identifier, date or uncertainty among its numbers is.
+
+    If `only` names columns, all others are kept as text, so a stray word in them does no harm.
+    """
+    labelled = [] if label is None else [label]
+    table = open_table(path, options, [*labelled, *text, *only])
+    labelled, kept = table.require(labelled), set(table.require(text))
+    columns = [n for n in table.require(only) or table.names if n not in kept and n not in labelled]
+    tags = [name for name in columns if names.names_tag(name)]
+    chunks = list(table.chunks({*table.names} - {*columns} | {*tags}))
+    if not sum(chunk.frame.height for chunk in chunks):
+        raise no_rows(table.where)
+    labels = [read_labels(c, labelled[0], options.na_label) if labelled else None for c in chunks]
+    numbers = [chunk.numbers(columns) for chunk in chunks]
+    surveys = zip(chunks, numbers, labels, strict=True)
+    facts = reduce(operator.add, (survey(c, columns, n, k, log=False) for c, n, k in surveys))
+    found = roles.bookkeeping(columns, facts)
+    found |= dict.fromkeys(names.uncertainties(columns), "an uncertainty")
+
+    preparation = Preparation(tuple(columns), substitutes(facts))
+    values = np.concatenate([preparation.apply(part) for part in numbers])
+    series: dict[str, pl.Series | None] = {}
+    for index, name in enumerate(columns):
+        if facts.all_kinds[GAP, index] == facts.rows and names.is_unnamed(name):
+            series[name] = None
+        elif name in found and names.names_sample(name) and not only:
+            continue  # A sample called 007 keeps its name.
+        elif index not in facts.first_word:
+            series[name] = pl.Series(values[:, index], nan_to_null=True)
+        elif only or (facts.is_numeric(index) and name not in found):
+            raise stray_word(facts.first_word[index])
+    if labelled:
+        respell = merge_spellings(facts.labels)
+        series[labelled[0]] = pl.concat([part.series(respell) for part in labels if part])
+    for name in table.names:
+        if name not in series:
+            series[name] = pl.concat([chunk.text(name) for chunk in chunks])
+    frame = pl.DataFrame({n: series[n] for n in table.names if series[n] is not None})
+    return frame, {name: role for name, role in found.items() if series[name] is not None}

@@ -1,1 +1,0 @@
-"""Results to terminal tables, plots and the report."""

@@ -1,0 +1,27 @@
+import json
+
+import numpy as np
+
+from covaria.cli import terminal
+from covaria.report.document import Section, Table, chance
+
+
+def test_control_characters_and_markup_are_shown_not_obeyed(capsys):
+    name = "[red]\x1b[2J\u202ea\rb"
+    terminal.show([Section(name, [name, Table([name], [[name]])])])
+    terminal.notice(name)
+    shown = "".join(capsys.readouterr())
+    assert shown.count(r"[red]\x1b[2J\u202ea b") == 5
+
+
+def test_tables_align_wide_letters_and_count_what_they_leave_out(capsys):
+    rows = [["黒曜石", chance(1.0)], *[["ab", chance(0.0)]] * 50]
+    terminal.show([Section("", [Table(["id", "p"], rows, omitted=7)])])
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[3:5] == ["  黒曜石  >0.999", "  ab      <0.001"]
+    assert lines[-1] == "  ... and 18 more"
+
+
+def test_json_is_strict(capsys):
+    terminal.show_json({"values": np.array([1.5, np.nan, np.inf]), "count": np.int64(2)})
+    assert json.loads(capsys.readouterr().out) == {"values": [1.5, None, None], "count": 2}

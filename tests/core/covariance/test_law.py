@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn.datasets import load_wine
+
+from covaria import Moments
+from tests.samples import CLASSIFIERS, LDA, QDA, RDA, Sebestyen, blobs, close
+
+
+def correlated(random, count, width):
+    root = np.linalg.cholesky(0.8 ** np.abs(np.subtract.outer(range(width), range(width))))
+    y = np.repeat(range(3), count)
+    return random.standard_normal((len(y), width)) @ root.T, y, 3 * np.eye(3, width)[y]
+
+
+@pytest.mark.parametrize("model", [LDA(), LDA(ddof=0), QDA(), QDA(ddof=0), Sebestyen()], ids=repr)
+def test_without_shrinkage_the_law_is_hotellings(model):
+    X, y = blobs(20, 4)
+    new, own = blobs(3, 4, seed=1)[0], [np.cov(X[y == k].T) for k in range(3)]
+    covariance, freedom = (np.mean(own, axis=0), 57) if isinstance(model, LDA) else (own[1], 19)
+    gaps = new - X[y == 1].mean(axis=0)
+    squared = np.vecdot(gaps, np.linalg.solve(covariance, gaps.T).T)
+    expected = stats.f.sf(squared * 20 / 21 * (freedom - 3) / (freedom * 4), 4, freedom - 3)
+    close(model.fit(X, y).typicality(new)[:, 1], expected)
+
+
+@pytest.mark.parametrize("kind", [*CLASSIFIERS, "moments"])
+@pytest.mark.parametrize(("count", "width", "trials"), [(12, 6, 20), (25, 120, 4), (1000, 10, 1)])
+def test_true_members_fall_below_five_percent_about_that_often(kind, count, width, trials):
+    random, below = np.random.default_rng(1), []
+    for _ in range(trials):
+        noise, y, means = correlated(random, count, width)
+        X = noise + means
+        model = QDA().fit_moments(Moments.of(X, y)) if kind == "moments" else kind().fit(X, y)
+        noise, y, means = correlated(random, 400, width)
+        below.append(np.mean(model.typicality(noise + means)[np.arange(len(y)), y] < 0.05))
+        if width == 120:
+            assert np.mean(model.typicality(3 * noise + means).max(axis=1) < 0.01) > 0.99
+    assert 0.02 < np.mean(below) < 0.1
+
+
+@pytest.mark.parametrize("kind", [LDA, QDA, RDA])
+def test_classes_of_two_rows_do_not_reject_their_own_members(kind):
+    y, below = np.arange(330) % 15, []
+    for random in map(np.random.default_rng, range(12)):
+        X = random.standard_normal((330, 10)) + 3 * random.standard_normal((15, 10))[y]
+        typicality = kind().fit(X[:30], y[:30]).typicality(X[30:])
+        below.append(np.mean(typicality[np.arange(300), y[30:]] < 0.01))
+    assert np.mean(below) < 0.04
+
+
+@pytest.mark.parametrize(
+    ("model", "most"), [(LDA(), 0.1), (RDA(), 0.4), (RDA(priors="equal"), 0.4)]
+)
+def test_a_cultivar_that_was_never_seen_is_mostly_rejected(model, most):
+    X, y = load_wine(return_X_y=True)
+    assert model.fit(X[y < 2], y[y < 2]).assign(X[y == 2]).fits.mean() <= most
+
+
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+def test_typicality_does_not_depend_on_the_other_rows(kind):
+    X, y = blobs(8, 7)
+    model = kind().fit(X, y)
+    close(model.typicality(X[:1]), model.typicality(np.vstack([X, 100 * X] * 500))[:1])
+
+
+def test_repeat_readings_do_not_make_new_samples_look_strange():
+    random = np.random.default_rng(0)
+    noise, y, means = correlated(random, 15, 80)
+    X = np.repeat(noise + means, 2, axis=0) + 0.05 * random.standard_normal((90, 80))
+    model = RDA().fit(X, y.repeat(2), replicates=np.arange(90) // 2)
+    noise, y, means = correlated(random, 300, 80)
+    assert np.mean(model.typicality(noise + means)[np.arange(900), y] < 0.05) < 0.12
+
+
+@pytest.mark.parametrize("kind", [LDA, QDA, Sebestyen])
+@pytest.mark.parametrize("shape", [(12, 5), (8, 60)])
+def test_a_weight_counts_as_copies_under_shrinkage(kind, shape):
+    X, y = blobs(*shape)
+    weights, new = np.random.default_rng(0).integers(0, 4, len(y)), blobs(4, shape[1], seed=1)[0]
+    weighted = kind(shrinkage=0.3).fit(X, y, sample_weight=weights)
+    copied = kind(shrinkage=0.3).fit(X.repeat(weights, axis=0), y.repeat(weights))
+    close(weighted.typicality(new), copied.typicality(new), 1e-6)

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+
+from covaria.fitting.assignment import Drift
+from tests.samples import CLASSIFIERS, LDA, QDA, Sebestyen, blobs, close
+
+
+@pytest.mark.parametrize("kind", [LDA, QDA, Sebestyen])
+def test_a_row_with_gaps_gets_the_answer_of_its_other_columns(kind):
+    X, y = blobs()
+    rows = X[:4].copy()
+    rows[1, 2] = rows[2, [0, 3]] = rows[3] = np.nan
+    found = kind().fit(X, y).assign(rows)
+    for row, columns in enumerate([[0, 1, 2, 3], [0, 1, 3], [1, 2]]):
+        alone, values = kind().fit(X[:, columns], y), X[[row]][:, columns]
+        assert found.nearest[row] == alone.predict(values)[0]
+        close(found.distances[row], alone.distances(values)[0])
+        close(found.typicality[row], alone.typicality(values)[0, found.nearest[row]])
+    assert (found.nearest[3], found.assigned[3]) == (None, None)
+
+
+def test_one_measured_column_is_enough_whatever_axes_were_asked_for():
+    X, y = blobs()
+    for model in (LDA(2, reduced_rank=True), LDA(min_between_variance=1)):
+        found = model.fit(X, y).assign([[np.nan, 0.5, np.nan, np.nan]])
+        close(found.probability, LDA().fit(X[:, 1:2], y).predict_proba([[0.5]]).max())
+
+
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+@pytest.mark.parametrize("shape", [(60, 5), (10, 50)])
+def test_a_misfit_names_the_column_that_puts_it_outside(kind, shape):
+    X, y = blobs(*shape)
+    rows = X[:2].copy()
+    rows[:, 3] += 60
+    rows[1, 0] = np.nan
+    found = kind().fit(X, y).assign(rows)
+    assert found.assigned.tolist() == [None, None]
+    assert found.blamed[:, 0].tolist() == [3, 3]
+    assert set(found.nearest) <= {0, 1, 2}
+
+
+def test_a_common_shift_is_told_from_scattered_misfits():
+    random, y = np.random.default_rng(0), np.arange(300) % 3
+    X = random.standard_normal((300, 5)) + 30 * np.eye(3, 5)[y]
+    model = LDA().fit(X, y)
+    halves = [Drift.of(model.assign(rows - 4 * np.eye(5)[3])) for rows in (X[:30], X[30:60])]
+    (shift,) = (halves[0] + halves[1]).shifts()
+    assert shift == (3, pytest.approx(-4, abs=1))
+    assert Drift.of(model.assign(X[:60] + 3 * random.standard_normal((60, 5)))).shifts() == []

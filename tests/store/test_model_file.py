@@ -1,0 +1,78 @@
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
+
+import covaria as cv
+from tests.samples import blobs, close
+
+KEPT = Path(__file__).with_name("models")
+
+
+@pytest.mark.parametrize(
+    "path", sorted(KEPT.glob("*/*.covaria")), ids=lambda p: f"{p.parent.name}-{p.stem}"
+)
+def test_every_released_file_still_gives_its_answers(path):
+    expected = json.loads(path.with_name("answers.json").read_text())[path.stem]
+    model, rows = cv.load(path), np.array(expected.pop("rows"))
+    assert type(model).__name__ == expected.pop("type")
+    for name, answer in expected.items():
+        result = model.covariance() if name == "covariance" else getattr(model, name)(rows)
+        if name == "predict":
+            assert result.tolist() == answer
+        else:
+            close(result, answer, 1e-7)
+
+
+@given(st.data())
+def test_a_cut_or_damaged_file_is_refused_or_unharmed(tmp_path_factory, data):
+    original = KEPT / "format-1" / "qda.covaria"
+    content, path = bytearray(original.read_bytes()), tmp_path_factory.getbasetemp() / "damaged"
+    place = data.draw(st.integers(0, len(content) - 1))
+    if data.draw(st.booleans()):
+        del content[place:]
+    else:
+        content[place] ^= data.draw(st.integers(1, 255))
+    path.write_bytes(content)
+    try:
+        outcome = cv.load(path).covariance_.tolist()
+    except cv.InputError as error:
+        outcome = str(path) in str(error)
+    assert outcome in (True, cv.load(original).covariance_.tolist())
+
+
+def test_foreign_and_newer_files_are_refused(tmp_path):
+    original = KEPT / "format-1" / "qda.covaria"
+    with safe_open(original, "numpy") as file:
+        save_file(load_file(original), tmp_path / "newer", file.metadata() | {"version": "2"})
+    save_file({"weights": np.ones(3)}, tmp_path / "foreign")
+    (tmp_path / "pickled").write_bytes(pickle.dumps([1, 2, 3]))
+    cases = {
+        "newer": "Upgrade",
+        "foreign": "not a Covaria",
+        "pickled": "no Covaria",
+        "absent": "no model",
+    }
+    for name, message in cases.items():
+        with pytest.raises(ValueError, match=message):
+            cv.load(tmp_path / name)
+
+
+def test_a_file_does_not_grow_when_it_is_loaded_and_saved_again(tmp_path):
+    original = KEPT / "format-1" / "wide-qda.covaria"
+    cv.save(cv.load(original), tmp_path / "again")
+    assert len(load_file(tmp_path / "again")) == len(load_file(original))
+
+
+def test_a_saved_model_keeps_its_law_of_typicality(tmp_path, monkeypatch):
+    X, y = blobs(5, 8)
+    model = cv.RegularizedDiscriminantAnalysis().fit(X, y)
+    cv.save(model, tmp_path / "model")
+    monkeypatch.delattr("covaria.models.gaussian.fit_tail")
+    close(cv.load(tmp_path / "model").typicality(X), model.typicality(X))
