@@ -29,8 +29,14 @@ if TYPE_CHECKING:
     from covaria.lines.search import find_lines as find_lines
     from covaria.lines.spots import find_spots as find_spots
     from covaria.tables.table import read_table as read_table
+    from covaria.workflows.classify import classify as classify
+    from covaria.workflows.features import discriminant as discriminant
+    from covaria.workflows.features import pca as pca
+    from covaria.workflows.line import line as line
+    from covaria.workflows.predict import predict as predict
+    from covaria.workflows.result import Result as Result
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names load on first use, since scikit-learn alone takes longer to import than most commands run.
 _HOMES = {
@@ -43,12 +49,18 @@ _HOMES = {
     "PrototypeClassifier": "estimators.prototypes",
     "QuadraticDiscriminantAnalysis": "estimators.quadratic",
     "RegularizedDiscriminantAnalysis": "estimators.quadratic",
+    "Result": "workflows.result",
     "SebestyenClassifier": "estimators.quadratic",
+    "classify": "workflows.classify",
+    "discriminant": "workflows.features",
     "evaluate": "estimators.evaluation",
     "find_lines": "lines.search",
     "find_spots": "lines.spots",
     "fit_line": "lines.line",
+    "line": "workflows.line",
     "load": "estimators.persistence",
+    "pca": "workflows.features",
+    "predict": "workflows.predict",
     "read_table": "tables.table",
     "save": "estimators.persistence",
     "select_columns": "estimators.lda",

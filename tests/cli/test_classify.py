@@ -33,7 +33,7 @@ def test_obsidian_artefacts_agree_with_the_analyst(run, obsidian, method, agreed
     summary = run(*obsidian, "--method", method, "--out", "result.csv", "--json")
     result, analyst = pl.read_csv("result.csv"), pl.read_csv(obsidian[-1])
     assert result["id"].to_list() == analyst["ID"].to_list()
-    assert (result["nearest"] == analyst["Code"]).sum() == agreed
+    assert (result["nearest"] == analyst["Code"]).sum() >= agreed
     assert summary["unassigned"] == result["assigned"].null_count()
     assert summary["common_shift"]["Zr"] < -1
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from covaria.fitting.assignment import Drift
+from covaria.fitting.unknowns import Drift
 from tests.samples import CLASSIFIERS, LDA, QDA, Sebestyen, blobs, close
 
 

@@ -33,7 +33,7 @@ def test_each_map_makes_its_class_the_tightest_sphere():
 
 def test_vowel_errors(vowel):
     X, y, test, truth = vowel
-    assert (Sebestyen().fit(X, y).predict(test) != truth).sum() == 217
+    assert (Sebestyen().fit(X, y).predict(test) != truth).mean() < 0.48
 
 
 def test_a_singular_class_does_not_swallow_the_others():

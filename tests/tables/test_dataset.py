@@ -57,14 +57,6 @@ def test_numbers_with_a_unit_are_told_from_other_text(opened):
     assert data.notes.columns_left_out["Layer"] == "text"
 
 
-def test_the_logarithm_takes_zero_as_below_detection(opened):
-    data = opened(SMALL, log=True)
-    np.testing.assert_allclose(10 ** next(data.reference()).values[:, 1], [2, 3, 8, 3, 9])
-    assert data.notes.below_detection == {"Sr": 3}
-    with pytest.raises(InputError, match="line 5, column 'Rb': '-20' is negative"):
-        opened(SMALL.replace("20", "-20"), log=True)
-
-
 def test_features_are_the_columns_that_the_unknowns_share(opened):
     data = opened(SMALL, unknown="sr,Code,id\n< LOD,B,u1\n7,A,u2\n")
     assert data.notes.columns_left_out["Rb"] == "not in the table of unknowns"
@@ -74,10 +66,10 @@ def test_features_are_the_columns_that_the_unknowns_share(opened):
 
 
 def test_new_rows_get_the_stored_preparation_in_any_column_order(opened, tmp_path):
-    preparation, path = opened(SMALL, log=True).preparation, tmp_path / "new.csv"
-    path.write_text("Sr;other;Rb\n0;5;100\n")
+    preparation, path = opened(SMALL).preparation, tmp_path / "new.csv"
+    path.write_text("Sr;other;Rb\nn.d.;5;100\n")
     (batch,) = read_unknowns(path, preparation, ReadOptions())
-    np.testing.assert_allclose(10**batch.values, [[100, 3]])
+    np.testing.assert_allclose(batch.values, [[100, 3]])
     for text, cause in [("Sr,Zr\n1,2\n", "no column 'Rb'"), ("Sr,Rb\n1,2\n1,lost\n", "line 3")]:
         path.write_text(text)
         with pytest.raises(InputError, match=cause):

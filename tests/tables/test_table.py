@@ -41,7 +41,7 @@ def test_a_unit_that_the_name_gives_may_stand_in_the_cells(table, name):
 
 def test_the_label_na_must_be_settled(table):
     path = table("c,x\nEU,1\nNA,2\n")
-    with pytest.raises(InputError, match=r"line 3.*--na-label"):
+    with pytest.raises(InputError, match=r"line 3.*`na_label"):
         read_table(path, label="c")
     assert read_table(path, label="c", na_label="class")["c"].to_list() == ["EU", "NA"]
     assert read_table(path, label="c", na_label="missing")["c"].to_list() == ["EU", None]
@@ -74,7 +74,7 @@ def test_a_column_of_mostly_inexact_numbers_is_refused_and_not_taken_for_text(ta
     ],
 )
 def test_a_bad_option_is_named(option):
-    with pytest.raises(InputError, match="--" + next(iter(option)).replace("_", "-")):
+    with pytest.raises(InputError, match=next(iter(option))):
         ReadOptions(**option)
 
 

@@ -36,7 +36,7 @@ def main(arguments: Sequence[str]) -> int:
     except CycloptsError as error:
         notice(f"Error: {error} See: {' '.join(['covaria', *named])} --help")
     except InputError as error:
-        notice(f"Error: {error}")
+        notice(f"Error: {error.message}")
     except MemoryError:
         notice("Error: there is not enough memory. Use fewer columns or classes, or --method lda.")
     except KeyboardInterrupt:

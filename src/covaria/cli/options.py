@@ -1,17 +1,10 @@
 """The options that several commands share, and how their text becomes values."""
 
-import csv
-import os
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Group, Parameter, validators
-
-from covaria.core.errors import InputError
-from covaria.tables.options import ReadOptions
-from covaria.tables.output import check_output, check_results
 
 MAIN, METHOD, COLUMNS, OUTPUT, READING = (
     Group(title, sort_key=order)
@@ -52,9 +45,6 @@ class Reading:
     header: Annotated[int | None, option("LINE", "The names' line; 0 for none.", READING)] = None
     delimiter: Annotated[Text, option("CHAR", "Or 'tab', or 'space'.", READING)] = None
 
-    def options(self) -> ReadOptions:
-        return ReadOptions(**vars(self))
-
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
@@ -68,7 +58,8 @@ class Choice:
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
 class Fitting(Choice):
-    log: Annotated[bool, option("", "Take logarithms of the values.", COLUMNS)] = False
+    log: Annotated[bool, option("", "The same as --transform log.", COLUMNS)] = False
+    transform: Annotated[Text, option("NAME", "Transform the values: log.", COLUMNS)] = None
     scheduler: Annotated[Text, option("ADDRESS", "Scan the files on this Dask cluster.")] = None
     save: Annotated[Path | None, option("MODEL", "Save the model, for predict.", OUTPUT)] = None
 
@@ -81,31 +72,3 @@ class Output:
     )
     report: Annotated[Path | None, option("FILE.html", "A page with pictures.", OUTPUT)] = None
     json: Annotated[bool, option("", "Print the summary as JSON.", OUTPUT)] = False
-
-    def check(self, inputs: Iterable[str | os.PathLike[str]], save: Path | None = None) -> None:
-        """Refuse, before any work, a file that cannot be written or would overwrite something."""
-        inputs, paths = list(inputs), [path for path in (self.out, self.report, save) if path]
-        if len({os.path.realpath(path) for path in paths}) < len(paths):
-            raise InputError("Two outputs have the same name. Give each a file of its own.")
-        for path in paths:
-            (check_results if path is self.out else check_output)(path, inputs)
-
-
-def names_in(text: str | None) -> tuple[str, ...]:
-    """Names between commas; one that holds a comma goes in double quotes."""
-    cells = next(csv.reader([(text or "").replace("\n", " ")], skipinitialspace=True), [])
-    return tuple(cell.strip() for cell in cells if cell.strip())
-
-
-def count_or_share(text: str | None, name: str) -> int | float | None:
-    if text is None:
-        return None
-    try:
-        value = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        value = 0.0
-    if 0 < value < 1:
-        return value
-    if text.isdecimal() and value >= 1:
-        return int(text)
-    raise InputError(f"{name} is a count such as 3, or a share such as 0.95, not {text!r}.")

@@ -4,9 +4,29 @@ import importlib
 from collections.abc import Iterable
 from types import ModuleType
 
+from covaria.core.wording import options_in, worded
+
 
 class InputError(ValueError):
-    """Input that Covaria cannot use. The message says where it is and what to do."""
+    """Input that Covaria cannot use. The message says where it is and what to do.
+
+    `options` are the keywords that would mend it, each with its value where that is known.
+    """
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(message)
+        self.message, self.options = message, options_in(message)
+
+    def __str__(self) -> str:
+        return worded(self.message)
+
+
+class CellError(InputError):
+    """A value that a step cannot take. Whoever knows the cell's place in a file can cite that."""
+
+    def __init__(self, message: str, row: int = 0, column: int = 0, fault: str = "") -> None:
+        super().__init__(message)
+        self.row, self.column, self.fault = row, column, fault
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

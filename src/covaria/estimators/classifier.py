@@ -9,17 +9,16 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import DataConversionWarning
 
 from covaria.core.arrays.blocks import namespace, on_device_of, on_host, to_host
-from covaria.core.arrays.chunked import is_chunked, reduce_chunks
 from covaria.core.arrays.labels import encode
 from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError, listing
-from covaria.core.moments.moments import Moments
+from covaria.core.moments.moments import Moments, classes_of
 from covaria.core.types import Array, Floats, Labels
 from covaria.estimators.base import MomentsEstimator, by_rows, read_only
 from covaria.fitting.assignment import Assignment, assign
-from covaria.fitting.survey import Surveyor, fit_calibrated
-from covaria.models.classifier import classes_of, first_largest
-from covaria.models.priors import priors_by_class
+from covaria.fitting.sources import Source, source_of
+from covaria.models.classifier import first_largest
+from covaria.models.priors import with_priors_by_class
 
 
 def check_labels(y: Any) -> None:
@@ -30,58 +29,38 @@ def check_labels(y: Any) -> None:
         warnings.warn(message, DataConversionWarning, stacklevel=4)
 
 
-def check_discrete(classes: Labels | None) -> None:
-    if classes is not None and classes.dtype.kind == "f" and (classes % 1).any():
+def check_discrete(rows: Rows) -> Rows:
+    if rows.classes is not None and rows.classes.dtype.kind == "f" and (rows.classes % 1).any():
         raise InputError(
-            f"Unknown label type: continuous ({listing(classes, 3)}). Labels must name classes."
+            f"Unknown label type: continuous ({listing(rows.classes, 3)}). Labels must name "
+            f"classes."
         )
-
-
-def labelled_rows(X: Any, y: Any, sample_weight: Any = None, replicates: Any = None) -> Rows:
-    check_labels(y)
-    rows = Rows.of(X, y, sample_weight, replicates)
-    check_discrete(rows.classes)
     return rows
+
+
+def labelled_source(X: Any, y: Any, sample_weight: Any = None, replicates: Any = None) -> Source:
+    check_labels(y)
+    return source_of(X, y, sample_weight, replicates, check_discrete)
 
 
 class BaseClassifier(ClassifierMixin, MomentsEstimator):
     def _fit(self, X: Any, y: Any, sample_weight: Any = None, replicates: Any = None) -> Self:
-        recipe = self._recipe()
-        if not is_chunked(X):
-            rows = labelled_rows(X, y, sample_weight, replicates)
-            return self._keep(recipe, fit_calibrated(recipe, rows))
-        check_labels(y)
-        if replicates is not None:
-            raise InputError("`replicates` needs rows in memory, not a Dask collection.")
-        surveyor = Surveyor.for_fit(recipe)
-
-        def measure(rows: Rows, start: int) -> Any:
-            check_discrete(rows.classes)
-            if recipe.needs_rows:
-                return surveyor.survey(rows, start + np.arange(len(rows)))
-            return recipe.scan(rows)
-
-        total = reduce_chunks(measure, X, y, sample_weight)
-        return self._keep(recipe, surveyor.fit(total) if recipe.needs_rows else recipe.fit(total))
+        return self._fit_source(labelled_source(X, y, sample_weight, replicates))
 
     def _partial_fit(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> Self:
-        check_labels(y)
-        recipe, fitted = self._recipe(), self.__sklearn_is_fitted__()
-        announced = self._fitted.classes if fitted else None
+        pipeline = self._pipeline()
+        announced = self._fitted.classes if self.__sklearn_is_fitted__() else None
         if classes is not None:
             announced = encode(classes, len(classes))[0]
-        moments = Moments.of(self._batch(X), y, sample_weight, pooled=recipe.pools(1, 1))
-        check_discrete(moments.classes)
         if announced is not None:
-            seen = [moments.classes, *([self.moments_.classes] if fitted else [])]
-            strangers = {label for part in seen for label in np.asarray(part).tolist()} - {
-                *announced.tolist()
-            }
-            if strangers:
-                raise InputError(f"The labels {listing(strangers)} are not among `classes`.")
-            if hasattr(recipe, "priors"):
-                recipe = replace(recipe, priors=priors_by_class(recipe.priors, announced))
-        return self._add(moments, recipe, announced)
+            pipeline = replace(pipeline, method=with_priors_by_class(pipeline.method, announced))
+        state = self._extended(pipeline, labelled_source(self._batch(X), y, sample_weight))
+        if announced is not None and (
+            strangers := {*np.asarray(state.moments.classes).tolist()} - {*announced.tolist()}
+        ):
+            raise InputError(f"The labels {listing(strangers)} are not among `classes`.")
+        self._state = replace(state, classes=announced)
+        return self
 
     @property
     def classes_(self) -> Labels:
@@ -102,9 +81,13 @@ class BaseClassifier(ClassifierMixin, MomentsEstimator):
         return read_only(self._widened(self.moments_.means.T, np.nan).T)
 
     @property
+    def _metric(self) -> Any:
+        return self._final.metric
+
+    @property
     def shrinkage_(self) -> float | Floats:
         """The amount used: one number, or one for each class that has a covariance of its own."""
-        metric = self._model.gaussian.metric
+        metric = self._metric
         if len(metric.maps) == 1:
             return float(metric.shrinkage[0])
         return read_only(self._widened(metric.shrinkage[metric.groups], np.nan))
@@ -138,7 +121,7 @@ class BaseClassifier(ClassifierMixin, MomentsEstimator):
 
     def assign(self, X: Any, alpha: float = 0.01) -> Assignment:
         """Each row's nearest class, and whether it fits it. NaN cells count as not measured."""
-        return assign(self._model, to_host(self._values(X)).astype(np.float64, copy=False), alpha)
+        return assign(self._model, to_host(self._values(X)).astype(np.float64), alpha)
 
 
 class ProbabilitiesMixin(BaseClassifier):
@@ -155,7 +138,7 @@ class ProbabilitiesMixin(BaseClassifier):
 class PriorsMixin(ProbabilitiesMixin):
     @property
     def priors_(self) -> Floats:
-        return read_only(self._widened(self._model.priors, 0.0))
+        return read_only(self._widened(self._final.priors, 0.0))
 
 
 class FromMomentsMixin(BaseClassifier):

@@ -6,19 +6,18 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import check_cv
-from sklearn.utils import _safe_indexing
 
 from covaria.core.arrays.chunked import is_chunked
 from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError
 from covaria.core.moments.folds import members_of
 from covaria.core.types import Integers
-from covaria.estimators.classifier import BaseClassifier, labelled_rows
+from covaria.estimators.classifier import BaseClassifier, check_discrete, check_labels
 from covaria.fitting.assignment import check_alpha
-from covaria.fitting.evaluation import Evaluation, Sheet
+from covaria.fitting.evaluation import Evaluation
 from covaria.fitting.tally import Verdicts
 from covaria.fitting.validation import cross_validate, folds_for
-from covaria.models.priors import priors_by_class
+from covaria.models.priors import with_priors_by_class
 
 
 def evaluate(
@@ -40,9 +39,14 @@ def evaluate(
     check_alpha(alpha)
     if is_chunked(X):
         raise InputError("`evaluate` needs rows in memory. Pass a sample, or use the command line.")
-    is_ours = isinstance(estimator, BaseClassifier)
+    if is_ours := isinstance(estimator, BaseClassifier):
+        # A model of a file picks its own columns from a frame.
+        X = estimator._picked(X) if estimator.__sklearn_is_fitted__() else X
     # Another estimator's input need not be numbers.
-    rows = labelled_rows(X if is_ours else np.zeros((np.shape(X)[0], 1)), y, None, replicates)
+    check_labels(y)
+    rows = check_discrete(
+        Rows.of(X if is_ours else np.zeros((np.shape(X)[0], 1)), y, None, replicates)
+    )
     assert rows.classes is not None
     if isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
         folds = folds_for(rows, cv, random_state)
@@ -50,10 +54,10 @@ def evaluate(
         folds = _folds_of_splitter(cv, rows)
     if not is_ours:
         return _by_refitting(estimator, X, rows, folds, alpha)
-    recipe = estimator._recipe()
-    if hasattr(recipe, "priors"):
-        recipe = replace(recipe, priors=priors_by_class(recipe.priors, rows.classes))
-    return cross_validate(recipe, rows, folds, alpha)
+    pipeline = estimator._pipeline()
+    pipeline = replace(pipeline, method=with_priors_by_class(pipeline.method, rows.classes))
+    pipeline.check(rows)
+    return cross_validate(pipeline, rows, folds, alpha)
 
 
 def _folds_of_splitter(cv: Any, rows: Rows) -> Integers:
@@ -74,17 +78,17 @@ def _folds_of_splitter(cv: Any, rows: Rows) -> Integers:
 
 
 def _by_refitting(estimator: Any, X: Any, rows: Rows, folds: Integers, alpha: float) -> Evaluation:
-    sheet = Sheet(rows, folds)
-    classes = sheet.classes
+    found = Evaluation.blank(rows, folds, alpha, hasattr(estimator, "predict_proba"))
+    classes, by_row = found.classes, getattr(X, "iloc", X if hasattr(X, "shape") else np.asarray(X))
     for test in members_of(folds):
         train, model = np.delete(np.arange(len(rows)), test), clone(estimator)
-        model.fit(_safe_indexing(X, train), classes[rows.codes[train]])
-        held, unknown = _safe_indexing(X, test), np.full(len(test), np.nan)
+        model.fit(by_row[train], classes[rows.codes[train]])
+        held, unknown = by_row[test], np.full(len(test), np.nan)
         nearest = classes.searchsorted(model.predict(held))
         probabilities = None
         if hasattr(model, "predict_proba"):
             probabilities = np.zeros((len(test), len(classes)))
             probabilities[:, classes.searchsorted(model.classes_)] = model.predict_proba(held)
         verdicts = Verdicts(rows.codes[test], nearest, unknown, unknown)
-        sheet.enter(test, verdicts, probabilities)
-    return sheet.evaluation(alpha)
+        found.enter(test, verdicts, probabilities)
+    return found

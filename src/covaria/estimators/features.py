@@ -20,4 +20,4 @@ class FeaturesMixin(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
 
     @property
     def _n_features_out(self) -> int:
-        return len(self._model.feature_kernel.rows)
+        return len(self._final.feature_kernel.rows)

@@ -6,14 +6,15 @@ import numpy as np
 
 from covaria.core.linalg.whitening import Shrinkage
 from covaria.core.moments.moments import Moments
+from covaria.core.moments.selection import ColumnSelection, select_forward
 from covaria.core.types import Floats
 from covaria.estimators.base import read_only
 from covaria.estimators.classifier import FromMomentsMixin, PriorsMixin
 from covaria.estimators.features import FeaturesMixin
-from covaria.models.lda import LDARecipe
+from covaria.models.lda import LDAMethod
 from covaria.models.priors import Priors
-from covaria.models.selection import ColumnSelection, select_forward
 from covaria.models.statistics import DiscriminantStatistics, discriminant_statistics
+from covaria.steps.registry import Steps
 
 
 class LinearDiscriminantAnalysis(FeaturesMixin, PriorsMixin, FromMomentsMixin):
@@ -24,7 +25,7 @@ class LinearDiscriminantAnalysis(FeaturesMixin, PriorsMixin, FromMomentsMixin):
     predictions use only those axes too. docs/api.md describes the other parameters.
     """
 
-    _recipe_type = LDARecipe
+    _method_type = LDAMethod
 
     def __init__(
         self,
@@ -35,6 +36,7 @@ class LinearDiscriminantAnalysis(FeaturesMixin, PriorsMixin, FromMomentsMixin):
         ddof: int = 1,
         min_between_variance: float | None = None,
         reduced_rank: bool = False,
+        preprocess: Steps = None,
     ) -> None:
         self.n_components = n_components
         self.priors = priors
@@ -42,6 +44,7 @@ class LinearDiscriminantAnalysis(FeaturesMixin, PriorsMixin, FromMomentsMixin):
         self.ddof = ddof
         self.min_between_variance = min_between_variance
         self.reduced_rank = reduced_rank
+        self.preprocess = preprocess
 
     def statistics(self) -> DiscriminantStatistics:
         """Canonical correlations, Wilks' lambda and its tests, coefficients, and Box's M."""
@@ -53,49 +56,49 @@ class LinearDiscriminantAnalysis(FeaturesMixin, PriorsMixin, FromMomentsMixin):
 
     @property
     def coef_(self) -> Floats:
-        return self._per_class(self._model.score_kernel.rows.T, 0.0)
+        return self._per_class(self._final.score_kernel.rows.T, 0.0)
 
     @property
     def intercept_(self) -> Floats:
-        kernel = self._model.score_kernel
+        kernel = self._final.score_kernel
         return self._per_class(kernel.offsets - kernel.rows @ kernel.centre, -np.inf)
 
     @property
     def covariance_(self) -> Floats:
         """Pooled within the classes, and shrunk by `shrinkage_`."""
-        return read_only(self._model.covariances()[0])
+        return read_only(self._final.covariances()[0])
 
     @property
     def xbar_(self) -> Floats:
-        return read_only(self._model.axes.centre)
+        return read_only(self._final.axes.centre)
 
     @property
     def scalings_(self) -> Floats:
         """Columns by axes, for every axis: scores are `(X - xbar_) @ scalings_`."""
-        return read_only(self._model.axes.features.T)
+        return read_only(self._final.axes.features.T)
 
     @property
     def normalization_(self) -> Floats:
         """The map U, with `U.T @ covariance_ @ U = I`."""
-        return read_only(self._model.metric.sphering_map(0).T)
+        return read_only(self._final.metric.sphering_map(0).T)
 
     @property
     def eigenvalues_(self) -> Floats:
         """Of W^-1 B, for every axis."""
-        return read_only(self._model.eigenvalues)
+        return read_only(self._final.eigenvalues)
 
     @property
     def between_variance_(self) -> Floats:
         """Of the class means along every axis, where the variance within classes is 1."""
-        return read_only(self._model.axes.variances)
+        return read_only(self._final.axes.variances)
 
     @property
     def explained_variance_ratio_(self) -> Floats:
-        return read_only(self._model.axes.shares[: self._model.kept])
+        return read_only(self._final.axes.shares[: self._final.kept])
 
     @property
     def n_components_(self) -> int:
-        return int(self._model.kept)
+        return int(self._final.kept)
 
 
 def select_columns(

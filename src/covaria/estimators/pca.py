@@ -1,5 +1,6 @@
 """Principal component analysis as a scikit-learn transformer."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -7,14 +8,15 @@ import numpy as np
 from covaria.core.arrays.blocks import on_device_of, to_host
 from covaria.core.arrays.chunked import is_chunked, map_chunks
 from covaria.core.arrays.inputs import as_matrix
-from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError
 from covaria.core.moments.moments import Moments
 from covaria.core.types import Array, Floats
 from covaria.estimators.base import MomentsEstimator, by_rows, read_only
 from covaria.estimators.features import FeaturesMixin
+from covaria.fitting.sources import source_of
 from covaria.models.pca import limits as pca_limits
-from covaria.models.pca.components import PCARecipe
+from covaria.models.pca.components import PCAMethod
+from covaria.steps.registry import Steps
 
 if TYPE_CHECKING:
     import polars as pl
@@ -27,27 +29,33 @@ class PCA(FeaturesMixin, MomentsEstimator):
     column by its deviation first (correlation PCA), and `whiten` gives scores of unit variance.
     """
 
-    _recipe_type = PCARecipe
+    _method_type = PCAMethod
 
     def __init__(
-        self, n_components: int | float | None = None, *, scale: bool = False, whiten: bool = False
+        self,
+        n_components: int | float | None = None,
+        *,
+        scale: bool = False,
+        whiten: bool = False,
+        preprocess: Steps = None,
     ) -> None:
         self.n_components = n_components
         self.scale = scale
         self.whiten = whiten
+        self.preprocess = preprocess
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        if is_chunked(X):
-            return self.fit_moments(Moments.of(X, None, sample_weight))
-        recipe = self._recipe()
-        return self._keep(recipe, recipe.fit_rows(Rows.of(X, None, sample_weight)))
+        return self._fit_source(source_of(X, None, sample_weight))
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add a batch of any size. The result is that of one fit on all the rows so far."""
-        values, recipe = self._batch(X), self._recipe()
-        if sample_weight is None and self.__sklearn_is_fitted__():
-            return self._go_on(self._state.backlog.with_rows(values), recipe)
-        return self._add(Moments.of(values, None, sample_weight), recipe)
+        values, pipeline = self._batch(X), self._pipeline()
+        if sample_weight is None and self.__sklearn_is_fitted__() and not self._state.transforms:
+            backlog = self._state.backlog.with_rows(values)
+            self._state = replace(self._state, pipeline=pipeline, backlog=backlog, model=None)
+        else:
+            self._state = self._extended(pipeline, source_of(values, None, sample_weight))
+        return self
 
     def fit_moments(self, moments: Moments) -> Self:
         return self._fit_moments(moments)

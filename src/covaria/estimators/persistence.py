@@ -1,44 +1,32 @@
 """Save and load fitted estimators, and moments."""
 
+import inspect
 import os
-from dataclasses import fields
 from typing import Any
 
-from sklearn.utils.metaestimators import available_if
-
-import covaria
 from covaria.core.errors import InputError
 from covaria.core.moments.backlog import Backlog
 from covaria.core.moments.moments import Moments
-from covaria.core.types import Array
-from covaria.estimators.base import MomentsEstimator, State
-from covaria.estimators.classifier import BaseClassifier, ProbabilitiesMixin
-from covaria.models.reduced import ReducedRecipe
-from covaria.store.model_file import Saved, read_model, write_model
-
-
-class ReducedClassifier(BaseClassifier):
-    """What `load` gives for a model that the command line fitted on reduced columns."""
-
-    _recipe_type = ReducedRecipe
-
-    def __init__(self, inner: Any, to: str, wanted: int | float) -> None:
-        self.inner = inner
-        self.to = to
-        self.wanted = wanted
-
-    def fit(self, X: Any, y: Any) -> "ReducedClassifier":
-        return self._fit(X, y)
-
-    @available_if(lambda estimator: estimator._model.has_probabilities)  # type: ignore[untyped-decorator]
-    def predict_proba(self, X: Any) -> Array:
-        return ProbabilitiesMixin.predict_proba(self, X)
+from covaria.core.moments.summary import Summary
+from covaria.core.records import import_records
+from covaria.estimators.base import ESTIMATORS, MomentsEstimator, State
+from covaria.store.model_file import read_model, write_model
+from covaria.store.saved import Saved
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted Covaria estimator, or `Moments`, whole or not at all."""
+    write_model(saved_of(model), path)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read what `save` or `--save` wrote. No code in the file is ever run."""
+    return estimator_of(read_model(path))
+
+
+def saved_of(model: Any) -> Saved:
     if isinstance(model, Moments):
-        return write_model(Saved(None, model, None), path)
+        return Saved(None, (), model, None, model.features, model.width)
     if not isinstance(model, MomentsEstimator):
         raise InputError(f"Only Covaria's estimators and Moments can be saved, not {type(model)}.")
     state = model._fitted
@@ -46,25 +34,24 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         solved = model._model
     except InputError:
         solved = None  # A stream that has too few rows or classes so far can still go on.
-    return write_model(
-        Saved(state.recipe, state.moments, solved, state.preparation, state.classes), path
-    )
+    fit = (state.pipeline, state.transforms, state.moments, solved, state.features, state.width)
+    return Saved(*fit, state.preparation, state.classes)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """Read what `save` or `--save` wrote. No code in the file is ever run."""
-    saved = read_model(path)
-    if saved.recipe is None:
+def estimator_of(saved: Saved) -> Any:
+    if saved.pipeline is None:
         return saved.moments
-    known = [
-        ReducedClassifier,
-        *(getattr(covaria, name) for name in covaria.__all__ if name[0].isupper()),
-    ]
-    kind = next(each for each in known if getattr(each, "_recipe_type", None) is type(saved.recipe))
-    accepted = kind._get_param_names()
-    settings = [field.name for field in fields(saved.recipe) if field.name in accepted]
-    estimator = kind(**{name: getattr(saved.recipe, name) for name in settings})
-    estimator._state = State(
-        saved.recipe, Backlog(saved.moments), saved.model, saved.preparation, saved.classes
+    import_records("covaria.estimators")
+    method, steps = saved.pipeline.method, saved.pipeline.steps
+    kind, settings = ESTIMATORS[type(method)], vars(method) | {"preprocess": steps or None}
+    estimator = kind(
+        **{name: settings[name] for name in inspect.signature(kind).parameters if name in settings}
     )
+    fit = (
+        saved.pipeline,
+        saved.transforms,
+        Backlog(Summary.of_moments(saved.moments)),
+        saved.model,
+    )
+    estimator._state = State(*fit, saved.features, saved.width, saved.preparation, saved.classes)
     return estimator

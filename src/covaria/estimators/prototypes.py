@@ -7,7 +7,8 @@ from covaria.core.types import Floats, Labels
 from covaria.estimators.base import read_only
 from covaria.estimators.classifier import ProbabilitiesMixin
 from covaria.estimators.features import FeaturesMixin
-from covaria.models.prototypes.model import PrototypeRecipe
+from covaria.models.prototypes.model import PrototypeMethod
+from covaria.steps.registry import Steps
 
 
 class PrototypeClassifier(FeaturesMixin, ProbabilitiesMixin):
@@ -17,7 +18,7 @@ class PrototypeClassifier(FeaturesMixin, ProbabilitiesMixin):
     while accuracy on held-out rows gains.
     """
 
-    _recipe_type = PrototypeRecipe
+    _method_type = PrototypeMethod
 
     def __init__(
         self,
@@ -25,20 +26,26 @@ class PrototypeClassifier(FeaturesMixin, ProbabilitiesMixin):
         *,
         shrinkage: Shrinkage = "as-needed",
         random_state: int | None = 0,
+        preprocess: Steps = None,
     ) -> None:
         self.max_prototypes = max_prototypes
         self.shrinkage = shrinkage
         self.random_state = random_state
+        self.preprocess = preprocess
 
     def fit(self, X: Any, y: Any, replicates: Any = None) -> Self:
         """`replicates` names each row's sample, so that repeat readings share a fold."""
         return self._fit(X, y, None, replicates)
 
     @property
+    def _metric(self) -> Any:
+        return self._final.clusters.metric
+
+    @property
     def prototypes_(self) -> Floats:
         """In the original columns."""
-        return read_only(self._model.cells.moments.means)
+        return read_only(self._final.clusters.moments.means)
 
     @property
     def prototype_classes_(self) -> Labels:
-        return read_only(self.classes_[self._model.owners])
+        return read_only(self.classes_[self._final.owners])

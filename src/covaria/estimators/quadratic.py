@@ -12,29 +12,36 @@ from covaria.core.types import Array, Floats, Integers
 from covaria.estimators.base import read_only
 from covaria.estimators.classifier import FromMomentsMixin, PriorsMixin
 from covaria.estimators.features import FeaturesMixin
-from covaria.models.grouped import GroupedRecipe
+from covaria.models.grouped import GroupedMethod
 from covaria.models.priors import Priors
-from covaria.models.qda import QDARecipe
-from covaria.models.rda.tuning import TunedRecipe
-from covaria.models.sebestyen import SebestyenRecipe
+from covaria.models.qda import QDAMethod
+from covaria.models.rda.tuning import RDAMethod
+from covaria.models.sebestyen import SebestyenMethod
+from covaria.steps.registry import Steps
 
 
 class QuadraticDiscriminantAnalysis(PriorsMixin, FromMomentsMixin):
     """A covariance for each class. docs/api.md describes the parameters."""
 
-    _recipe_type = QDARecipe
+    _method_type = QDAMethod
 
     def __init__(
-        self, *, priors: Priors = None, shrinkage: Shrinkage = "as-needed", ddof: int = 1
+        self,
+        *,
+        priors: Priors = None,
+        shrinkage: Shrinkage = "as-needed",
+        ddof: int = 1,
+        preprocess: Steps = None,
     ) -> None:
         self.priors = priors
         self.shrinkage = shrinkage
         self.ddof = ddof
+        self.preprocess = preprocess
 
     @property
     def covariance_(self) -> Floats:
         """For each class that has rows, shrunk by `shrinkage_`."""
-        return read_only(self._model.covariances())
+        return read_only(self._final.covariances())
 
     @property
     def scalings_(self) -> Floats:
@@ -53,10 +60,11 @@ class SebestyenClassifier(FromMomentsMixin):
     It gives no probabilities, and favours tight classes.
     """
 
-    _recipe_type = SebestyenRecipe
+    _method_type = SebestyenMethod
 
-    def __init__(self, *, shrinkage: Shrinkage = "as-needed") -> None:
+    def __init__(self, *, shrinkage: Shrinkage = "as-needed", preprocess: Steps = None) -> None:
         self.shrinkage = shrinkage
+        self.preprocess = preprocess
 
     def mean_square_distances(self, X: Any) -> Array:
         """For each class k, the mean of `|T_k (x - u)|^2` over its members u."""
@@ -65,7 +73,7 @@ class SebestyenClassifier(FromMomentsMixin):
     @property
     def transforms_(self) -> Floats:
         """The volume-preserving maps T_k that make each class a sphere: `T_k @ x`."""
-        return read_only(self._model.transforms)
+        return read_only(self._final.transforms)
 
 
 class GroupedDiscriminantAnalysis(FeaturesMixin, PriorsMixin, FromMomentsMixin):
@@ -75,7 +83,7 @@ class GroupedDiscriminantAnalysis(FeaturesMixin, PriorsMixin, FromMomentsMixin):
     gives the features that separate the groups, then each group's own.
     """
 
-    _recipe_type = GroupedRecipe
+    _method_type = GroupedMethod
 
     def __init__(
         self,
@@ -84,25 +92,27 @@ class GroupedDiscriminantAnalysis(FeaturesMixin, PriorsMixin, FromMomentsMixin):
         priors: Priors = None,
         shrinkage: Shrinkage = "as-needed",
         ddof: int = 1,
+        preprocess: Steps = None,
     ) -> None:
         self.n_groups = n_groups
         self.priors = priors
         self.shrinkage = shrinkage
         self.ddof = ddof
+        self.preprocess = preprocess
 
     @property
     def groups_(self) -> Integers:
         """Each class's group, numbered from 0 in the order of `classes_`."""
-        return read_only(self._widened(self._model.metric.groups, -1))
+        return read_only(self._widened(self._final.metric.groups, -1))
 
     @property
     def n_groups_(self) -> int:
-        return len(self._model.metric.maps)
+        return len(self._final.metric.maps)
 
 
 def _has_fixed_dials(estimator: Any) -> bool:
     try:
-        return not estimator._recipe().needs_rows
+        return not estimator._pipeline().method.tunes
     except InputError:
         return False
 
@@ -114,7 +124,7 @@ class RegularizedDiscriminantAnalysis(PriorsMixin):
     fixed, it needs only moments, and has `partial_fit` and `fit_moments`.
     """
 
-    _recipe_type = TunedRecipe
+    _method_type = RDAMethod
 
     def __init__(
         self,
@@ -123,11 +133,13 @@ class RegularizedDiscriminantAnalysis(PriorsMixin):
         shrinkage: Any = "tuned",
         priors: Priors = None,
         random_state: int | None = 0,
+        preprocess: Steps = None,
     ) -> None:
         self.pooling = pooling
         self.shrinkage = shrinkage
         self.priors = priors
         self.random_state = random_state
+        self.preprocess = preprocess
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, replicates: Any = None) -> Self:
         """`replicates` names each row's sample, so that repeat readings share a fold."""
@@ -144,13 +156,13 @@ class RegularizedDiscriminantAnalysis(PriorsMixin):
     @property
     def temperature_(self) -> float:
         """The log odds are divided by this; above 1 where tuning found them too bold."""
-        return float(self._model.temperature)
+        return float(self._final.temperature)
 
     @property
     def pooling_(self) -> float:
-        return float(getattr(self._model.recipe, "pooling", 1.0))
+        return float(getattr(self._final.method, "pooling", 1.0))
 
     @property
     def shrinkage_(self) -> float | Floats:
-        setting = self._model.recipe.shrinkage
+        setting = self._final.method.shrinkage
         return super().shrinkage_ if isinstance(setting, str) else float(setting or 0)

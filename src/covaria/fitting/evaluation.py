@@ -1,6 +1,7 @@
 """The result of a cross-validation, and the reference rows that it casts doubt on."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from covaria.core.arrays.rows import Rows
 from covaria.core.lazy import cached_property
 from covaria.core.types import Floats, Integers, Labels
 from covaria.fitting.tally import Tally, Verdicts
+
+LISTED_SUSPECTS = 50
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -20,6 +23,18 @@ class Evaluation:
     folds: Integers
     alpha: float
     samples: int
+
+    @classmethod
+    def blank(cls, rows: Rows, folds: Integers, alpha: float, probabilities: bool) -> Self:
+        """To be filled by `enter`."""
+        assert rows.classes is not None
+        table = np.zeros((len(rows), rows.class_count)) if probabilities else None
+        return cls(rows.classes, Verdicts.blank(rows.codes), table, folds, alpha, rows.sample_count)
+
+    def enter(self, index: Integers | slice, some: Verdicts, probabilities: Floats | None) -> None:
+        self.verdicts.enter(index, some)
+        if self.probabilities is not None and probabilities is not None:
+            self.probabilities[index] = probabilities
 
     def __repr__(self) -> str:
         low, high = self.interval
@@ -95,29 +110,25 @@ def find_suspects(classes: Labels, verdicts: Verdicts, alpha: float, count: int)
     ]
 
 
-@dataclass
-class Sheet:
-    """Collects verdicts in the order of the rows."""
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """What a summary says of the held-out rows. It adds across batches."""
 
-    rows: Rows
-    folds: Integers
-    probabilities: Floats | None = field(default=None, init=False)
+    folds: int | None  # None for leave-one-out
+    tally: Tally
+    suspects: list[tuple[str, Suspect]]  # the worst few, with their ids
+    suspect_count: int
 
-    def __post_init__(self) -> None:
-        assert self.rows.classes is not None
-        self.classes, self.verdicts = self.rows.classes, Verdicts.blank(self.rows.codes)
+    @classmethod
+    def of(cls, found: Evaluation, folds: int | None, ids: Any, row_count: int) -> Self:
+        """For a batch with these `ids`, of a table of so many rows."""
+        suspects = find_suspects(found.classes, found.verdicts, found.alpha, row_count)
+        listed = [(str(ids[each.row] or ""), each) for each in suspects[:LISTED_SUSPECTS]]
+        return cls(folds, found.tally, listed, len(suspects))
 
-    def enter(
-        self, index: Integers | slice, verdicts: Verdicts, probabilities: Floats | None
-    ) -> None:
-        self.verdicts.enter(index, verdicts)
-        if probabilities is not None:
-            if self.probabilities is None:
-                self.probabilities = np.zeros((len(self.rows), len(self.classes)))
-            self.probabilities[index] = probabilities
-
-    def evaluation(self, alpha: float) -> Evaluation:
-        samples = self.rows.sample_count
-        return Evaluation(
-            self.classes, self.verdicts, self.probabilities, self.folds, alpha, samples
+    def __add__(self, other: Self) -> Self:
+        both = sorted(
+            self.suspects + other.suspects, key=lambda entry: (entry[1].kind, entry[1].typicality)
         )
+        count = self.suspect_count + other.suspect_count
+        return type(self)(self.folds, self.tally + other.tally, both[:LISTED_SUSPECTS], count)

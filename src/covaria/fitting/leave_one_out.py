@@ -1,17 +1,22 @@
 """Leave-one-out in closed form: a row's removal is a rank-one change to one scatter matrix."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 
-from covaria.core.covariance.law import Tail, exact_tail
+from covaria.core.arrays.blocks import to_host
+from covaria.core.arrays.rows import Rows
+from covaria.core.arrays.threads import in_parallel, spans
+from covaria.core.covariance.law import FLaw, exact_law
 from covaria.core.covariance.metric import freedom_and_divisors
 from covaria.core.linalg.whitening import AMPLE_FREEDOM
 from covaria.core.types import Flags, Floats, Integers
-from covaria.models.classifier import Classifier
+from covaria.fitting.evaluation import Evaluation
+from covaria.fitting.tally import Verdicts
+from covaria.models.classifier import Classifier, softmax
 from covaria.models.gaussian import Gaussian
 from covaria.models.lda import LinearModel
-from covaria.models.qda import QDARecipe
+from covaria.models.qda import QDAMethod
 from covaria.models.sebestyen import SebestyenModel
 
 # Where less than this share of some direction's scatter remains without a row, the downdate has
@@ -25,15 +30,15 @@ class LeftOut(NamedTuple):
     valid: Flags
 
 
-def has_closed_form(model: Classifier) -> bool:
+def has_closed_form(model: Classifier) -> TypeGuard[Gaussian]:
     """Shrinkage and pooling make every class depend on every row, through the columns' scales."""
     if not isinstance(model, Gaussian) or not model.is_textbook:
         return False
     if isinstance(model, LinearModel):
-        return not model.recipe.reduced_rank
+        return not model.method.reduced_rank
     if not model.moments.squares.any(axis=1).all():
         return False  # A class with no spread borrows the pooled covariance.
-    return isinstance(model, SebestyenModel) or isinstance(model.recipe, QDARecipe)
+    return isinstance(model, SebestyenModel) or isinstance(model.method, QDAMethod)
 
 
 def _freedom_and_divisors(model: Gaussian) -> tuple[Floats, Floats]:
@@ -49,7 +54,7 @@ def leave_one_out(model: Gaussian, values: Floats, codes: Integers) -> LeftOut:
     dimension, sizes = metric.dimension, model.moments.counts[codes]
     freedom, divisors = (part[codes] for part in _freedom_and_divisors(model))
     distances = model.mahalanobis(values)
-    settings = vars(model.recipe)
+    settings = vars(model.method)
     least = AMPLE_FREEDOM * dimension if settings["shrinkage"] == "as-needed" else dimension
     with np.errstate(all="ignore"):
         inside, stretch = distances[own], sizes / (sizes - 1)
@@ -87,14 +92,34 @@ def _downdate_others(
     distances += products
 
 
-def left_out_tail(model: Gaussian, codes: Integers, targets: Integers) -> Tail:
+def left_out_law(model: Gaussian, codes: Integers, targets: Integers) -> FLaw:
     """For each row, the law of its distance to class `targets` once it has left class `codes`."""
     freedom, divisors = _freedom_and_divisors(model)
     shares_scatter = model.metric.groups[codes] == model.metric.groups[targets]
     with np.errstate(all="ignore"):
-        return exact_tail(
+        return exact_law(
             model.moments.counts[targets] - (codes == targets),
             freedom[targets] - shares_scatter,
             divisors[targets] - shares_scatter,
             model.metric.dimension,
         )
+
+
+def enter_left_out(gaussian: Gaussian, rows: Rows, found: Evaluation) -> Integers:
+    """Enter every row that the downdate serves, and return the others."""
+
+    def enter(part: slice) -> Integers:
+        codes = rows.codes[part].astype(np.intp)
+        values, each = to_host(rows.values[part, ...]), np.arange(len(codes))
+        scores, distances, valid = leave_one_out(gaussian, values, codes)
+        nearest = scores.argmax(axis=1)
+        typicality = left_out_law(gaussian, codes, nearest).typicality(distances[each, nearest])
+        own, astray = typicality.copy(), np.flatnonzero(nearest != codes)
+        law = left_out_law(gaussian, codes[astray], codes[astray])
+        own[astray] = law.typicality(distances[astray, codes[astray]])
+        with np.errstate(all="ignore"):
+            probabilities = softmax(scores) if gaussian.has_probabilities else None
+        found.enter(part, Verdicts(codes, nearest, typicality, own), probabilities)
+        return np.asarray(part.start + np.flatnonzero(~valid))
+
+    return np.concatenate(in_parallel(enter, spans(len(rows), max(256, 2**16 // rows.class_count))))

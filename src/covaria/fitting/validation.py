@@ -1,120 +1,171 @@
-"""Cross-validation of a recipe on rows in memory. Every result equals a refit without the rows."""
+"""The one validation. Every result equals that of a refit without the rows, steps and all."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from numbers import Integral
 
 import numpy as np
 
-from covaria.core.arrays.blocks import to_host
 from covaria.core.arrays.rows import Rows
-from covaria.core.arrays.threads import in_parallel, spans
-from covaria.core.covariance.law import SAMPLE_ROWS
+from covaria.core.arrays.sampling import lowest, row_keys
+from covaria.core.arrays.threads import spans
 from covaria.core.errors import InputError
-from covaria.core.moments.folds import assign_folds, members_of
-from covaria.core.types import Floats, Integers, Labels
-from covaria.fitting.calibration import training_moments
-from covaria.fitting.evaluation import Evaluation, Sheet
-from covaria.fitting.leave_one_out import has_closed_form, leave_one_out, left_out_tail
-from covaria.fitting.survey import fit_calibrated
+from covaria.core.moments.folds import assign_folds, members_of, training_moments
+from covaria.core.moments.moments import Moments
+from covaria.core.moments.summary import Summary
+from covaria.core.types import Integers, Labels
+from covaria.core.wording import Option
+from covaria.fitting.assignment import assign
+from covaria.fitting.evaluation import Evaluation, Validation
+from covaria.fitting.fit import HashedFolds, fit, fit_with_folds
+from covaria.fitting.leave_one_out import enter_left_out, has_closed_form
+from covaria.fitting.sources import HeldRows, Source
 from covaria.fitting.tally import Verdicts
-from covaria.models.classifier import Classifier, Recipe, softmax
+from covaria.models.classifier import Classifier
+from covaria.models.pipeline import Fitted, Pipeline
+
+JUDGED_VALUES = 2**19
+
+
+def fit_and_validate(
+    pipeline: Pipeline[Classifier], source: Source, cv: str | int, alpha: float, seed: int
+) -> tuple[Fitted[Classifier], Validation | None]:
+    """`cv` is "auto", "loo", "none" or a number of folds."""
+    if cv == "none":
+        return fit(pipeline, source), None
+    if (rows := source.held) is not None:
+        fitted = fit(pipeline, source)
+        cv = _automatic(fitted, rows) if cv == "auto" else cv
+        found = cross_validate(pipeline, rows, folds_for(rows, cv, seed), alpha, fitted)
+        count = None if cv == "loo" else int(found.folds.max()) + 1
+        return fitted, Validation.of(found, count, rows.ids, len(rows))
+    if cv == "loo":
+        raise InputError(
+            f"This table is too large for leave-one-out. Use {Option('cv', 5)}, or "
+            f"{Option('cv', 'none')}."
+        )
+    folds = HashedFolds(5 if cv == "auto" else int(cv), seed)
+    fitted, refits = fit_with_folds(pipeline, source, folds)
+    table = fitted.model.classes, fitted.model.moments.row_count
+    return fitted, source.total(partial(_validate_batch, refits, folds, alpha, *table))
+
+
+def _validate_batch(
+    refits: Sequence[Fitted[Classifier]],
+    folds: HashedFolds,
+    alpha: float,
+    classes: Labels,
+    row_count: int,
+    rows: Rows,
+) -> Validation:
+    rows = rows.among(classes)
+    found = Evaluation.blank(rows, folds.of(rows), alpha, probabilities=False)
+    for fold, refit in enumerate(refits):
+        _judge(refit, rows, np.flatnonzero(found.folds == fold), found)
+    return Validation.of(found, folds.count, rows.ids, row_count)
+
+
+def _automatic(fitted: Fitted[Classifier], rows: Rows) -> str | int:
+    """Leave-one-out where that is cheap, and otherwise folds."""
+    is_small = len(rows) <= 300 and rows.width <= 40
+    if _merges(fitted.pipeline, rows) and (is_small or has_closed_form(fitted.model)):
+        return "loo"
+    return 10 if len(rows) <= 1000 else 5
+
+
+def _merges(pipeline: Pipeline[Classifier], rows: Rows) -> bool:
+    """Whether a refit needs only the other folds' moments, merged."""
+    return not (pipeline.steps or pipeline.method.tunes or rows.replicates is not None)
 
 
 def folds_for(rows: Rows, cv: str | int, seed: int | None) -> Integers:
     if isinstance(cv, str) and cv == "loo":
-        return np.arange(len(rows)) if rows.replicates is None else rows.replicates.astype(np.intp)
+        replicates = rows.replicates
+        return (
+            np.arange(len(rows))
+            if replicates is None
+            else np.unique(replicates, return_inverse=True)[1]
+        )
     if not isinstance(cv, Integral) or int(cv) < 2:
         raise InputError(f"cv must be 'loo' or a number of folds from 2 up, not {cv!r}.")
     return assign_folds(rows, int(cv), seed)
 
 
 def cross_validate(
-    recipe: Recipe, rows: Rows, folds: Integers, alpha: float, model: Classifier | None = None
+    pipeline: Pipeline[Classifier],
+    rows: Rows,
+    folds: Integers,
+    alpha: float,
+    fitted: Fitted[Classifier] | None = None,
 ) -> Evaluation:
-    """`model` is the recipe's fit to all the rows, if that is at hand."""
-    if model is None and not recipe.needs_rows:
-        model = recipe.fit(recipe.least_moments(rows))
+    """`fitted` is a fit to all the rows. Without one, the probabilities are kept too."""
+    method, keeps_probabilities = (
+        pipeline.method,
+        fitted is None and pipeline.method.has_probabilities,
+    )
+    if fitted is None and not method.tunes:
+        fitted = fit(pipeline, HeldRows(rows))
     if rows.sample_count <= (1 if rows.replicates is None else rows.class_count):
         raise InputError(
             f"There are {rows.sample_count} independent samples of {rows.class_count} classes, so "
             "none can be held out. Check the replicates, which must name samples and not classes."
         )
-    sheet = Sheet(rows, folds)
-    singly = folds.max() + 1 == len(rows) and rows.replicates is None
-    if singly and model is not None and not recipe.needs_rows and has_closed_form(model):
-        tests = list(_in_closed_form(model, rows, sheet)[:, None])
+    found = Evaluation.blank(rows, folds, alpha, keeps_probabilities)
+    singly = folds.max() + 1 == len(rows) and _merges(pipeline, rows)
+    if singly and fitted is not None and has_closed_form(fitted.model):
+        tests = list(enter_left_out(fitted.model, rows, found)[:, None])
     else:
         tests = members_of(folds)
-    for test, refit in zip(tests, _refits(recipe, rows, tests), strict=True):
-        sheet.enter(
-            test, *judge(refit, to_host(rows.take(test).values), rows.codes[test], sheet.classes)
+    for test, refit in zip(tests, _refits(pipeline, rows, tests), strict=True):
+        if isinstance(refit, Fitted):
+            _judge(refit, rows, test, found)
+        else:
+            blank = np.full((2, len(test)), np.nan)
+            found.enter(test, Verdicts(rows.codes[test], refit.repeat(len(test)), *blank), None)
+    return found
+
+
+def _judge(refit: Fitted[Classifier], rows: Rows, test: Integers, found: Evaluation) -> None:
+    """Enter the verdicts on these rows, by a model that may lack some of the classes."""
+    known = found.classes.searchsorted(refit.model.classes)
+    for part in spans(len(test), max(64, JUDGED_VALUES // len(known))):
+        held = rows.take(test[part])
+        verdict = assign(refit.model, refit.transformed(held.values), found.alpha)
+        nearest, own = verdict.nearest_codes, np.searchsorted(known[:-1], held.codes)
+        own_typicality = np.where(known[own] == held.codes, verdict.typicality, np.nan)
+        astray = np.flatnonzero((known[own] == held.codes) & (own != nearest))
+        own_typicality[astray] = verdict.evidence.typicality(astray, own[astray])
+        found.enter(
+            test[part],
+            Verdicts(held.codes, known[nearest], verdict.typicality, own_typicality),
+            None,
         )
-    return sheet.evaluation(alpha)
+        if found.probabilities is not None:
+            found.probabilities[test[part, None], known] = verdict.probabilities
 
 
-def judge(
-    model: Classifier | Labels, values: Floats, codes: Integers, classes: Labels
-) -> tuple[Verdicts, Floats | None]:
-    """Verdicts and probabilities in terms of `classes`, of which the model may lack some.
-
-    Where a fold left only one class to fit, that class stands in for the model.
-    """
-    count = len(codes)
-    known = np.searchsorted(classes, model.classes if isinstance(model, Classifier) else model)
-    if not isinstance(model, Classifier):
-        return Verdicts(codes, known.repeat(count), *np.full((2, count), np.nan)), None
-    scores = model.scores(values)
-    nearest = scores.argmax(axis=1)
-    own = np.searchsorted(known[:-1], codes)
-    typicality = model.typicality(values, nearest)
-    own_typicality = np.where(known[own] == codes, typicality, np.nan)
-    if len(astray := np.flatnonzero((known[own] == codes) & (own != nearest))):
-        own_typicality[astray] = model.typicality(values[astray], own[astray])
-    probabilities = None
-    if model.has_probabilities:
-        probabilities = np.zeros((count, len(classes)))
-        probabilities[:, known] = softmax(scores)
-    return Verdicts(codes, known[nearest], typicality, own_typicality), probabilities
-
-
-def _in_closed_form(model: Classifier, rows: Rows, sheet: Sheet) -> Integers:
-    """Enter every row that the downdate serves, and return the others."""
-    gaussian = model.gaussian
-    if model.has_probabilities:
-        sheet.probabilities = np.empty((len(rows), rows.class_count))
-
-    def enter(part: slice) -> Integers:
-        codes = rows.codes[part].astype(np.intp)
-        values, each = to_host(rows.values[part, ...]), np.arange(len(codes))
-        scores, distances, valid = leave_one_out(gaussian, values, codes)
-        nearest = scores.argmax(axis=1)
-        typicality = left_out_tail(gaussian, codes, nearest).typicality(distances[each, nearest])
-        own, astray = typicality.copy(), np.flatnonzero(nearest != codes)
-        tail = left_out_tail(gaussian, codes[astray], codes[astray])
-        own[astray] = tail.typicality(distances[astray, codes[astray]])
-        with np.errstate(all="ignore"):
-            probabilities = softmax(scores) if model.has_probabilities else None
-        sheet.enter(part, Verdicts(codes, nearest, typicality, own), probabilities)
-        return np.asarray(part.start + np.flatnonzero(~valid))
-
-    return np.concatenate(in_parallel(enter, spans(len(rows), max(256, 2**16 // rows.class_count))))
-
-
-def _refits(recipe: Recipe, rows: Rows, tests: Sequence[Integers]) -> Iterator[Classifier | Labels]:
+def _refits(
+    pipeline: Pipeline[Classifier], rows: Rows, tests: Sequence[Integers]
+) -> Iterator[Fitted[Classifier] | Integers]:
+    """Where a fold leaves only one class to fit, its code stands in for the model."""
     if not tests:
         return
-    assert rows.classes is not None
-    counts = np.bincount(rows.codes, minlength=rows.class_count)
-    from_rows = recipe.needs_rows or rows.replicates is not None or recipe.chooses_features
-    merged = iter([] if from_rows else training_moments(recipe, rows, tests))
-    sample = rows.sample_index(SAMPLE_ROWS)
+    method, counts = pipeline.method, np.bincount(rows.codes, minlength=rows.class_count)
+    merged: Iterator[Moments] = iter(())
+    size = method.sample_size(rows.width)
+    if _merges(pipeline, rows):
+        merged = training_moments(rows, tests, method.pools(rows.class_count, rows.width))
+        drawn_from = lowest(rows, row_keys(rows.values, distinct=False), 4 * size)
     for test in tests:
         moments = next(merged, None)
         present = counts > np.bincount(rows.codes[test], minlength=rows.class_count)
         if present.sum() < 2:
-            yield rows.classes[present]
+            yield np.flatnonzero(present)
         elif moments is None:
-            training = np.delete(np.arange(len(rows)), test)
-            yield fit_calibrated(recipe, rows.take(training).among(rows.classes[present]))
+            yield fit(
+                pipeline, HeldRows(rows.take(np.delete(np.arange(len(rows)), test)).present())
+            )
         else:
-            yield recipe.fit(moments, rows.take(np.setdiff1d(sample, test, assume_unique=True)))
+            kept = rows.take(np.setdiff1d(drawn_from, test, assume_unique=True))
+            model = method.fit(Summary(moments, kept, len(rows) - len(test), size))
+            yield Fitted(pipeline, (), model, rows.features, rows.width)

@@ -129,7 +129,7 @@ def line_through(points: Floats, inliers: Flags, weights: Floats | None = None) 
     n = len(points)
     moments = Moments.of(points, sample_weight=weights)
     point, basis = moments.mean, None
-    if moments.scatter is None:
+    if moments.scatter.span(None):
         # Fewer points than coordinates: work within their span.
         basis = np.linalg.qr((points - point).T).Q
         moments = moments.mapped(point, basis)

@@ -1,66 +1,61 @@
-"""What every classifier is: a recipe that fits, and a model that scores."""
+"""What every fitted classifier can say of a row."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Any, Self
 
 import numpy as np
 
 from covaria.core.arrays.blocks import namespace, on_host
-from covaria.core.arrays.rows import Rows
-from covaria.core.errors import InputError, listing
+from covaria.core.arrays.threads import in_parallel, shares
+from covaria.core.covariance.law import FLaw
 from covaria.core.moments.moments import Moments
 from covaria.core.scoring.kernel import BlockFunction
-from covaria.core.types import Array, Floats, Integers, Labels
+from covaria.core.types import Array, Flags, Floats, Integers, Labels
+from covaria.models.method import Method
 
-if TYPE_CHECKING:
-    from covaria.models.gaussian import Gaussian
+# One value of the F law takes about as long as this many multiply-adds.
+LAW_OPERATIONS = 5000
 
 
-@dataclass(frozen=True)
-class Recipe(ABC):
-    """A method with its settings, which are its fields."""
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Rows by classes. A row with no usable value has NaN throughout."""
 
-    # Features chosen on the rows bring those rows nearer their classes than any law allows for.
-    chooses_features = False
+    scores: Floats
+    distances: Floats  # by the method's own measure
+    squares: Floats  # squared Mahalanobis distances
+    law: FLaw  # of the squares, for each class or for each row and class
 
-    @property
-    def needs_rows(self) -> bool:
-        return False
-
-    def pools(self, class_count: int, width: int) -> bool:
-        """Whether the pooled scatter is all that the method will read."""
-        return False
-
-    @abstractmethod
-    def fit(self, moments: Moments, rows: Rows | None = None) -> "Classifier":
-        """`rows`, all of those behind the moments or a sample, calibrate typicality."""
-
-    def least_moments(self, rows: Rows) -> Moments:
-        return Moments.of_rows(rows, self.pools(rows.class_count, rows.values.shape[1]))
-
-    def scan(self, rows: Rows) -> Moments:
-        """The moments that a fit for use keeps."""
-        return self.least_moments(rows)
-
-    def fit_rows(self, rows: Rows) -> "Classifier":
-        return self.fit(self.scan(rows), rows)
+    def typicality(self, rows: Integers, codes: Integers) -> Floats:
+        """For these pairs of a row and a class."""
+        terms = [np.broadcast_to(term, self.squares.shape) for term in vars(self.law).values()]
+        law, squares = FLaw(*(term[rows, codes] for term in terms)), self.squares[rows, codes]
+        parts = shares(len(rows), len(rows) * LAW_OPERATIONS)
+        return np.concatenate(in_parallel(lambda at: law.typicality(squares[at], at), parts))
 
 
 @dataclass(frozen=True, eq=False)
 class Classifier(ABC):
-    """`recipe.fit(moments)` gives this model again, with any tuning already settled."""
+    """`method.fit_moments(moments)` gives this model again, with any tuning already settled."""
 
-    recipe: Recipe
+    method: "Method[Any]"
     moments: Moments
 
     @property
     def has_probabilities(self) -> bool:
-        return True
+        return self.final.method.has_probabilities
 
     @property
     def classes(self) -> Labels:
-        return classes_of(self.moments)
+        assert self.moments.classes is not None
+        return self.moments.classes
+
+    @property
+    def final(self) -> "Classifier":
+        """The model after any projection."""
+        return self
 
     @abstractmethod
     def scores(self, values: Array, finish: BlockFunction | None = None) -> Array:
@@ -71,28 +66,36 @@ class Classifier(ABC):
         """Squared distances to each class, from which typicality is read."""
 
     @abstractmethod
-    def typicality(self, values: Array, codes: Integers | None = None) -> Array:
-        """A column for each class, or each row's value for its class in `codes`."""
+    def typicality(self, values: Array) -> Array:
+        """A column for each class."""
 
     @abstractmethod
-    def pulls(self, values: Floats, codes: Integers) -> tuple[Floats, Floats]:
-        """Each row's deviation from its class in `codes`, and that times the inverse covariance.
+    def laws(self, values: Floats) -> FLaw:
+        """Of these rows' squared distances, were they members of each class."""
 
-        Their product is each cell's part of the row's squared distance.
-        """
+    @abstractmethod
+    def gradients(self, values: Floats, codes: Integers) -> tuple[Floats, Floats]:
+        """Each row's deviation from its class in `codes`, and that times the inverse covariance."""
+
+    @abstractmethod
+    def marginal(self, columns: Integers) -> "Classifier":
+        """The model of some of the columns alone."""
 
     @abstractmethod
     def calibrated(self, codes: Integers, distances: Floats, weights: Floats | None = None) -> Self:
         """The model with typicality fitted to these squared distances of held-out members."""
 
-    @property
     @abstractmethod
-    def gaussian(self) -> "Gaussian":
-        """The model that does the measuring: this one, or the one inside it."""
+    def describe(self) -> list[str]:
+        """What the fit settled on, in sentences fit for a paper."""
 
-    def distances(self, values: Array) -> Array:
-        """To each class, by the method's own measure."""
-        return self.mahalanobis(values)
+    @abstractmethod
+    def settings(self) -> dict[str, Any]:
+        """The same, as data."""
+
+    def distances(self, values: Array, squares: Array = None) -> Array:
+        """To each class, by the method's own measure. `squares` are the Mahalanobis ones."""
+        return self.mahalanobis(values) if squares is None else squares
 
     def nearest(self, values: Array) -> Array:
         return self.scores(values, first_largest)
@@ -103,9 +106,40 @@ class Classifier(ABC):
     def probabilities(self, values: Array) -> Array:
         return self.scores(values, softmax)
 
-    @abstractmethod
-    def marginal(self, columns: Integers) -> "Classifier":
-        """The model of some of the columns alone."""
+    def evidence(self, values: Floats) -> Evidence:
+        """All that a verdict needs. A row with NaN cells is judged on its other columns."""
+        gaps = np.isnan(values)
+        if not gaps.any():
+            squares = self.mahalanobis(values)
+            distances = self.distances(values, squares)
+            return Evidence(self.scores(values), distances, squares, self.laws(values))
+        tables = np.full((6, len(values), len(self.classes)), np.nan)
+        for rows, columns, model in self._by_pattern(gaps):
+            found = model.evidence(values[rows][:, columns])
+            terms = (found.scores, found.distances, found.squares, *vars(found.law).values())
+            for table, term in zip(tables, terms, strict=True):
+                table[rows] = term
+        return Evidence(tables[0], tables[1], tables[2], FLaw(*tables[3:]))
+
+    def contributions(self, values: Floats, codes: Integers) -> Floats:
+        """Each cell's part of its row's squared distance to the class in `codes`; 0 for a gap."""
+        parts = np.zeros(values.shape)
+        for rows, columns, model in self._by_pattern(np.isnan(values)):
+            factors = model.gradients(values[rows][:, columns], codes[rows])
+            parts[rows[:, None], columns] = np.multiply(*factors)
+        return parts
+
+    def _by_pattern(self, gaps: Flags) -> Iterator[tuple[Integers, Integers, "Classifier"]]:
+        incomplete = gaps.any(axis=1)
+        if not incomplete.all():
+            yield np.flatnonzero(~incomplete), np.arange(gaps.shape[1]), self
+        patterns: dict[bytes, list[int]] = {}
+        for row in np.flatnonzero(incomplete).tolist():
+            patterns.setdefault(gaps[row].tobytes(), []).append(row)
+        for rows in patterns.values():
+            columns = np.flatnonzero(~gaps[rows[0]])
+            if self.moments.total_squares[columns].any():
+                yield np.array(rows), columns, self.marginal(columns)
 
 
 def first_largest(scores: Array) -> Array:
@@ -133,14 +167,3 @@ def softmax(scores: Array) -> Array:
     odds = xp.exp(scores)
     odds /= xp.sum(odds, axis=1, keepdims=True)
     return odds
-
-
-def classes_of(moments: Moments) -> Labels:
-    if moments.classes is None:
-        raise InputError("A classifier needs labels. Make the moments with Moments.of(X, y).")
-    if len(moments.classes) < 2:
-        raise InputError(
-            f"There is only one class, {listing(moments.classes)}. A classifier needs at least "
-            "two: check the labels."
-        )
-    return moments.classes

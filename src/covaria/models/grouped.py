@@ -7,19 +7,20 @@ from numbers import Integral
 
 import numpy as np
 
-from covaria.core.arrays.rows import Rows
 from covaria.core.arrays.threads import in_parallel
-from covaria.core.covariance.discriminant import discriminant_axes
+from covaria.core.covariance.axes import discriminant_axes
 from covaria.core.covariance.metric import fit_metric
 from covaria.core.covariance.space import Space, space_of
 from covaria.core.errors import InputError
 from covaria.core.lazy import cached_property
 from covaria.core.linalg.whitening import Shrinkage, check_shrinkage, estimate_shrinkage, shrink
-from covaria.core.moments.moments import Moments
+from covaria.core.moments.summary import Summary
+from covaria.core.records import record
 from covaria.core.scoring.kernel import Linear, map_rows
 from covaria.core.types import Array, Floats, Integers
-from covaria.models.classifier import Recipe
-from covaria.models.gaussian import check_ddof, measure_classes
+from covaria.core.wording import in_words
+from covaria.models.gaussian import GAUSSIAN_KEYS, check_ddof, measure_classes
+from covaria.models.method import Method
 from covaria.models.priors import Priors, priors_for
 from covaria.models.qda import QuadraticModel
 
@@ -29,8 +30,11 @@ MOST_CLASSES = 1000
 REFINED_CUTS, MOST_MOVES = 4, 200
 
 
+@record("grouped", "n_groups priors shrinkage ddof groups")
 @dataclass(frozen=True)
-class GroupedRecipe(Recipe):
+class GroupedMethod(Method["GroupedModel"]):
+    name, title = "grouped", "grouped discriminant analysis"
+
     n_groups: int | str = "auto"
     priors: Priors = None
     shrinkage: Shrinkage = "as-needed"
@@ -44,7 +48,8 @@ class GroupedRecipe(Recipe):
         if count != "auto" and not (isinstance(count, Integral) and int(count) >= 1):
             raise InputError(f"n_groups must be 'auto' or a count from 1 up, not {count!r}.")
 
-    def fit(self, moments: Moments, rows: Rows | None = None) -> "GroupedModel":
+    def fit(self, summary: Summary) -> "GroupedModel":
+        moments = summary.moments
         priors = priors_for(self.priors, moments)
         moments.require_class_scatter()
         shrinkage = check_shrinkage(self.shrinkage)
@@ -53,16 +58,17 @@ class GroupedRecipe(Recipe):
             groups = np.array(self.groups)
         else:
             groups = choose_groups(space, None if self.n_groups == "auto" else int(self.n_groups))
-        metric, held_out = measure_classes(moments, rows, groups, shrinkage, space, ddof=self.ddof)
+        metric, held_out = measure_classes(summary, groups, shrinkage, space, ddof=self.ddof)
         settled = replace(self, groups=tuple(groups.tolist()))
         return GroupedModel(settled, moments, metric, priors, held_out)
 
 
+@record("grouped model", GAUSSIAN_KEYS)
 @dataclass(frozen=True, eq=False)
 class GroupedModel(QuadraticModel):
     """One group is LDA, and a group for each class is QDA."""
 
-    recipe: GroupedRecipe
+    method: GroupedMethod
 
     @cached_property
     def feature_kernel(self) -> Linear:
@@ -72,19 +78,26 @@ class GroupedModel(QuadraticModel):
         members = metric.groups == np.arange(len(metric.maps))[:, None]
         parts = []
         if len(members) > 1:
-            shrinkage = check_shrinkage(self.recipe.shrinkage)
+            shrinkage = check_shrinkage(self.method.shrinkage)
             one_group = np.zeros_like(metric.groups)
             pooled = fit_metric(self.space(), self.classes, one_group, shrinkage, ddof=metric.ddof)
             mixes = members * weights / (members @ weights)[:, None]
             means = (mixes @ metric.means, mixes @ moments.means)
-            parts.append(discriminant_axes(metric.frame, pooled.maps[0], *means, members @ weights))
+            parts.append(
+                discriminant_axes(metric.standardiser, pooled.maps[0], *means, members @ weights)
+            )
         for sphering, own in zip(metric.maps, members, strict=True):
             if own.sum() > 1:
                 means = (metric.means[own], moments.means[own])
-                parts.append(discriminant_axes(metric.frame, sphering, *means, weights[own]))
+                parts.append(discriminant_axes(metric.standardiser, sphering, *means, weights[own]))
         offsets = np.concatenate([part.features @ (moments.mean - part.centre) for part in parts])
         features = np.concatenate([part.features for part in parts])
         return Linear(moments.mean, features, offsets, moments.spreads)
+
+    def describe(self) -> list[str]:
+        members = (self.classes[self.metric.groups == g] for g in range(len(self.metric.maps)))
+        groups = in_words(f"({in_words(each)})" for each in members)
+        return [f"The groups are {groups}.", *super().describe()]
 
     def transform(self, values: Array) -> Array:
         return map_rows(values, self.feature_kernel, names=self.moments.features, like_input=True)

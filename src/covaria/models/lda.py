@@ -5,22 +5,28 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from covaria.core.arrays.rows import Rows
-from covaria.core.covariance.discriminant import DiscriminantAxes, discriminant_axes
+from covaria.core.covariance.axes import DiscriminantAxes, check_axis_count, discriminant_axes
 from covaria.core.errors import InputError
 from covaria.core.lazy import cached_property
-from covaria.core.linalg.counts import Wanted, check_wanted, fewest_reaching, is_share
+from covaria.core.linalg.counts import Wanted, check_wanted, count_kept, fewest_reaching
 from covaria.core.linalg.whitening import Shrinkage, check_shrinkage
 from covaria.core.moments.moments import Moments
+from covaria.core.moments.summary import Summary
+from covaria.core.records import record
 from covaria.core.scoring.kernel import Linear, map_rows
 from covaria.core.scoring.quadratic import Quadratic
 from covaria.core.types import Array, Floats, Integers
-from covaria.models.classifier import Recipe
-from covaria.models.gaussian import Gaussian, check_ddof, measure_classes
+from covaria.core.wording import count_of
+from covaria.models.gaussian import GAUSSIAN_KEYS, Gaussian, check_ddof, measure_classes
+from covaria.models.method import Method
 from covaria.models.priors import Priors, priors_for
 
 
+@record("lda", "priors shrinkage ddof n_components min_between_variance reduced_rank")
 @dataclass(frozen=True)
-class LDARecipe(Recipe):
+class LDAMethod(Method["LinearModel"]):
+    name, title = "lda", "linear discriminant analysis"
+
     priors: Priors = None
     shrinkage: Shrinkage = "as-needed"
     ddof: int = 1
@@ -39,22 +45,21 @@ class LDARecipe(Recipe):
     def pools(self, class_count: int, width: int) -> bool:
         return True
 
-    def scan(self, rows: Rows) -> Moments:
+    def within(self, width: int) -> "LDAMethod":
+        return replace(self, n_components=width) if (self.n_components or 0) > width else self
+
+    def scan(self, rows: Rows, is_all: bool) -> Moments:
         """While they cost little, the classes' own scatters are kept, for Box's M."""
-        class_count, width = rows.class_count, rows.values.shape[1]
+        class_count, width = rows.class_count, rows.width
         return Moments.of_rows(rows, class_count > 64 or class_count * width**2 > 2**17)
 
-    def fit(self, moments: Moments, rows: Rows | None = None) -> "LinearModel":
+    def fit(self, summary: Summary) -> "LinearModel":
+        moments = summary.moments
         priors = priors_for(self.priors, moments)
-        most = min(len(priors) - 1, moments.width)
-        if (self.n_components or 0) > most:
-            raise InputError(
-                f"{self.n_components} discriminant axes were asked for, but {len(priors)} classes "
-                f"in {moments.width} columns have at most {most}."
-            )
+        check_axis_count(self.n_components, moments)
         one_group = np.zeros(len(priors), np.intp)
         shrinkage = check_shrinkage(self.shrinkage)
-        metric, held_out = measure_classes(moments, rows, one_group, shrinkage, ddof=self.ddof)
+        metric, held_out = measure_classes(summary, one_group, shrinkage, ddof=self.ddof)
         model = LinearModel(self, moments, metric, priors, held_out)
         if (self.min_between_variance or 0) > 0:
             total = float(model.axes.variances.sum())
@@ -66,28 +71,26 @@ class LDARecipe(Recipe):
         return model
 
 
+@record("linear model", GAUSSIAN_KEYS)
 @dataclass(frozen=True, eq=False)
 class LinearModel(Gaussian):
     """The score of class k is `log prior - |x - mean|^2 / 2` in the normalised space."""
 
-    recipe: LDARecipe
+    method: LDAMethod
 
     @cached_property
     def axes(self) -> DiscriminantAxes:
         metric = self.metric
         means = (metric.means, self.moments.means)
-        return discriminant_axes(metric.frame, metric.maps[0], *means, self.priors)
+        return discriminant_axes(metric.standardiser, metric.maps[0], *means, self.priors)
 
     @cached_property
     def kept(self) -> int:
         """The fewest axes that meet both `n_components` and `min_between_variance`."""
         variances = self.axes.variances
-        wanted, amount = self.recipe.n_components, self.recipe.min_between_variance
+        wanted, amount = self.method.n_components, self.method.min_between_variance
         counts = [] if amount is None else [fewest_reaching(variances, amount)]
-        if wanted is not None and is_share(wanted):
-            counts.append(fewest_reaching(variances, wanted * float(variances.sum())))
-        elif wanted is not None:
-            counts.append(min(int(wanted), len(variances)))
+        counts += [] if wanted is None else [count_kept(variances, wanted)]
         return max(counts, default=len(variances))
 
     @property
@@ -102,12 +105,12 @@ class LinearModel(Gaussian):
         metric = self.metric
         centre = self.priors @ metric.sphered_means
         means = metric.sphered_means - centre
-        if self.recipe.reduced_rank:
+        if self.method.reduced_rank:
             kept = self.axes.sphered[: self.kept]
             means = means @ kept.T @ kept
         offsets = self.log_priors - np.vecdot(means, means) / 2 - means @ centre
-        rows = metric.frame.on_columns(means @ metric.maps[0])
-        return Linear(metric.frame.centre, rows, offsets, self.moments.spreads)
+        rows = metric.standardiser.on_columns(means @ metric.maps[0])
+        return Linear(metric.standardiser.centre, rows, offsets, self.moments.spreads)
 
     @cached_property
     def feature_kernel(self) -> Linear:
@@ -117,14 +120,21 @@ class LinearModel(Gaussian):
         return map_rows(values, self.feature_kernel, names=self.moments.features, like_input=True)
 
     def marginal(self, columns: Integers) -> Gaussian:
-        """Fewer columns may not have as many axes as were asked for."""
-        count = min(self.kept, len(columns)) if self.recipe.reduced_rank else None
-        recipe = replace(self.recipe, n_components=count, min_between_variance=None)
-        return self.refitted(recipe, columns)
+        count = self.kept if self.method.reduced_rank else None
+        method = replace(self.method, n_components=count, min_between_variance=None)
+        return self.refitted(method.within(len(columns)), columns)
 
-    def distances(self, values: Array) -> Array:
-        if not self.recipe.reduced_rank:
-            return self.mahalanobis(values)
+    def describe(self) -> list[str]:
+        reduced = (
+            [f"It classifies on {count_of(self.kept, 'discriminant feature')}."]
+            if self.method.reduced_rank
+            else []
+        )
+        return [*reduced, *super().describe()]
+
+    def distances(self, values: Array, squares: Array = None) -> Array:
+        if not self.method.reduced_rank:
+            return super().distances(values, squares)
         centre, features = self.axes.centre, self.axes.features[: self.kept]
         kernel = Quadratic(centre, features[None], (self.moments.means - centre) @ features.T)
         return map_rows(values, kernel, names=self.moments.features)

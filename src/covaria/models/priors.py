@@ -1,17 +1,18 @@
 """Prior probabilities of the classes, in each form that users give them."""
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from dataclasses import replace
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from covaria.core.errors import InputError, listing
-from covaria.core.moments.moments import Moments
+from covaria.core.moments.moments import Moments, classes_of
 from covaria.core.types import Floats, Labels
-from covaria.models.classifier import classes_of
 
 # None for the class shares, "equal", a number for each class in sorted order, or numbers by class.
 Priors: TypeAlias = Any
+AnyMethod = TypeVar("AnyMethod")
 
 
 def priors_for(priors: Priors, moments: Moments) -> Floats:
@@ -43,3 +44,17 @@ def priors_by_class(priors: Priors, classes: Labels) -> Priors:
             f"priors must be None, 'equal', or a number for each of the {len(classes)} classes "
             f"({listing(classes)}), not {priors!r}."
         ) from None
+
+
+def describe_priors(priors: Priors) -> str:
+    kind = "equal" if isinstance(priors, str) else "as given"
+    return f"Priors are {'the class shares' if priors is None else kind}."
+
+
+def with_priors_by_class(method: AnyMethod, classes: Labels) -> AnyMethod:
+    given: Any = method
+    return (
+        replace(given, priors=priors_by_class(given.priors, classes))
+        if hasattr(method, "priors")
+        else method
+    )

@@ -5,20 +5,23 @@ from numbers import Real
 
 import numpy as np
 
-from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError
 from covaria.core.lazy import cached_property
 from covaria.core.linalg.whitening import Shrinkage, check_shrinkage
-from covaria.core.moments.moments import Moments
+from covaria.core.moments.summary import Summary
+from covaria.core.records import record
 from covaria.core.scoring.kernel import Kernel
-from covaria.models.classifier import Recipe
-from covaria.models.gaussian import Gaussian, check_ddof, measure_classes
-from covaria.models.lda import LDARecipe
+from covaria.models.gaussian import GAUSSIAN_KEYS, Gaussian, check_ddof, measure_classes
+from covaria.models.lda import LDAMethod
+from covaria.models.method import Method
 from covaria.models.priors import Priors, priors_for
 
 
+@record("qda", "priors shrinkage ddof pooling")
 @dataclass(frozen=True)
-class QDARecipe(Recipe):
+class QDAMethod(Method[Gaussian]):
+    name, title = "qda", "quadratic discriminant analysis"
+
     priors: Priors = None
     shrinkage: Shrinkage = "as-needed"
     ddof: int = 1
@@ -33,13 +36,13 @@ class QDARecipe(Recipe):
     def pools(self, class_count: int, width: int) -> bool:
         return self.pooling == 1
 
-    def fit(self, moments: Moments, rows: Rows | None = None) -> Gaussian:
+    def fit(self, summary: Summary) -> Gaussian:
+        moments = summary.moments
         if self.pooling == 1:
-            return LDARecipe(self.priors, self.shrinkage, self.ddof).fit(moments, rows)
+            return LDAMethod(self.priors, self.shrinkage, self.ddof).fit(summary)
         priors = priors_for(self.priors, moments)
         metric, held_out = measure_classes(
-            moments,
-            rows,
+            summary,
             np.arange(len(priors)),
             check_shrinkage(self.shrinkage),
             ddof=self.ddof,
@@ -48,6 +51,7 @@ class QDARecipe(Recipe):
         return QuadraticModel(self, moments, metric, priors, held_out)
 
 
+@record("quadratic model", GAUSSIAN_KEYS)
 @dataclass(frozen=True, eq=False)
 class QuadraticModel(Gaussian):
     """The score of class k is `log prior - (squared distance + log det covariance) / 2`."""

@@ -4,40 +4,42 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covaria.core.arrays.rows import Rows
 from covaria.core.lazy import cached_property
 from covaria.core.linalg.eigen import axis_signs
 from covaria.core.linalg.whitening import Shrinkage, check_shrinkage
-from covaria.core.moments.moments import Moments
+from covaria.core.moments.summary import Summary
+from covaria.core.records import record
 from covaria.core.scoring.kernel import Kernel, map_rows
 from covaria.core.types import Array, Floats
-from covaria.models.classifier import Recipe
-from covaria.models.gaussian import Gaussian, measure_classes
+from covaria.models.gaussian import GAUSSIAN_KEYS, Gaussian, measure_classes
+from covaria.models.method import Method
 from covaria.models.priors import priors_for
 
 
+@record("sebestyen", "shrinkage")
 @dataclass(frozen=True)
-class SebestyenRecipe(Recipe):
+class SebestyenMethod(Method["SebestyenModel"]):
+    name, title = "sebestyen", "Sebestyen's per-class metric"
+    has_probabilities = False
+
     shrinkage: Shrinkage = "as-needed"
 
     def __post_init__(self) -> None:
         check_shrinkage(self.shrinkage)
 
-    def fit(self, moments: Moments, rows: Rows | None = None) -> "SebestyenModel":
+    def fit(self, summary: Summary) -> "SebestyenModel":
+        moments = summary.moments
         priors = priors_for("equal", moments)
         groups, shrinkage = np.arange(len(priors)), check_shrinkage(self.shrinkage)
         # A class left nearer to singular than the others would have no volume, and take every row.
-        metric, held_out = measure_classes(moments, rows, groups, shrinkage, ddof=0, alike=True)
+        metric, held_out = measure_classes(summary, groups, shrinkage, ddof=0, alike=True)
         return SebestyenModel(self, moments, metric, priors, held_out)
 
 
+@record("sebestyen model", GAUSSIAN_KEYS)
 @dataclass(frozen=True, eq=False)
 class SebestyenModel(Gaussian):
     """The distance to class k is the mean of `|T_k (x - u)|^2` over its members u."""
-
-    @property
-    def has_probabilities(self) -> bool:
-        return False
 
     @cached_property
     def volumes(self) -> Floats:
@@ -63,7 +65,7 @@ class SebestyenModel(Gaussian):
     def _mean_square_kernel(self) -> Kernel:
         return self.metric.kernel(self.volumes, self.volumes * self.member_distances)
 
-    def distances(self, values: Array) -> Array:
+    def distances(self, values: Array, squares: Array = None) -> Array:
         return map_rows(values, self._mean_square_kernel, names=self.moments.features)
 
     @cached_property

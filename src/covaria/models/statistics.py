@@ -10,8 +10,8 @@ from covaria.core.arrays.inputs import Names
 from covaria.core.errors import InputError
 from covaria.core.moments.moments import Moments
 from covaria.core.types import Floats, Integers
-from covaria.models.lda import LDARecipe
-from covaria.models.qda import QDARecipe
+from covaria.models.lda import LDAMethod
+from covaria.models.qda import QDAMethod
 
 
 class BoxM(NamedTuple):
@@ -45,7 +45,7 @@ class DiscriminantStatistics:
 def discriminant_statistics(moments: Moments) -> DiscriminantStatistics:
     """The tests hold only for the class shares as priors and no shrinkage, so those are used."""
     try:
-        model = LDARecipe(shrinkage=0).fit(moments)
+        model = LDAMethod(shrinkage=0).fit_moments(moments)
     except InputError as error:
         raise InputError(
             "The tests need a pooled covariance of full rank, which these rows do not give. "
@@ -63,7 +63,7 @@ def discriminant_statistics(moments: Moments) -> DiscriminantStatistics:
     rao_f = float(np.expm1(log_inverse[0] / root) * rao_freedom[1] / rao_freedom[0])
     features, within = model.axes.features.T, count - between - 1
     deviations = np.sqrt(moments.pooled_variances)[:, None]
-    covariances = moments.within_times(features) * moments.weight_scale / within
+    covariances = moments.scatter.times(features) * moments.weight_scale / within
     return DiscriminantStatistics(
         eigenvalues,
         np.sqrt(eigenvalues / (1 + eigenvalues)),
@@ -83,7 +83,7 @@ def discriminant_statistics(moments: Moments) -> DiscriminantStatistics:
 
 def _box_m(moments: Moments, pooled_log_determinant: float, dimension: int) -> BoxM | None:
     try:
-        own = QDARecipe(shrinkage=0).fit(moments).metric.log_determinants
+        own = QDAMethod(shrinkage=0).fit_moments(moments).metric.log_determinants
     except InputError:
         return None
     freedom, between = moments.sizes - 1, len(moments.counts) - 1

@@ -1,50 +1,37 @@
 """The summary of a classification: the answer, the unknowns, the validation and the model."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from covaria.core.errors import listing
-from covaria.fitting.assignment import deciding_columns
-from covaria.fitting.findings import Unknowns, Validation
-from covaria.models.classifier import Classifier, Recipe
-from covaria.models.grouped import GroupedModel
-from covaria.models.lda import LinearModel
-from covaria.models.prototypes.model import PrototypeModel
-from covaria.models.rda.tuning import TunedRecipe
-from covaria.models.reduced import ReducedModel, ReducedRecipe
-from covaria.models.registry import METHODS, method_name
-from covaria.report.document import (
-    Section,
-    Table,
-    chance,
-    count_of,
-    in_words,
-    natural_order,
-    percent,
-)
+from covaria.core.wording import Option, count_of, in_words, natural_order
+from covaria.fitting.evaluation import Validation
+from covaria.fitting.importance import deciding_columns
+from covaria.fitting.unknowns import Unknowns
+from covaria.models.classifier import Classifier
+from covaria.models.pipeline import Fitted
+from covaria.report.document import Section, Table, chance, percent
 
 MOST_CONFUSION_CLASSES = 15
-FEATURE_NOUNS = {
-    "components": "principal component",
-    "axes": "discriminant feature",
-    "columns": "selected column",
-}
 
 
-def sections(
-    recipe: Recipe,
-    model: Classifier,
-    validation: Validation | None,
-    unknowns: Unknowns,
-    alpha: float,
-) -> list[Section]:
-    found = [Section("Answer", _answer(model, validation, unknowns, alpha), leads=True)]
+class Classification(NamedTuple):
+    fitted: Fitted[Classifier]
+    validation: Validation | None
+    unknowns: Unknowns
+    alpha: float
+
+
+def sections(found: Classification) -> list[Section]:
+    fitted, validation, unknowns, alpha = found
+    model = fitted.model
+    parts = [Section("Answer", _answer(model, validation, unknowns, alpha), leads=True)]
     if unknowns.count:
-        found.append(Section("Unknowns", [_unknowns_table(model, unknowns)], leads=True))
+        parts.append(Section("Unknowns", [_unknowns_table(model, unknowns)], leads=True))
     if validation is not None:
-        found.append(Section("Validation", _validation_parts(validation)))
-    return [*found, Section("Model", [describe(recipe, model), _deciding_sentence(model)])]
+        parts.append(Section("Validation", _validation_parts(validation)))
+    return [*parts, Section("Model", [describe(fitted), _deciding_sentence(model)])]
 
 
 def _answer(
@@ -59,7 +46,9 @@ def _answer(
         return in_words(f"{classes[code]} ({counts[code]:,})" for code in order if counts[code])
 
     if not unknowns.count:
-        parts.append("There are no unknowns: every row has a label, and no --unknown was given.")
+        parts.append(
+            f"There are no unknowns: every row has a label, and no {Option('unknown')} was given."
+        )
     if assigned:
         parts.append(
             f"{assigned:,} of {count_of(unknowns.count, 'unknown')} "
@@ -170,71 +159,28 @@ def _validation_parts(validation: Validation) -> list[str | Table]:
     return parts
 
 
-def describe(recipe: Recipe, model: Classifier) -> str:
+def describe(fitted: Fitted[Classifier]) -> str:
     """The method and its settings, in sentences fit for a paper."""
-    moments, title = model.moments, METHODS[method_name(recipe)].title
+    model, method = fitted.model, fitted.pipeline.method
     text = (
-        f"{title[0].upper()}{title[1:]} was fitted to {count_of(moments.row_count, 'row')} of "
-        f"{len(model.classes):,} classes in {count_of(moments.width, 'column')}"
+        f"{method.title[0].upper()}{method.title[1:]} was fitted to "
+        f"{count_of(model.moments.row_count, 'row')} of {len(model.classes):,} classes in "
+        f"{count_of(model.moments.width, 'column')}"
+        f"{', with its settings chosen by cross-validation' * method.tunes}."
     )
-    while isinstance(model, ReducedModel) and isinstance(recipe, ReducedRecipe):
-        features = model.reduction.rows
-        text += f", reduced to {count_of(len(features), FEATURE_NOUNS[recipe.to])}"
-        if recipe.to == "columns":
-            text += f" ({in_words(model.moments.names[at] for at in features.argmax(axis=1))})"
-        text += " of the standardised columns" if recipe.to == "components" else ""
-        model, recipe = model.inner, recipe.inner
-    gaussian = model.gaussian
-    sentences, amounts = [text + "."], gaussian.metric.shrinkage
-    if isinstance(recipe, TunedRecipe):
-        chosen = ", as chosen by cross-validation" if recipe.needs_rows else ""
-        sentences.append(
-            f"Pooling is {_pooling(model):g} and shrinkage {amounts.max():.3g}{chosen}."
-        )
-    elif amounts.any():
-        low = f"{amounts.min():.2g} to " if amounts.min() < amounts.max() else ""
-        sentences.append(f"Covariances were shrunk by {low}{amounts.max():.2g}.")
-    if gaussian.temperature > 1:
-        sentences.append(
-            f"Held-out rows showed the odds to be too bold, so their logarithms are divided by "
-            f"{gaussian.temperature:.3g}."
-        )
-    if isinstance(model, LinearModel) and model.recipe.reduced_rank:
-        sentences.append(f"It classifies on {count_of(model.kept, 'discriminant feature')}.")
-    if isinstance(model, GroupedModel):
-        members = (model.classes[model.metric.groups == g] for g in range(len(model.metric.maps)))
-        sentences.append(f"The groups are {in_words(f'({in_words(each)})' for each in members)}.")
-    if isinstance(model, PrototypeModel):
-        sentences.append(f"It has {len(model.owners):,} prototypes.")
-    elif model.has_probabilities:
-        given = getattr(model.recipe, "priors", None)
-        kind = (
-            "the class shares"
-            if given is None
-            else "equal"
-            if isinstance(given, str)
-            else "as given"
-        )
-        sentences.append(f"Priors are {kind}.")
-    return " ".join(sentences)
+    return " ".join([*fitted.describe_steps(), text, *model.describe()])
 
 
-def methods(recipe: Recipe, model: Classifier, validation: Validation | None, alpha: float) -> str:
+def methods(found: Classification) -> str:
     """The report's methods paragraph."""
-    text = describe(recipe, model)
-    if validation is not None:
-        text += f" Accuracy was measured by cross-validation ({scheme(validation)})."
-    exact = model.gaussian.is_textbook and model.gaussian.held_out is None
+    text = describe(found.fitted)
+    if found.validation is not None:
+        text += f" Accuracy was measured by cross-validation ({scheme(found.validation)})."
     return (
         f"{text} Typicality is the chance that a true member lies at least as far from its class, "
-        f"by {'the exact' if exact else 'a fitted'} F law of its squared Mahalanobis distance. "
-        f"A row is assigned to its nearest class only if that is at least {alpha:g}."
+        "by an F law of its squared Mahalanobis distance. "
+        f"A row is assigned to its nearest class only if that is at least {found.alpha:g}."
     )
-
-
-def _pooling(model: Classifier) -> float:
-    metric = model.gaussian.metric
-    return 1.0 if len(metric.maps) == 1 else metric.pooling
 
 
 def _deciding(model: Classifier) -> dict[str, float]:
@@ -248,23 +194,17 @@ def _deciding_sentence(model: Classifier) -> str:
     return f"The columns that decide most are {words or 'none: the class means coincide'}."
 
 
-def summary(
-    recipe: Recipe,
-    model: Classifier,
-    validation: Validation | None,
-    unknowns: Unknowns,
-    alpha: float,
-) -> dict[str, Any]:
+def summary(classification: Classification) -> dict[str, Any]:
     """The content of `--json`. Lists by class are in the order of `classes`."""
+    fitted, validation, unknowns, alpha = classification
+    model = fitted.model
     order = natural_order(model.classes)
-    metric = model.gaussian.metric
     found = {
-        "method": method_name(recipe),
+        "method": fitted.pipeline.method.name,
         "classes": [*map(str, model.classes[order])],
         "accuracy": None,
-        "description": describe(recipe, model),
-        "pooling": _pooling(model),
-        "shrinkage": metric.shrinkage.max(),
+        "description": describe(fitted),
+        **model.settings(),
         "deciding_columns": _deciding(model),
         "alpha": alpha,
         "unknowns": unknowns.count,

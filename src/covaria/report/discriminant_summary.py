@@ -3,10 +3,11 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from covaria.core.moments.selection import ColumnSelection
+from covaria.core.wording import Option, count_of, in_words
 from covaria.models.lda import LinearModel
-from covaria.models.selection import ColumnSelection
 from covaria.models.statistics import DiscriminantStatistics
-from covaria.report.document import Section, Table, chance, count_of, in_words, percent
+from covaria.report.document import Section, Table, chance, percent
 from covaria.report.pca_summary import coefficient_table
 
 
@@ -89,7 +90,7 @@ def _selection(selection: ColumnSelection, names: tuple[str, ...]) -> list[str |
     )
     return [
         f"Forward selection takes {in_words(chosen)}. The p-values flatter, since each is the best "
-        "of many. `covaria classify --select N` gives the honest accuracy of the first N.",
+        f"of many. Classifying with {Option('select')} gives the honest accuracy of the first few.",
         table,
     ]
 

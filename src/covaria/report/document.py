@@ -1,8 +1,7 @@
 """A summary as plain content, which the terminal and the report each lay out in their own way."""
 
 import math
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 
@@ -56,18 +55,6 @@ def is_numeric(cell: object) -> bool:
     return isinstance(cell, Shown | float | int)
 
 
-def count_of(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
-def in_words(items: Iterable[object], most: int = 12) -> str:
-    """For example "a, b and c", or "a, b and 7 more"."""
-    words = [str(item) for item in items]
-    if len(words) > most + 1:
-        words = [*words[:most], f"{len(words) - most:,} more"]
-    return " and ".join([", ".join(words[:-1]), words[-1]] if len(words) > 1 else words)
-
-
 def printable(text: str) -> str:
     """Users' text with control and direction characters spelled out, so that it stays text."""
     if text.isprintable():
@@ -76,12 +63,3 @@ def printable(text: str) -> str:
         mark if mark.isprintable() else " " if mark.isspace() else ascii(mark)[1:-1]
         for mark in text
     )
-
-
-def natural_order(labels: Iterable[object]) -> list[int]:
-    """The positions of the labels as people sort them, with 2 before 10."""
-    keys = [
-        [part.zfill(30) if part.isdecimal() else part for part in re.split(r"(\d+)", str(label))]
-        for label in labels
-    ]
-    return sorted(range(len(keys)), key=keys.__getitem__)

@@ -8,8 +8,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from covaria.core.types import Floats, Integers
+from covaria.core.wording import Option, count_of, in_words
 from covaria.lines.line import Line
-from covaria.report.document import Section, Shown, Table, count_of, in_words, number
+from covaria.report.document import Section, Shown, Table, number
 
 MOST_LINES = 1000
 # With an angle error above this many radians, a 95% interval takes in every direction.
@@ -109,7 +110,8 @@ def _remarks(result: LineResult, lines: Line, total: int) -> list[str]:
         (
             lines.angle_error > VAGUE,
             "The direction of line {} may be chance: the points are close to a round cloud. "
-            "If there are strays or several lines, try --robust or --lines auto.",
+            f"If there are strays or several lines, try {Option('robust', True)} or "
+            f"{Option('lines', 'auto')}.",
         ),
     ]:
         if flags.any():
@@ -139,7 +141,12 @@ def summary(result: LineResult) -> dict[str, Any]:
         found = [
             dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
         ]
-    return {"rows": len(result.values), "features": result.names, "lines": found}
+    return {
+        "rows": len(result.values),
+        "incomplete": np.isnan(result.values[:, 0]).sum(),
+        "features": result.names,
+        "lines": found,
+    }
 
 
 def point_rows(result: LineResult) -> pl.DataFrame:

@@ -31,9 +31,7 @@ class Picture:
     draw: Callable[..., Any]  # takes `ax`
 
 
-def render_page(
-    sections: Sequence[Section], pictures: Iterable[Picture], methods: str, command: str
-) -> str:
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("covaria.report"),
         autoescape=True,
@@ -43,12 +41,27 @@ def render_page(
     )
     environment.filters |= {"text": cell_text, "sort_value": _sort_value}
     environment.tests |= {"table": lambda part: isinstance(part, Table), "numeric": is_numeric}
-    return environment.get_template("report.html").render(
-        sections=sections,
-        figures=[_drawn(picture, number) for number, picture in enumerate(pictures)],
-        methods=methods,
-        command=command,
-        version=covaria.__version__,
+    return environment
+
+
+def render_sections(sections: Sequence[Section]) -> str:
+    """The summary alone, for a notebook."""
+    return _environment().get_template("sections.html").render(sections=sections)
+
+
+def render_page(
+    sections: Sequence[Section], pictures: Iterable[Picture], methods: str, command: str
+) -> str:
+    return (
+        _environment()
+        .get_template("report.html")
+        .render(
+            sections=sections,
+            figures=[_drawn(picture, number) for number, picture in enumerate(pictures)],
+            methods=methods,
+            command=command,
+            version=covaria.__version__,
+        )
     )
 
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from covaria.core.linalg.counts import fewest_reaching
 from covaria.core.types import Floats
+from covaria.core.wording import Option, count_of
 from covaria.models.pca.components import PrincipalComponents
-from covaria.report.document import Section, Shown, Table, count_of, percent
+from covaria.report.document import Section, Shown, Table, percent
 
 LISTED_AXES, LISTED_COLUMNS = 6, 40
 
@@ -24,7 +25,7 @@ def coefficient_table(names: Sequence[str], rows: Floats, prefix: str) -> Table:
 
 def sections(model: PrincipalComponents) -> list[Section]:
     shares, names = model.shares, model.moments.names
-    count = len(shares) if model.recipe.n_components else fewest_reaching(shares, 0.95)
+    count = len(shares) if model.method.n_components else fewest_reaching(shares, 0.95)
     answer = [
         f"{count_of(count, 'component')} {'holds' if count == 1 else 'hold'} "
         f"{shares[:count].sum():.1%} of the variance in {count_of(len(names), 'column')}"
@@ -36,7 +37,7 @@ def sections(model: PrincipalComponents) -> list[Section]:
     if model.scales is None and len(names) > 2 and own.max() > max(0.5, 2 / len(names)):
         answer.append(
             f"The column {names[own.argmax()]} alone has {own.max():.0%} of the variance. "
-            "If that comes only from its unit, use --scale."
+            f"If that comes only from its unit, use {Option('scale', True)}."
         )
     listed = max(count, min(10, len(shares)))
     rows = [

@@ -11,14 +11,16 @@ from matplotlib.axes import Axes
 
 from covaria.core.arrays.rows import Rows
 from covaria.core.linalg.counts import fewest_reaching
-from covaria.fitting.assignment import deciding_columns
-from covaria.fitting.findings import Sample, Unknowns, Validation
-from covaria.models.classifier import Classifier, Recipe
-from covaria.models.lda import LDARecipe, LinearModel
-from covaria.models.pca.components import PCARecipe, PrincipalComponents
+from covaria.fitting.importance import deciding_columns
+from covaria.fitting.unknowns import Unknowns
+from covaria.models.classifier import Classifier
+from covaria.models.lda import LDAMethod, LinearModel
+from covaria.models.method import Method
+from covaria.models.pca.components import PCAMethod, PrincipalComponents
 from covaria.models.prototypes.model import PrototypeModel
-from covaria.models.qda import QDARecipe
-from covaria.models.sebestyen import SebestyenModel, SebestyenRecipe
+from covaria.models.qda import QDAMethod
+from covaria.models.sebestyen import SebestyenMethod, SebestyenModel
+from covaria.report.classify_summary import Classification
 from covaria.report.page import Picture
 from covaria.report.plots import classes, components, lines
 from covaria.report.plots.scores import (
@@ -33,16 +35,15 @@ if TYPE_CHECKING:
     from covaria.report.line_summary import LineResult
 
 
-def _arrays(sample: Sample) -> tuple[Any, Any]:
-    rows = sample.rows
-    return rows.values, None if rows.classes is None else rows.classes[rows.codes]
+def _arrays(sample: Rows) -> tuple[Any, Any]:
+    return sample.values, None if sample.classes is None else sample.classes[sample.codes]
 
 
-def _sampled(sample: Sample, count: int) -> str:
-    return f" Drawn from a sample of {len(sample.rows):,} rows." if len(sample.rows) < count else ""
+def _sampled(sample: Rows, count: int) -> str:
+    return f" Drawn from a sample of {len(sample):,} rows." if len(sample) < count else ""
 
 
-def pca_pictures(model: PrincipalComponents, sample: Sample | None) -> Iterator[Picture]:
+def pca_pictures(model: PrincipalComponents, sample: Rows | None) -> Iterator[Picture]:
     if not model.rank:
         return
     yield Picture("The variance in each component.", partial(components.scree, model))
@@ -59,14 +60,14 @@ def pca_pictures(model: PrincipalComponents, sample: Sample | None) -> Iterator[
     if rank > 1:
         if model.rank >= rank:
             kept = min(fewest_reaching(model.shares, 0.95), rank - 1)
-            model = PCARecipe(kept, model.recipe.scale).fit(model.moments)
+            model = PCAMethod(kept, model.method.scale).fit_moments(model.moments)
         caption = "Rows beyond a limit are unusual: far along the components, or off them."
         yield Picture(caption, partial(components.influence, model, X, y, ids=ids))
 
 
-def discriminant_pictures(model: LinearModel, sample: Sample, **unknowns: Any) -> Iterator[Picture]:
+def discriminant_pictures(model: LinearModel, sample: Rows, **unknowns: Any) -> Iterator[Picture]:
     X, y = _arrays(sample)
-    whole = replace(model, recipe=LDARecipe())
+    whole = replace(model, method=LDAMethod())
     caption = "The classes on the features that part them best."
     caption += _sampled(sample, model.moments.row_count)
     if not model.is_textbook:
@@ -87,17 +88,13 @@ def _named(model: Classifier, values: Any, columns: Any = slice(None)) -> Any:
     return pl.DataFrame(values[:, columns], names, orient="row") if len(names) == 2 else values
 
 
-def classification_pictures(
-    model: Classifier,
-    sample: Sample | None,
-    validation: Validation | None,
-    unknowns: Unknowns,
-    alpha: float,
-) -> Iterator[Picture]:
+def classification_pictures(found: Classification, sample: Rows | None) -> Iterator[Picture]:
+    fitted, validation, unknowns, alpha = found
+    model = fitted.model
     first = unknowns.first
     others: dict[str, Any] = {"unknown": unknowns.values, "unknown_ids": unknowns.ids}
     X, y, ids = (None, None, None) if sample is None else (*_arrays(sample), sample.ids)
-    lda = LDARecipe("equal").fit(model.moments)
+    lda = LDAMethod("equal").fit_moments(model.moments)
     if sample is not None:
         fits = None if first is None else first.fits
         if isinstance(model, PrototypeModel):
@@ -135,12 +132,12 @@ def _telling_pair(lda: LinearModel, unknowns: Unknowns) -> list[int]:
 
 
 def _regions(
-    model: Classifier, lda: LinearModel, sample: Sample, unknowns: Unknowns
+    model: Classifier, lda: LinearModel, sample: Rows, unknowns: Unknowns
 ) -> Iterator[Picture]:
     (X, y), others = _arrays(sample), unknowns.values
     caption, names = "Where each class is nearest.", None
     if model.moments.width != 2:
-        if lda.kept < 2 or sample.rows.class_count < 2:
+        if lda.kept < 2 or sample.class_count < 2:
             return
         X, others = (
             lda.transform(X)[:, :2],
@@ -159,21 +156,20 @@ def _regions(
     yield Picture(caption, draw)
 
 
-def _like(model: Classifier) -> Recipe:
+def _like(model: Classifier) -> Method[Classifier]:
     if isinstance(model, PrototypeModel):
-        return model.recipe
+        return model.method
     if not model.has_probabilities:
-        return SebestyenRecipe()
-    metric = model.gaussian.metric
-    return QDARecipe("equal", pooling=1.0 if len(metric.maps) == 1 else metric.pooling)
+        return SebestyenMethod()
+    return QDAMethod("equal", pooling=model.settings()["pooling"])
 
 
-def _sphering(model: SebestyenModel, sample: Sample, unknowns: Unknowns) -> Iterator[Picture]:
+def _sphering(model: SebestyenModel, sample: Rows, unknowns: Unknowns) -> Iterator[Picture]:
     code = int((unknowns.nearest_counts if unknowns.count else model.moments.counts).argmax())
     columns = np.sort(np.argsort(-deciding_columns(model), kind="stable")[:2])
     X, y = _arrays(sample)
     own = np.flatnonzero(y == model.classes[code])
-    if len(own) < 3 or PCARecipe().fit_rows(Rows.of(X[own][:, columns])).rank < 2:
+    if len(own) < 3 or PCAMethod().fit_rows(Rows.of(X[own][:, columns])).rank < 2:
         return
     carried: dict[str, Any] = {"ids": [sample.ids[row] for row in own]}
     if unknowns.first is not None and unknowns.values is not None:

@@ -10,11 +10,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from covaria.tables.columns import names
 from covaria.tables.columns.cells import Numbers
 from covaria.tables.columns.facts import Facts, survey
-from covaria.tables.columns.labels import Labels, check_classes, read_labels
-from covaria.tables.columns.plan import Plan
-from covaria.tables.layout.chunk import Chunk, Source
+from covaria.tables.columns.features import Features
+from covaria.tables.columns.labels import LabelCodes, check_classes, read_labels
+from covaria.tables.layout.chunk import Chunk, TablePart
 
 T = TypeVar("T")
 
@@ -30,6 +31,8 @@ class Batch:
     ids: pl.Series
     replicates: pl.Series | None
     position: NDArray[np.int64]
+    features: tuple[str, ...]
+    chunks: tuple[tuple[int, Chunk], ...]  # where the rows were read, by first position
 
     def __len__(self) -> int:
         return len(self.values)
@@ -43,7 +46,17 @@ class Batch:
             return self
         labels, replicates = (s if s is None else s.filter(rows) for s in self._optional)
         ids = self.ids.filter(rows)
-        return Batch(self.values[rows], labels, ids, replicates, self.position[rows])
+        rest = (self.position[rows], self.features, self.chunks)
+        return Batch(self.values[rows], labels, ids, replicates, *rest)
+
+    def cite(self, row: int, column: int) -> str:
+        """A cell's place in its file, and its text, to open a message."""
+        position = int(self.position[row])
+        first, chunk = next(pair for pair in reversed(self.chunks) if pair[0] <= position)
+        name = self.features[column]
+        return chunk.cite(
+            position - first, names.match([name], chunk.frame.columns).get(name, name)
+        )
 
     @property
     def _optional(self) -> tuple[pl.Series | None, pl.Series | None]:
@@ -61,14 +74,18 @@ class Batch:
             for series in zip(*(part._optional for part in parts), strict=True)
         )
         values, ids = np.concatenate([p.values for p in parts]), pl.concat([p.ids for p in parts])
-        yield Batch(values, labels, ids, replicates, np.concatenate([p.position for p in parts]))
+        position, chunks = (
+            np.concatenate([p.position for p in parts]),
+            [c for p in parts for c in p.chunks],
+        )
+        yield Batch(values, labels, ids, replicates, position, parts[0].features, tuple(chunks))
 
 
 @dataclass(frozen=True, eq=False)
 class Parsed:
     chunk: Chunk
     numbers: Numbers
-    labels: Labels | None
+    labels: LabelCodes | None
 
 
 @dataclass(frozen=True)
@@ -101,14 +118,13 @@ def row_ids(chunk: Chunk, column: str | None, position: NDArray[np.int64]) -> pl
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ColumnParts:
     """Which columns a pass reads, and as what."""
 
     columns: Sequence[str]
     text: frozenset[str]
     label: str | None
     na_label: str | None
-    log: bool
     id: str | None = None
     replicates: str | None = None
     replicates_by_class: bool = False
@@ -118,14 +134,16 @@ class Recipe:
         return Parsed(chunk, chunk.numbers(self.columns), labels)
 
     def survey(self, parsed: Parsed) -> Facts:
-        return survey(parsed.chunk, self.columns, parsed.numbers, parsed.labels, log=self.log)
+        return survey(parsed.chunk, self.columns, parsed.numbers, parsed.labels)
 
-    def batch(self, parsed: Parsed, plan: Plan, offset: int, *, text_ids: bool = True) -> Batch:
+    def batch(
+        self, parsed: Parsed, chosen: Features, offset: int, *, text_ids: bool = True
+    ) -> Batch:
         """Every row of a chunk. Without `text_ids`, row numbers are left as integers."""
         chunk = parsed.chunk
-        values = plan.preparation.apply(parsed.numbers.take(plan.indices))
+        values = chosen.preparation.apply(parsed.numbers.take(chosen.indices))
         position = np.arange(offset, offset + len(values))
-        labels = None if parsed.labels is None else parsed.labels.series(plan.respell)
+        labels = None if parsed.labels is None else parsed.labels.series(chosen.respell)
         as_text = text_ids or self.id is not None
         ids = row_ids(chunk, self.id, position) if as_text else pl.Series("id", position + 1)
         samples = None if self.replicates is None else chunk.text(self.replicates)
@@ -133,17 +151,19 @@ class Recipe:
             samples = labels + " " + samples
         if samples is not None and samples.has_nulls():
             samples = samples.fill_null("row " + pl.Series(position + 1).cast(pl.String))
-        return Batch(values, labels, ids, samples, position)
+        return Batch(
+            values, labels, ids, samples, position, chosen.preparation.features, ((offset, chunk),)
+        )
 
 
-def reference_rows(batch: Batch, parsed: Parsed, plan: Plan) -> tuple[Batch, Losses]:
+def reference_rows(batch: Batch, parsed: Parsed, chosen: Features) -> tuple[Batch, Losses]:
     """The complete, labelled rows of a batch, and an account of the incomplete ones."""
     keep = np.ones(len(batch), bool) if parsed.labels is None else parsed.labels.codes >= 0
-    if not plan.preparation.log and not parsed.numbers.kinds.any():
+    if not parsed.numbers.kinds.any():
         return batch.filter(keep), Losses()
     gaps = np.isnan(batch.values)
     lost = keep & gaps.any(axis=1)
-    blame = zip(plan.preparation.features, gaps[lost].sum(axis=0).tolist(), strict=True)
+    blame = zip(chosen.preparation.features, gaps[lost].sum(axis=0).tolist(), strict=True)
     classes = [
         Counter() if parsed.labels is None else parsed.labels.counts(rows)
         for rows in (lost, lost & gaps.all(axis=1))
@@ -165,35 +185,35 @@ class Outcome(Generic[T]):
 
 @dataclass(frozen=True)
 class Pass(Generic[T]):
-    """One reading of a table: it surveys, measures by a plan, or does both at once."""
+    """One reading of a table: it surveys, measures by a chosen, or does both at once."""
 
-    recipe: Recipe
-    plan: Plan | None
+    parts: ColumnParts
+    chosen: Features | None
     surveys: bool
     measure: Callable[[Batch], T]
     merge: Callable[[T, T], T]
 
-    def __call__(self, piece: tuple[Source, int]) -> Outcome[T]:
+    def __call__(self, piece: tuple[TablePart, int]) -> Outcome[T]:
         source, offset = piece
-        return self.over(map(self.recipe.parse, source.chunks(self.recipe.text)), offset)
+        return self.over(map(self.parts.parse, source.chunks(self.parts.text)), offset)
 
     def over(self, chunks: Iterable[Parsed], offset: int = 0) -> Outcome[T]:
         outcome: Outcome[T] = Outcome()
         for parsed in chunks:
             step: Outcome[T] = Outcome(parsed.chunk.frame.height)
             if self.surveys:
-                step.facts = self.recipe.survey(parsed)
-            if self.plan is not None:
-                batch = self.recipe.batch(parsed, self.plan, offset + outcome.rows, text_ids=False)
-                batch, step.losses = reference_rows(batch, parsed, self.plan)
+                step.facts = self.parts.survey(parsed)
+            if self.chosen is not None:
+                batch = self.parts.batch(parsed, self.chosen, offset + outcome.rows, text_ids=False)
+                batch, step.losses = reference_rows(batch, parsed, self.chosen)
                 step.total = (self.measure(batch),) if len(batch) else ()
             outcome = self.join(outcome, step)
         return outcome
 
     def join(self, a: Outcome[T], b: Outcome[T]) -> Outcome[T]:
         facts = a.facts + b.facts if a.facts and b.facts else a.facts or b.facts
-        if facts and self.recipe.label:
-            check_classes(len(facts.labels), self.recipe.label)
+        if facts and self.parts.label:
+            check_classes(len(facts.labels), self.parts.label)
         total = (self.merge(a.total[0], b.total[0]),) if a.total and b.total else a.total + b.total
         return Outcome(a.rows + b.rows, facts, a.losses + b.losses, total)
 

@@ -9,21 +9,22 @@ import numpy as np
 import polars as pl
 
 from covaria.core.errors import InputError
+from covaria.core.wording import Option
 from covaria.tables.batches import (
     Batch,
+    ColumnParts,
     Losses,
     Outcome,
     Parsed,
     Pass,
-    Recipe,
     ahead,
     reference_rows,
 )
 from covaria.tables.columns import names, roles
 from covaria.tables.columns.facts import Facts
+from covaria.tables.columns.features import Features, Preparation, choose_features
 from covaria.tables.columns.labels import merge_spellings
-from covaria.tables.columns.plan import Plan, Preparation, make_plan
-from covaria.tables.formats.files import PathLike, Table, open_table
+from covaria.tables.formats.files import OpenTable, TableLike, is_path, open_table
 from covaria.tables.formats.grid import Held
 from covaria.tables.layout.header import no_rows
 from covaria.tables.notes import Notes, check_losses, make_notes
@@ -50,25 +51,25 @@ class Selection:
     ignore: Sequence[str] = ()
     id: str | None = None
     replicates: str | None = None
-    log: bool = False
 
 
 def open_dataset(
-    table: PathLike,
+    table: TableLike,
     selection: Selection,
     options: ReadOptions,
-    unknown: PathLike | None = None,
+    unknown: TableLike | None = None,
     progress: Progress | None = None,
 ) -> "Dataset":
     """Open a table, and perhaps one of unknowns. `progress` gets bytes read and bytes in all."""
-    if str(table) == str(unknown) == "-":
+    is_same = is_path(table) and is_path(unknown) and str(table) == str(unknown)
+    if is_same and str(table) == "-":
         raise InputError("Standard input can hold the table or the unknowns, not both.")
     parts = (selection.label, selection.id, selection.replicates, *(selection.columns or ()))
     opened = open_table(table, options, [name for name in parts if name is not None])
     others = None
     if unknown is not None:
         wanted = [name for name in opened.names if not names.is_unnamed(name)]
-        is_same_file = opened.paths and str(unknown) == str(table)
+        is_same_file = opened.paths and is_same
         others = open_table(unknown, options if is_same_file else _for_another(options), wanted)
     return Dataset(opened, selection, options, others, progress)
 
@@ -83,20 +84,20 @@ class Dataset:
 
     def __init__(
         self,
-        table: Table,
+        table: OpenTable,
         selection: Selection,
         options: ReadOptions,
-        unknown: Table | None,
+        unknown: OpenTable | None,
         progress: Progress | None,
     ) -> None:
         self.paths = table.paths + (() if unknown is None else unknown.paths)
         self._table, self._unknown, self._progress = table, unknown, progress
         self._selection, self._stored_bytes = selection, table.stored_bytes
-        self._recipe, self._set_aside = _recipe(table, selection, options)
+        self._parts, self._set_aside = _parts(table, selection, options)
         self._absent: set[str] = set()
         # Without a header, a missing column means that the others have moved.
         if unknown is not None and not all(map(names.is_unnamed, table.names)):
-            columns = self._recipe.columns
+            columns = self._parts.columns
             unknown.require(columns if selection.columns else ())
             self._absent = set(columns) - set(names.match(columns, unknown.names))
         sample, self.in_memory = self._read_start()
@@ -104,28 +105,35 @@ class Dataset:
         self._settled: tuple[Facts, Losses] | None = None
         self._pieces: list[Any] | None = None
 
-        facts = self._facts_of(Pass(self._recipe, None, True, len, max).over(sample))
+        facts = self._facts_of(Pass(self._parts, None, True, len, max).over(sample))
         self._find_names(sample, facts)
-        self._plan: Plan | None = None
+        self._features: Features | None = None
         try:
-            self._plan = self._plan_for(facts)
+            self._features = self._features_for(facts)
         except InputError:
             # The start of a large file proves nothing: its labelled rows may come later.
             if self.in_memory:
                 raise
         if self.in_memory:
-            self._settle(facts, Pass(self._recipe, self._plan, False, len, max).over(sample).losses)
+            self._settle(
+                facts, Pass(self._parts, self._features, False, len, max).over(sample).losses
+            )
 
     @property
     def preparation(self) -> Preparation:
         """For a streamed table, this is a forecast until the first `summarise`."""
-        plan = self._plan or self._final()[0]
-        return replace(plan.preparation, id=self._recipe.id)
+        chosen = self._features or self._final()[0]
+        return replace(chosen.preparation, id=self._parts.id)
 
     @property
     def notes(self) -> Notes:
         detected = self._selection.replicates is None
-        return make_notes(*self._final(), self._recipe, self._set_aside, detected=detected)
+        return make_notes(*self._final(), self._parts, self._set_aside, detected=detected)
+
+    @property
+    def classes(self) -> list[str]:
+        chosen, facts, _ = self._final()
+        return sorted(label for label in facts.labels if label not in chosen.respell)
 
     def summarise(
         self,
@@ -140,20 +148,22 @@ class Dataset:
         if self.in_memory:
             return measure(next(self.reference()))
         if self._settled:
-            return self._run(Pass(self._recipe, self._plan, False, measure, merge), mapper).total[0]
-        forecast = self._plan
-        outcome = self._run(Pass(self._recipe, forecast, True, measure, merge), mapper)
+            return self._run(
+                Pass(self._parts, self._features, False, measure, merge), mapper
+            ).total[0]
+        forecast = self._features
+        outcome = self._run(Pass(self._parts, forecast, True, measure, merge), mapper)
         facts = self._facts_of(outcome)
-        self._plan = self._plan_for(facts)
-        if forecast is None or not forecast.prepares_like(self._plan, facts):
-            outcome = self._run(Pass(self._recipe, self._plan, False, measure, merge), mapper)
+        self._features = self._features_for(facts)
+        if forecast is None or not forecast.prepares_like(self._features, facts):
+            outcome = self._run(Pass(self._parts, self._features, False, measure, merge), mapper)
         self._settle(facts, outcome.losses)
         return outcome.total[0]
 
     def reference(self) -> Iterator[Batch]:
         """The complete, labelled rows."""
-        plan = self._final()[0]
-        return self._gathered(reference_rows(*pair, plan)[0] for pair in self._batches())
+        chosen = self._final()[0]
+        return self._gathered(reference_rows(*pair, chosen)[0] for pair in self._batches())
 
     def every_row(self) -> Iterator[Batch]:
         return self._gathered(batch for batch, _ in self._batches())
@@ -180,8 +190,8 @@ class Dataset:
         if len(table.sources) == 1 and isinstance(table.sources[0], Held):
             most = _WIDE_CELLS
         chunks, cells, done = [], 0, 0
-        for chunk in table.chunks(self._recipe.text):
-            chunks.append(self._recipe.parse(chunk))
+        for chunk in table.chunks(self._parts.text):
+            chunks.append(self._parts.parse(chunk))
             cells, done = cells + chunk.frame.height * width, done + chunk.stored_bytes
             forecast = cells * self._stored_bytes / done if done else 0
             is_wordy = self._stored_bytes > _MOST_BYTES_IN_CELL * most
@@ -196,36 +206,38 @@ class Dataset:
 
     def _find_names(self, sample: list[Parsed], facts: Facts) -> None:
         """Look for the id and the replicates column, where the user has not named them."""
-        recipe = self._recipe
+        parts = self._parts
         chunks = [parsed.chunk for parsed in sample]
-        text, counters = name_columns(chunks, recipe.columns, facts, self._set_aside)
+        text, counters = name_columns(chunks, parts.columns, facts, self._set_aside)
         if self._selection.columns:
-            text = {name: cells for name, cells in text.items() if name not in recipe.columns}
-        if recipe.id is None:
-            recipe = replace(recipe, id=roles.find_id(text, counters))
-        if recipe.label is not None and recipe.replicates is None:
+            text = {name: cells for name, cells in text.items() if name not in parts.columns}
+        if parts.id is None:
+            parts = replace(parts, id=roles.find_id(text, counters))
+        if parts.label is not None and parts.replicates is None:
             respell = merge_spellings(facts.labels)
             labels = pl.concat([p.labels.series(respell) for p in sample if p.labels])
-            column, by_class = roles.find_replicates(text, labels, self._selection.id and recipe.id)
-            recipe = replace(recipe, replicates=column, replicates_by_class=by_class)
-        self._recipe = recipe
+            column, by_class = roles.find_replicates(text, labels, self._selection.id and parts.id)
+            parts = replace(parts, replicates=column, replicates_by_class=by_class)
+        self._parts = parts
 
-    def _plan_for(self, facts: Facts) -> Plan:
-        recipe, chosen = self._recipe, bool(self._selection.columns)
-        blank = Preparation((), np.empty(0), recipe.log, recipe.label)
+    def _features_for(self, facts: Facts) -> Features:
+        parts, chosen = self._parts, bool(self._selection.columns)
+        blank = Preparation((), np.empty(0), parts.label)
         where = self._table.where
-        return make_plan(recipe.columns, facts, blank, where, chosen=chosen, absent=self._absent)
+        return choose_features(
+            parts.columns, facts, blank, where, chosen=chosen, absent=self._absent
+        )
 
     def _settle(self, facts: Facts, losses: Losses) -> None:
         check_losses(facts, losses, self._table.where)
         self._settled = facts, losses
 
-    def _final(self) -> tuple[Plan, Facts, Losses]:
+    def _final(self) -> tuple[Features, Facts, Losses]:
         if self._settled is None:
             self.summarise(len, max)
-        assert self._plan is not None
+        assert self._features is not None
         assert self._settled is not None
-        return self._plan, *self._settled
+        return self._features, *self._settled
 
     def _run(self, work: Pass[T], mapper: Mapper | None) -> Outcome[T]:
         if mapper is None:
@@ -249,8 +261,8 @@ class Dataset:
             yield from self._held
             return
         done = 0
-        for chunk in ahead(self._table.chunks(self._recipe.text)):
-            yield self._recipe.parse(chunk)
+        for chunk in ahead(self._table.chunks(self._parts.text)):
+            yield self._parts.parse(chunk)
             done += chunk.stored_bytes
             self._report(done)
 
@@ -260,9 +272,9 @@ class Dataset:
             self._progress(min(done, total), total)
 
     def _batches(self) -> Iterator[tuple[Batch, Parsed]]:
-        plan, offset = self._final()[0], 0
+        chosen, offset = self._final()[0], 0
         for parsed in self._parsed():
-            yield self._recipe.batch(parsed, plan, offset), parsed
+            yield self._parts.batch(parsed, chosen, offset), parsed
             offset += parsed.chunk.frame.height
 
     def _gathered(self, batches: Iterable[Batch]) -> Iterator[Batch]:
@@ -270,9 +282,9 @@ class Dataset:
         return Batch.joined(filled) if self.in_memory else filled
 
 
-def _recipe(
-    table: Table, selection: Selection, options: ReadOptions
-) -> tuple[Recipe, dict[str, str]]:
+def _parts(
+    table: OpenTable, selection: Selection, options: ReadOptions
+) -> tuple[ColumnParts, dict[str, str]]:
     """What to read, and why each other column is set aside."""
     label, id, replicates = (
         None if name is None else table.require([name])[0]
@@ -280,15 +292,15 @@ def _recipe(
     )
     chosen = dict.fromkeys(table.require(selection.columns or ()))
     if label in chosen:
-        raise InputError(f"{label!r} is the label, so it cannot be among the --columns too.")
-    aside = dict.fromkeys(table.names if chosen else (), "not among --columns")
+        raise InputError(
+            f"{label!r} is the label, so it cannot be among the {Option('columns')} too."
+        )
+    aside = dict.fromkeys(table.names if chosen else (), "not among the chosen columns")
     aside |= {name: roles.IDENTIFIER for name in (id, replicates) if name is not None}
     aside = {name: why for name, why in aside.items() if name not in chosen}
-    aside |= dict.fromkeys(table.require(selection.ignore or ()), "named in --ignore")
+    aside |= dict.fromkeys(table.require(selection.ignore or ()), "ignored as asked")
     aside.pop(label or "", None)
     columns = [name for name in chosen or table.names if name not in aside and name != label]
     text = {*aside, *filter(names.names_tag, columns), *([] if label is None else [label])}
-    recipe = Recipe(
-        columns, frozenset(text), label, options.na_label, selection.log, id, replicates
-    )
-    return recipe, aside
+    parts = ColumnParts(columns, frozenset(text), label, options.na_label, id, replicates)
+    return parts, aside

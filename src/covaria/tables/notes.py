@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from covaria.core.errors import InputError, listing
-from covaria.tables.batches import Losses, Recipe
+from covaria.core.wording import Option
+from covaria.tables.batches import ColumnParts, Losses
 from covaria.tables.columns.facts import Facts
+from covaria.tables.columns.features import Features, below_detection
 from covaria.tables.columns.labels import merge_spellings
-from covaria.tables.columns.plan import Plan, below_detection
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,10 @@ class Notes:
 
 
 def make_notes(
-    plan: Plan,
+    chosen: Features,
     facts: Facts,
     losses: Losses,
-    recipe: Recipe,
+    parts: ColumnParts,
     set_aside: Mapping[str, str],
     *,
     detected: bool,
@@ -41,15 +42,15 @@ def make_notes(
         rows=facts.rows,
         reference_rows=facts.reference_rows - losses.rows,
         unlabelled_rows=facts.rows - facts.reference_rows,
-        columns_left_out={**plan.left_out, **set_aside},
+        columns_left_out={**chosen.left_out, **set_aside},
         rows_left_out=losses.rows,
         ids_left_out=losses.ids,
         columns_to_blame=dict(losses.blame.most_common()),
-        below_detection=below_detection(facts, plan),
-        merged_labels=plan.respell,
-        id=recipe.id,
-        replicates=recipe.replicates,
-        replicates_detected=detected and recipe.replicates is not None,
+        below_detection=below_detection(facts, chosen),
+        merged_labels=chosen.respell,
+        id=parts.id,
+        replicates=parts.replicates,
+        replicates_detected=detected and parts.replicates is not None,
         skipped=facts.skipped,
     )
 
@@ -73,5 +74,5 @@ def check_losses(facts: Facts, losses: Losses, where: str) -> None:
     blame = ", ".join(f"{name!r} ({count:,})" for name, count in losses.blame.most_common(8))
     raise InputError(
         f"{where}: leaving out the incomplete rows would lose {harm}. The values are missing in "
-        f"{blame}. Fill them in, or leave those columns out with --ignore."
+        f"{blame}. Fill them in, or leave those columns out with {Option('ignore')}."
     )

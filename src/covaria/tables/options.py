@@ -2,8 +2,22 @@
 
 import codecs
 from dataclasses import dataclass
+from typing import TypedDict
 
 from covaria.core.errors import InputError
+from covaria.core.wording import Option
+
+
+class ReadKeywords(TypedDict, total=False):
+    """The fields of `ReadOptions`, as a function takes them."""
+
+    sheet: str | int | None
+    transpose: bool
+    decimal: str | None
+    na_label: str | None
+    encoding: str | None
+    header: int | None
+    delimiter: str | None
 
 
 @dataclass(frozen=True)
@@ -20,19 +34,25 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
-            raise InputError(f"--decimal is '.' or ',', not {self.decimal!r}.")
+            raise InputError(f"{Option('decimal')} is '.' or ',', not {self.decimal!r}.")
         if self.na_label not in (None, "class", "missing"):
-            raise InputError(f"--na-label is 'class' or 'missing', not {self.na_label!r}.")
+            raise InputError(
+                f"{Option('na_label')} is 'class' or 'missing', not {self.na_label!r}."
+            )
         if self.header is not None and self.header < 0:
-            raise InputError("--header is the number of the line with the names, or 0 for none.")
+            raise InputError(
+                f"{Option('header')} is the number of the line with the names, or 0 for none."
+            )
         mark = self.separator
         if mark is not None and (len(mark.encode()) != 1 or mark in '"\r\n'):
-            raise InputError(f"--delimiter is one character, 'tab' or 'space', not {mark!r}.")
+            raise InputError(
+                f"{Option('delimiter')} is one character, 'tab' or 'space', not {mark!r}."
+            )
         try:
             codecs.encode("", self.encoding or "utf-8").decode(self.encoding or "utf-8")
         except (LookupError, TypeError, ValueError, AttributeError):
             raise InputError(
-                f"--encoding {self.encoding!r} is not known. Try utf-8, cp1252 or utf-16."
+                f"{Option('encoding')} {self.encoding!r} is not known. Try utf-8, cp1252 or utf-16."
             ) from None
 
     @property

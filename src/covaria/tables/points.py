@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 
 from covaria.core.errors import InputError, listing
 from covaria.core.types import Floats
+from covaria.core.wording import Option
 from covaria.lines.spots import find_spots
 from covaria.tables import limits
 from covaria.tables.columns import names
 from covaria.tables.formats import image
-from covaria.tables.formats.files import open_table
+from covaria.tables.formats.files import TableLike, is_path, open_table
+from covaria.tables.formats.frame import WHERE
 from covaria.tables.options import ReadOptions
 from covaria.tables.table import read_with_roles
 
@@ -43,6 +45,7 @@ class PointChoice:
 
 @dataclass(frozen=True, eq=False)
 class Points:
+    source: str
     values: Floats  # a row with a gap is all NaN
     names: tuple[str, ...]
     on_globe: bool  # then the values are latitude and longitude, in that order
@@ -53,7 +56,8 @@ class Points:
     paths: tuple[Path, ...]  # the files that were read
 
 
-def read_points(source: str, choice: PointChoice, options: ReadOptions) -> Points:
+def read_points(given: TableLike, choice: PointChoice, options: ReadOptions) -> Points:
+    source = str(given) if is_path(given) else WHERE
     suffix, picture, by = Path(source).suffix.lower(), None, choice.by
     bookkeeping: dict[str, str] = {}
     paths: tuple[Path, ...] = (Path(source),)
@@ -67,18 +71,18 @@ def read_points(source: str, choice: PointChoice, options: ReadOptions) -> Point
     else:
         # A pipe can be opened only once, and has nothing to overwrite.
         is_pipe = source == "-" or Path(source).is_fifo() or Path(source).is_char_device()
-        table = (
-            None if is_pipe else open_table(source, options, [*choice.columns, *_others(choice)])
-        )
+        table = None if is_pipe else open_table(given, options, [*choice.columns, *_others(choice)])
         paths, header = ((), ()) if table is None else (table.paths, table.names)
-        frame, bookkeeping = _read_table(source, header, choice, options)
+        frame, bookkeeping = _read_table(given, header, choice, options)
 
     def column(name: str) -> pl.Series:
         return frame[names.require([name], frame.columns, source)[0]]
 
     first, last = choice.rows or (1, frame.height)
     if last > frame.height:
-        raise InputError(f"--rows goes up to {last:,}, but {source} has {frame.height:,} rows.")
+        raise InputError(
+            f"{Option('rows')} goes up to {last:,}, but {source} has {frame.height:,} rows."
+        )
     frame = frame[first - 1 : last]
     if suffix == ".gpx" and by is None and frame["track"].n_unique() > 1:
         by = "track"
@@ -87,7 +91,8 @@ def read_points(source: str, choice: PointChoice, options: ReadOptions) -> Point
     limits.check(len(chosen), MOST_COORDINATES, "coordinates", source, "Use covaria pca.")
     if globe and len(chosen) > 2:
         raise InputError(
-            "Latitude and longitude cannot be mixed with other --columns. Name only those two."
+            f"Latitude and longitude cannot be mixed with other {Option('columns')}. Name only "
+            f"those two."
         )
     weights = (
         np.ones(frame.height)
@@ -105,6 +110,7 @@ def read_points(source: str, choice: PointChoice, options: ReadOptions) -> Point
     gaps = ~np.isfinite(values).all(axis=1) | ~np.isfinite(weights)
     values[gaps] = np.nan
     return Points(
+        source,
         values,
         tuple(globe or chosen),
         bool(globe),
@@ -117,7 +123,7 @@ def read_points(source: str, choice: PointChoice, options: ReadOptions) -> Point
 
 
 def _read_table(
-    source: str, header: Sequence[str], choice: PointChoice, options: ReadOptions
+    source: TableLike, header: Sequence[str], choice: PointChoice, options: ReadOptions
 ) -> tuple[pl.DataFrame, dict[str, str]]:
     taken = names.match(_others(choice), header).values()
     # A logger's other columns may hold anything, so they are not parsed.
@@ -147,7 +153,7 @@ def _coordinates(
     if len(chosen) < 2:
         raise InputError(
             f"A line needs 2 or more columns of coordinates, but {source} gives {len(chosen)}. "
-            f"Name them with --columns, from {listing(frame.columns)}."
+            f"Name them with {Option('columns')}, from {listing(frame.columns)}."
         )
     return chosen
 

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Sequence
 from functools import reduce
+from typing import Unpack
 
 import numpy as np
 import polars as pl
@@ -10,27 +11,21 @@ import polars as pl
 from covaria.tables.columns import names, roles
 from covaria.tables.columns.cells import GAP
 from covaria.tables.columns.facts import survey
+from covaria.tables.columns.features import Preparation, stray_word, substitutes
 from covaria.tables.columns.labels import merge_spellings, read_labels
-from covaria.tables.columns.plan import Preparation, stray_word, substitutes
-from covaria.tables.formats.files import PathLike, open_table
+from covaria.tables.formats.files import TableLike, open_table
 from covaria.tables.layout.header import no_rows
-from covaria.tables.options import ReadOptions
+from covaria.tables.options import ReadKeywords, ReadOptions
 
 __all__ = ["ReadOptions", "read_table", "read_with_roles"]
 
 
 def read_table(
-    path: PathLike,
+    path: TableLike,
     *,
     label: str | None = None,
     text: Sequence[str] = (),
-    sheet: str | int | None = None,
-    transpose: bool = False,
-    decimal: str | None = None,
-    na_label: str | None = None,
-    encoding: str | None = None,
-    header: int | None = None,
-    delimiter: str | None = None,
+    **options: Unpack[ReadKeywords],
 ) -> pl.DataFrame:
     """Read a table as a lab saved it, by the rules of the command line.
 
@@ -39,12 +34,11 @@ def read_table(
     column is text, with one spelling for each class and null for an unknown. The columns named
     in `text` are kept as they are written.
     """
-    options = ReadOptions(sheet, transpose, decimal, na_label, encoding, header, delimiter)
-    return read_with_roles(path, options, label=label, text=text)[0]
+    return read_with_roles(path, ReadOptions(**options), label=label, text=text)[0]
 
 
 def read_with_roles(
-    path: PathLike,
+    path: TableLike,
     options: ReadOptions,
     *,
     label: str | None = None,
@@ -66,7 +60,7 @@ def read_with_roles(
     labels = [read_labels(c, labelled[0], options.na_label) if labelled else None for c in chunks]
     numbers = [chunk.numbers(columns) for chunk in chunks]
     surveys = zip(chunks, numbers, labels, strict=True)
-    facts = reduce(operator.add, (survey(c, columns, n, k, log=False) for c, n, k in surveys))
+    facts = reduce(operator.add, (survey(c, columns, n, k) for c, n, k in surveys))
     found = roles.bookkeeping(columns, facts)
     found |= dict.fromkeys(names.uncertainties(columns), "an uncertainty")
 

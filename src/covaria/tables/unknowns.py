@@ -9,8 +9,8 @@ from covaria.tables.batches import Batch, ahead, row_ids
 from covaria.tables.columns import names, roles
 from covaria.tables.columns.cells import GAP, WORD
 from covaria.tables.columns.facts import Facts, survey
-from covaria.tables.columns.plan import Preparation, negative_cell, stray_word
-from covaria.tables.formats.files import PathLike, Table, open_table
+from covaria.tables.columns.features import Preparation, stray_word
+from covaria.tables.formats.files import OpenTable, TableLike, open_table
 from covaria.tables.layout.chunk import Chunk
 from covaria.tables.layout.header import no_rows
 from covaria.tables.options import ReadOptions
@@ -19,7 +19,7 @@ _MOST_NAME_COLUMNS = 30
 
 
 def read_unknowns(
-    table: PathLike, preparation: Preparation, options: ReadOptions, id: str | None = None
+    table: TableLike, preparation: Preparation, options: ReadOptions, id: str | None = None
 ) -> Iterator[Batch]:
     """Every row of a table, with the model's features matched by name, in any order."""
     wanted = [name for name in preparation.features if not names.is_unnamed(name)]
@@ -29,7 +29,7 @@ def read_unknowns(
 
 
 def unknown_batches(
-    table: Table, preparation: Preparation, id: str | None = None
+    table: OpenTable, preparation: Preparation, id: str | None = None
 ) -> Iterator[Batch]:
     features = _find_features(table, preparation)
     taken = {*features, *names.match([preparation.label or ""], table.names).values()}
@@ -40,24 +40,27 @@ def unknown_batches(
         if not chunk.frame.height:
             continue
         if id is None and not offset:
-            facts = survey(chunk, others, chunk.numbers(others), None, log=False)
+            facts = survey(chunk, others, chunk.numbers(others), None)
             id = roles.find_id(*name_columns([chunk], others, facts, {}))
         numbers = chunk.numbers(features)
-        faults = [(numbers.kinds >= WORD, stray_word)]
-        if preparation.log:
-            faults.append((numbers.values < 0, negative_cell))
-        for cells, error in faults:
-            if cells.any():
-                row, column = np.argwhere(cells)[0]
-                raise error(chunk.cite(row, features[column]))
+        for row, column in np.argwhere(numbers.kinds >= WORD)[:1]:
+            raise stray_word(chunk.cite(row, features[column]))
         position = np.arange(offset, offset + chunk.frame.height)
-        yield Batch(preparation.apply(numbers), None, row_ids(chunk, id, position), None, position)
+        yield Batch(
+            preparation.apply(numbers),
+            None,
+            row_ids(chunk, id, position),
+            None,
+            position,
+            tuple(features),
+            ((offset, chunk),),
+        )
         offset += chunk.frame.height
     if not offset:
         raise no_rows(table.where)
 
 
-def _find_features(table: Table, preparation: Preparation) -> list[str]:
+def _find_features(table: OpenTable, preparation: Preparation) -> list[str]:
     """Where neither table has a header, the unknowns may hold just the features, in order."""
     is_bare = all(map(names.is_unnamed, (*table.names, *preparation.features)))
     if is_bare and len(table.names) == len(preparation.features):

@@ -65,7 +65,7 @@ def test_the_row_span_gives_what_the_full_matrices_give(kind):
     new, weights = blobs(5, 60, seed=1)[0], np.arange(len(y)) % 2 + 1.0
     spanned = kind().fit(X, y, weights)
     full = kind().fit_moments(Moments.of_rows(Rows.of(X, y, weights), keep=False))
-    assert spanned.moments_.scatter is None
+    assert spanned.moments_.scatter.span(None)
     close(spanned.distances(new), full.distances(new), 1e-7)
     close(spanned.decision_function(new), full.decision_function(new), 1e-7)
 

@@ -25,7 +25,7 @@ def assert_describes(moments, X, y, weights=None, tolerance=1e-10):
         scatters.append((rows - mean).T * own @ (rows - mean))
     expected = np.sum(scatters, axis=0, keepdims=True) if moments.is_pooled else scatters
     np.testing.assert_allclose(
-        moments.matrices(), expected, atol=tolerance * (1 + np.max(expected))
+        moments.scatter.matrices(), expected, atol=tolerance * (1 + np.max(expected))
     )
 
 

@@ -41,7 +41,7 @@ def test_the_other_cells_settle_an_ambiguous_mark():
 
 @pytest.mark.parametrize("cells", [("1,234", "987"), ("1,234", "1,5", "2.5")])
 def test_a_mark_that_nothing_settles_is_refused(cells):
-    with pytest.raises(InputError, match=r"'1,234'.*--decimal"):
+    with pytest.raises(InputError, match=r"'1,234'.*`decimal"):
         read(*cells)
 
 

@@ -48,7 +48,7 @@ def test_every_dialect_gives_the_same_table(read, content):
 
 def test_the_encoding_option_reads_any_code_page(read):
     assert read("c,x\nБайкал,1\n".encode("cp1251"), encoding="cp1251")["c"] == ["Байкал"]  # noqa: RUF001
-    with pytest.raises(InputError, match="--encoding"):
+    with pytest.raises(InputError, match="`encoding"):
         read(TEXT.encode("utf-16-le"))
 
 
@@ -82,7 +82,7 @@ def test_one_column_may_have_decimal_commas(read):
 @pytest.mark.parametrize("mark", ".,")
 def test_an_ambiguous_mark_is_settled_by_the_option(read, mark):
     text = f"a;b\n1{mark}234;5\n987;6\n"
-    with pytest.raises(InputError, match="--decimal"):
+    with pytest.raises(InputError, match="`decimal"):
         read(text)
     assert read(text, decimal=mark)["a"] == [1.234, 987]
     assert read(text, decimal=".,".replace(mark, ""))["a"] == [1234, 987]

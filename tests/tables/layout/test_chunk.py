@@ -51,7 +51,7 @@ def saved(form):
 def read_in_every_way(path, **options):
     with contextlib.suppress(InputError):
         read_table(path, **options)
-    for selection in (Selection("kind"), Selection(log=True)):
+    for selection in (Selection("kind"), Selection()):
         with contextlib.suppress(InputError):
             data = open_dataset(path, selection, ReadOptions(**options), unknown=path)
             assert np.isfinite(next(data.reference()).values).all()

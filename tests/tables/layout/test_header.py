@@ -118,7 +118,7 @@ def test_summary_rows_between_the_groups_are_no_samples(read):
 
 def test_elements_down_the_side_mean_samples_in_columns(read):
     text = ",s1,s2,s3,s4,s5\n" + "".join(f"{e},1,5,2,4,3\n" for e in ("Rb", "Sr", "Y", "SiO2"))
-    with pytest.raises(InputError, match="--transpose"):
+    with pytest.raises(InputError, match="`transpose"):
         read(text)
 
 
@@ -132,7 +132,7 @@ def test_samples_in_columns_need_and_get_the_transpose_option(read):
         "Title\nCode,A,A,A,B,B,B\nID,a,b,c,d,e,f\nRb,1,2,3,4,5,9\nSr,6,5,4,3,2,2\nY,1,1,2,2,3,1\n"
     )
     for label in (None, "Code"):
-        with pytest.raises(InputError, match="--transpose"):
+        with pytest.raises(InputError, match="`transpose"):
             read(text, label=label)
     assert read(text, transpose=True)["Rb"] == [1, 2, 3, 4, 5, 9]
 

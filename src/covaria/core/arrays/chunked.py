@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial, reduce
-from itertools import accumulate
 from operator import add
 from typing import Any, TypeVar
 
@@ -12,7 +11,7 @@ from covaria.core.arrays.inputs import library_of
 from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError
 
-Summary = TypeVar("Summary")
+Total = TypeVar("Total")
 FAN_IN = 8
 
 
@@ -65,19 +64,18 @@ def _aligned(column: Any, table: Any) -> list[Any]:
 
 
 def _measure_chunk(
-    measure: Callable[[Rows, int], Summary],
+    measure: Callable[[Rows], Total],
     number: int,
-    start: int,
     values: Any,
     labels: Any,
     weights: Any,
-) -> Summary | None:
+) -> Total | None:
     if values.shape[0] == 0 or (weights is not None and not np.any(weights)):
         return None
     try:
-        return measure(Rows.of(values, labels, weights), start)
+        return measure(Rows.of(values, labels, weights))
     except InputError as error:
-        raise InputError(f"In chunk {number}: {error}") from None
+        raise InputError(f"In chunk {number}: {error.message}") from None
 
 
 def _merge(*summaries: Any) -> Any:
@@ -85,22 +83,17 @@ def _merge(*summaries: Any) -> Any:
     return reduce(add, present) if present else None
 
 
-def reduce_chunks(measure: Callable[[Rows, int], Summary], X: Any, y: Any, weights: Any) -> Summary:
-    """The sum of `measure(rows, first row's position)` over the chunks. Only these travel."""
+def reduce_chunks(measure: Callable[[Rows], Total], X: Any, y: Any, weights: Any) -> Total:
+    """The sum of `measure` over the chunks. Only these travel."""
     from dask import delayed
 
     table = _whole_rows(X)
-    # Where the chunks' lengths are unknown, positions need only be distinct.
-    known = hasattr(table, "chunks") and not np.isnan(table.shape[0])
-    starts = accumulate(
-        table.chunks[0][:-1] if known else [2**40] * (table.npartitions - 1), initial=0
-    )
-    chunks = zip(starts, _pieces(table), _aligned(y, table), _aligned(weights, table), strict=True)
+    chunks = zip(_pieces(table), _aligned(y, table), _aligned(weights, table), strict=True)
     task = delayed(partial(_measure_chunk, measure), name="covaria-scan", pure=False)
     level = [task(number, *chunk) for number, chunk in enumerate(chunks)]
     while len(level) > 1:
         level = [delayed(_merge)(*level[at : at + FAN_IN]) for at in range(0, len(level), FAN_IN)]
-    total: Summary | None = level[0].compute()
+    total: Total | None = level[0].compute()
     if total is None:
         raise InputError("The table has no rows, or every weight is zero.")
     return total

@@ -11,9 +11,11 @@ from covaria.core.arrays.blocks import take_rows, to_host
 from covaria.core.arrays.inputs import Names, as_matrix, as_weights
 from covaria.core.arrays.labels import code_type, encode, union
 from covaria.core.errors import InputError
+from covaria.core.records import record
 from covaria.core.types import Array, Floats, Integers, Labels
 
 
+@record("rows", "values classes codes weights features replicates ids")
 @dataclass(frozen=True, eq=False)
 class Rows:
     values: Array
@@ -22,6 +24,7 @@ class Rows:
     weights: Floats | None = None
     features: Names = None
     replicates: Integers | None = None  # equal for repeat readings of one sample
+    ids: Any = None  # a series of the rows' names, for a batch of a table as it was read
 
     @classmethod
     def of(cls, X: Any, y: Any = None, sample_weight: Any = None, replicates: Any = None) -> Self:
@@ -30,13 +33,18 @@ class Rows:
         classes, codes = (None, np.zeros(count, np.uint8)) if y is None else encode(y, count)
         if replicates is not None:
             try:
-                replicates = encode(replicates, count)[1]
+                names, positions = encode(replicates, count)
             except InputError as error:
                 raise InputError(f"In `replicates`: {error}") from None
+            replicates = sample_keys([*map(str, names.tolist())])[positions]
         return cls(values, classes, codes, as_weights(sample_weight, count), features, replicates)
 
     def __len__(self) -> int:
         return len(self.codes)
+
+    @property
+    def width(self) -> int:
+        return int(self.values.shape[1])
 
     @property
     def class_count(self) -> int:
@@ -59,6 +67,7 @@ class Rows:
             codes=self.codes[index],
             weights=None if self.weights is None else self.weights[index],
             replicates=None if self.replicates is None else self.replicates[index],
+            ids=None,
         )
 
     def among(self, classes: Labels | None) -> Self:
@@ -70,6 +79,10 @@ class Rows:
         rows = self if known.all() else self.take(np.flatnonzero(known))
         codes = positions.astype(code_type(len(classes)))[rows.codes]
         return replace(rows, classes=classes, codes=codes)
+
+    def present(self) -> Self:
+        """Without the classes that have no row."""
+        return self if self.classes is None else self.among(self.classes[np.unique(self.codes)])
 
     def sample(self, most: int, seed: int | None = 0) -> Self:
         """About `most` rows at random, with every class well represented."""
@@ -83,6 +96,13 @@ class Rows:
         chances = (wanted / np.maximum(counts, 1)).astype(np.float32)
         draws = np.random.default_rng(seed).random(len(self), np.float32)
         return np.flatnonzero(draws < chances[self.codes])
+
+
+def sample_keys(names: Any) -> Integers:
+    """A number for each sample's name, the same in whatever batch it comes."""
+    import polars as pl
+
+    return np.asarray(pl.Series(names, dtype=pl.String).hash().to_numpy())
 
 
 def joined(parts: Sequence[Rows]) -> Rows:

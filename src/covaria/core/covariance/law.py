@@ -11,15 +11,16 @@ import numpy as np
 from covaria.core.arrays.rows import Rows
 from covaria.core.covariance.metric import Metric, covariances_of, group_scatter
 from covaria.core.covariance.space import Space
+from covaria.core.records import record
 from covaria.core.types import Flags, Floats, Integers, Labels
 
-SAMPLE_ROWS = 2000
 # A group with fewer degrees of freedom says too little of its own spread, and borrows the pooled.
 LEAST_FREEDOM = 4
 # A row within this share of the usual squared distance is at its class's mean, but for rounding.
 AT_MEAN = 1e-14
 
 
+@record("held-out distances", "codes distances refitted weights")
 @dataclass(frozen=True, eq=False)
 class HeldOut:
     """Squared distances of rows to their own class, as if its mean were known exactly."""
@@ -30,8 +31,9 @@ class HeldOut:
     weights: Floats | None = None
 
 
+@record("F law", "scales numerators denominators")
 @dataclass(frozen=True, eq=False)
-class Tail:
+class FLaw:
     """For each class, `squared distance / scale` follows F(numerator, denominator)."""
 
     scales: Floats
@@ -53,11 +55,11 @@ class Tail:
         return self.scales * fdtri(self.numerators, self.denominators, 1 - typicality)
 
 
-def exact_tail(sizes: Floats, freedom: Floats, divisors: Floats, dimension: int) -> Tail:
+def exact_law(sizes: Floats, freedom: Floats, divisors: Floats, dimension: int) -> FLaw:
     """Hotelling's law for a new row, where the covariance is a scatter over `divisors`."""
     denominators = freedom - dimension + 1
     scales = (sizes + 1) / sizes * divisors * dimension / denominators
-    return Tail(scales, np.full(np.shape(scales), float(dimension)), denominators)
+    return FLaw(scales, np.full(np.shape(scales), float(dimension)), denominators)
 
 
 def is_textbook(metric: Metric) -> Flags:
@@ -66,17 +68,14 @@ def is_textbook(metric: Metric) -> Flags:
 
 
 def held_out_distances(
-    space: Space, metric: Metric, rows: Rows | None, classes: Labels, weight_scale: float
-) -> HeldOut | None:
+    space: Space, metric: Metric, rows: Rows, classes: Labels, weight_scale: float
+) -> HeldOut:
     """Leave each of a sample of rows out of its class, by a rank-one downdate."""
-    if rows is None:
-        return None
-    if space.deviations is not None:
-        deviations = space.deviations
+    if space.deviations is not None and space.standardiser.span:
+        rows, deviations = space.standardiser.span.rows, space.deviations
     else:
-        rows = rows.sample(SAMPLE_ROWS)
-        rows = rows.take(np.flatnonzero(rows.frequencies)).among(classes)
-        deviations = space.frame.coordinates(rows.values)[0] - space.means[rows.codes]
+        rows = rows.among(classes)
+        deviations = space.standardiser.coordinates(rows.values)[0] - space.means[rows.codes]
     usable = space.sizes[rows.codes] >= 2
     codes, deviations = rows.codes[usable], deviations[usable]
     groups, inside = metric.groups[codes], np.empty(len(codes))
@@ -90,13 +89,13 @@ def held_out_distances(
     return HeldOut(codes, inside / np.maximum(1 - leverage, 1e-12), refitted=False, weights=copies)
 
 
-def fit_tail(space: Space, metric: Metric, held_out: HeldOut | None) -> Tail:
+def fit_law(space: Space, metric: Metric, held_out: HeldOut | None) -> FLaw:
     covariances = covariances_of(space, metric.groups, metric.pooling, metric.ddof)
     groups = metric.groups
     # Refitted distances are gathered where the rows break the exact law's assumptions.
     textbook = is_textbook(metric) & (held_out is None or not held_out.refitted)
     with np.errstate(divide="ignore"):
-        exact = exact_tail(
+        exact = exact_law(
             space.sizes,
             covariances.freedom[groups],
             1 / covariances.own_weights[groups],
@@ -105,14 +104,14 @@ def fit_tail(space: Space, metric: Metric, held_out: HeldOut | None) -> Tail:
     if textbook.all():
         return exact
     law, inflation = _predicted(space, metric, covariances.own_weights, covariances.pooled_weights)
-    law = Tail(law.scales[groups], law.numerators[groups], law.denominators[groups])
+    law = FLaw(law.scales[groups], law.numerators[groups], law.denominators[groups])
     if held_out is not None:
         owners = groups[held_out.codes]
         distances = held_out.distances * (1 if held_out.refitted else inflation[owners])
         usable = ~textbook[owners] & (distances > AT_MEAN * law.scales[held_out.codes])
         weights = np.ones(len(owners)) if held_out.weights is None else held_out.weights
         law = _corrected(law, held_out.codes[usable], distances[usable], weights[usable])
-    return Tail(
+    return FLaw(
         np.where(textbook[groups], exact.scales, law.scales * (space.sizes + 1) / space.sizes),
         np.where(textbook[groups], exact.numerators, law.numerators),
         np.where(textbook[groups], exact.denominators, law.denominators),
@@ -121,7 +120,7 @@ def fit_tail(space: Space, metric: Metric, held_out: HeldOut | None) -> Tail:
 
 def _predicted(
     space: Space, metric: Metric, own_weights: Floats, pooled_weights: Floats
-) -> tuple[Tail, Floats]:
+) -> tuple[FLaw, Floats]:
     """Each group's law for Gaussian rows, and the part of its scale that standardising adds.
 
     Fitted rows lie too near their class by their leverage t: a new row's distance has their mean
@@ -133,7 +132,7 @@ def _predicted(
     members = np.where(own[:, None, None], scatter / freedom.clip(1)[:, None, None], space.pooled)
     if space.pooled.trace(axis1=1, axis2=2) <= 1e-20:
         ones = np.ones(len(freedom))
-        return Tail(ones * metric.dimension, ones * metric.dimension, ones), ones
+        return FLaw(ones * metric.dimension, ones * metric.dimension, ones), ones
     weights = np.where(own, own_weights, pooled_weights) * (1 - metric.shrinkage)
     freedom = np.where(own, freedom, space.freedom).clip(1)
     sphered = metric.maps @ members @ metric.maps.mT
@@ -148,10 +147,10 @@ def _predicted(
     # A new row is divided by estimated scales, whose inverse squares are too large on average.
     on_floor = metric.floors * np.einsum("gij,gij->g", sphered @ metric.maps, metric.maps)
     inflation = 1 + (on_floor / (first * slack)).clip(0, 1) * 2 / max(space.freedom - 2, 1)
-    return Tail(first / slack * inflation, numerators, denominators), inflation
+    return FLaw(first / slack * inflation, numerators, denominators), inflation
 
 
-def _corrected(law: Tail, codes: Integers, distances: Floats, weights: Floats) -> Tail:
+def _corrected(law: FLaw, codes: Integers, distances: Floats, weights: Floats) -> FLaw:
     """Match the mean and, where it is larger than predicted, the variance of the log distances."""
     from scipy.special import digamma, polygamma
 

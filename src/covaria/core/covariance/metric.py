@@ -5,20 +5,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covaria.core.covariance.space import Frame, Space
+from covaria.core.covariance.space import Space
+from covaria.core.covariance.standardiser import Standardiser
 from covaria.core.errors import InputError
 from covaria.core.lazy import cached_property
 from covaria.core.limits import check_matrices
 from covaria.core.linalg.whitening import AMPLE_FREEDOM, estimate_shrinkage, shrink, whiten
+from covaria.core.records import record
 from covaria.core.scoring.quadratic import Quadratic
 from covaria.core.types import Flags, Floats, Integers, Labels
 
 
+@record("metric", "standardiser dimension means groups maps shrinkage floors pooling ddof")
 @dataclass(frozen=True, eq=False)
 class Metric:
     """Classes of one group share the covariance `(1 - shrinkage) * C + floor * I`."""
 
-    frame: Frame
+    standardiser: Standardiser
     dimension: int
     means: Floats
     groups: Integers  # for each class
@@ -51,14 +54,14 @@ class Metric:
 
         Of redundant columns the earliest count, so that appending a copy changes nothing.
         """
-        frame = self.frame
-        if self.dimension == len(frame.varying):
-            return float(-2 * np.log(frame.inverse_scales[frame.varying]).sum())
-        remainder, total = frame.basis.copy(), 0.0
+        standardiser = self.standardiser
+        if self.dimension == len(standardiser.varying):
+            return float(-2 * np.log(standardiser.inverse_scales[standardiser.varying]).sum())
+        remainder, total = standardiser.basis.copy(), 0.0
         for _ in range(self.dimension):
             lengths = np.linalg.norm(remainder, axis=0)
             column = int(np.argmax(lengths > 1e-5 * lengths.max()))
-            total += 2 * np.log(lengths[column] / frame.inverse_scales[column])
+            total += 2 * np.log(lengths[column] / standardiser.inverse_scales[column])
             unit = remainder[:, column] / lengths[column]
             remainder -= np.outer(unit, unit @ remainder)
         return total
@@ -75,34 +78,38 @@ class Metric:
         spreads: Floats | None = None,
     ) -> Quadratic:
         """Scores `slopes * squared distance + offsets`."""
-        frame, maps = self.frame, self._class_maps
-        if frame.span is None:
-            maps = frame.on_columns(maps)
-            return Quadratic(frame.centre, maps, self.sphered_means, slopes, offsets, spreads)
+        standardiser, maps = self.standardiser, self._class_maps
+        if standardiser.span is None:
+            maps = standardiser.on_columns(maps)
+            return Quadratic(
+                standardiser.centre, maps, self.sphered_means, slopes, offsets, spreads
+            )
         outside = 1 / self.floors[self.groups] if self.has_outside else np.zeros(len(self.groups))
-        spanning = (frame.basis, frame.inverse_scales, outside)
-        return Quadratic(frame.centre, maps, self.sphered_means, slopes, offsets, None, spanning)
+        spanning = (standardiser.basis, standardiser.inverse_scales, outside)
+        return Quadratic(
+            standardiser.centre, maps, self.sphered_means, slopes, offsets, None, spanning
+        )
 
     def sphering_map(self, group: int) -> Floats:
         """A matrix A on the original columns with `A.T @ A` the group's inverse covariance."""
-        inside = self.frame.on_columns(self.maps[group])
+        inside = self.standardiser.on_columns(self.maps[group])
         if not self.has_outside:
             return inside
-        basis = self.frame.basis
+        basis = self.standardiser.basis
         check_matrices(len(self.maps), basis.shape[1])
-        outside = (np.eye(basis.shape[1]) - basis.T @ basis) * self.frame.inverse_scales
+        outside = (np.eye(basis.shape[1]) - basis.T @ basis) * self.standardiser.inverse_scales
         return np.vstack([inside, outside / np.sqrt(self.floors[group])])
 
     def solve(self, deviations: Floats, group: int) -> Floats:
         """Rows of deviations in the original columns, times the group's inverse covariance."""
-        frame = self.frame
-        inside = frame.coordinates(deviations + frame.centre)[0]
+        standardiser = self.standardiser
+        inside = standardiser.coordinates(deviations + standardiser.centre)[0]
         solved = inside @ self.maps[group].T @ self.maps[group]
         if not self.has_outside:
-            return frame.on_columns(solved)
+            return standardiser.on_columns(solved)
         floor = self.floors[group]
-        on_floor: Floats = deviations * frame.inverse_scales**2 / floor
-        return frame.on_columns(solved - inside / floor) + on_floor
+        on_floor: Floats = deviations * standardiser.inverse_scales**2 / floor
+        return standardiser.on_columns(solved - inside / floor) + on_floor
 
 
 class Covariances(NamedTuple):
@@ -186,7 +193,7 @@ def fit_metric(
                 "Raise it, or use 'as-needed'."
             )
     shape = (maps, amounts, floors, pooling, ddof)
-    return Metric(space.frame, space.dimension, space.means, groups, *shape)
+    return Metric(space.standardiser, space.dimension, space.means, groups, *shape)
 
 
 def _textbook_maps(

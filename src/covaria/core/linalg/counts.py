@@ -31,3 +31,10 @@ def is_share(wanted: Wanted) -> bool:
 def fewest_reaching(variances: Floats, amount: float) -> int:
     """The fewest leading variances whose sum is at least `amount`, up to rounding."""
     return min(int(np.searchsorted(variances.cumsum(), amount * (1 - 1e-12))) + 1, len(variances))
+
+
+def count_kept(variances: Floats, wanted: int | float) -> int:
+    """How many of the falling variances a count or a share asks for."""
+    if is_share(wanted):
+        return fewest_reaching(variances, wanted * float(variances.sum()))
+    return min(int(wanted), len(variances))

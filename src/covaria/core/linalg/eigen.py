@@ -1,6 +1,5 @@
 """The one eigendecomposition: it owns order, sign and rank."""
 
-import sys
 from collections.abc import Callable
 
 import numpy as np
@@ -62,9 +61,9 @@ def unsigned_eigen(symmetric: Floats, wanted: int | None = None) -> tuple[Floats
 
 def _rising_pairs(symmetric: Floats, wanted: int | None) -> tuple[Floats, Floats]:
     size = symmetric.shape[-1]
-    # scikit-learn has imported it. A command would lose more by the import than it saves.
-    linalg = sys.modules.get("scipy.linalg")
-    if linalg and wanted and size >= max(SUBSET_SIZE, SUBSET_RATIO * wanted):
+    if wanted and size >= max(SUBSET_SIZE, SUBSET_RATIO * wanted):
+        from scipy import linalg
+
         subset = (size - wanted, size - 1)
         values, vectors = linalg.eigh(symmetric.T, subset_by_index=subset, check_finite=False)
         return values, vectors

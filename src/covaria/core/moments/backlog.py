@@ -3,6 +3,7 @@
 import numpy as np
 
 from covaria.core.moments.moments import Moments
+from covaria.core.moments.summary import Summary
 from covaria.core.types import Array
 
 # Below the first size a scan costs more to set up than a copy does. The others bound what waits.
@@ -14,27 +15,30 @@ SAFE_SQUARES = 1e290
 class Backlog:
     """What it stands for never changes, so a batch that fails leaves the stream as it was."""
 
-    def __init__(self, scanned: Moments, waiting: tuple[Array, ...] = (), size: int = 0) -> None:
-        self.width, self.features = scanned.width, scanned.features
+    def __init__(self, scanned: Summary, waiting: tuple[Array, ...] = (), size: int = 0) -> None:
         self._parts = scanned, waiting, size  # replaced whole, since threads may read at once
 
     @property
-    def moments(self) -> Moments:
+    def summary(self) -> Summary:
         scanned, waiting, _ = self._parts
         if waiting:
-            scanned += Moments.of(np.concatenate(waiting))
+            scanned = _extended(scanned, np.concatenate(waiting))
             self._parts = scanned, (), 0
         return scanned
 
     def with_rows(self, values: Array) -> "Backlog":
         """The stream after these unlabelled rows, which must have its width."""
         if not _may_wait(values):
-            return Backlog(self.moments + Moments.of(values))
+            return Backlog(_extended(self.summary, values))
         scanned, waiting, size = self._parts
         is_full = size >= MOST_BYTES or len(waiting) >= MOST_BATCHES
         if is_full or (waiting and waiting[0].dtype != values.dtype):
-            scanned, waiting, size = self.moments, (), 0
+            scanned, waiting, size = self.summary, (), 0
         return Backlog(scanned, (*waiting, values.copy()), size + values.nbytes)
+
+
+def _extended(summary: Summary, values: Array) -> Summary:
+    return Summary.of_moments(summary.moments + Moments.of(values))
 
 
 def _may_wait(values: Array) -> bool:

@@ -9,11 +9,12 @@ import numpy as np
 
 from covaria.core.arrays.blocks import to_host
 from covaria.core.arrays.rows import Rows
+from covaria.core.arrays.sampling import row_keys
 from covaria.core.arrays.threads import spans
 from covaria.core.moments.moments import Moments
 from covaria.core.types import Integers
 
-# Up to this many values, rows are dealt by their content, and beyond it by their position.
+# Up to this many values, rows are ranked in a way that ignores units; beyond it, by a hash.
 CONTENT_VALUES = 2_000_000
 GATHER_BYTES = 2**24
 
@@ -21,38 +22,54 @@ GATHER_BYTES = 2**24
 def assign_folds(rows: Rows, count: int, seed: int | np.random.Generator | None) -> Integers:
     """Each row's fold: shuffled, stratified, and with repeat readings of a sample together.
 
-    With fewer samples than `count` there are fewer folds.
+    The order of the rows, their units and the names of their classes play no part. With fewer
+    samples than `count` there are fewer folds.
     """
-    units = rows.replicates if rows.replicates is not None else _by_content(rows, count)
-    codes = rows.codes
-    if units is not None:
-        units = np.unique(units, return_inverse=True)[1]
-        codes = np.full(units.max() + 1, rows.class_count, rows.codes.dtype)
-        np.minimum.at(codes, units, rows.codes)
-    order = np.random.default_rng(seed).permutation(len(codes))
-    folds = np.empty(len(codes), np.int32)
-    folds[order[codes[order].argsort(kind="stable")]] = np.arange(len(codes)) % count
-    return folds if units is None else folds[units]
+    units = _units(rows, count)
+    # A class is known by its first unit, and a unit belongs to the first of its classes.
+    firsts = np.full(rows.class_count, len(rows))
+    np.minimum.at(firsts, rows.codes, units)
+    classes = np.full(units.max() + 1, len(rows))
+    np.minimum.at(classes, units, firsts[rows.codes])
+    order = np.random.default_rng(seed).permutation(len(classes))
+    folds = np.empty(len(classes), np.int32)
+    folds[order[classes[order].argsort(kind="stable")]] = np.arange(len(classes)) % count
+    return folds[units]
 
 
-def _by_content(rows: Rows, count: int) -> Integers | None:
-    """Number the rows in a way that ignores their order and units, and joins exact copies."""
-    if len(rows) * rows.values.shape[1] > CONTENT_VALUES:
-        return None
+def _units(rows: Rows, least: int) -> Integers:
+    """Number the samples by their content. Exact copies of a row are one sample."""
+    is_large = len(rows) * rows.width > CONTENT_VALUES
+    keys = row_keys(rows.values) if is_large else _remoteness(rows)
+    # Only equal rows of different classes are told apart by anything else.
+    sizes = np.bincount(rows.codes, rows.frequencies)[rows.codes]
+    order, ranks = np.lexsort((rows.codes, sizes, keys)), np.empty(len(rows), np.intp)
+    ranks[order] = np.arange(len(rows))
+    if rows.replicates is not None:
+        samples = np.unique(rows.replicates, return_inverse=True)[1]
+        firsts = np.full(samples.max() + 1, len(rows))
+        np.minimum.at(firsts, samples, ranks)
+        return firsts.argsort().argsort()[samples]
+    is_new = (np.diff(keys[order]) != 0) | (np.diff(rows.codes[order]) != 0)
+    units = np.append(0, is_new.cumsum())
+    # In a table of a few coded levels, equal rows are different samples.
+    return units[ranks] if units[-1] >= max(least, len(rows) / 5) else ranks
+
+
+def _remoteness(rows: Rows) -> Integers:
+    """The rank of each row's standardised distance from the mean. Rounding breaks no tie."""
     weights = rows.frequencies / rows.frequencies.sum()
     with np.errstate(all="ignore"):
         squares = to_host(rows.values).astype(np.float64)
-        squares -= squares[0].copy()
+        squares -= np.fmax.reduce(squares, axis=0)
+        squares[np.isnan(squares)] = 0
         squares -= weights @ squares
         squares *= squares
         variances = weights @ squares
         keys = squares @ np.divide(1, variances, out=np.zeros_like(variances), where=variances > 0)
-    order = np.lexsort((keys, rows.codes))
-    is_new = (np.diff(keys[order]) > 1e-12 * keys[order[1:]]) | (np.diff(rows.codes[order]) != 0)
-    units = np.empty(len(rows), np.intp)
-    units[order] = np.concatenate([[0], is_new.cumsum()])
-    # In a table of a few coded levels, equal rows are different samples.
-    return units if units.max() >= max(count, len(rows) / 5) else None
+        order, ranks = keys.argsort(), np.empty(len(rows), np.intp)
+        ranks[order] = np.append(0, np.cumsum(np.diff(keys[order]) > 1e-12 * keys[order[1:]]))
+    return ranks
 
 
 def members_of(folds: Integers) -> list[Integers]:
@@ -62,7 +79,7 @@ def members_of(folds: Integers) -> list[Integers]:
 
 def measure_some(rows: Rows, index: Integers, pooled: bool) -> Moments:
     """The moments of the rows at `index`, gathered a bounded number at a time."""
-    step = max(2 * rows.values.shape[1], GATHER_BYTES // (8 * rows.values.shape[1]))
+    step = max(2 * rows.width, GATHER_BYTES // (8 * rows.width))
     parts = (
         Moments.of_rows(rows.take(index[part]), pooled, owned=True)
         for part in spans(len(index), step)
@@ -91,3 +108,15 @@ def complements(
     for inside, outside in ((parts[:half], parts[half:]), (parts[half:], parts[:half])):
         others = measure(outside)
         yield from complements(inside, measure, others if rest is None else rest + others)
+
+
+def training_moments(rows: Rows, tests: Sequence[Integers], pooled: bool) -> Iterator[Moments]:
+    """For each test set, the moments of all other rows."""
+    untested = np.ones(len(rows), bool)
+    untested[np.concatenate(tests)] = False
+    rest = measure_some(rows, np.flatnonzero(untested), pooled) if untested.any() else None
+    if len(tests) == 1 and rest is None:
+        return iter([])
+    if len(tests) <= 20:
+        return complements([measure_some(rows, test, pooled) for test in tests], rest=rest)
+    return complements(tests, lambda some: measure_some(rows, np.concatenate(some), pooled), rest)

@@ -1,35 +1,27 @@
-"""The exact merge of two sets of moments."""
+"""The exact merge of two sets of moments, and its inverse."""
 
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 
 from covaria.core.arrays.labels import union
-from covaria.core.errors import InputError, listing
 from covaria.core.limits import check_matrices
 from covaria.core.types import Floats, Integers, Labels
 
-if TYPE_CHECKING:
-    from covaria.core.moments.moments import Moments
+
+class Statistics(NamedTuple):
+    classes: Labels | None
+    counts: Floats
+    means: Floats
+    scatter: Floats  # a matrix for each class, or one pooled
 
 
-def check_alike(first: "Moments", second: "Moments") -> None:
-    if first.width != second.width:
-        raise InputError(f"Moments of {first.width} and of {second.width} columns cannot merge.")
-    if first.features and second.features and first.features != second.features:
-        raise InputError(
-            f"The columns differ: {listing(first.features)} against {listing(second.features)}. "
-            "Give the same columns in the same order."
-        )
-    if (first.classes is None) != (second.classes is None):
-        raise InputError("Moments with labels cannot merge with moments without them.")
+def merge(first: Statistics, second: Statistics, pooled: bool) -> Statistics:
+    """Scatters add, plus `n1 n2 / (n1 + n2)` times the square of the gap between the means.
 
-
-def merge(
-    first: "Moments", second: "Moments", pooled: bool
-) -> tuple[Labels | None, Floats, Floats, Floats]:
-    """Scatters add, plus `n1 n2 / (n1 + n2)` times the square of the gap between the means."""
-    classes, size = first.classes, len(first.counts)
+    Negative counts and scatter in `second` take its rows out of `first`, and any class they empty.
+    """
+    classes, (size, width) = first.classes, first.means.shape
     ours: slice | Integers = slice(None)
     theirs: slice | Integers = slice(None)
     others = second.classes
@@ -37,20 +29,25 @@ def merge(
         merged = union(classes, others)
         ours, theirs = merged.searchsorted(classes), merged.searchsorted(others)
         classes, size = merged, len(merged)
-    check_matrices(1 if pooled else size, first.width)
-    counts, added, means = np.zeros(size), np.zeros(size), np.empty((size, first.width))
+    check_matrices(1 if pooled else size, width)
+    counts, added, means = np.zeros(size), np.zeros(size), np.empty((size, width))
     counts[ours], added[theirs] = first.counts, second.counts
     means[theirs] = second.means
     means[ours] = first.means
     gaps = np.zeros_like(means)
     gaps[theirs] = second.means - means[theirs]
-    share = added / (counts + added)
+    totals = counts + added
+    left = totals > 1e-9 * counts
+    share = added / np.where(left, totals, np.inf)
     means += gaps * share[:, None]
-    gaps *= np.sqrt(counts * share)[:, None]
-    if pooled:
-        scatter = gaps.T @ gaps + first.matrices(pooled) + second.matrices(pooled)
-    else:
-        scatter = gaps[:, :, None] * gaps[:, None, :]
-        scatter[ours] += first.matrices()
-        scatter[theirs] += second.matrices()
-    return classes, counts + added, means, scatter
+    gaps *= np.sqrt(np.abs(counts * share))[:, None]
+    scatter = (gaps.T @ gaps)[None] if pooled else gaps[:, :, None] * gaps[:, None, :]
+    if second.counts[0] < 0:
+        scatter *= -1
+    scatter[slice(None) if pooled else ours] += first.scatter
+    scatter[slice(None) if pooled else theirs] += second.scatter
+    if classes is None or left.all():
+        return Statistics(classes, totals, means, scatter)
+    return Statistics(
+        classes[left], totals[left], means[left], scatter if pooled else scatter[left]
+    )

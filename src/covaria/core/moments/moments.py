@@ -10,22 +10,23 @@ from covaria.core.arrays.chunked import is_chunked, reduce_chunks
 from covaria.core.arrays.inputs import Names, check_some_weight, refuse_non_finite
 from covaria.core.arrays.labels import encode
 from covaria.core.arrays.rows import Rows, joined
-from covaria.core.errors import InputError
+from covaria.core.errors import InputError, listing
 from covaria.core.lazy import cached_property
 from covaria.core.limits import check_matrices
 from covaria.core.linalg.eigen import EPSILON
-from covaria.core.moments.merge import check_alike, merge
+from covaria.core.moments.merge import Statistics, merge
 from covaria.core.moments.scan import scan
+from covaria.core.moments.scatter import MatrixScatter, RowScatter, Scatter, is_wide
 from covaria.core.moments.span import column_statistics
+from covaria.core.records import record
 from covaria.core.types import Floats, Integers, Labels
 
-# With more columns than this and than rows, the rows are smaller than their scatter.
-WIDE_COLUMNS = 32
 # Whole numbers can sit exactly at their type's last digit, so the rounding that is assumed of a
 # column never exceeds this share of its variance.
 MOST_NOISE = 1e-6
 
 
+@record("moments", "classes counts means scatter row_count features resolution pooled")
 @dataclass(frozen=True, eq=False, repr=False)
 class Moments:
     """All that most methods need to know of a table.
@@ -37,18 +38,15 @@ class Moments:
     classes: Labels | None
     counts: Floats  # each class's total weight
     means: Floats
-    squares: Floats  # each class's sum of squared deviations in each column, or one row if pooled
-    scatter: Floats | None  # a matrix for each class, or one pooled; None where `rows` stand in
-    rows: Rows | None
+    scatter: Scatter
     row_count: int
     features: Names
     resolution: float  # the relative rounding error of the type that the values came in
     pooled: bool  # whether one scatter for all classes was asked for
 
     def __post_init__(self) -> None:
-        for array in (self.counts, self.means, self.squares, self.scatter):
-            if array is not None:
-                array.setflags(write=False)
+        self.counts.setflags(write=False)
+        self.means.setflags(write=False)
 
     @staticmethod
     def of(X: Any, y: Any = None, sample_weight: Any = None, *, pooled: bool = False) -> "Moments":
@@ -57,7 +55,7 @@ class Moments:
         A weight counts as so many copies of its row.
         """
         if is_chunked(X):
-            return reduce_chunks(lambda rows, _: Moments.of_rows(rows, pooled), X, y, sample_weight)
+            return reduce_chunks(lambda rows: Moments.of_rows(rows, pooled), X, y, sample_weight)
         return Moments.of_rows(Rows.of(X, y, sample_weight), pooled)
 
     @staticmethod
@@ -78,12 +76,13 @@ class Moments:
         check_some_weight(rows.weights)
         resolution = float(np.finfo(np.float32).eps) if is_single(rows.values) else EPSILON
         origin = (present, rows.features, resolution, pooled)
-        if width > WIDE_COLUMNS and present <= width if keep is None else keep:
-            kept = _counted(rows, copy=not owned or present < count)
+        if is_wide(present, width) if keep is None else keep:
+            kept = rows if owned and present == count else rows.take(rows.frequencies.nonzero()[0])
+            kept = replace(kept.present(), ids=None)
             counts, means, squares = column_statistics(kept)
             if not np.isfinite(squares.sum()):
                 refuse_non_finite(rows.values, rows.features)
-            return Moments(kept.classes, counts, means, squares, None, kept, *origin)
+            return Moments(kept.classes, counts, means, RowScatter(kept, means, squares), *origin)
         check_matrices(1 if pooled else rows.class_count, width)
         counts, means, scatter = scan(rows, pooled, leading_only)
         classes = rows.classes
@@ -91,7 +90,7 @@ class Moments:
             seen = counts > 0
             classes, counts, means = classes[seen], counts[seen], means[seen]
             scatter = scatter if pooled else scatter[seen]
-        return Moments(classes, counts, means, _diagonals(scatter), scatter, None, *origin)
+        return Moments(classes, counts, means, MatrixScatter(scatter), *origin)
 
     @staticmethod
     def from_statistics(
@@ -121,9 +120,7 @@ class Moments:
         order, pooled = codes.argsort(), len(scatter) < size
         scatter = scatter if pooled else scatter[order]
         origin = (round(counts.sum()), names, EPSILON, pooled)
-        return Moments(
-            found, counts[order], means[order], _diagonals(scatter), scatter, None, *origin
-        )
+        return Moments(found, counts[order], means[order], MatrixScatter(scatter), *origin)
 
     def __repr__(self) -> str:
         classes = "" if self.classes is None else f", {len(self.classes):,} classes"
@@ -132,6 +129,11 @@ class Moments:
     @property
     def width(self) -> int:
         return int(self.means.shape[1])
+
+    @property
+    def squares(self) -> Floats:
+        """Each class's sum of squared deviations in each column, or one row if pooled."""
+        return self.scatter.squares
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -211,7 +213,7 @@ class Moments:
             return self.total().covariance("pooled", ddof=ddof)
         if kind == "class":
             self.require_class_scatter()
-        scatter = self.matrices(pooled=kind == "pooled") * self.weight_scale
+        scatter = self.scatter.matrices(pooled=kind == "pooled") * self.weight_scale
         divisors = self.sizes - ddof
         with np.errstate(invalid="ignore", divide="ignore"):
             if kind == "pooled":
@@ -225,57 +227,24 @@ class Moments:
                 "Make them with Moments.of(X, y, pooled=False)."
             )
 
-    def matrices(self, pooled: bool = False) -> Floats:
-        """The scatter matrices, built now if the rows stand in for them."""
-        if self.rows is not None:
-            return Moments.of_rows(self.rows, pooled, keep=False).matrices()
-        assert self.scatter is not None
-        if pooled and len(self.scatter) > 1:
-            return np.asarray(self.scatter.sum(axis=0, keepdims=True))
-        return self.scatter
-
-    def within_times(self, matrix: Floats) -> Floats:
-        """The pooled scatter times `matrix`, without building the scatter of a wide table."""
-        if self.rows is None:
-            return np.asarray(self.matrices(pooled=True)[0] @ matrix)
-        deviations = self.rows.values - self.means[self.rows.codes]
-        return np.asarray(deviations.T @ (deviations @ matrix * self.rows.frequencies[:, None]))
-
     def total(self) -> "Moments":
         """The moments of the same rows without their labels."""
         if self.classes is None:
             return self
-        count, mean = self.counts.sum(keepdims=True), self.mean[None].copy()
-        offsets = (self.means - mean) * np.sqrt(self.counts)[:, None]
-        squares = self.total_squares[None]
-        merged = replace(self, classes=None, counts=count, means=mean, squares=squares)
-        if self.rows is not None:
-            codes = np.zeros_like(self.rows.codes)
-            return replace(merged, rows=replace(self.rows, classes=None, codes=codes))
-        return replace(merged, scatter=self.matrices(pooled=True) + offsets.T @ offsets)
+        between = (self.means - self.mean) * np.sqrt(self.counts)[:, None]
+        count, scatter = self.counts.sum(keepdims=True), self.scatter.unlabelled(self.mean, between)
+        return replace(self, classes=None, counts=count, means=self.mean[None], scatter=scatter)
 
     def select(self, columns: Integers) -> "Moments":
         """The moments of some of the columns."""
         names = None if self.features is None else tuple(self.features[at] for at in columns)
-        if self.rows is not None:
-            rows = replace(self.rows, values=self.rows.values[:, columns], features=names)
-            return self._of_other(rows)
-        scatter = self.matrices()[:, columns[:, None], columns]
-        return self._with(scatter, means=self.means[:, columns], features=names)
+        scatter = self.scatter.selected(columns)
+        return replace(self, means=self.means[:, columns], scatter=scatter, features=names)
 
     def mapped(self, centre: Floats, matrix: Floats) -> "Moments":
         """The moments of `(X - centre) @ matrix`."""
-        if self.rows is not None:
-            values = (self.rows.values - centre) @ matrix
-            return self._of_other(replace(self.rows, values=values, features=None))
-        scatter = matrix.T @ self.matrices() @ matrix
-        return self._with(scatter, means=(self.means - centre) @ matrix, features=None)
-
-    def _of_other(self, rows: Rows) -> "Moments":
-        return replace(Moments.of_rows(rows, self.pooled), resolution=self.resolution)
-
-    def _with(self, scatter: Floats, **changes: Any) -> "Moments":
-        return replace(self, scatter=scatter, squares=_diagonals(scatter), rows=None, **changes)
+        means, scatter = (self.means - centre) @ matrix, self.scatter.mapped(centre, matrix)
+        return replace(self, means=means, scatter=scatter, features=None)
 
     def __add__(self, other: "Moments") -> "Moments":
         return self.plus(other) if isinstance(other, Moments) else NotImplemented
@@ -286,30 +255,55 @@ class Moments:
             return self
         parts = (self, *others)
         for other in others:
-            check_alike(self, other)
+            self._check_alike(other)
         features = next((part.features for part in parts if part.features), None)
         resolution = max(part.resolution for part in parts)
         pooled = any(part.pooled for part in parts)
-        if len(held := [part.rows for part in parts if part.rows is not None]) == len(parts):
+        held = [part.scatter.rows for part in parts if isinstance(part.scatter, RowScatter)]
+        if len(held) == len(parts):
             rows = replace(joined(held), features=features)
             return replace(Moments.of_rows(rows, pooled, owned=True), resolution=resolution)
-        total = self
+        total = self._statistics(pooled)
         for other in others:
-            classes, counts, means, scatter = merge(total, other, pooled)
-            origin = (total.row_count + other.row_count, features, resolution, pooled)
-            total = Moments(classes, counts, means, _diagonals(scatter), scatter, None, *origin)
-        return total
+            total = merge(total, other._statistics(pooled), pooled)
+        origin = (sum(part.row_count for part in parts), features, resolution, pooled)
+        return Moments(
+            total.classes, total.counts, total.means, MatrixScatter(total.scatter), *origin
+        )
+
+    def minus(self, some: "Moments") -> "Moments":
+        """Without a minority of the rows. Unlike a merge, this costs a few digits."""
+        left = merge(self._statistics(self.pooled), some._statistics(self.pooled, -1), self.pooled)
+        origin = (self.row_count - some.row_count, self.features, self.resolution, self.pooled)
+        return Moments(left.classes, left.counts, left.means, MatrixScatter(left.scatter), *origin)
+
+    def _statistics(self, pooled: bool, sign: int = 1) -> Statistics:
+        scatter = self.scatter.matrices(pooled)
+        scatter = scatter if sign > 0 else -scatter
+        return Statistics(self.classes, sign * self.counts, self.means, scatter)
+
+    def _check_alike(self, other: "Moments") -> None:
+        if self.width != other.width:
+            raise InputError(f"Moments of {self.width} and of {other.width} columns cannot merge.")
+        if self.features and other.features and self.features != other.features:
+            raise InputError(
+                f"The columns differ: {listing(self.features)} against {listing(other.features)}. "
+                "Give the same columns in the same order."
+            )
+        if (self.classes is None) != (other.classes is None):
+            raise InputError("Moments with labels cannot merge with moments without them.")
 
     def __radd__(self, other: int) -> "Moments":
         """Lets `sum` start from 0."""
         return self if isinstance(other, int) and other == 0 else NotImplemented
 
 
-def _diagonals(scatter: Floats) -> Floats:
-    return np.maximum(scatter.diagonal(0, 1, 2), 0.0)
-
-
-def _counted(rows: Rows, copy: bool) -> Rows:
-    """The rows that have weight, with only their own classes."""
-    kept = rows.take(np.flatnonzero(rows.frequencies)) if copy else rows
-    return kept if kept.classes is None else kept.among(kept.classes[np.unique(kept.codes)])
+def classes_of(moments: Moments) -> Labels:
+    if moments.classes is None:
+        raise InputError("A classifier needs labels. Make the moments with Moments.of(X, y).")
+    if len(moments.classes) < 2:
+        raise InputError(
+            f"There is only one class, {listing(moments.classes)}. A classifier needs at least "
+            "two: check the labels."
+        )
+    return moments.classes

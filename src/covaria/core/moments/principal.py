@@ -7,7 +7,7 @@ import numpy as np
 from covaria.core.arrays.blocks import centred_in_workspace, gram
 from covaria.core.arrays.rows import Rows
 from covaria.core.arrays.threads import blas_for, in_parallel, shares, spans
-from covaria.core.linalg.eigen import axis_signs, eigen, unsigned_eigen
+from covaria.core.linalg.eigen import EPSILON, axis_signs, eigen, unsigned_eigen
 from covaria.core.linalg.krylov import block_size, leading_eigen
 from covaria.core.linalg.whitening import whiten
 from covaria.core.moments.moments import MOST_NOISE, Moments
@@ -33,6 +33,12 @@ def rows_suit_iteration(count: int, width: int, wanted: int | None) -> bool:
     return wanted is not None and size >= 80 * block_size(wanted) and count <= 20 * width
 
 
+def column_scales(moments: Moments) -> Floats:
+    """The deviations of unlabelled moments' columns, and 1 where a column is constant."""
+    variances = moments.squares[0] * moments.weight_scale / (moments.sizes[0] - 1)
+    return np.sqrt(np.where(variances > (2 * EPSILON * moments.mean) ** 2, variances, 1.0))
+
+
 class Spectrum:
     """The eigenvalues of the scatter of unlabelled moments, on scaled columns if asked.
 
@@ -41,18 +47,19 @@ class Spectrum:
 
     def __init__(self, moments: Moments, inverse_scales: Floats | None, wanted: int | None) -> None:
         self._span: RowSpan | None = None
-        rows, found = moments.rows, None
-        if rows is not None and wanted and rows_suit_iteration(len(rows), moments.width, wanted):
-            found = _iterate_on_rows(moments, rows, inverse_scales, wanted)
-        if found is None and rows is not None and len(rows) <= moments.width:
-            self._span = RowSpan(rows, moments.means, inverse_scales)
+        span, found = moments.scatter.span(inverse_scales), None
+        count = moments.row_count
+        if span and wanted and rows_suit_iteration(count, moments.width, wanted):
+            found = _iterate_on_rows(moments, span.rows, inverse_scales, wanted)
+        if found is None and span and count <= moments.width:
+            self._span = span
             values, vectors = _solve(self._span.gram(), wanted)
-            if values[: min(wanted or len(rows), len(rows) - 1)][-1] < GRADED * values[0]:
+            if values[: min(wanted or count, count - 1)][-1] < GRADED * values[0]:
                 _, roots, vectors = np.linalg.svd(self._span.root(), full_matrices=False)
                 values = np.where(roots > SPAN_ROOTS * roots[0], roots**2, 0.0)
             found = values, vectors
         if found is None:
-            scatter = moments.matrices()[0]
+            scatter = moments.scatter.matrices()[0]
             if inverse_scales is not None:
                 scatter = scatter * inverse_scales * inverse_scales[:, None]
             found = _solve(scatter, wanted)

@@ -63,8 +63,8 @@ def scan(rows: Rows, pooled: bool, leading_only: bool = False) -> Scan:
 
 def _single_may_suffice(rows: Rows) -> bool:
     """A look at a few rows, to spare a scan that would only be done again."""
-    wanted = 3 * rows.values.shape[1] // 2 + rows.class_count
-    if len(rows) < 20 * wanted or rows.values.shape[1] ** 2 * len(rows) < 1e9:
+    wanted = 3 * rows.width // 2 + rows.class_count
+    if len(rows) < 20 * wanted or rows.width**2 * len(rows) < 1e9:
         return True
     pilot = rows.take(np.arange(0, len(rows), len(rows) // wanted))
     # So few rows understate the least eigenvalue about thirtyfold.

@@ -9,6 +9,7 @@ import numpy as np
 from covaria.core.arrays.blocks import CACHE_BYTES, class_sums
 from covaria.core.arrays.rows import Rows
 from covaria.core.arrays.threads import in_parallel, shares, spans
+from covaria.core.records import record
 from covaria.core.types import Floats
 
 Result = TypeVar("Result")
@@ -52,6 +53,7 @@ def column_statistics(rows: Rows) -> tuple[Floats, Floats, Floats]:
     return counts, means, squares
 
 
+@record("row span", "rows means inverse_scales")
 @dataclass(frozen=True, eq=False)
 class RowSpan:
     """Vectors that span the centred rows, made block by block so that they take no room.

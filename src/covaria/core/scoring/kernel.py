@@ -18,6 +18,7 @@ from covaria.core.arrays.blocks import (
 from covaria.core.arrays.inputs import Names, refuse_non_finite
 from covaria.core.arrays.threads import in_parallel, shares, spans
 from covaria.core.lazy import cached_property
+from covaria.core.records import record
 from covaria.core.types import Array, Floats
 
 BlockFunction: TypeAlias = Callable[[Array], Array]
@@ -40,7 +41,7 @@ def check_finite(scores: Array) -> None:
         raise NotFiniteError
 
 
-class Plan(NamedTuple):
+class Routine(NamedTuple):
     """A kernel's parameters in one precision."""
 
     function: Callable[..., Array]  # of a block, then the parameters
@@ -51,10 +52,10 @@ class Plan(NamedTuple):
 
 class Kernel(Protocol):
     @property
-    def double(self) -> Plan: ...
+    def double(self) -> Routine: ...
 
     @property
-    def single(self) -> Plan:
+    def single(self) -> Routine:
         """In float32 where that is harmless."""
 
 
@@ -116,6 +117,7 @@ def _on_threads(evaluate: BlockFunction, values: Array, step: int, row_operation
     return results
 
 
+@record("linear map", "centre rows offsets spreads units")
 @dataclass(frozen=True, eq=False)
 class Linear:
     """`(x - centre) @ rows.T + offsets`."""
@@ -130,22 +132,22 @@ class Linear:
         squares = np.einsum("kj,kj,j->k", self.rows, self.rows, sizes**2)
         return float((np.sqrt(squares) / self.units).max())
 
-    def _plan(self, precision: Any) -> Plan:
+    def _routine(self, precision: Any) -> Routine:
         near = self._gain(np.abs(self.centre)) < HARMLESS_GAIN[precision]
         anchor = np.zeros_like(self.centre) if near else self.centre.astype(precision)
         lowering = np.einsum("kj,j->k", self.rows, self.centre - anchor) - self.offsets
         rows = self.rows.astype(precision, copy=False)
         parameters = (None if near else anchor, rows, lowering.astype(precision))
-        return Plan(_linear, parameters, sum(rows.shape), rows.size)
+        return Routine(_linear, parameters, sum(rows.shape), rows.size)
 
     @cached_property
-    def double(self) -> Plan:
-        return self._plan(np.float64)
+    def double(self) -> Routine:
+        return self._routine(np.float64)
 
     @cached_property
-    def single(self) -> Plan:
+    def single(self) -> Routine:
         harmless = self._gain(self.spreads) < HARMLESS_GAIN[np.float32]
-        return self._plan(np.float32) if harmless else self.double
+        return self._routine(np.float32) if harmless else self.double
 
 
 def _linear(block: Array, by_column: bool, anchor: Array, rows: Array, lowering: Array) -> Array:

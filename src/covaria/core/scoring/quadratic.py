@@ -8,7 +8,7 @@ import numpy as np
 from covaria.core.arrays.blocks import block_rows, centred_in_workspace, minus, namespace, workspace
 from covaria.core.arrays.threads import spans
 from covaria.core.lazy import cached_property
-from covaria.core.scoring.kernel import HARMLESS_GAIN, Plan, check_finite
+from covaria.core.scoring.kernel import HARMLESS_GAIN, Routine, check_finite
 from covaria.core.types import Array, Floats
 
 PANEL_HEIGHT = 256
@@ -53,7 +53,7 @@ class Quadratic:
             strips.append(tuple(stack[classes] for classes in spans(count, step)))
         return tuple(strips)
 
-    def _plan(self, anchor: Floats) -> Plan:
+    def _routine(self, anchor: Floats) -> Routine:
         zeros = np.zeros((len(self.means), 1))
         shared = None
         if len(self.maps) < len(self.means):
@@ -63,19 +63,19 @@ class Quadratic:
         )
         parameters = (anchor, self.span, self._strips(anchor), shared, slopes, offsets)
         operations = self.maps.size + self.means.size + (self.span[0].size if self.span else 0)
-        return Plan(_quadratic, parameters, 2 * len(self.centre) + 4 * len(zeros), operations)
+        return Routine(_quadratic, parameters, 2 * len(self.centre) + 4 * len(zeros), operations)
 
     @cached_property
-    def double(self) -> Plan:
-        return self._plan(self.centre)
+    def double(self) -> Routine:
+        return self._routine(self.centre)
 
     @cached_property
-    def single(self) -> Plan:
+    def single(self) -> Routine:
         if self.spreads is None or self.span is not None:
             return self.double
         gain = np.einsum("kij,kij,j->ki", self.maps, self.maps, self.spreads**2).max() ** 0.5
         harmless = gain < HARMLESS_GAIN[np.float32]
-        return self._plan(self.centre.astype(np.float32)) if harmless else self.double
+        return self._routine(self.centre.astype(np.float32)) if harmless else self.double
 
 
 def _quadratic(

@@ -14,13 +14,24 @@ from covaria.core.limits import check_matrices
 from covaria.core.linalg.counts import Wanted, check_wanted, fewest_reaching, is_share
 from covaria.core.linalg.eigen import EPSILON, rank_tolerance
 from covaria.core.moments.moments import Moments
-from covaria.core.moments.principal import SINGLE_LEAST_SHARE, Spectrum, rows_suit_iteration
+from covaria.core.moments.principal import (
+    SINGLE_LEAST_SHARE,
+    Spectrum,
+    column_scales,
+    rows_suit_iteration,
+)
+from covaria.core.moments.summary import Summary
+from covaria.core.records import record
 from covaria.core.scoring.kernel import Linear, map_rows
 from covaria.core.types import Array, Floats
+from covaria.models.method import Method, Passes
 
 
+@record("pca", "n_components scale whiten")
 @dataclass(frozen=True)
-class PCARecipe:
+class PCAMethod(Method["PrincipalComponents"]):
+    name, title = "pca", "principal component analysis"
+
     n_components: Wanted = None
     scale: bool = False
     whiten: bool = False
@@ -36,25 +47,32 @@ class PCARecipe:
             else int(self.n_components)
         )
 
-    def fit_rows(self, rows: Rows) -> "PrincipalComponents":
-        """Fit by the quickest scan that is exact enough for the components that are kept."""
-        count, width = rows.values.shape
-        keep = rows_suit_iteration(count, width, self._count) or None
-        leading_only = self.n_components is not None
-        model = self.fit(Moments.of_rows(rows, keep=keep, leading_only=leading_only))
-        may_be_rough = (
-            leading_only and model.moments.resolution > EPSILON and not model.moments.rows
-        )
+    def pools(self, class_count: int, width: int) -> bool:
+        return True
+
+    def sample_size(self, width: int) -> int:
+        return 0
+
+    def scan(self, rows: Rows, is_all: bool) -> Moments:
+        """The quickest scan that may be exact enough for the components that are kept."""
+        keep = (is_all and rows_suit_iteration(len(rows), rows.width, self._count)) or None
+        leading_only = is_all and self.n_components is not None
+        return Moments.of_rows(rows, True, keep=keep, leading_only=leading_only)
+
+    def passes(self, summary: Summary) -> Passes["PrincipalComponents"]:
+        model, moments = self.fit(summary), summary.moments
+        was_quick = summary.rows is not None and self.n_components is not None
+        may_be_rough = was_quick and moments.resolution > EPSILON and not moments.scatter.span(None)
         if may_be_rough and model.variances[-1] < SINGLE_LEAST_SHARE * model.variances[0]:
-            return self.fit(Moments.of_rows(rows))
+            return self.fit((yield self.summarise))
         return model
 
-    def fit(self, moments: Moments) -> "PrincipalComponents":
-        moments = moments.total()
+    def fit(self, summary: Summary) -> "PrincipalComponents":
+        moments = summary.moments.total()
         size = float(moments.sizes[0])
         if size <= 1:
             raise InputError("PCA needs at least 2 rows, but there is only 1 sample.")
-        most = min(moments.width, moments.row_count if moments.rows else round(size))
+        most = min(moments.width, moments.row_count if moments.scatter.span(None) else round(size))
         if (self._count or 0) > most:
             raise InputError(
                 f"{self._count} components were asked for, but {moments.row_count} rows of "
@@ -62,11 +80,9 @@ class PCARecipe:
             )
         per_square = moments.weight_scale / (size - 1)
         variances = moments.squares[0] * per_square
-        scales = None
-        if self.scale:
-            varies = variances > (2 * EPSILON * moments.mean) ** 2
-            scales = np.sqrt(np.where(varies, variances, 1.0))
-            variances = varies.astype(np.float64)
+        scales = column_scales(moments) if self.scale else None
+        if scales is not None:
+            variances = np.round(variances / scales**2)
         with blas_for(moments.width**2 * min(moments.width, moments.row_count)):
             spectrum = Spectrum(moments, None if scales is None else 1 / scales, self._count)
         found, total = spectrum.values * per_square, float(variances.sum())
@@ -85,11 +101,15 @@ class PCARecipe:
         )
 
 
+@record(
+    "principal components",
+    "method moments scales components variances total_variance known_spectrum",
+)
 @dataclass(frozen=True, eq=False)
 class PrincipalComponents:
     """Scores are uncorrelated, and have the `variances`."""
 
-    recipe: PCARecipe
+    method: PCAMethod
     moments: Moments
     scales: Floats | None
     components: Floats
@@ -157,7 +177,7 @@ class PrincipalComponents:
         deviations = np.sqrt(self.variances)
         rows = self.components if self.scales is None else self.components / self.scales
         units = np.where(deviations > 0, deviations, deviations[0] or 1.0)
-        if self.recipe.whiten:
+        if self.method.whiten:
             # A component with no variance scores 0, since any other scale would be arbitrary.
             rows, units = rows * ((deviations > 0) / units)[:, None], np.ones_like(units)
         return Linear(self.moments.mean, rows, np.zeros(len(rows)), self.column_deviations, units)
@@ -167,7 +187,7 @@ class PrincipalComponents:
 
     def inverse_transform(self, scores: Array) -> Array:
         count = scores.shape[1]
-        rows = (self.loadings if self.recipe.whiten else self.components)[:count]
+        rows = (self.loadings if self.method.whiten else self.components)[:count]
         rows = rows if self.scales is None else rows * self.scales
         back = Linear(np.zeros(count), rows.T, self.moments.mean, np.zeros(count))
         return map_rows(scores, back, like_input=True)

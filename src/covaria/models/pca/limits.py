@@ -7,7 +7,7 @@ import numpy as np
 from covaria.core.arrays.blocks import block_rows, minus, to_host
 from covaria.core.arrays.inputs import LARGEST, refuse_non_finite
 from covaria.core.arrays.threads import spans
-from covaria.core.covariance.law import Tail, exact_tail
+from covaria.core.covariance.law import FLaw, exact_law
 from covaria.core.errors import InputError
 from covaria.core.types import Array, Floats
 from covaria.models.pca.components import PrincipalComponents
@@ -30,18 +30,18 @@ class Ellipsoid(NamedTuple):
     radii: Floats
 
 
-def _t_squared_law(model: PrincipalComponents) -> Tail:
+def _t_squared_law(model: PrincipalComponents) -> FLaw:
     size = np.array([model.size])
-    return exact_tail(size, size - 1, size - 1, max(model.rank, 1))
+    return exact_law(size, size - 1, size - 1, max(model.rank, 1))
 
 
-def _q_law(model: PrincipalComponents) -> Tail:
+def _q_law(model: PrincipalComponents) -> FLaw:
     """Box's scaled chi-square from the dropped eigenvalues, allowing for their being estimates."""
     dropped, size, rank = model.spectrum[len(model.variances) :], model.size, model.rank
     total, spare = float(dropped.sum()), size - 1 - rank
     if total == 0 or spare <= 1:
         # The fitted rows show no residual, so any beyond rounding is untypical, if they could have.
-        return Tail(
+        return FLaw(
             np.array([_rounding(model) if spare > 1 else np.inf]), np.ones(1), np.full(1, 1e3)
         )
     unbiased = (
@@ -51,7 +51,7 @@ def _q_law(model: PrincipalComponents) -> Tail:
     effective = np.clip([total**2 / max(unbiased + missed, 1e-300)], 1, model.moments.width - rank)
     # The components absorb part of the fitted rows' noise, and miss as much of a new row's signal.
     mean = total * (size + 1) / size * (size - 1 + rank) / spare
-    return Tail(np.array([mean]), effective, effective * spare)
+    return FLaw(np.array([mean]), effective, effective * spare)
 
 
 def diagnose(model: PrincipalComponents, values: Array) -> Diagnostics:

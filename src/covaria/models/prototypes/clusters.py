@@ -1,4 +1,4 @@
-"""Divide each class into cells, step by step, splitting those where the errors are."""
+"""Divide each class into clusters, step by step, splitting those where the errors are."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,11 +14,11 @@ from covaria.core.errors import InputError
 from covaria.core.linalg.whitening import Shrinkage, shrink, whiten
 from covaria.core.moments.moments import Moments
 from covaria.core.types import Flags, Floats, Integers
-from covaria.models.lda import LDARecipe, LinearModel
+from covaria.models.lda import LDAMethod, LinearModel
 
 GROWTH = 0.3
 LEAST_ROWS = 4
-MOST_CELLS = 2000
+MOST_CLUSTERS = 2000
 LLOYD_ROUNDS = 6
 CLUSTER_SHRINKAGE = 0.7
 RANGE_DEVIATIONS = 3
@@ -27,38 +27,38 @@ CLUMPED_REMAINDER = 0.15
 ROUNDING = 1e-10
 
 
-class Cells(NamedTuple):
+class Clusters(NamedTuple):
     model: LinearModel
     owners: Integers
 
 
-def grow_cells(rows: Rows, shrinkage: Shrinkage, most: int) -> Iterator[Cells]:
-    """Ever finer cells, from one for each class; the last repeats once no split is possible."""
-    cell_of: Integers = rows.codes.astype(np.intp)
+def grow_clusters(rows: Rows, shrinkage: Shrinkage, most: int) -> Iterator[Clusters]:
+    """Ever finer clusters, from one for each class; the last repeats once no split is possible."""
+    cluster_of: Integers = rows.codes.astype(np.intp)
     owners: Integers = np.arange(rows.class_count)
     try:
-        cells = _fit(rows, cell_of, owners, shrinkage)
+        clusters = _fit(rows, cluster_of, owners, shrinkage)
     except InputError:
         return
-    points = _clustering_space(rows, cells.model.moments)
+    points = _clustering_space(rows, clusters.model.moments)
     # A class in two clumps is split with the first: its mean lies where it has no member.
-    clumped = [code for code in owners.tolist() if _is_two_clumps(points[cell_of == code])]
+    clumped = [code for code in owners.tolist() if _is_two_clumps(points[cluster_of == code])]
     while True:
-        yield cells
-        trouble = _trouble(cells, rows, cell_of) * (np.bincount(cell_of) >= LEAST_ROWS)
+        yield clusters
+        trouble = _trouble(clusters, rows, cluster_of) * (np.bincount(cluster_of) >= LEAST_ROWS)
         worst = np.argsort(-trouble, kind="stable")[: max(1, round(GROWTH * len(owners)))]
         chosen, clumped = list(dict.fromkeys([*worst[trouble[worst] > 0].tolist(), *clumped])), []
-        for cell in chosen[: max(0, min(most, MOST_CELLS) - len(owners))]:
-            members = np.flatnonzero(cell_of == cell)
-            cell_of[members[_halve(points[members])]] = len(owners)
-            owners = np.append(owners, owners[cell])
-        if len(owners) > len(cells.owners):
-            cell_of, owners = _settle(points, rows.codes, cell_of, owners)
-            cells = _fit(rows, cell_of, owners, shrinkage)
+        for cluster in chosen[: max(0, min(most, MOST_CLUSTERS) - len(owners))]:
+            members = np.flatnonzero(cluster_of == cluster)
+            cluster_of[members[_halve(points[members])]] = len(owners)
+            owners = np.append(owners, owners[cluster])
+        if len(owners) > len(clusters.owners):
+            cluster_of, owners = _settle(points, rows.codes, cluster_of, owners)
+            clusters = _fit(rows, cluster_of, owners, shrinkage)
 
 
 def _clustering_space(rows: Rows, moments: Moments) -> Floats:
-    """Units are removed, but only partly the shape of the classes, which is what cells follow.
+    """Units are removed, but only partly the shape of the classes, which is what clusters follow.
 
     A column that is nearly always the same would be all outliers if scaled by its deviation.
     """
@@ -69,7 +69,9 @@ def _clustering_space(rows: Rows, moments: Moments) -> Floats:
     points = points[:, moments.total_squares > 0]
     if points.shape[1] >= len(points):
         return np.asarray(points)
-    within = Moments.of_rows(replace(rows, values=points), pooled=True, keep=False).matrices()
+    within = Moments.of_rows(
+        replace(rows, values=points), pooled=True, keep=False
+    ).scatter.matrices()
     shrunk = shrink(within, np.array([CLUSTER_SHRINKAGE]), points.shape[1])[0]
     return np.asarray(points @ whiten(shrunk).maps[0].T)
 
@@ -82,22 +84,22 @@ def _is_two_clumps(points: Floats) -> bool:
     return bool(within.var() < CLUMPED_REMAINDER * along.var())
 
 
-def _fit(rows: Rows, cell_of: Integers, owners: Integers, shrinkage: Shrinkage) -> Cells:
-    codes = cell_of.astype(code_type(len(owners)))
+def _fit(rows: Rows, cluster_of: Integers, owners: Integers, shrinkage: Shrinkage) -> Clusters:
+    codes = cluster_of.astype(code_type(len(owners)))
     moments = Moments.of_rows(replace(rows, classes=np.arange(len(owners)), codes=codes), True)
-    return Cells(LDARecipe("equal", shrinkage).fit(moments), owners)
+    return Clusters(LDAMethod("equal", shrinkage).fit_moments(moments), owners)
 
 
-def _trouble(cells: Cells, rows: Rows, cell_of: Integers) -> Floats:
-    """For each cell, how far its rows are, in sum, from being clearly right."""
+def _trouble(clusters: Clusters, rows: Rows, cluster_of: Integers) -> Floats:
+    """For each cluster, how far its rows are, in sum, from being clearly right."""
     margins = np.empty(len(rows))
-    for part in spans(len(rows), max(1, 2**18 // len(cells.owners))):
-        scores = cells.model.scores(rows.values[part])
-        own = cells.owners == rows.codes[part, None]
+    for part in spans(len(rows), max(1, 2**18 // len(clusters.owners))):
+        scores = clusters.model.scores(rows.values[part])
+        own = clusters.owners == rows.codes[part, None]
         margins[part] = np.where(own, scores, -np.inf).max(axis=1)
         margins[part] -= np.where(own, -np.inf, scores).max(axis=1)
     softness = max(float(np.median(np.abs(margins))), 1e-12)
-    return np.bincount(cell_of, np.exp(-np.logaddexp(0, margins / softness))).astype(np.float64)
+    return np.bincount(cluster_of, np.exp(-np.logaddexp(0, margins / softness))).astype(np.float64)
 
 
 def _halve(points: Floats) -> Flags:
@@ -128,15 +130,15 @@ def _halve(points: Floats) -> Flags:
 
 
 def _settle(
-    points: Floats, codes: Integers, cell_of: Integers, owners: Integers
+    points: Floats, codes: Integers, cluster_of: Integers, owners: Integers
 ) -> tuple[Integers, Integers]:
-    """Lloyd's rounds inside each class. Cells are renumbered by class, and empty ones go."""
-    settled = np.empty_like(cell_of)
+    """Lloyd's rounds inside each class. Clusters are renumbered by class, and empty ones go."""
+    settled = np.empty_like(cluster_of)
     counts: list[int] = []
     for code in range(owners.max() + 1):
         members = np.flatnonzero(codes == code)
         own = points[members] - points[members[0]]
-        local = _renumbered(cell_of[members])
+        local = _renumbered(cluster_of[members])
         for _ in range(LLOYD_ROUNDS if local.any() else 0):
             sizes = np.bincount(local)
             centres = class_sums(own, local, np.ones(len(own)), len(sizes)) / sizes[:, None]

@@ -1,28 +1,31 @@
-"""Nearest-prototype classification, in the space where the prototypes' cells are spheres."""
+"""Nearest-prototype classification, in the space where the prototypes' clusters are spheres."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice, pairwise
 from numbers import Integral
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from covaria.core.arrays.blocks import namespace, to_host
 from covaria.core.arrays.rows import Rows
+from covaria.core.covariance.law import FLaw
 from covaria.core.errors import InputError
 from covaria.core.lazy import cached_property
 from covaria.core.linalg.whitening import Shrinkage, check_shrinkage
 from covaria.core.moments.folds import assign_folds
-from covaria.core.moments.moments import Moments
+from covaria.core.moments.moments import classes_of
+from covaria.core.moments.summary import Summary
+from covaria.core.records import record
 from covaria.core.scoring.kernel import BlockFunction, Linear
 from covaria.core.types import Array, Flags, Floats, Integers
-from covaria.models.classifier import Classifier, Recipe, classes_of
-from covaria.models.lda import LDARecipe, LinearModel
-from covaria.models.prototypes.clusters import Cells, grow_cells
+from covaria.models.classifier import Classifier
+from covaria.models.lda import LDAMethod, LinearModel
+from covaria.models.method import TUNING_ROWS, Method, sample_rows
+from covaria.models.prototypes.clusters import Clusters, grow_clusters
 
-SAMPLE_ROWS = 40_000
 FOLDS = 5
 # Growth stops after this many steps in a row that gain nothing on the held-out rows.
 PATIENCE = 5
@@ -30,8 +33,11 @@ PATIENCE = 5
 PROOF_TO_START, PROOF_TO_GO_ON = 1.5, 0.7
 
 
+@record("prototypes", "max_prototypes shrinkage random_state")
 @dataclass(frozen=True)
-class PrototypeRecipe(Recipe):
+class PrototypeMethod(Method["PrototypeModel"]):
+    name, title = "prototypes", "nearest prototypes"
+
     max_prototypes: int | None = None
     shrinkage: Shrinkage = "as-needed"
     random_state: int | None = 0
@@ -44,38 +50,43 @@ class PrototypeRecipe(Recipe):
             )
 
     @property
-    def needs_rows(self) -> bool:
+    def tunes(self) -> bool:
         return True
 
     def pools(self, class_count: int, width: int) -> bool:
         return True
 
-    def fit(self, moments: Moments, rows: Rows | None = None) -> "PrototypeModel":
+    def sample_size(self, width: int) -> int:
+        return sample_rows(TUNING_ROWS, 2**27, width)
+
+    def within(self, width: int) -> Method[Any]:
+        """Prototypes need rows, so they give way to the class means."""
+        return LDAMethod("equal")
+
+    def fit(self, summary: Summary) -> "PrototypeModel":
+        moments = summary.moments
         classes = classes_of(moments)
-        if rows is None:
-            raise InputError("Prototypes are chosen from rows; moments alone are not enough.")
         if self.max_prototypes is not None and self.max_prototypes < len(classes):
             raise InputError(
                 f"max_prototypes is {self.max_prototypes}, but each of the {len(classes)} classes "
                 "needs a prototype."
             )
-        rows = rows.sample(SAMPLE_ROWS, self.random_state).among(classes)
-        rows = rows.take(np.arange(len(rows)))
+        rows = summary.sample
         steps, held_out = self._choose_steps(rows)
-        inner = LDARecipe("equal", self.shrinkage)
+        inner = LDAMethod("equal", self.shrinkage)
         if steps == 0:
-            cells = Cells(inner.fit(moments, rows), np.arange(len(classes)))
+            clusters = Clusters(inner.fit(summary), np.arange(len(classes)))
         else:
-            cells = next(islice(self._grow(rows), steps, None))
-        model = PrototypeModel(self, moments, *cells)
+            clusters = next(islice(self._grow(rows), steps, None))
+        model = PrototypeModel(self, moments, *clusters)
         # With few rows, a fold's model is so much worse that it would overstate the tail.
-        is_scarce = len(rows) < 25 * cells.model.metric.dimension
+        is_scarce = len(rows) < 25 * clusters.model.metric.dimension
         if not len(held_out) or (steps == 0 and is_scarce and rows.replicates is None):
             return model
         return model.calibrated(np.zeros(len(held_out), np.intp), held_out)
 
-    def _grow(self, rows: Rows) -> Iterator[Cells]:
-        return grow_cells(rows, self.shrinkage, self.max_prototypes or len(rows))
+    def _grow(self, rows: Rows) -> Iterator[Clusters]:
+        return grow_clusters(rows, self.shrinkage, self.max_prototypes or len(rows))
 
     def _choose_steps(self, rows: Rows) -> tuple[int, Floats]:
         """The fewest steps of growth that no more steps clearly beat on held-out rows.
@@ -134,15 +145,19 @@ def _at_chance(right: Flags, rows: Rows) -> bool:
     return bool(right.mean() < np.bincount(rows.codes).max() / len(rows) + 0.2)
 
 
-def _scored(growth: Iterator[Cells], test: Rows) -> Iterator[tuple[Flags, Floats]]:
-    for cells in growth:
-        distances = cells.model.mahalanobis(test.values, per_class(cells.owners, "min"))
+def _scored(growth: Iterator[Clusters], test: Rows) -> Iterator[tuple[Flags, Floats]]:
+    for clusters in growth:
+        distances = clusters.model.mahalanobis(test.values, per_class(clusters.owners, "min"))
         yield distances.argmin(axis=1) == test.codes, distances[np.arange(len(test)), test.codes]
 
 
 def per_class(owners: Integers, extreme: str) -> BlockFunction:
     """Reduce a column for each prototype to the "min" or "max" for each class."""
-    return partial(_reduced, np.searchsorted(owners, np.arange(owners[-1] + 2)).tolist(), extreme)
+    return partial(_reduced, _bounds(owners), extreme)
+
+
+def _bounds(owners: Integers) -> list[int]:
+    return [*np.searchsorted(owners, np.arange(owners[-1] + 2)).tolist()]
 
 
 def _reduced(bounds: list[int], extreme: str, block: Array) -> Array:
@@ -152,16 +167,13 @@ def _reduced(bounds: list[int], extreme: str, block: Array) -> Array:
     return xp.stack([getattr(xp, extreme)(block[:, a:b], axis=1) for a, b in pairwise(bounds)]).T
 
 
+@record("prototype model", "method moments clusters owners")
 @dataclass(frozen=True, eq=False)
 class PrototypeModel(Classifier):
     """A row takes the class of the prototype that is nearest after `transform`."""
 
-    cells: LinearModel  # LDA with equal priors, whose classes are the prototypes' cells
+    clusters: LinearModel  # LDA with equal priors, whose classes are the prototypes' clusters
     owners: Integers  # each prototype's class, in rising order
-
-    @property
-    def gaussian(self) -> LinearModel:
-        return self.cells
 
     @cached_property
     def _largest(self) -> BlockFunction:
@@ -169,36 +181,45 @@ class PrototypeModel(Classifier):
 
     def scores(self, values: Array, finish: BlockFunction | None = None) -> Array:
         if finish is None:
-            return self.cells.scores(values, self._largest)
-        return self.cells.scores(values, lambda block: finish(self._largest(block)))
+            return self.clusters.scores(values, self._largest)
+        return self.clusters.scores(values, lambda block: finish(self._largest(block)))
 
     def mahalanobis(self, values: Array) -> Array:
-        return self.cells.mahalanobis(values, per_class(self.owners, "min"))
+        return self.clusters.mahalanobis(values, per_class(self.owners, "min"))
 
-    def typicality(self, values: Array, codes: Integers | None = None) -> Array:
-        if codes is None:
-            return self._largest(self.cells.typicality(values))
-        return self.cells.typicality(values, self._nearest_own(values, codes))
+    def typicality(self, values: Array) -> Array:
+        return self._largest(self.clusters.typicality(values))
+
+    def laws(self, values: Floats) -> FLaw:
+        """For each row and class, that of the class's nearest prototype."""
+        scores, bounds = self.clusters.scores(values), _bounds(self.owners)
+        nearest = np.stack([a + scores[:, a:b].argmax(axis=1) for a, b in pairwise(bounds)], axis=1)
+        return FLaw(*(term[nearest] for term in vars(self.clusters.law).values()))
+
+    def describe(self) -> list[str]:
+        return [f"It has {len(self.owners):,} prototypes.", *self.clusters.describe()[:-1]]
+
+    def settings(self) -> dict[str, Any]:
+        return self.clusters.settings()
 
     def _nearest_own(self, values: Array, codes: Integers) -> Integers:
-        scores = to_host(self.cells.scores(values))
+        scores = to_host(self.clusters.scores(values))
         return np.asarray(np.where(self.owners == codes[:, None], scores, -np.inf).argmax(axis=1))
 
-    def pulls(self, values: Floats, codes: Integers) -> tuple[Floats, Floats]:
-        return self.cells.pulls(values, self._nearest_own(values, codes))
+    def gradients(self, values: Floats, codes: Integers) -> tuple[Floats, Floats]:
+        return self.clusters.gradients(values, self._nearest_own(values, codes))
 
     def calibrated(self, codes: Integers, distances: Floats, weights: Floats | None = None) -> Self:
-        largest = np.full(len(codes), self.cells.moments.counts.argmax())
-        return replace(self, cells=self.cells.calibrated(largest, distances, weights))
+        largest = np.full(len(codes), self.clusters.moments.counts.argmax())
+        return replace(self, clusters=self.clusters.calibrated(largest, distances, weights))
 
     def marginal(self, columns: Integers) -> Classifier:
-        cells = self.cells.marginal(columns)
-        assert isinstance(cells, LinearModel)
-        return PrototypeModel(self.recipe, self.moments.select(columns), cells, self.owners)
+        clusters: Any = self.clusters.marginal(columns)
+        return PrototypeModel(self.method, self.moments.select(columns), clusters, self.owners)
 
     @property
     def feature_kernel(self) -> Linear:
-        return self.cells.feature_kernel
+        return self.clusters.feature_kernel
 
     def transform(self, values: Array) -> Array:
-        return self.cells.transform(values)
+        return self.clusters.transform(values)

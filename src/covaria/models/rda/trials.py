@@ -42,7 +42,7 @@ def try_grid(
         return None
     rows = rows.sample(max(200, int(4e6 / (len(amounts) * class_count))))
     space = space_of(training, pooled=min(poolings) == 1, textbook=amounts == [0])
-    inside, outside = space.frame.coordinates(rows.values)
+    inside, outside = space.standardiser.coordinates(rows.values)
     shares = priors_for(priors, training)
     log_priors = np.log(np.maximum(shares, 1e-300))[:, None, None]
     weights = rows.frequencies * (shares * training.total_count / training.counts)[rows.codes]

@@ -1,24 +1,22 @@
 """The regularised discriminant: pooling and shrinkage chosen on fold moments."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from covaria.core.arrays.blocks import to_host
-from covaria.core.arrays.inputs import check_some_weight
-from covaria.core.arrays.rows import Rows
 from covaria.core.arrays.threads import in_parallel
 from covaria.core.errors import InputError
 from covaria.core.linalg.whitening import check_shrinkage
-from covaria.core.moments.folds import assign_folds, measure_some, members_of, merged
-from covaria.core.moments.moments import Moments
+from covaria.core.moments.folds import assign_folds, members_of
+from covaria.core.moments.moments import Moments, classes_of
+from covaria.core.moments.summary import Summary
+from covaria.core.records import record
 from covaria.core.types import Integers
-from covaria.models.classifier import Recipe, classes_of
 from covaria.models.gaussian import Gaussian
+from covaria.models.method import Method
 from covaria.models.priors import Priors, priors_by_class
-from covaria.models.qda import QDARecipe
+from covaria.models.qda import QDAMethod
 from covaria.models.rda.temperature import HeldOutOdds, temperature
 from covaria.models.rda.trials import Trial, choose, try_grid
 
@@ -43,14 +41,12 @@ SCARCE_TIE_ERRORS, SCARCE_COARSE_OPERATIONS = 2.0, 2e6
 MOST_CLASSES, MOST_VALUES, MOST_OPERATIONS = 300, 8e6, 1e10
 
 
-class Fold(NamedTuple):
-    moments: Moments
-    rows: Rows  # all of the fold's rows, or a sample
-
-
+@record("rda", "pooling shrinkage priors random_state")
 @dataclass(frozen=True)
-class TunedRecipe(Recipe):
+class RDAMethod(Method[Gaussian]):
     """Each dial is "tuned", a fixed setting, or a sequence of numbers to choose among."""
+
+    name, title = "rda", "regularised discriminant analysis"
 
     pooling: Any = "tuned"
     shrinkage: Any = "tuned"
@@ -61,9 +57,9 @@ class TunedRecipe(Recipe):
         if not (self.poolings and self.shrinkages):
             raise InputError("Give at least one value of pooling and of shrinkage to try.")
         for pooling in self.poolings:
-            QDARecipe(pooling=pooling)
+            QDAMethod(pooling=pooling)
         for shrinkage in self.shrinkages:
-            QDARecipe(shrinkage=shrinkage)
+            QDAMethod(shrinkage=shrinkage)
         if len(self.shrinkages) > 1 and any(isinstance(each, str) for each in self.shrinkages):
             raise InputError("The amounts of shrinkage to choose among must be numbers.")
 
@@ -76,57 +72,24 @@ class TunedRecipe(Recipe):
         return _grid(self.shrinkage, SHRINKAGES)
 
     @property
-    def needs_rows(self) -> bool:
+    def tunes(self) -> bool:
         return len(self.poolings) * len(self.shrinkages) > 1
 
     def pools(self, class_count: int, width: int) -> bool:
         return self.poolings == (1,) or (1 in self.poolings and _too_large(class_count, width))
 
-    def fit_rows(self, rows: Rows) -> Gaussian:
-        if not self.needs_rows:
-            return self.fit(self.scan(rows), rows)
-        divisions = self._divide(rows)
-        return self.fit_folds(merged([fold.moments for fold in divisions[0]]), divisions, rows)
-
-    def fit(self, moments: Moments, rows: Rows | None = None) -> Gaussian:
-        if not self.needs_rows:
-            return self.fit_folds(moments, [], rows)
-        if rows is None:
+    def fit(self, summary: Summary) -> Gaussian:
+        priors = priors_by_class(self.priors, classes_of(summary.moments))
+        method = QDAMethod(priors, self.shrinkages[0], pooling=max(self.poolings))
+        if not self.tunes:
+            return method.fit(summary)
+        if summary.rows is None:
             raise InputError("Tuning needs rows. To fit from moments, give pooling and shrinkage.")
-        return self.fit_folds(moments, self._divide(rows), rows)
+        method, divisor = self._tuned(method, summary)
+        return replace(method.fit(summary), temperature=divisor)
 
-    def fit_folds(
-        self, moments: Moments, divisions: Sequence[Sequence[Fold]], rows: Rows | None
-    ) -> Gaussian:
-        """Each of `divisions` parts the same rows into folds."""
-        priors = priors_by_class(self.priors, classes_of(moments))
-        recipe = QDARecipe(priors, self.shrinkages[0], pooling=max(self.poolings))
-        if not self.needs_rows:
-            return recipe.fit(moments, rows)
-        recipe, divisor = self._tuned(recipe, moments, divisions)
-        return replace(recipe.fit(moments, rows), temperature=divisor)
-
-    def _divide(self, rows: Rows) -> list[list[Fold]]:
-        check_some_weight(rows.weights)
-        try:
-            counted = (
-                rows if rows.frequencies.all() else rows.take(np.flatnonzero(rows.frequencies))
-            )
-            width = rows.values.shape[1]
-            count = counted.frequencies.sum()
-            is_noisy = count <= REPEATED_ROWS and count <= 10 * _varying_columns(counted)
-            random, pooled = (
-                np.random.default_rng(self.random_state),
-                self.pools(rows.class_count, width),
-            )
-            return [_folds(counted, random, pooled) for _ in range(REPEATS if is_noisy else 1)]
-        except ValueError:
-            self.scan(rows)  # It fails too, and names a bad row by its place in the whole table.
-            raise
-
-    def _tuned(
-        self, recipe: QDARecipe, moments: Moments, divisions: Sequence[Sequence[Fold]]
-    ) -> tuple[QDARecipe, float]:
+    def _tuned(self, method: QDAMethod, summary: Summary) -> tuple[QDAMethod, float]:
+        moments, rows = summary.moments, summary.sample
         size = min(moments.width, moments.row_count)
         only_pooled = moments.is_pooled or self.pools(len(moments.counts), size)
         poolings = [1.0] if only_pooled else sorted(self.poolings, reverse=True)
@@ -135,38 +98,29 @@ class TunedRecipe(Recipe):
         if self.poolings == POOLINGS and len(moments.counts) * size**3 > affordable:
             poolings = poolings[::2]
         amounts = [check_shrinkage(amount) for amount in self.shrinkages]
-        tasks = [(folds, fold) for folds in divisions if len(folds) > 1 for fold in folds]
+        count, random = moments.total_count, np.random.default_rng(self.random_state)
+        is_noisy = count <= REPEATED_ROWS and count <= 10 * np.count_nonzero(moments.total_squares)
+        repeats, step = REPEATS if is_noisy else 1, -(-len(rows) // SCORED_ROWS)
+        tasks: list[tuple[Moments, Integers]] = []
+        for _ in range(repeats):
+            tests = members_of(assign_folds(rows, FOLDS, random))
+            tasks += zip(summary.without(tests, only_pooled), tests, strict=False)
 
-        def try_without(task: tuple[Sequence[Fold], Fold]) -> tuple[Trial, HeldOutOdds] | None:
-            training = merged([other.moments for other in task[0] if other is not task[1]])
-            return try_grid(training, task[1].rows, recipe.priors, poolings, amounts)
+        def try_without(task: tuple[Moments, Integers]) -> tuple[Trial, HeldOutOdds] | None:
+            return try_grid(task[0], rows.take(task[1][::step]), method.priors, poolings, amounts)
 
         each = size**2 * (moments.row_count + 10 * size * len(poolings))
         if not (tried := [*filter(None, in_parallel(try_without, tasks, each * len(tasks)))]):
-            fallback = "as-needed" if len(amounts) > 1 else recipe.shrinkage
-            return replace(recipe, pooling=poolings[0], shrinkage=fallback), 1.0
-        held = [fold.rows for fold in divisions[0]]
-        copies = len(divisions) * sum(map(len, held)) / sum(rows.sample_count for rows in held)
+            fallback = "as-needed" if len(amounts) > 1 else method.shrinkage
+            return replace(method, pooling=poolings[0], shrinkage=fallback), 1.0
+        copies = repeats * len(rows) / rows.sample_count
         errors = SCARCE_TIE_ERRORS if is_scarce else TIE_ERRORS
         trials, odds = zip(*tried, strict=True)
         trial = Trial(*map(np.concatenate, zip(*trials, strict=True)))
         pooling, amount = choose(trial, copies, errors)
-        tuned = replace(recipe, pooling=float(poolings[pooling]), shrinkage=amounts[amount])
+        tuned = replace(method, pooling=float(poolings[pooling]), shrinkage=amounts[amount])
         chosen = [fold._replace(scores=fold.scores[pooling, amount]) for fold in odds]
         return tuned, temperature(chosen, copies)
-
-
-def _folds(rows: Rows, random: np.random.Generator, pooled: bool) -> list[Fold]:
-    def fold(index: Integers) -> Fold:
-        moments, step = measure_some(rows, index, pooled), -(-len(index) * FOLDS // SCORED_ROWS)
-        return Fold(moments, moments.rows or rows.take(index[::step]))
-
-    return [fold(index) for index in members_of(assign_folds(rows, FOLDS, random))]
-
-
-def _varying_columns(rows: Rows) -> int:
-    values = to_host(rows.values)
-    return int((values != values[0]).any(axis=0).sum())
 
 
 def _grid(setting: Any, default: tuple[float, ...]) -> tuple[Any, ...]:

@@ -10,11 +10,11 @@ from covaria.core.arrays.inputs import as_matrix
 from covaria.core.errors import InputError, listing
 from covaria.core.moments.moments import Moments
 from covaria.core.types import Floats
+from covaria.core.wording import natural_order
 from covaria.fitting.assignment import assign
 from covaria.models.classifier import Classifier
-from covaria.models.pca.components import PCARecipe
+from covaria.models.pca.components import PCAMethod
 from covaria.models.prototypes.model import PrototypeModel
-from covaria.report.document import natural_order
 from covaria.report.plots.scores import draw_prototypes
 from covaria.report.plots.style import (
     COLOURS,
@@ -60,7 +60,7 @@ def regions(
         )
     class_dots(key, values_for(classifier, X), y, ids)
     if isinstance(model, PrototypeModel):
-        draw_prototypes(key, model, model.cells.moments.means)
+        draw_prototypes(key, model, model.clusters.moments.means)
     if unknown is not None:
         unknown_dots(key, values_for(classifier, unknown), unknown_ids)
     (left, right), (bottom, top) = key.ax.get_xlim(), key.ax.get_ylim()
@@ -150,9 +150,7 @@ def distances(
         complete = ~np.isnan(values).any(axis=1, keepdims=True)
         points = np.where(complete, to_both(np.where(complete, values, 0)), np.nan)
         unknown_dots(key, points, unknown_ids)
-    limits = np.sqrt(model.gaussian.tail.limits(alpha))
-    if len(limits) != len(labels):
-        limits = np.full(len(labels), np.median(limits))  # Prototypes share one law.
+    limits = np.sqrt(model.laws(model.moments.mean[None]).limits(alpha)).ravel()
     for draw, limit in zip((key.ax.axvline, key.ax.axhline), limits[codes], strict=True):
         if np.isfinite(limit):
             draw(limit, **LIMIT_LINE)
@@ -209,7 +207,7 @@ def sphering(
     key, (values, names) = Key(axes_for(ax)), as_matrix(members)
     if values.shape[1] != 2 or stage not in ("measured", "rotated", "sphered"):
         raise InputError("Give two columns, and the stage 'measured', 'rotated' or 'sphered'.")
-    pca = PCARecipe().fit(Moments.of(values))
+    pca = PCAMethod().fit_moments(Moments.of(values))
     if pca.rank < 2:
         raise InputError("The members lie on a line, so no map makes them a circle.")
     stretches = np.sqrt(np.sqrt(pca.variances.prod()) / pca.variances) if stage == "sphered" else 1

@@ -10,8 +10,8 @@ from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError
 from covaria.core.types import Floats
 from covaria.models.grouped import GroupedModel
-from covaria.models.lda import LDARecipe, LinearModel
-from covaria.models.pca.components import PCARecipe, PrincipalComponents
+from covaria.models.lda import LDAMethod, LinearModel
+from covaria.models.pca.components import PCAMethod, PrincipalComponents
 from covaria.models.prototypes.model import PrototypeModel
 from covaria.report.plots.style import (
     COLOURS,
@@ -34,8 +34,8 @@ MOST_ASPECT = 30
 def axis_name(model: Any, axis: int) -> str:
     if isinstance(model, PrincipalComponents):
         return f"PC{axis + 1} ({model.shares[axis]:.1%} of the variance)"
-    if isinstance(model.gaussian, LinearModel):
-        return f"LD{axis + 1} ({model.gaussian.axes.shares[axis]:.1%} of the separation)"
+    if isinstance(linear := getattr(model, "clusters", model), LinearModel):
+        return f"LD{axis + 1} ({linear.axes.shares[axis]:.1%} of the separation)"
     return f"Feature {axis + 1}"
 
 
@@ -68,7 +68,7 @@ def scores(
     prototypes = inner if isinstance(inner, PrototypeModel) else None
     if prototypes is not None and len(prototypes.classes) > 2:
         # The features that part the prototypes need not lead with those that part the classes.
-        inner = LDARecipe("equal").fit(prototypes.moments)
+        inner = LDAMethod("equal").fit_moments(prototypes.moments)
     key, points = Key(axes_for(ax)), transformed(inner, values_for(model, X))
     others = None if unknown is None else transformed(inner, values_for(model, unknown))
     if points.shape[1] == 1:
@@ -82,7 +82,7 @@ def scores(
     class_dots(key, points[:, features], y, ids, coverage)
     if prototypes is not None and len(inner.feature_kernel.rows) > 1:
         draw_prototypes(
-            key, prototypes, inner.transform(prototypes.cells.moments.means)[:, features]
+            key, prototypes, inner.transform(prototypes.clusters.moments.means)[:, features]
         )
     if others is not None:
         unknown_dots(key, others[:, features], unknown_ids, fits)
@@ -133,8 +133,8 @@ def principal_against_discriminant(
     by their two scores.
     """
     key, rows = Key(axes_for(ax)), Rows.of(X, y)
-    lda = LDARecipe(n_components=1).fit(LDARecipe().scan(rows))
-    pca, values = PCARecipe(1).fit(lda.moments), np.asarray(rows.values, float)
+    lda = LDAMethod(n_components=1).fit_rows(rows)
+    pca, values = PCAMethod(1).fit_moments(lda.moments), np.asarray(rows.values, float)
     spreads = lda.moments.spreads
     if len(spreads) != 2 or spreads.max() > MOST_ASPECT * spreads.min():
         class_dots(key, np.hstack([pca.transform(values), lda.transform(values)]), y, ids)

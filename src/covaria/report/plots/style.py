@@ -13,7 +13,8 @@ from matplotlib.patheffects import withStroke
 from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError
 from covaria.core.types import Floats, Integers
-from covaria.report.document import natural_order, printable
+from covaria.core.wording import natural_order
+from covaria.report.document import printable
 
 # Okabe and Ito's colours, which colour-blind readers tell apart. Markers carry the rest.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#7F7F7F")
@@ -47,7 +48,7 @@ def axes_for(ax: Axes | None) -> Axes:
 
 def model_of(estimator: Any, kind: Any, needed: str) -> Any:
     """The plain model inside a fitted estimator."""
-    model = estimator._model if hasattr(estimator, "_recipe_type") else estimator
+    model = estimator._model if hasattr(estimator, "_method_type") else estimator
     if not isinstance(model, kind):
         raise InputError(f"This plot needs {needed}, not a {type(estimator).__name__}.")
     return model
@@ -55,7 +56,7 @@ def model_of(estimator: Any, kind: Any, needed: str) -> Any:
 
 def values_for(estimator: Any, X: Any) -> Any:
     """Rows as the estimator would take them: checked against its columns, and prepared."""
-    return np.asarray(estimator._values(X) if hasattr(estimator, "_recipe_type") else X, float)
+    return np.asarray(estimator._values(X) if hasattr(estimator, "_method_type") else X, float)
 
 
 def style_of(rank: int) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from covaria.core.errors import InputError
+from covaria.core.wording import Option
 from covaria.tables.columns import names
 
 # An INEXACT cell, such as ">100" or "(3.2)", is refused as a word is, but its column is numeric.
@@ -210,7 +211,7 @@ def find_decimals(sample: pl.DataFrame, where: str, *, semicolons: bool) -> dict
             raise InputError(
                 f"{where}, column {name!r}: in {sample[row, index].strip()!r} the mark may start "
                 "the decimals or part the thousands. Name the decimal mark: "
-                "--decimal , or --decimal ."
+                f"{Option('decimal', ',')} or {Option('decimal', '.')}"
             )
     return decimals
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covaria.tables.columns.cells import INEXACT, KINDS, LOW, NUMBER, WORD, Numbers
-from covaria.tables.columns.labels import Labels
+from covaria.tables.columns.labels import LabelCodes
 from covaria.tables.layout.chunk import Chunk
 
 Floats = NDArray[np.float64]
@@ -30,13 +30,11 @@ class Facts:
     kinds: NDArray[np.int64]  # How many cells are of each kind.
     all_kinds: NDArray[np.int64]
     smallest_positive: Floats
-    zeros: NDArray[np.int64]  # Counted only under the logarithm, where they are below detection.
     whole: NDArray[np.bool_]
     span: Floats  # The least value and the negative of the greatest, for whole numbers.
     sequence: Floats  # For whole numbers: counting steps, rising steps, sum, sum of squares.
     by_class: dict[int, dict[str, float]]  # The columns that have one value in each class.
     first_word: dict[int, str]
-    first_negative: dict[int, str]
     skipped: tuple[str, ...]
 
     def __add__(self, other: "Facts") -> "Facts":
@@ -53,13 +51,11 @@ class Facts:
             self.kinds + other.kinds,
             self.all_kinds + other.all_kinds,
             np.minimum(self.smallest_positive, other.smallest_positive),
-            self.zeros + other.zeros,
             self.whole & other.whole,
             np.minimum(self.span, other.span),
             self.sequence + other.sequence,
             by_class,
             other.first_word | self.first_word,
-            other.first_negative | self.first_negative,
             (self.skipped + other.skipped)[:_MOST_NOTES],
         )
 
@@ -71,7 +67,7 @@ class Facts:
 
 
 def survey(
-    chunk: Chunk, columns: Sequence[str], numbers: Numbers, labels: Labels | None, *, log: bool
+    chunk: Chunk, columns: Sequence[str], numbers: Numbers, labels: LabelCodes | None
 ) -> Facts:
     values, kinds = numbers.values, numbers.kinds
     all_kinds = reference_kinds = _count(kinds)
@@ -93,11 +89,9 @@ def survey(
         reference_kinds,
         all_kinds,
         _smallest_positive(measured),
-        (values == 0).sum(axis=0) if log else np.zeros(len(columns), np.int64),
         *_sequences(values),
         {} if labels is None or codes is None else _by_class(measured, codes, labels.spellings),
         first_word,
-        first(values < 0) if log else {},
         chunk.skipped,
     )
 

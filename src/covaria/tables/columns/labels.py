@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from covaria.core.errors import InputError
+from covaria.core.wording import Option
 from covaria.tables import limits
 from covaria.tables.columns import names
 from covaria.tables.layout.chunk import Chunk
@@ -19,7 +20,7 @@ _DOUBTFUL = ("NA", "NULL", "null")
 
 
 @dataclass(frozen=True)
-class Labels:
+class LabelCodes:
     """Each row's index into `spellings`, or -1 where it has no label."""
 
     codes: NDArray[np.intp]
@@ -34,7 +35,7 @@ class Labels:
         return pl.Series(classes, dtype=pl.String).gather(self.codes + 1)
 
 
-def read_labels(chunk: Chunk, column: str, na_label: str | None) -> Labels:
+def read_labels(chunk: Chunk, column: str, na_label: str | None) -> LabelCodes:
     cells = chunk.frame[column]
     cells = (cells if cells.dtype == pl.String else chunk.text(column)).fill_null("")
     distinct = cells.unique(maintain_order=True)
@@ -46,12 +47,13 @@ def read_labels(chunk: Chunk, column: str, na_label: str | None) -> Labels:
         if spelling in _DOUBTFUL and na_label is None:
             raise InputError(
                 f"{chunk.cite(int((rows == index).argmax()), column)} may be the name of a class "
-                "or a missing value. Say which: --na-label class or --na-label missing."
+                f"or a missing value. Say which: {Option('na_label', 'class')} or "
+                f"{Option('na_label', 'missing')}."
             )
         is_missing = spelling in _DOUBTFUL and na_label == "missing"
         if not is_missing and not _NO_LABEL.fullmatch(spelling):
             codes[index] = spellings.setdefault(spelling, len(spellings))
-    return Labels(codes[rows], list(spellings))
+    return LabelCodes(codes[rows], list(spellings))
 
 
 def check_classes(count: int, column: str) -> None:

@@ -50,7 +50,7 @@ class Binary:
         with reading(self.where, self.form):
             for frame in self._frames():
                 frame.columns = list(self.names)
-                frame = _simplified(frame)
+                frame = simplified(frame)
                 if decimals is None:
                     decimals = find_decimals(frame.head(1000), self.where, semicolons=False)
                 lines, size = np.arange(row, row + frame.height), frame.height * self.row_bytes
@@ -116,7 +116,7 @@ def _from_array(rows: NDArray[np.generic]) -> pl.DataFrame:
     return pl.from_numpy(rows.reshape(len(rows), -1), orient="row")
 
 
-def _simplified(frame: pl.DataFrame) -> pl.DataFrame:
+def simplified(frame: pl.DataFrame) -> pl.DataFrame:
     """Leave only numbers and text: dates are spelled out, and a list shows as its type."""
     return frame.with_columns(
         pl.lit(str(dtype)).alias(name)

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from covaria.core.errors import InputError
+from covaria.core.wording import Option
 from covaria.tables import limits
 from covaria.tables.columns.cells import NUMBER, find_decimals, flatten, kind_of
 from covaria.tables.formats.delimiter import ALIGNED, find_delimiter, head_records, squeeze
@@ -135,7 +136,7 @@ class Delimited:
         elif mostly_short or any(map(str.strip, cells[width:])):
             advice = (
                 "Put quotes around a cell that holds the delimiter, or say how the file is laid "
-                "out with --delimiter and --header."
+                f"out with {Option('delimiter')} and {Option('header')}."
             )
         else:
             return

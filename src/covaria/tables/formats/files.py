@@ -11,20 +11,24 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
+from typing import Any, TypeAlias
 from urllib.parse import unquote
 
 import polars as pl
 
 from covaria.core.errors import InputError
+from covaria.core.wording import Option
 from covaria.tables.columns import names
 from covaria.tables.formats.binary import open_binary
 from covaria.tables.formats.delimited import open_delimited
+from covaria.tables.formats.frame import open_frame
 from covaria.tables.formats.grid import hold, open_workbook, transposed
-from covaria.tables.layout.chunk import Chunk, Source, reading
+from covaria.tables.layout.chunk import Chunk, TablePart, reading
 from covaria.tables.layout.header import NoRowsError
 from covaria.tables.options import ReadOptions
 
-PathLike = str | os.PathLike[str]
+# A path, or a pandas or Polars frame.
+TableLike: TypeAlias = Any
 
 _WORKBOOK = "a workbook"
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
@@ -44,7 +48,7 @@ class Aligned:
     `constants` are the columns that folder names such as `site=Baca` stand for.
     """
 
-    source: Source
+    source: TablePart
     names: tuple[str, ...]
     stored_names: dict[str, str]
     constants: dict[str, str | None]
@@ -75,12 +79,12 @@ class Aligned:
 
 
 @dataclass(frozen=True)
-class Table:
+class OpenTable:
     """The files of one table, opened but not yet read."""
 
     where: str
     paths: tuple[Path, ...]
-    sources: tuple[Source, ...]
+    sources: tuple[TablePart, ...]
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -100,19 +104,29 @@ class Table:
             first = next(self.chunks(), None)
             down = [] if first is None else first.text(self.names[0]).drop_nulls().to_list()
             if names.match(missing, down[:10_000]):
-                hint = "Its first column holds that name: with samples in columns, add --transpose."
+                hint = "Its first column holds that name: with samples in columns, add "
+                hint += f"{Option('transpose', True)}."
             elif all(map(names.is_unnamed, self.names)):
-                hint = "No header was found; if there is one, give its line with --header."
+                hint = (
+                    f"No header was found; if there is one, give its line with {Option('header')}."
+                )
         return names.require(wanted, self.names, self.where, hint)
 
 
-def open_table(table: PathLike, options: ReadOptions, wanted: Collection[str] = ()) -> Table:
+def is_path(table: TableLike) -> bool:
+    return isinstance(table, str | os.PathLike)
+
+
+def open_table(table: TableLike, options: ReadOptions, wanted: Collection[str] = ()) -> OpenTable:
     """Open the files of a table. The `wanted` column names help to find its header."""
+    if not is_path(table):
+        held = open_frame(table, options, wanted)
+        return OpenTable(held.where, (), (held,))
     if str(table) == "-":
         where = "standard input"
-        return Table(where, (), (_open(_seekable(None, where), where, options, wanted),))
+        return OpenTable(where, (), (_open(_seekable(None, where), where, options, wanted),))
     paths, root = find_files(Path(table)), Path(table)
-    opened: list[tuple[Source, dict[str, str | None]]] = []
+    opened: list[tuple[TablePart, dict[str, str | None]]] = []
     for path in paths:
         try:
             source = _open(_seekable(path, str(path)), str(path), options, wanted)
@@ -123,7 +137,7 @@ def open_table(table: PathLike, options: ReadOptions, wanted: Collection[str] = 
         opened.append((source, _partition(path.relative_to(root)) if root.is_dir() else {}))
         wanted = opened[0][0].names
     sources = tuple(_align(*file, *opened[0]) for file in opened)
-    return Table(sources[0].where if len(paths) == 1 else str(table), tuple(paths), sources)
+    return OpenTable(sources[0].where if len(paths) == 1 else str(table), tuple(paths), sources)
 
 
 def _partition(path: Path) -> dict[str, str | None]:
@@ -165,7 +179,7 @@ def _seekable(path: Path | None, where: str) -> Path:
     return Path(copy.name)
 
 
-def _open(path: Path, where: str, options: ReadOptions, wanted: Collection[str]) -> Source:
+def _open(path: Path, where: str, options: ReadOptions, wanted: Collection[str]) -> TablePart:
     with reading(where, "a table"), path.open("rb") as file:
         start = file.read(8)
     form = next((form for magic, form in _SIGNATURES.items() if start.startswith(magic)), None)
@@ -190,8 +204,11 @@ def _open(path: Path, where: str, options: ReadOptions, wanted: Collection[str])
 
 
 def _align(
-    source: Source, constants: dict[str, str | None], first: Source, partitions: Collection[str]
-) -> Source:
+    source: TablePart,
+    constants: dict[str, str | None],
+    first: TablePart,
+    partitions: Collection[str],
+) -> TablePart:
     columns = tuple(dict.fromkeys([*first.names, *partitions]))
     if source.names == columns:
         return source

@@ -121,7 +121,7 @@ def open_workbook(path: Path, where: str, options: ReadOptions, wanted: Collecti
 def _noting(table: Held, book: "ExcelReader", options: ReadOptions) -> Held:
     if options.sheet is not None or len(book.sheet_names) == 1:
         return table
-    note = f"every sheet but {table.where} (--sheet chooses among {listing(book.sheet_names)})"
+    note = f"every sheet but {table.where} (the sheets are {listing(book.sheet_names)})"
     return Held(replace(table.chunk, skipped=(note, *table.chunk.skipped)))
 
 

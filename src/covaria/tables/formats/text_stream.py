@@ -13,6 +13,7 @@ import charset_normalizer
 import numpy as np
 
 from covaria.core.errors import InputError
+from covaria.core.wording import Option
 from covaria.tables import limits
 from covaria.tables.layout.chunk import reading
 
@@ -56,13 +57,14 @@ class TextStream:
             if guess is None or 4 * str(guess).count("\0", 0, 4000) > min(len(head), 4000):
                 raise InputError(
                     f"{where} is not text, a workbook, Parquet or npy. "
-                    "If it is text, name its encoding with --encoding."
+                    f"If it is text, name its encoding with {Option('encoding')}."
                 )
             encoding = guess.encoding
             if encoding == "cp1252" and (word := _NOT_WESTERN.search(head)):
                 raise InputError(
                     f"{where}, line {count_lines(head[: word.end()])}, is in a code page that the "
-                    "file does not name. Give it, as in --encoding cp1251 (Cyrillic), cp1253 "
+                    f"file does not name. Give it, as in {Option('encoding', 'cp1251')} "
+                    f"(Cyrillic), cp1253 "
                     "(Greek), gbk or shift_jis; or save the file as UTF-8."
                 )
         verbatim = not packed and encoding.lower().replace("-", "_") in ("utf_8", "utf8")
@@ -100,7 +102,7 @@ class TextStream:
     def undecodable(self, line: int | None = None) -> InputError:
         return InputError(
             f"{self.where}{f', line {line},' if line else ''} is not {self.encoding} text "
-            "throughout. Name its encoding, as in --encoding cp1252."
+            f"throughout. Name its encoding, as in {Option('encoding', 'cp1252')}."
         )
 
     def _line(self, stream: IO[Any], begun: int = 0) -> bytes:

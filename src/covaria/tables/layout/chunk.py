@@ -50,7 +50,7 @@ class Chunk:
         return replace(self, frame=self.frame.filter(keep), lines=self.lines[keep])
 
 
-class Source(Protocol):
+class TablePart(Protocol):
     """A file, or a part of one. It pickles, and is read where `chunks` is called."""
 
     @property
@@ -65,7 +65,7 @@ class Source(Protocol):
     def chunks(self, text: Collection[str]) -> Iterator[Chunk]:
         """The rows in order. The `text` columns keep their spelling, such as `01`."""
 
-    def split(self) -> Sequence[tuple["Source", int]]:
+    def split(self) -> Sequence[tuple["TablePart", int]]:
         """Parts that can be read side by side, each with its likely number of rows."""
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from covaria.core.errors import InputError
+from covaria.core.wording import Option
 from covaria.tables import limits
 from covaria.tables.columns import names
 from covaria.tables.columns.cells import GAP, NUMBER, WORD, kind_of
@@ -83,7 +84,9 @@ def find_layout(
     if header is None:
         top = _find_header(rows, body, numeric, wanted)
     elif (top := next((row for row in rows if row.line == header), None)) is None and header:
-        raise InputError(f"{where} has no names on line {header}, which --header points to.")
+        raise InputError(
+            f"{where} has no names on line {header}, which {Option('header')} points to."
+        )
     if top is None:
         below = [row for row in rows if not (comments and row.comment)]
         if header is None:
@@ -252,9 +255,10 @@ def _check_upright(
         signs.append("its rows are named after chemical elements")
     if signs:
         raise InputError(
-            f"{where} seems to have a sample in each column: {signs[0]}. If so, add --transpose, "
+            f"{where} seems to have a sample in each column: {signs[0]}. If so, add "
+            f"{Option('transpose', True)}, "
             "or take it away if you gave it. "
-            f"If the samples are in rows, add --header {top.line}."
+            f"If the samples are in rows, add {Option('header', top.line)}."
         )
 
 

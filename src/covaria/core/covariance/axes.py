@@ -4,9 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covaria.core.covariance.space import Frame
+from covaria.core.covariance.standardiser import Standardiser
+from covaria.core.errors import InputError
 from covaria.core.lazy import cached_property
+from covaria.core.linalg.counts import Wanted
 from covaria.core.linalg.eigen import axis_signs, rank_tolerance
+from covaria.core.moments.moments import Moments
 from covaria.core.scoring.kernel import Linear
 from covaria.core.types import Floats
 
@@ -30,18 +33,30 @@ class DiscriminantAxes:
 
 
 def discriminant_axes(
-    frame: Frame, sphering: Floats, means: Floats, column_means: Floats, weights: Floats
+    standardiser: Standardiser,
+    sphering: Floats,
+    means: Floats,
+    column_means: Floats,
+    weights: Floats,
 ) -> DiscriminantAxes:
-    """For at least two means, given both in the frame's coordinates and in the original columns."""
+    """For two means or more, given both in coordinates and in the original columns."""
     weights = weights / weights.sum()
     offsets = (means - weights @ means) @ sphering.T * np.sqrt(weights)[:, None]
     _, roots, axes = np.linalg.svd(offsets, full_matrices=False)
     roots, axes = roots[: len(means) - 1], axes[: len(means) - 1]
     variances = np.where(roots > roots[0] * rank_tolerance(len(sphering)), roots**2, 0.0)
-    features = frame.on_columns(axes @ sphering)
-    scales = np.divide(
-        1, frame.inverse_scales, out=np.zeros(features.shape[1]), where=frame.inverse_scales > 0
-    )
+    features = standardiser.on_columns(axes @ sphering)
+    inverse = standardiser.inverse_scales
+    scales = np.divide(1, inverse, out=np.zeros(len(inverse)), where=inverse > 0)
     signs = axis_signs(features * scales)
     centre = column_means[0] + weights @ (column_means - column_means[0])
     return DiscriminantAxes(centre, features * signs, axes * signs, variances)
+
+
+def check_axis_count(wanted: Wanted, moments: Moments) -> None:
+    class_count = len(moments.counts)
+    if (wanted or 0) > (most := min(class_count - 1, moments.width)):
+        raise InputError(
+            f"{wanted} discriminant axes were asked for, but {class_count} classes in "
+            f"{moments.width} columns have at most {most}."
+        )

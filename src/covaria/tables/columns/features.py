@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covaria.core.errors import InputError
+from covaria.core.records import record
+from covaria.core.wording import Option
 from covaria.tables.columns import names, roles
 from covaria.tables.columns.cells import GAP, LOW, NUMBER, Numbers
 from covaria.tables.columns.facts import Facts
@@ -16,13 +18,13 @@ from covaria.tables.columns.labels import merge_spellings
 EMPTY = "empty"
 
 
+@record("columns", "features substitutes label id")
 @dataclass(frozen=True, eq=False)
 class Preparation:
     """How raw cells become a model's input. `substitutes` stand for values below detection."""
 
     features: tuple[str, ...]
     substitutes: NDArray[np.float64]
-    log: bool = False
     label: str | None = None
     id: str | None = None
 
@@ -31,18 +33,11 @@ class Preparation:
         values = numbers.values
         if numbers.kinds.any():
             values = np.where((numbers.kinds == LOW) & np.isnan(values), self.substitutes, values)
-        return self.logarithms(values) if self.log else values
-
-    def logarithms(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        """A zero is below detection. A negative value gives NaN, so callers look for one first."""
-        if (zeros := values == 0).any():
-            values = np.where(zeros, self.substitutes, values)
-        with np.errstate(invalid="ignore"):
-            return np.log10(values)
+        return values
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class Features:
     """The features, as indices into the surveyed columns, and the spelling of the classes."""
 
     preparation: Preparation
@@ -50,11 +45,11 @@ class Plan:
     respell: dict[str, str]
     left_out: dict[str, str]
 
-    def prepares_like(self, other: "Plan", facts: Facts) -> bool:
-        """Whether both plans make the same batches of a table with these facts."""
+    def prepares_like(self, other: "Features", facts: Facts) -> bool:
+        """Whether both make the same batches of a table with these facts."""
         if (self.indices, self.respell) != (other.indices, other.respell):
             return False
-        used = (facts.all_kinds[LOW] + facts.zeros)[self.indices] > 0
+        used = facts.all_kinds[LOW, self.indices] > 0
         mine, theirs = self.preparation.substitutes[used], other.preparation.substitutes[used]
         return np.array_equal(mine, theirs, equal_nan=True)
 
@@ -62,14 +57,7 @@ class Plan:
 def stray_word(cell: str) -> InputError:
     return InputError(
         f"{cell} is not a number. Correct it, or empty the cell if it was not measured. "
-        "If the column is no measurement, leave it out with --ignore."
-    )
-
-
-def negative_cell(cell: str) -> InputError:
-    return InputError(
-        f"{cell} is negative, so --log cannot take its logarithm. Correct it, write '< LOD' if it "
-        "means below detection, or leave the column out with --ignore."
+        f"If the column is no measurement, leave it out with {Option('ignore')}."
     )
 
 
@@ -79,7 +67,7 @@ def substitutes(facts: Facts) -> NDArray[np.float64]:
     return np.where(np.isinf(halves), np.nan, halves)
 
 
-def make_plan(
+def choose_features(
     columns: Sequence[str],
     facts: Facts,
     blank: Preparation,
@@ -87,31 +75,30 @@ def make_plan(
     *,
     chosen: bool,
     absent: Collection[str],
-) -> Plan:
+) -> Features:
     """Pick the features: all `columns` if the user has `chosen` them, else the measurements."""
     if not facts.reference_rows:
         raise InputError(
             f"{where} has no labelled row: column {blank.label!r} is empty or 'unknown' "
-            "throughout. Give the reference rows their classes, or name another --label."
+            f"throughout. Give the reference rows their classes, or name another {Option('label')}."
         )
     respell = merge_spellings(facts.labels)
-    left_out = {} if chosen else _left_out(columns, facts, respell, absent, log=blank.log)
+    left_out = {} if chosen else _left_out(columns, facts, respell, absent)
     indices = [index for index, name in enumerate(columns) if name not in left_out]
     left_out = {n: why for n, why in left_out.items() if why != EMPTY or not names.is_unnamed(n)}
     if not indices:
         reasons = "; ".join(f"{name!r} is {why}" for name, why in list(left_out.items())[:8])
         raise InputError(
             f"{where} has no column of measurements to use{': ' if reasons else ''}{reasons}. "
-            "Name them with --columns, or check --delimiter, --header and --transpose."
+            f"Name them with {Option('columns')}, or check {Option('delimiter')}, "
+            f"{Option('header')} and {Option('transpose', True)}."
         )
     for index in indices:
         if index in facts.first_word:
             raise stray_word(facts.first_word[index])
-        if index in facts.first_negative:
-            raise negative_cell(facts.first_negative[index])
     features = tuple(columns[index] for index in indices)
-    preparation = Preparation(features, substitutes(facts)[indices], blank.log, blank.label)
-    return Plan(preparation, indices, respell, left_out)
+    preparation = Preparation(features, substitutes(facts)[indices], blank.label)
+    return Features(preparation, indices, respell, left_out)
 
 
 def _left_out(
@@ -119,8 +106,6 @@ def _left_out(
     facts: Facts,
     respell: Mapping[str, str],
     absent: Collection[str],
-    *,
-    log: bool,
 ) -> dict[str, str]:
     bookkeeping, spreads = roles.bookkeeping(columns, facts), names.uncertainties(columns)
 
@@ -141,9 +126,7 @@ def _left_out(
         if 5 * kinds[GAP] > facts.reference_rows:
             return f"not measured in {kinds[GAP]:,} of {facts.reference_rows:,} reference rows"
         only_zeros = facts.whole[index] and not facts.span[:, index].any()
-        if (
-            not kinds[NUMBER] or (only_zeros and (log or kinds[LOW]))
-        ) and index not in facts.first_word:
+        if (not kinds[NUMBER] or (only_zeros and kinds[LOW])) and index not in facts.first_word:
             return "never above the detection limit"
         return None
 
@@ -160,6 +143,6 @@ def _kind_of_text(name: str, cited: str) -> str:
     return "text"
 
 
-def below_detection(facts: Facts, plan: Plan) -> dict[str, int]:
-    counts = (facts.all_kinds[LOW] + facts.zeros)[plan.indices].tolist()
-    return {name: n for name, n in zip(plan.preparation.features, counts, strict=True) if n}
+def below_detection(facts: Facts, chosen: Features) -> dict[str, int]:
+    counts = facts.all_kinds[LOW, chosen.indices].tolist()
+    return {name: n for name, n in zip(chosen.preparation.features, counts, strict=True) if n}

@@ -38,7 +38,9 @@ def test_a_streamed_fit_and_its_results_equal_those_in_memory(run, parts):
 
 
 @pytest.mark.parametrize("options", [(), ("--method", "prototypes"), ("--pca", "4", "--cv", "2")])
-def test_methods_that_read_rows_work_on_a_sample_and_say_so(run, parts, options):
+def test_methods_that_read_rows_work_on_a_sample_and_say_so(run, parts, options, monkeypatch):
+    monkeypatch.setattr("covaria.models.method.TUNING_ROWS", 100)
+    monkeypatch.setattr("covaria.models.prototypes.model.TUNING_ROWS", 100)
     output = run("classify", "parts", "--label", "kind", *options, "--report", "report.html")
     assert "a sample of" in output.err
     assert "95% interval" in " ".join(output.out.split())
@@ -53,3 +55,21 @@ def test_a_cluster_gives_the_same_summary(run, parts):
         assert any("covaria" in prefix for prefix in cluster.scheduler.task_prefixes)
     assert remote["confusion"] == local["confusion"]
     close(cv.load("there").distances(parts[0]), cv.load("here").distances(parts[0]), 1e-8)
+
+
+@pytest.mark.parametrize("readings", [1, 3])
+def test_streamed_validation_scores_noise_as_chance(monkeypatch, readings):
+    """A fit that saw a row, or another reading of its sample, would know it."""
+    monkeypatch.setattr(dataset, "MEMORY_CELLS", 100)
+    monkeypatch.setattr(dataset, "_WIDE_CELLS", 100)
+    random, samples = np.random.default_rng(0), np.arange(120).repeat(readings)
+    X = random.standard_normal((120, 100))[samples] + 0.01 * random.standard_normal(
+        (len(samples), 100)
+    )
+    frame = pl.DataFrame(X).with_columns(
+        kind=samples % 2, sample=np.char.add("s", samples.astype(str))
+    )
+    options = {"label": "kind", "method": "qda", "replicates": "sample" if readings > 1 else None}
+    with pytest.raises(cv.InputError, match="too large"):
+        cv.classify(frame, cv="loo", **options)
+    assert cv.classify(frame, **options).summary["accuracy"] < 0.65

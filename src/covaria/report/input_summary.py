@@ -1,18 +1,23 @@
 """The part of every summary that says what was read, and what was left out and why."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from covaria.report.document import Section, count_of, in_words
+from covaria.core.wording import count_of, in_words
+from covaria.models.pipeline import Fitted
+from covaria.report.document import Section
+from covaria.steps.log import Log
 from covaria.tables.dataset import Dataset
 
 
-def input_section(dataset: Dataset) -> Section:
+def input_section(dataset: Dataset, steps: Sequence[str] = ()) -> Section:
     notes, preparation = dataset.notes, dataset.preparation
     features = preparation.features
     parts = [
         f"Used {count_of(notes.reference_rows, 'row')} and {count_of(len(features), 'column')}"
-        f"{', as logarithms' if preparation.log else ''}: {in_words(features, 40)}."
+        f": {in_words(features, 40)}.",
+        *steps,
     ]
     by_reason: dict[str, list[str]] = {}
     for column, reason in notes.columns_left_out.items():
@@ -50,10 +55,10 @@ def _counted(counts: dict[str, int]) -> str:
     return in_words(f"{name} ({count:,})" for name, count in counts.items())
 
 
-def input_json(dataset: Dataset) -> dict[str, Any]:
+def input_json(dataset: Dataset, fitted: Fitted[Any]) -> dict[str, Any]:
     return {
         "rows": dataset.notes.reference_rows,
         "features": dataset.preparation.features,
-        "log": dataset.preparation.log,
+        "log": Log() in fitted.pipeline.steps,
         "input": asdict(dataset.notes),
     }

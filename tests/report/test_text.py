@@ -4,11 +4,16 @@ import numpy as np
 
 from covaria.cli import terminal
 from covaria.report.document import Section, Table, chance
+from covaria.report.text import plain_data, styled_blocks
+
+
+def show(sections):
+    print(*(text for text, _ in styled_blocks(sections)), sep="\n")
 
 
 def test_control_characters_and_markup_are_shown_not_obeyed(capsys):
     name = "[red]\x1b[2J\u202ea\rb"
-    terminal.show([Section(name, [name, Table([name], [[name]])])])
+    show([Section(name, [name, Table([name], [[name]])])])
     terminal.notice(name)
     shown = "".join(capsys.readouterr())
     assert shown.count(r"[red]\x1b[2J\u202ea b") == 5
@@ -16,12 +21,15 @@ def test_control_characters_and_markup_are_shown_not_obeyed(capsys):
 
 def test_tables_align_wide_letters_and_count_what_they_leave_out(capsys):
     rows = [["黒曜石", chance(1.0)], *[["ab", chance(0.0)]] * 50]
-    terminal.show([Section("", [Table(["id", "p"], rows, omitted=7)])])
+    show([Section("", [Table(["id", "p"], rows, omitted=7)])])
     lines = capsys.readouterr().out.splitlines()
     assert lines[3:5] == ["  黒曜石  >0.999", "  ab      <0.001"]
     assert lines[-1] == "  ... and 18 more"
 
 
-def test_json_is_strict(capsys):
-    terminal.show_json({"values": np.array([1.5, np.nan, np.inf]), "count": np.int64(2)})
-    assert json.loads(capsys.readouterr().out) == {"values": [1.5, None, None], "count": 2}
+def test_json_is_strict():
+    data = plain_data({"values": np.array([1.5, np.nan, np.inf]), "count": np.int64(2)})
+    assert json.loads(json.dumps(data, allow_nan=False)) == {
+        "values": [1.5, None, None],
+        "count": 2,
+    }

@@ -6,9 +6,8 @@ import numpy as np
 
 from covaria.core.arrays.inputs import Names
 from covaria.core.errors import InputError
-from covaria.core.moments.moments import Moments
+from covaria.core.moments.moments import Moments, classes_of
 from covaria.core.types import Floats, Integers
-from covaria.models.classifier import classes_of
 
 # A column must keep this share of its spread, once those chosen are accounted for, to be new.
 TOLERANCE = 1e-9
@@ -75,7 +74,7 @@ class _Remainder:
     def account_for(self, column: int) -> None:
         """One step of a pivoted Cholesky factorisation."""
         unit = np.eye(self.moments.width, 1, -column)
-        row = self.moments.within_times(unit)[:, 0] - self.factor[:, column] @ self.factor
+        row = self.moments.scatter.times(unit)[:, 0] - self.factor[:, column] @ self.factor
         row /= np.sqrt(row[column])
         self.factor = np.vstack([self.factor, row])
         self.squares = np.maximum(self.squares - row**2, 0)

@@ -1,0 +1,77 @@
+"""Rows to coordinates in which units, offsets and constant columns are gone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from covaria.core.arrays.blocks import minus
+from covaria.core.errors import InputError
+from covaria.core.lazy import cached_property
+from covaria.core.linalg.eigen import EPSILON
+from covaria.core.moments.moments import Moments
+from covaria.core.moments.span import RowSpan
+from covaria.core.records import record
+from covaria.core.types import Floats, Integers
+
+
+@record("standardiser", "centre inverse_scales axes span")
+@dataclass(frozen=True, eq=False)
+class Standardiser:
+    """Maps a row to its coordinates: standardise the columns, then take orthonormal axes.
+
+    The axes are the varying columns themselves, unless some are redundant or the table is wide.
+    """
+
+    centre: Floats
+    inverse_scales: Floats  # 0 for a constant column
+    axes: Floats | None = None  # as rows; in terms of the span's vectors where there is a span
+    span: RowSpan | None = None
+
+    @cached_property
+    def varying(self) -> Integers:
+        return self.inverse_scales.nonzero()[0]
+
+    @cached_property
+    def basis(self) -> Floats:
+        """The axes as rows, on standardised columns."""
+        if self.axes is None:
+            return np.eye(len(self.centre))[self.varying]
+        return self.axes if self.span is None else self.span.combine(self.axes)
+
+    def coordinates(self, values: Floats) -> tuple[Floats, Floats]:
+        """Each row's coordinates, and the squared length of what a span leaves out."""
+        standardised = minus(values, self.centre)
+        standardised *= self.inverse_scales
+        if self.axes is None:
+            whole = len(self.varying) == len(self.centre)
+            return standardised if whole else standardised[:, self.varying], np.zeros(len(values))
+        if self.span is None:
+            return standardised @ self.axes.T, np.zeros(len(values))
+        inside = self.span.products(standardised) @ self.axes.T
+        return inside, (np.vecdot(standardised, standardised) - np.vecdot(inside, inside)).clip(0)
+
+    def on_columns(self, directions: Floats) -> Floats:
+        """Rows of coefficients on the coordinates, as coefficients on the centred columns."""
+        if self.axes is not None:
+            lifted: Floats = directions @ self.axes
+            lifted = lifted if self.span is None else self.span.combine(lifted)
+            lifted *= self.inverse_scales
+            return lifted
+        if len(self.varying) == len(self.centre):
+            return directions * self.inverse_scales
+        lifted = np.zeros((*directions.shape[:-1], len(self.centre)))
+        lifted[..., self.varying] = directions * self.inverse_scales[self.varying]
+        return lifted
+
+
+def standardiser_of(moments: Moments) -> tuple[Standardiser, Floats]:
+    """Scale by the pooled deviation, or the total one in a column with no spread inside classes."""
+    variances = moments.pooled_variances
+    jitter = (2 * EPSILON) ** 2 * moments.magnitudes
+    flat = variances <= jitter
+    if np.count_nonzero(flat):
+        between = moments.counts @ (moments.means - moments.mean) ** 2 / moments.total_count
+        variances = np.where(flat, np.where(between > jitter, between, np.inf), variances)
+        if np.isinf(variances).all():
+            raise InputError("Every column is constant, so nothing tells the classes apart.")
+    return Standardiser(moments.mean, variances**-0.5), moments.rounding_noise(variances)

@@ -1,0 +1,118 @@
+"""The classes' centred scatter, held as matrices or as the rows that would give them."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from covaria.core.arrays.rows import Rows
+from covaria.core.lazy import cached_property
+from covaria.core.limits import check_matrices
+from covaria.core.moments.scan import scan
+from covaria.core.moments.span import RowSpan, column_statistics
+from covaria.core.records import record
+from covaria.core.types import Floats, Integers
+
+# With more columns than this and than rows, the rows are smaller than their scatter.
+WIDE_COLUMNS = 32
+
+
+def is_wide(count: int, width: int) -> bool:
+    return width > WIDE_COLUMNS and count <= width
+
+
+class Scatter(ABC):
+    @property
+    @abstractmethod
+    def squares(self) -> Floats:
+        """The diagonals: a row for each class, or one if their own are lost."""
+
+    @abstractmethod
+    def matrices(self, pooled: bool = False) -> Floats:
+        """A matrix for each class, or a stack of one."""
+
+    @abstractmethod
+    def times(self, matrix: Floats) -> Floats:
+        """The pooled scatter times `matrix`."""
+
+    @abstractmethod
+    def unlabelled(self, mean: Floats, between: Floats) -> "Scatter":
+        """About the `mean` of all rows. The class means add `between.T @ between`."""
+
+    @abstractmethod
+    def selected(self, columns: Integers) -> "Scatter": ...
+
+    @abstractmethod
+    def mapped(self, centre: Floats, matrix: Floats) -> "Scatter":
+        """That of `(X - centre) @ matrix`."""
+
+    def span(self, inverse_scales: Floats | None) -> RowSpan | None:
+        """The vectors whose squares add up to the scatter, where those are at hand."""
+        return None
+
+
+@record("scatter matrices", "stack")
+@dataclass(frozen=True, eq=False)
+class MatrixScatter(Scatter):
+    stack: Floats  # a matrix for each class, or one pooled
+
+    def __post_init__(self) -> None:
+        self.stack.setflags(write=False)
+
+    @cached_property
+    def squares(self) -> Floats:
+        return np.maximum(self.stack.diagonal(0, 1, 2), 0.0)
+
+    def matrices(self, pooled: bool = False) -> Floats:
+        return self.stack.sum(0, keepdims=True) if pooled and len(self.stack) > 1 else self.stack
+
+    def times(self, matrix: Floats) -> Floats:
+        return np.asarray(self.matrices(pooled=True)[0] @ matrix)
+
+    def unlabelled(self, mean: Floats, between: Floats) -> Scatter:
+        return MatrixScatter(self.matrices(pooled=True) + between.T @ between)
+
+    def selected(self, columns: Integers) -> Scatter:
+        return MatrixScatter(self.stack[:, columns[:, None], columns])
+
+    def mapped(self, centre: Floats, matrix: Floats) -> Scatter:
+        return MatrixScatter(matrix.T @ self.stack @ matrix)
+
+
+@record("scatter rows", "rows means squares:column_squares")
+@dataclass(frozen=True, eq=False)
+class RowScatter(Scatter):
+    rows: Rows
+    means: Floats
+    column_squares: Floats
+
+    @property
+    def squares(self) -> Floats:
+        return self.column_squares
+
+    def matrices(self, pooled: bool = False) -> Floats:
+        check_matrices(1 if pooled else len(self.means), self.means.shape[1])
+        return scan(self.rows, pooled).scatter
+
+    def times(self, matrix: Floats) -> Floats:
+        deviations = self.rows.values - self.means[self.rows.codes]
+        return np.asarray(deviations.T @ (deviations @ matrix * self.rows.frequencies[:, None]))
+
+    def unlabelled(self, mean: Floats, between: Floats) -> Scatter:
+        rows = replace(self.rows, classes=None, codes=np.zeros_like(self.rows.codes))
+        return RowScatter(rows, mean[None], (self.squares.sum(0) + (between**2).sum(0))[None])
+
+    def selected(self, columns: Integers) -> Scatter:
+        return self._of(self.rows.values[:, columns])
+
+    def mapped(self, centre: Floats, matrix: Floats) -> Scatter:
+        return self._of((self.rows.values - centre) @ matrix)
+
+    def _of(self, values: Floats) -> Scatter:
+        rows = replace(self.rows, values=values, features=None)
+        if is_wide(*values.shape):
+            return RowScatter(rows, *column_statistics(rows)[1:])
+        return MatrixScatter(scan(rows, pooled=False).scatter)
+
+    def span(self, inverse_scales: Floats | None) -> RowSpan:
+        return RowSpan(self.rows, self.means, inverse_scales)

@@ -1,0 +1,88 @@
+"""What a fit reads of a table: the moments of all its rows, and a bounded sample of them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from covaria.core.arrays.rows import Rows, joined
+from covaria.core.arrays.sampling import draw
+from covaria.core.errors import InputError
+from covaria.core.lazy import cached_property
+from covaria.core.moments.folds import measure_some, training_moments
+from covaria.core.moments.moments import Moments
+from covaria.core.types import Integers
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """Summaries add, and the sum depends neither on the rows' order nor on their batches."""
+
+    scanned: Moments | None  # None for a step that learns from the sample alone
+    rows: Rows | None  # those that the sample is drawn from; None for bare moments
+    row_count: int
+    sample_size: int
+
+    @classmethod
+    def of_moments(cls, moments: Moments) -> Self:
+        """Moments that hold their rows are their own sample."""
+        span = moments.scatter.span(None)
+        return cls(
+            moments,
+            span.rows if span else None,
+            moments.row_count,
+            moments.row_count if span else 0,
+        )
+
+    @classmethod
+    def of_sample(cls, rows: Rows) -> Self:
+        """Takes these rows for the whole table."""
+        return cls(None, rows, len(rows), len(rows))
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the sample is the table."""
+        return self.rows is not None and len(self.rows) == self.row_count <= self.sample_size
+
+    @property
+    def moments(self) -> Moments:
+        return self.scanned or self._sample_moments
+
+    @cached_property
+    def _sample_moments(self) -> Moments:
+        return Moments.of_rows(self.sample)
+
+    @cached_property
+    def sample(self) -> Rows:
+        """On the host, and with only the rows and classes that have weight."""
+        rows = self.rows
+        if rows is None:
+            raise InputError("This method reads rows, so moments alone are not enough.")
+        if self.row_count > self.sample_size:
+            return draw(rows, self.sample_size).present()
+        if isinstance(rows.values, np.ndarray) and rows.frequencies.all():
+            return rows.present()
+        return rows.take(np.flatnonzero(rows.frequencies)).present()
+
+    def reduced(self) -> "Summary":
+        """With a copy of the sample, and no hold on the other rows: fit to keep or to send."""
+        if self.rows is None or not self.sample_size:
+            return replace(self, rows=None)
+        count = len(self.sample) if self.is_whole else self.row_count
+        return replace(self, rows=self.sample.take(np.arange(len(self.sample))), row_count=count)
+
+    def __add__(self, other: "Summary") -> "Summary":
+        moments = self.scanned and other.scanned and self.scanned + other.scanned
+        held = [part.rows for part in (self, other) if part.rows is not None]
+        count, size = self.row_count + other.row_count, max(self.sample_size, other.sample_size)
+        total = Summary(moments, joined(held) if held else None, count, size)
+        return total.reduced() if sum(map(len, held)) > 2 * size else total
+
+    def without(self, tests: Sequence[Integers], pooled: bool) -> Iterator[Moments]:
+        """For each set of the sample's rows, the moments of the rest of the table."""
+        sample = self.sample
+        # Outside the sample, a held-out reading may have twins.
+        if self.is_whole or self.scanned is None or sample.replicates is not None:
+            return training_moments(sample, tests, pooled)
+        return (self.moments.minus(measure_some(sample, test, pooled)) for test in tests)

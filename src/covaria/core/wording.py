@@ -1,0 +1,62 @@
+"""Words for messages and summaries, and options in them that each face spells its own way."""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+# Unicode reserves these two for a program's own use, so no real text holds them.
+_MARKED = re.compile("\ufdd0(\\w+)(?:=([^\ufdd0\ufdd1]*))?\ufdd1")
+
+
+class Option(NamedTuple):
+    """A workflow's keyword, with the value to give it if one is known."""
+
+    name: str
+    value: str | int | bool | None = None
+
+    def __str__(self) -> str:
+        """For use inside a sentence, which `worded` finishes."""
+        return f"\ufdd0{self.name}{'' if self.value is None else f'={self.value}'}\ufdd1"
+
+
+def _option(mark: re.Match[str]) -> Option:
+    name, text = mark.groups()
+    return Option(name, text == "True" or (int(text) if text and text.isdecimal() else text))
+
+
+def options_in(text: str) -> tuple[Option, ...]:
+    return tuple(map(_option, _MARKED.finditer(text)))
+
+
+def as_keyword(option: Option) -> str:
+    return f"`{option.name}`" if option.value is None else f"`{option.name}={option.value!r}`"
+
+
+def as_flag(option: Option) -> str:
+    flag = "--" + option.name.replace("_", "-")
+    return flag if option.value is None or option.value is True else f"{flag} {option.value}"
+
+
+def worded(text: str, spell: Callable[[Option], str] = as_keyword) -> str:
+    return _MARKED.sub(lambda mark: spell(_option(mark)), text)
+
+
+def count_of(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def in_words(items: Iterable[object], most: int = 12) -> str:
+    """For example "a, b and c", or "a, b and 7 more"."""
+    words = [str(item) for item in items]
+    if len(words) > most + 1:
+        words = [*words[:most], f"{len(words) - most:,} more"]
+    return " and ".join([", ".join(words[:-1]), words[-1]] if len(words) > 1 else words)
+
+
+def natural_order(labels: Iterable[object]) -> list[int]:
+    """The positions of the labels as people sort them, with 2 before 10."""
+    keys = [
+        [part.zfill(30) if part.isdecimal() else part for part in re.split(r"(\d+)", str(label))]
+        for label in labels
+    ]
+    return sorted(range(len(keys)), key=keys.__getitem__)

@@ -1,0 +1,86 @@
+"""What every method is: settings that fit a model to a table's summary."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeAlias, TypeVar
+
+from covaria.core.arrays.rows import Rows
+from covaria.core.moments.moments import Moments
+from covaria.core.moments.summary import Summary
+
+Model = TypeVar("Model", covariant=True)
+Result = TypeVar("Result")
+# A fit that may read the table again. It yields a function of a batch of rows, is sent the sum of
+# that function's results over all batches, and at last returns the model.
+Passes: TypeAlias = Generator[Callable[[Rows], Any], Any, Result]
+
+CALIBRATION_ROWS, TUNING_ROWS = 2000, 40_000
+
+
+def sample_rows(most: int, most_bytes: int, width: int) -> int:
+    """The size of a sample. A table with fewer rows than columns is always kept whole."""
+    return max(width, CALIBRATION_ROWS, min(most, most_bytes // (8 * width)))
+
+
+@dataclass(frozen=True)
+class Method(ABC, Generic[Model]):
+    """Its settings are its fields."""
+
+    name: ClassVar[str]  # as users ask for it
+    title: ClassVar[str]
+    has_probabilities: ClassVar[bool] = True
+    # Features chosen on the rows bring those rows nearer their classes than any law allows for.
+    chooses_features: ClassVar[bool] = False
+
+    @property
+    def tunes(self) -> bool:
+        """Whether it makes choices on held-out rows, so that moments alone are not enough."""
+        return False
+
+    def pools(self, class_count: int, width: int) -> bool:
+        """Whether the pooled scatter is all that the method will read."""
+        return False
+
+    def sample_size(self, width: int) -> int:
+        return sample_rows(TUNING_ROWS if self.tunes else CALIBRATION_ROWS, 2**24, width)
+
+    def scan(self, rows: Rows, is_all: bool) -> Moments | None:
+        """`is_all` says that no other batch will be added."""
+        return Moments.of_rows(rows, self.pools(rows.class_count, rows.width))
+
+    def summarise(self, rows: Rows, is_all: bool = False) -> Summary:
+        size = self.sample_size(rows.width)
+        summary = Summary(self.scan(rows, is_all), rows, len(rows), size)
+        return summary if is_all else summary.reduced()
+
+    @abstractmethod
+    def fit(self, summary: Summary) -> Model: ...
+
+    def passes(self, summary: Summary) -> Passes[Model]:
+        """The fit, for a caller that can read the table again. Most methods need no more."""
+        yield from ()
+        return self.fit(summary)
+
+    def fit_moments(self, moments: Moments) -> Model:
+        return self.fit(Summary.of_moments(moments))
+
+    def fit_rows(self, rows: Rows) -> Model:
+        return complete(
+            self.passes(self.summarise(rows, is_all=True)), lambda measure: measure(rows)
+        )
+
+    def within(self, width: int) -> "Method[Model]":
+        """As it can be followed from the moments of so many columns."""
+        return self
+
+
+def complete(passes: Passes[Result], total_of: Callable[[Callable[[Rows], Any]], Any]) -> Result:
+    """Run a fit to its end. `total_of` makes a pass."""
+    total = None
+    try:
+        while True:
+            total = total_of(passes.send(total))
+    except StopIteration as end:
+        result: Result = end.value
+        return result

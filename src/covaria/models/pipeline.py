@@ -1,0 +1,118 @@
+"""Steps and then a method: what is fitted to a table, to each of its folds, and saved."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Generic
+
+import numpy as np
+
+from covaria.core.arrays.blocks import to_host
+from covaria.core.arrays.inputs import Names
+from covaria.core.arrays.rows import Rows
+from covaria.core.errors import InputError
+from covaria.core.lazy import cached_property
+from covaria.core.moments.summary import Summary
+from covaria.core.records import record
+from covaria.core.types import Array
+from covaria.models.calibration import calibrated_by_refitting
+from covaria.models.method import TUNING_ROWS, Method, Model, Passes, Result, sample_rows
+from covaria.models.projected import ProjectedMethod
+from covaria.steps.step import Projection, Step, Transform
+
+
+@record("pipeline", "method steps")
+@dataclass(frozen=True)
+class Pipeline(Generic[Model]):
+    method: Method[Model]
+    steps: tuple[Step | Projection, ...] = ()
+
+    @cached_property
+    def transforming(self) -> tuple[Step, ...]:
+        """The steps that come before any projection."""
+        steps = tuple(step for step in self.steps if isinstance(step, Step))
+        if self.steps[: len(steps)] != steps:
+            raise InputError("A transform cannot follow a step that reduces the columns.")
+        return steps
+
+    @cached_property
+    def final(self) -> Method[Model]:
+        """The method, behind its projections."""
+        method: Any = self.method
+        for step in reversed(self.steps):
+            method = ProjectedMethod(step, method) if isinstance(step, Projection) else method
+        final: Method[Model] = method
+        return final
+
+    def check(self, rows: Rows) -> None:
+        for step in self.transforming[:1]:
+            step.check(to_host(rows.values), rows.features)
+
+    def summarise(self, rows: Rows, is_all: bool = False) -> Summary:
+        if not self.transforming:
+            return self.final.summarise(rows, is_all)
+        width = rows.width
+        size = max(self.final.sample_size(width), sample_rows(TUNING_ROWS, 2**24, width))
+        return Summary(None, rows, len(rows), size).reduced()
+
+    def passes(self, summary: Summary) -> Passes["Fitted[Model]"]:
+        """Transforms learn from the sample. If that is not the table, the method takes a pass."""
+        taken = summary.sample if summary.scanned is None else summary.scanned
+        transforms: list[Transform] = []
+        for step in self.transforming:
+            summary = replace(summary, rows=references((), summary.sample))
+            transforms.append(step.fit(summary))
+            summary = replace(summary, rows=transforms[-1].references(summary.sample))
+        if transforms and summary.is_whole:
+            summary = self.final.summarise(summary.sample, is_all=True)
+        elif transforms:
+            summary = yield partial(measured, transforms, self.final.summarise)
+        model = yield from after(transforms, self.final.passes(summary))
+        model = calibrated_by_refitting(model, summary)
+        return Fitted(self, tuple(transforms), model, taken.features, taken.width)
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted(Generic[Model]):
+    """The model takes rows as `transformed` gives them."""
+
+    pipeline: Pipeline[Model]
+    transforms: tuple[Transform, ...]
+    model: Model
+    features: Names  # of the columns that the pipeline takes
+    width: int
+
+    def transformed(self, values: Array) -> Array:
+        return transformed(self.transforms, values)
+
+    def describe_steps(self) -> list[str]:
+        return [*filter(None, (transform.describe() for transform in self.transforms))]
+
+
+def transformed(transforms: Sequence[Transform], values: Array) -> Array:
+    for transform in transforms:
+        values = transform.apply(to_host(values).astype(np.float64, copy=False))
+    return values
+
+
+def after(transforms: Sequence[Transform], passes: Passes[Result]) -> Passes[Result]:
+    """A fit whose passes read the rows as these transforms give them."""
+    total = None
+    try:
+        while True:
+            measure = passes.send(total)
+            total = yield partial(measured, transforms, measure) if transforms else measure
+    except StopIteration as end:
+        result: Result = end.value
+        return result
+
+
+def references(transforms: Sequence[Transform], rows: Rows) -> Rows:
+    rows = replace(rows, values=to_host(rows.values).astype(np.float64, copy=False))
+    for transform in transforms:
+        rows = transform.references(rows)
+    return rows
+
+
+def measured(transforms: Sequence[Transform], measure: Callable[[Rows], Any], rows: Rows) -> Any:
+    return measure(references(transforms, rows))

@@ -1,0 +1,104 @@
+"""Reduce the columns to a few linear features first, and classify on those."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from covaria.core.covariance.law import FLaw
+from covaria.core.moments.summary import Summary
+from covaria.core.records import record
+from covaria.core.scoring.kernel import BlockFunction, Linear, map_rows
+from covaria.core.types import Array, Floats, Integers
+from covaria.models.classifier import Classifier
+from covaria.models.method import Method
+from covaria.steps.step import Projection
+
+
+@record("projected", "step inner")
+@dataclass(frozen=True)
+class ProjectedMethod(Method["ProjectedModel"]):
+    chooses_features = True
+
+    step: Projection
+    inner: Method[Classifier]
+
+    @property
+    def tunes(self) -> bool:
+        return self.inner.tunes
+
+    def pools(self, class_count: int, width: int) -> bool:
+        return self.inner.pools(class_count, width)
+
+    def sample_size(self, width: int) -> int:
+        return self.inner.sample_size(width)
+
+    def within(self, width: int) -> "ProjectedMethod":
+        step = self.step.within(width)
+        return ProjectedMethod(step, self.inner.within(int(step.wanted) or 1))
+
+    def fit(self, summary: Summary) -> "ProjectedModel":
+        summary = summary.reduced()
+        moments, rows = summary.moments, None
+        directions = self.step.directions(moments)
+        projection = Linear(moments.mean, directions, np.zeros(len(directions)), moments.spreads)
+        if summary.rows is not None:
+            values = map_rows(summary.sample.values, projection)
+            rows = replace(summary.sample, values=values, features=None)
+        projected = replace(summary, scanned=moments.mapped(moments.mean, directions.T), rows=rows)
+        inner = self.inner.fit(projected)
+        return ProjectedModel(replace(self, inner=inner.method), moments, projection, inner)
+
+
+@record("projected model", "method moments projection inner")
+@dataclass(frozen=True, eq=False)
+class ProjectedModel(Classifier):
+    """Distances and typicality see only the features."""
+
+    method: ProjectedMethod
+    projection: Linear
+    inner: Classifier
+
+    @property
+    def final(self) -> Classifier:
+        return self.inner.final
+
+    def _features(self, values: Array) -> Array:
+        return map_rows(values, self.projection, names=self.moments.features)
+
+    def scores(self, values: Array, finish: BlockFunction | None = None) -> Array:
+        return self.inner.scores(self._features(values), finish)
+
+    def mahalanobis(self, values: Array) -> Array:
+        return self.inner.mahalanobis(self._features(values))
+
+    def distances(self, values: Array, squares: Array = None) -> Array:
+        return self.inner.distances(self._features(values), squares)
+
+    def typicality(self, values: Array) -> Array:
+        return self.inner.typicality(self._features(values))
+
+    def transform(self, values: Array) -> Array:
+        inner: Any = self.inner
+        return inner.transform(self._features(values))
+
+    def laws(self, values: Floats) -> FLaw:
+        return self.inner.laws(self._features(values))
+
+    def gradients(self, values: Floats, codes: Integers) -> tuple[Floats, Floats]:
+        gradients = self.inner.gradients(self._features(values), codes)[1]
+        return values - self.moments.means[codes], gradients @ self.projection.rows
+
+    def calibrated(self, codes: Integers, distances: Floats, weights: Floats | None = None) -> Self:
+        return replace(self, inner=self.inner.calibrated(codes, distances, weights))
+
+    def marginal(self, columns: Integers) -> Classifier:
+        """Reduces the given columns anew."""
+        return self.method.within(len(columns)).fit_moments(self.moments.select(columns))
+
+    def describe(self) -> list[str]:
+        features = self.method.step.describe(self.projection.rows, self.moments.names)
+        return [f"The columns were reduced to {features}.", *self.inner.describe()]
+
+    def settings(self) -> dict[str, Any]:
+        return self.inner.settings()

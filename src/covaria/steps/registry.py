@@ -1,0 +1,29 @@
+"""Steps by the names that users give them."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from covaria.core.errors import InputError, listing
+from covaria.core.records import SCHEMAS, import_records
+from covaria.steps.step import Projection, Step
+
+# Names between commas, or a sequence of names and steps.
+Steps: TypeAlias = str | Sequence[str | Step | Projection] | None
+
+
+def steps_of(given: Steps) -> tuple[Step | Projection, ...]:
+    items = given.split(",") if isinstance(given, str) else given or ()
+    return tuple(
+        item if isinstance(item, Step | Projection) else _named(str(item).strip())
+        for item in items
+        if item != "none"
+    )
+
+
+def _named(name: str) -> Step:
+    import_records("covaria.steps")
+    kinds = (schema.kind for schema in SCHEMAS.values())
+    named = {kind.name: kind for kind in kinds if issubclass(kind, Step) and kind.name}
+    if name not in named:
+        raise InputError(f"There is no transform {name!r}. There are {listing(named, 20)}.")
+    return named[name]()

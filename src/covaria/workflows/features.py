@@ -1,0 +1,120 @@
+"""The jobs that give each row new features: principal components and discriminant axes."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import Any, Unpack
+
+import polars as pl
+
+from covaria.core.errors import InputError
+from covaria.core.moments.selection import select_forward
+from covaria.fitting.fit import fit
+from covaria.models.lda import LDAMethod
+from covaria.models.pca.components import PCAMethod
+from covaria.models.pipeline import Fitted, Pipeline
+from covaria.models.statistics import discriminant_statistics
+from covaria.report import discriminant_summary, pca_summary
+from covaria.report.discriminant_summary import Discriminant
+from covaria.report.document import Section
+from covaria.report.input_summary import input_json, input_section
+from covaria.report.rows import score_frame
+from covaria.store.saved import Saved
+from covaria.tables.formats.files import TableLike
+from covaria.workflows.options import FitOptions, count_or_share, transforms_in
+from covaria.workflows.result import Result, workflow
+from covaria.workflows.source import TableRows, open_source, transformed
+
+SELECTION_STEPS = 20
+
+
+@workflow
+def pca(
+    table: TableLike,
+    *,
+    components: str | float | None = None,
+    scale: bool = False,
+    label: str | None = None,
+    **options: Unpack[FitOptions],
+) -> Result:
+    """Find the principal components: the directions along which the rows vary most.
+
+    `table` is a path, or a pandas or Polars frame. `components` is how many to keep, or what share
+    of the variance. `scale` gives every column the same weight. With a `label` column, only the
+    labelled rows are fitted. The other keywords are those of `covaria pca`.
+    """
+    method = PCAMethod(count_or_share(components, "components"), scale)
+    with open_source(table, label, options, has_classes=False) as source:
+        fitted = fit(Pipeline(method, transforms_in(options)), source)
+    model = fitted.model
+
+    def draw() -> Any:
+        from covaria.report.pictures import pca_pictures
+
+        return pca_pictures(model, source.sample(fitted, options.get("seed", 0)))
+
+    words = pca_summary.sections(model), pca_summary.describe(model)
+    return _result(fitted, source, options, *words, pca_summary.summary(model), draw)
+
+
+@workflow
+def discriminant(
+    table: TableLike,
+    *,
+    label: str,
+    components: str | float | None = None,
+    **options: Unpack[FitOptions],
+) -> Result:
+    """Find the features that separate the classes, with their tests and coefficients.
+
+    `table` is a path, or a pandas or Polars frame, and `label` names its column of classes.
+    `components` is how many features to keep, or what share of the separation. The other keywords
+    are those of `covaria discriminant`.
+    """
+    # The tests and the eigenvalues of W^-1 B are defined with the class shares as weights.
+    method = LDAMethod(n_components=count_or_share(components, "components"))
+    with open_source(table, label, options) as source:
+        fitted = fit(Pipeline(method, transforms_in(options)), source)
+    model, statistics, chosen = fitted.model, None, None
+    with suppress(InputError):
+        statistics = discriminant_statistics(model.moments)
+    with suppress(InputError):
+        chosen = select_forward(model.moments, SELECTION_STEPS, p_to_enter=0.05)
+    found = Discriminant(model, statistics, chosen)
+
+    def draw() -> Any:
+        from covaria.report.pictures import discriminant_pictures
+
+        return discriminant_pictures(model, source.sample(fitted, options.get("seed", 0)))
+
+    words = discriminant_summary.sections(found), discriminant_summary.describe(found)
+    return _result(fitted, source, options, *words, discriminant_summary.summary(found), draw)
+
+
+def _result(
+    fitted: Fitted[Any],
+    source: TableRows,
+    options: FitOptions,
+    sections: Iterable[Section],
+    methods: str,
+    summary: dict[str, Any],
+    draw: Callable[[], Any],
+) -> Result:
+    dataset, steps = source.dataset, fitted.describe_steps()
+
+    def frames() -> Iterator[pl.DataFrame]:
+        return (
+            score_frame(fitted.model, transformed(fitted, batch)) for batch in dataset.every_row()
+        )
+
+    result = Result(
+        [*sections, input_section(dataset, steps)],
+        " ".join([*steps, methods]),
+        dataset.paths,
+        lambda: summary | input_json(dataset, fitted),
+        frames,
+        draw,
+        Saved.of(fitted, dataset.preparation),
+    )
+    if (out := options.get("out")) is not None:
+        result.write(out)
+    return result

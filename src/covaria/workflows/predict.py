@@ -1,0 +1,166 @@
+"""Apply a saved model to a raw table."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+import polars as pl
+
+from covaria.core.arrays.rows import Rows
+from covaria.core.errors import InputError, listing
+from covaria.core.wording import count_of
+from covaria.fitting.assignment import check_alpha
+from covaria.models.pca.components import PrincipalComponents
+from covaria.models.pca.limits import diagnose
+from covaria.report import classify_summary, pca_summary
+from covaria.report.classify_summary import Classification
+from covaria.report.document import Section
+from covaria.report.rows import score_frame
+from covaria.store.model_file import read_model
+from covaria.store.saved import Saved
+from covaria.tables.dataset import Batch, Preparation, Selection, open_dataset, read_unknowns
+from covaria.tables.formats.files import TableLike, find_files, is_path
+from covaria.tables.options import ReadOptions
+from covaria.tables.output import PathLike, write_results
+from covaria.workflows.options import Options, read_options
+from covaria.workflows.result import Result, check_outputs, workflow
+from covaria.workflows.source import DRAWN_ROWS, id_texts, transformed
+from covaria.workflows.unknowns import Batches, classify_unknowns
+
+
+@workflow
+def predict(
+    model: Any, table: TableLike, *, alpha: float = 0.01, **options: Unpack[Options]
+) -> Result:
+    """Classify the rows of a table with a model, or give their scores on its components.
+
+    `model` is the path of a saved model, a `Result` or a fitted estimator. `table` is a path, or a
+    pandas or Polars frame, whose columns are matched by name. A row with a typicality below `alpha`
+    is a misfit. The other keywords are those of `covaria predict`.
+    """
+    check_alpha(alpha)
+    saved, reading = _saved(model), read_options(options)
+    inputs = [model] if is_path(model) else []
+    inputs += find_files(Path(table)) if is_path(table) and table != "-" else []
+    check_outputs(options, inputs)
+    preparation = saved.preparation or _plain_preparation(saved, table, reading)
+    batches = Batches(lambda: read_unknowns(table, preparation, reading, options.get("id")))
+    job = _score if isinstance(saved.model, PrincipalComponents) else _classify
+    result = job(saved, batches, alpha, options.get("out"), inputs)
+    summarise = result.summarise
+    return replace(result, summarise=lambda: summarise() | {"features": preparation.features})
+
+
+def _saved(model: Any) -> Saved:
+    if is_path(model):
+        saved: Saved | None = read_model(model)
+    elif isinstance(model, Result):
+        saved = model.saved
+    else:
+        from covaria.estimators.persistence import saved_of
+
+        saved = saved_of(model)
+    if saved is None or saved.model is None:
+        raise InputError(
+            f"{model if is_path(model) else 'That'} holds no fitted model to predict with."
+        )
+    return saved
+
+
+def _classify(
+    saved: Saved, batches: Batches, alpha: float, out: PathLike | None, inputs: Sequence[PathLike]
+) -> Result:
+    unknowns, frames = classify_unknowns(saved.fitted, batches, alpha, out, inputs)
+    found = Classification(saved.fitted, None, unknowns, alpha)
+
+    def summarise() -> dict[str, Any]:
+        return classify_summary.summary(found) | {"rows": unknowns.count}
+
+    def draw() -> Any:
+        from covaria.report.pictures import classification_pictures
+
+        return classification_pictures(found, None)
+
+    words = classify_summary.sections(found), classify_summary.methods(found)
+    return Result(*words, inputs, summarise, frames, draw, saved)
+
+
+def _score(
+    saved: Saved, batches: Batches, alpha: float, out: PathLike | None, inputs: Sequence[PathLike]
+) -> Result:
+    model, scored = saved.model, _Scored(saved.model, alpha)
+
+    def frames(scored: _Scored) -> Iterator[pl.DataFrame]:
+        watched = scored.watch(transformed(saved.fitted, batch) for batch in batches)
+        return (score_frame(model, batch) for batch in watched)
+
+    def draw() -> Any:
+        from covaria.report.pictures import pca_pictures
+
+        return pca_pictures(model, scored.sample)
+
+    if out is None:
+        deque(frames(scored), maxlen=0)
+    else:
+        write_results(frames(scored), out, inputs)
+    words = (
+        scored.sections(),
+        " ".join([*saved.fitted.describe_steps(), pca_summary.describe(model)]),
+    )
+    return Result(
+        *words, inputs, scored.summary, lambda: frames(_Scored(model, alpha)), draw, saved
+    )
+
+
+def _plain_preparation(saved: Saved, table: TableLike, options: ReadOptions) -> Preparation:
+    """For a model saved from Python. Without names, it takes the table's measurements in order."""
+    features = saved.features
+    if features is None:
+        if is_path(table) and table == "-":
+            raise InputError("This model has no column names, so give the table as a file.")
+        features = open_dataset(table, Selection(), options).preparation.features
+        if len(features) != saved.width:
+            raise InputError(
+                f"The model has {saved.width} unnamed columns, but the table has {len(features)} "
+                f"({listing(features)}). Fit the model on a frame, so that names can be matched."
+            )
+    return Preparation(features, np.full(len(features), np.nan))
+
+
+class _Scored:
+    """Counts the rows that pass through a PCA model, and keeps the first few to draw."""
+
+    def __init__(self, model: PrincipalComponents, alpha: float) -> None:
+        self.model, self.alpha = model, alpha
+        self.rows = self.incomplete = self.far = self.off = 0
+        self.sample: Rows | None = None
+
+    def watch(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        for batch in batches:
+            complete = batch.filter(batch.complete)
+            found = diagnose(self.model, complete.values)
+            self.rows += len(batch)
+            self.incomplete += len(batch) - len(complete)
+            self.far += int((found.t_squared_p < self.alpha).sum())
+            self.off += int((found.q_p < self.alpha).sum())
+            if self.sample is None and len(complete):
+                rows = Rows.of(complete.values[:DRAWN_ROWS].copy())
+                self.sample = replace(rows, ids=id_texts(complete.ids[:DRAWN_ROWS]))
+            yield batch
+
+    def sections(self) -> list[Section]:
+        parts = [
+            f"Scored {count_of(self.rows - self.incomplete, 'row')} on "
+            f"{count_of(len(self.model.variances), 'component')}. With p below {self.alpha:g}, "
+            f"{self.far:,} lie far out along them (T-squared), and {self.off:,} off them (Q)."
+        ]
+        if self.incomplete:
+            parts.append(f"No scores for {count_of(self.incomplete, 'row')} with an empty cell.")
+        return [Section("Answer", parts, leads=True)]
+
+    def summary(self) -> dict[str, Any]:
+        outside = {"outside_t_squared": self.far, "outside_q": self.off}
+        return {"method": "pca", "rows": self.rows, "incomplete": self.incomplete, **outside}

@@ -1,0 +1,87 @@
+"""The settings of `classify` as a pipeline."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from covaria.core.errors import InputError
+from covaria.core.wording import Option, natural_order
+from covaria.models.classifier import Classifier
+from covaria.models.pipeline import Pipeline
+from covaria.models.priors import Priors, priors_by_class
+from covaria.models.registry import METHODS
+from covaria.steps.axes import Axes
+from covaria.steps.best_columns import BestColumns
+from covaria.steps.components import Components
+from covaria.workflows.options import FitOptions, count_or_share, names_in, transforms_in
+
+METHOD_NAMES = ", ".join(["auto", *METHODS])
+
+
+def parse_cv(given: str | int | None) -> str | int:
+    text = str(given).lower()
+    if text in ("auto", "loo", "none"):
+        return text
+    if not text.isdecimal() or int(text) < 2:
+        raise InputError(
+            f"{Option('cv')} is auto, loo, none, or a number of folds from 2 up, not {text!r}."
+        )
+    return int(text)
+
+
+def parse_priors(given: Priors, classes: Callable[[], Sequence[str]]) -> Priors:
+    """Equal by default: the size of a reference collection says little about an unknown."""
+    if given is None or (isinstance(given, str) and given == "equal"):
+        return "equal"
+    if isinstance(given, dict):
+        return {str(label): weight for label, weight in given.items()}
+    if isinstance(given, str):
+        if given in ("shares", "proportional"):
+            return None
+        try:
+            pairs = [
+                (label.strip(), float(weight))
+                for label, _, weight in (part.rpartition("=") for part in names_in(given))
+            ]
+        except ValueError:
+            raise InputError(
+                f"{Option('priors')} is 'equal', 'shares', or weights such as A=0.7,B=0.3, not "
+                f"{given!r}."
+            ) from None
+        if all(label for label, _ in pairs):
+            return dict(pairs)
+        given = [weight for _, weight in pairs]
+    known = np.array(classes(), object)
+    return priors_by_class(given, known[natural_order(known)])
+
+
+def _setting(given: Any) -> Any:
+    try:
+        return given if not isinstance(given, str) else None if given == "none" else float(given)
+    except ValueError:
+        return given
+
+
+def build_pipeline(
+    name: str, dials: dict[str, Any], reductions: dict[str, Any], options: FitOptions
+) -> tuple[Pipeline[Classifier], list[str]]:
+    """Also gives a notice for each of the `dials` that the method does not have."""
+    name = "rda" if name == "auto" else name
+    if name not in METHODS:
+        raise InputError(f"{Option('method')} is one of {METHOD_NAMES}, not {name!r}.")
+    takes, priors = {field.name for field in fields(METHODS[name])}, dials.pop("priors")
+    settings = {key: _setting(value) for key, value in dials.items() if value is not None}
+    unused = sorted({*settings, *(["priors"] if priors != "equal" else [])} - takes)
+    settings |= {"priors": priors, "random_state": options.get("seed", 0)}
+    wanted = {key: count_or_share(value, key) for key, value in reductions.items()}
+    if name == "lda" and wanted["components"] is not None:
+        settings |= {"n_components": wanted.pop("components"), "reduced_rank": True}
+    method = METHODS[name](**{key: value for key, value in settings.items() if key in takes})
+    kinds: dict[str, Any] = {"select": BestColumns, "pca": Components, "components": Axes}
+    projections = (kind(wanted[key]) for key, kind in kinds.items() if wanted.get(key))
+    return Pipeline(method, (*transforms_in(options), *projections)), [
+        f"{Option(key)} does not apply to {Option('method', name)}, and is not used."
+        for key in unused
+    ]

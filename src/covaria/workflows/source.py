@@ -1,0 +1,172 @@
+"""A table's reference rows as a source to fit, read here or on a cluster."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from operator import add
+from typing import Any
+
+import polars as pl
+
+from covaria.core.arrays.rows import Rows, joined, sample_keys
+from covaria.core.arrays.sampling import scrambled
+from covaria.core.errors import CellError, InputError, import_extra, listing
+from covaria.core.wording import Option
+from covaria.fitting.sources import Source, Total
+from covaria.models.pipeline import Fitted, references
+from covaria.tables.dataset import Batch, Dataset, Mapper, Selection, open_dataset
+from covaria.tables.formats.files import TableLike
+from covaria.workflows.options import FitOptions, names_in, read_options
+from covaria.workflows.result import check_outputs
+from covaria.workflows.watcher import Watcher
+
+DRAWN_ROWS = 3000
+MOST_DECIMAL_CLASSES = 200
+
+
+def _check_label(classes: Sequence[str], row_count: int, least: int) -> None:
+    """Refuse a label that is an identifier or a measurement."""
+    is_identifier = len(classes) >= max(least, 0.9 * row_count)
+    some = (
+        classes[:: max(1, len(classes) // 50)]
+        if len(classes) > MOST_DECIMAL_CLASSES
+        else classes[:0]
+    )
+    decimals = sum(bool(re.fullmatch(r"-?\d*[.,]\d+(e-?\d+)?", label)) for label in some)
+    if is_identifier or 2 * decimals > len(some):
+        raise InputError(
+            f"The label has {len(classes):,} different values in {row_count:,} rows "
+            f"({listing(classes, 3)}), so it looks like an identifier or a measurement. "
+            f"Give {Option('label')} the column that names the classes."
+        )
+
+
+def rows_of(batch: Batch) -> Rows:
+    rows = replace(Rows.of(batch.values, batch.labels), features=batch.features, ids=batch.ids)
+    if rows.classes is not None:
+        # One batch of a table with thousands of true classes may repeat none of them.
+        _check_label(rows.classes.tolist(), len(rows), least=20_000)
+    return (
+        rows
+        if batch.replicates is None
+        else replace(rows, replicates=sample_keys(batch.replicates))
+    )
+
+
+@contextmanager
+def citing(batch: Batch) -> Iterator[None]:
+    """Name a cell that a step refuses by its place in the file."""
+    try:
+        yield
+    except CellError as error:
+        raise InputError(f"{batch.cite(error.row, error.column)} {error.fault}") from None
+
+
+def transformed(fitted: Fitted[Any], batch: Batch) -> Batch:
+    with citing(batch):
+        return replace(batch, values=fitted.transformed(batch.values))
+
+
+def _measure_batch(measure: Callable[[Rows], Total], batch: Batch) -> Total:
+    with citing(batch):
+        return measure(rows_of(batch))
+
+
+@dataclass(frozen=True)
+class TableRows(Source):
+    dataset: Dataset
+    mapper: Mapper | None
+    has_classes: bool  # whether the labels are to be told apart, and do not merely colour the rows
+
+    @cached_property
+    def _whole(self) -> tuple[Batch, Rows]:
+        batch = next(self.dataset.reference())
+        self._check_classes()
+        return batch, rows_of(batch)
+
+    @property
+    def held(self) -> Rows | None:
+        return self._whole[1] if self.dataset.in_memory else None
+
+    def total(self, measure: Callable[[Rows], Total]) -> Total:
+        if self.dataset.in_memory:
+            with citing(self._whole[0]):
+                return measure(self._whole[1])
+        total: Total = self.dataset.summarise(partial(_measure_batch, measure), add, self.mapper)
+        self._check_classes()
+        return total
+
+    def _check_classes(self) -> None:
+        if not self.has_classes:
+            return
+        classes, notes = self.dataset.classes, self.dataset.notes
+        if len(classes) == 1 and notes.merged_labels:
+            raise InputError(
+                f"There is only one class, {listing(classes)}: labels such as "
+                f"{listing(notes.merged_labels)} differ from it only in case, spaces or a closing "
+                "stop. Rename those that are classes of their own."
+            )
+        _check_label(classes, notes.reference_rows, least=20)
+
+    def sample(self, fitted: Fitted[Any], seed: int) -> Rows:
+        """Rows to draw, with their ids, as the model takes them. A streamed table takes a pass."""
+        if (rows := self.held) is not None:
+            index = rows.sample_index(DRAWN_ROWS, seed)
+            rows, ids = rows.take(index), rows.ids.gather(index)
+        else:
+            limit = DRAWN_ROWS / self.dataset.notes.reference_rows * 2.0**64
+            drawn = (
+                b.filter(scrambled(b.position, seed) < limit) for b in self.dataset.reference()
+            )
+            parts = [rows_of(batch) for batch in drawn if len(batch)]
+            rows, ids = joined(parts), pl.concat([part.ids for part in parts])
+        return replace(references(fitted.transforms, rows), ids=id_texts(ids))
+
+
+def id_texts(ids: pl.Series) -> list[str]:
+    return list(ids.cast(pl.String).fill_null(""))
+
+
+@contextmanager
+def open_source(
+    table: TableLike,
+    label: str | None,
+    options: FitOptions,
+    *,
+    has_classes: bool = True,
+    unknown: TableLike = None,
+    replicates: str | None = None,
+) -> Iterator[TableRows]:
+    columns = names_in(options.get("columns")), names_in(options.get("ignore"))
+    selection = Selection(label, *columns, options.get("id"), replicates)
+    watcher = options.get("watcher") or Watcher()
+    with _cluster(options.get("scheduler"), watcher) as mapper:
+        dataset = open_dataset(table, selection, read_options(options), unknown, watcher.advance)
+        check_outputs(options, dataset.paths)
+        yield TableRows(dataset, mapper, has_classes)
+
+
+@contextmanager
+def _cluster(address: str | None, watcher: Watcher) -> Iterator[Mapper | None]:
+    if address is None:
+        yield None
+        return
+    distributed = import_extra("distributed", "dask")
+    try:
+        client = distributed.Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address}. Start one with `dask scheduler`."
+        ) from error
+
+    def mapper(function: Callable[[Any], Any], pieces: Sequence[Any]) -> Iterator[Any]:
+        futures = client.map(function, list(pieces), pure=False, key="covaria-piece")[::-1]
+        while futures:
+            yield futures.pop().result()
+
+    with client:
+        if not client.nthreads():
+            watcher.waits(f"Waiting for a worker. Start one with `dask worker {address}`.")
+        yield mapper

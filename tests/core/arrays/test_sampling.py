@@ -1,0 +1,27 @@
+import numpy as np
+
+from covaria.core.arrays.rows import Rows, joined
+from covaria.core.arrays.sampling import draw
+from tests.samples import blobs
+
+
+def test_the_sample_is_bounded_keeps_rare_classes_and_ignores_batches_and_order():
+    X, y = blobs(10_000)
+    y[[5, 20_000]] = 9
+    whole = draw(Rows.of(X, y), 2000)
+    batched = draw(joined([draw(Rows.of(X[at::7], y[at::7]), 2000) for at in range(7)]), 2000)
+    assert 2000 <= len(whole) < 2100
+    assert (whole.classes[whole.codes] == 9).sum() == 2
+    assert batched.values.tolist() == whole.values.tolist()
+
+
+def test_a_table_of_coded_levels_is_held_whole_as_weights():
+    X = np.random.default_rng(0).integers(0, 3, (50_000, 4))
+    sample = draw(Rows.of(X), 2000)
+    assert len(sample) == 81
+    np.testing.assert_allclose(sample.weights @ sample.values, X.sum(axis=0))
+
+
+def test_a_sample_of_small_integers_is_fair():
+    X = np.random.default_rng(0).integers(0, 2, (50_000, 40)) * 2
+    assert np.abs(draw(Rows.of(X), 2000).values.mean(axis=0) - 1).max() < 0.1
