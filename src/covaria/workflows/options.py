@@ -22,6 +22,8 @@ class Options(ReadKeywords, total=False):
     id: str | None
     out: PathLike | None
     report: PathLike | None
+    figures: PathLike | None
+    plot: Names
     command: str  # for the report to quote
     watcher: Watcher
 

@@ -1,0 +1,126 @@
+"""For each column, the scale on which its classes look most Gaussian: plain, root or logarithm."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from covaria.core.arrays.blocks import CACHE_BYTES, class_sums
+from covaria.core.arrays.inputs import Names
+from covaria.core.arrays.rows import Rows
+from covaria.core.arrays.threads import spans
+from covaria.core.moments.summary import Summary
+from covaria.core.records import record
+from covaria.core.types import Floats, Integers
+from covaria.core.wording import count_of, in_words
+from covaria.steps.step import Step, Transform
+
+PLAIN, ROOT, LOGARITHM = range(3)
+SCALE_NAMES = ("plain", "root", "log")
+# In nats. A column stays as it is unless another scale makes the rows this much likelier.
+LEAST_GAIN = 0.5
+
+
+@record("scale step", "")
+@dataclass(frozen=True)
+class Scale(Step):
+    name = "scale"
+
+    def fit(self, summary: Summary) -> "Scales":
+        return choose_scales(summary.sample)
+
+
+@record("scales", "kinds knees features")
+@dataclass(frozen=True, eq=False)
+class Scales(Transform):
+    """Each column is x, its root, or asinh(x / knee): a logarithm that is straight near zero.
+
+    All three are odd and rising, so a new row may hold zeros and negative values.
+    """
+
+    kinds: Integers
+    knees: Floats
+    features: Names = None
+
+    @property
+    def is_plain(self) -> bool:
+        return not self.kinds.any()
+
+    def apply(self, values: Floats) -> Floats:
+        scaled = np.array(values, np.float64)
+        if len(roots := np.flatnonzero(self.kinds == ROOT)):
+            part = scaled[..., roots]
+            scaled[..., roots] = np.copysign(np.sqrt(np.abs(part)), part)
+        if len(logs := np.flatnonzero(self.kinds == LOGARITHM)):
+            scaled[..., logs] = np.arcsinh(scaled[..., logs] / self.knees[logs])
+        return scaled
+
+    def invert(self, scaled: Floats) -> Floats:
+        """`invert(apply(values))` is `values`."""
+        values = np.array(scaled, np.float64)
+        roots, logs = self.kinds == ROOT, self.kinds == LOGARITHM
+        values[..., roots] *= np.abs(values[..., roots])
+        values[..., logs] = np.sinh(values[..., logs]) * self.knees[logs]
+        return values
+
+    def selected(self, columns: Integers) -> "Scales":
+        names = self.features and tuple(self.features[column] for column in columns)
+        return Scales(self.kinds[columns], self.knees[columns], names)
+
+    def in_words(self) -> str:
+        """For example "the logarithms of Rb and Sr, and the square root of Y"."""
+        phrases = []
+        for kind, noun in ((LOGARITHM, "logarithm"), (ROOT, "square root")):
+            if count := len(columns := np.flatnonzero(self.kinds == kind)):
+                which = count_of(count, "column")
+                if self.features and count <= 6:
+                    which = in_words(self.features[column] for column in columns)
+                phrases.append(f"the {noun}{'s' * (count > 1)} of {which}")
+        return ", and ".join(phrases)
+
+    def describe(self) -> str:
+        return "" if self.is_plain else f"The model reads {self.in_words()}."
+
+
+def choose_scales(rows: Rows) -> Scales:
+    """By the Gaussian likelihood inside the classes, with the scale's Jacobian.
+
+    That depends on no unit. Gaps are passed over, and a column with a negative value stays plain.
+    """
+    kinds, knees = np.zeros(rows.width, np.uint8), np.ones(rows.width)
+    for columns in spans(rows.width, max(1, CACHE_BYTES // (16 * len(rows)))):
+        values = np.asarray(rows.values[:, columns], np.float64)
+        low, high = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
+        # Two levels look the same on any scale.
+        free = np.flatnonzero((low >= 0) & ((values > low) & (values < high)).any(axis=0))
+        if len(free):
+            kinds[columns][free], knees[columns][free] = _choose(values[:, free], rows)
+    return Scales(kinds, knees, rows.features)
+
+
+@np.errstate(all="ignore")
+def _choose(values: Floats, rows: Rows) -> tuple[Integers, Floats]:
+    weights, gaps = rows.frequencies, np.isnan(values)
+    knees = np.fmin.reduce(np.where(values > 0, values, np.nan), axis=0) / 2
+    present = 1.0 - gaps
+    ratios = np.where(gaps, 0.0, values / knees)
+    counts = class_sums(present, rows.codes, weights, rows.class_count)
+    total = counts.sum(axis=0)
+
+    def misfit(scaled: Floats) -> Floats:
+        means = class_sums(scaled, rows.codes, weights, rows.class_count) / counts.clip(1e-300)
+        deviations = (scaled - means[rows.codes]) * present
+        squares = weights @ (deviations * deviations)
+        # Without any spread inside the classes, every scale fits them perfectly.
+        has_spread = squares > 1e-24 * (counts * means**2).sum(axis=0)
+        return np.where(has_spread, total * np.log(squares) / 2, np.inf)
+
+    # A zero takes the root's slope at the knee, and a gap adds nothing to either Jacobian.
+    plain = misfit(ratios)
+    misfits = np.array(
+        [
+            plain - LEAST_GAIN,
+            misfit(np.sqrt(ratios)) + weights @ np.log(ratios.clip(1)) / 2 + total * np.log(2),
+            misfit(np.arcsinh(ratios)) + weights @ np.log(1 + ratios * ratios) / 2,
+        ]
+    )
+    return np.where(np.isfinite(misfits).all(axis=0), misfits.argmin(axis=0), PLAIN), knees
