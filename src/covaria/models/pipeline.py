@@ -1,6 +1,7 @@
 """Steps and then a method: what is fitted to a table, to each of its folds, and saved."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic
@@ -45,15 +46,22 @@ class Pipeline(Generic[Model]):
         return final
 
     def check(self, rows: Rows) -> None:
-        for step in self.transforming[:1]:
+        for step in self.transforming:
             step.check(to_host(rows.values), rows.features)
+            if not step.mends:
+                break
 
     def summarise(self, rows: Rows, is_all: bool = False) -> Summary:
         if not self.transforming:
             return self.final.summarise(rows, is_all)
         width = rows.width
         size = max(self.final.sample_size(width), sample_rows(TUNING_ROWS, 2**24, width))
-        return Summary(None, rows, len(rows), size).reduced()
+        scanned = None
+        if all(step.mends for step in self.transforming) and not (is_all and len(rows) <= size):
+            # A table that turns out to be clean then needs no second pass.
+            with suppress(InputError):
+                scanned = self.final.scan(rows, is_all)
+        return Summary(scanned, rows, len(rows), size).reduced()
 
     def passes(self, summary: Summary) -> Passes["Fitted[Model]"]:
         """Transforms learn from the sample. If that is not the table, the method takes a pass."""
@@ -63,8 +71,11 @@ class Pipeline(Generic[Model]):
             summary = replace(summary, rows=references((), summary.sample))
             transforms.append(step.fit(summary))
             summary = replace(summary, rows=transforms[-1].references(summary.sample))
+            summary = summary if transforms[-1].is_idle else replace(summary, scanned=None)
         if transforms and summary.is_whole:
             summary = self.final.summarise(summary.sample, is_all=True)
+        elif transforms and summary.scanned is not None:
+            summary = replace(summary, sample_size=self.final.sample_size(taken.width))
         elif transforms:
             summary = yield partial(measured, transforms, self.final.summarise)
         model = yield from after(transforms, self.final.passes(summary))
@@ -84,6 +95,12 @@ class Fitted(Generic[Model]):
 
     def transformed(self, values: Array) -> Array:
         return transformed(self.transforms, values)
+
+    def held_out(self, rows: Rows) -> Array:
+        """Reference rows that were not fitted, as the model is to judge them."""
+        for transform in self.transforms:
+            rows = replace(rows, values=transform.held_out(references((), rows)))
+        return rows.values
 
     def describe_steps(self) -> list[str]:
         return [*filter(None, (transform.describe() for transform in self.transforms))]

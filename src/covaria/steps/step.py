@@ -17,6 +17,7 @@ class Step(ABC):
     """A change to each row's values. Its settings are its fields."""
 
     name: ClassVar[str | None] = None  # by which users ask for a step that needs no settings
+    mends: ClassVar[bool] = False  # whether it changes only faulty cells, which a table may lack
 
     @abstractmethod
     def fit(self, summary: Summary) -> "Transform": ...
@@ -29,6 +30,11 @@ class Step(ABC):
 class Transform(ABC):
     """A fitted step."""
 
+    @property
+    def is_idle(self) -> bool:
+        """Whether it found nothing to change."""
+        return False
+
     @abstractmethod
     def apply(self, values: Floats) -> Floats:
         """For any rows, as float64 on the host. A gap stays a gap, and `values` is not changed."""
@@ -40,6 +46,10 @@ class Transform(ABC):
     def references(self, rows: Rows) -> Rows:
         """For rows that are to be fitted, whose classes are known."""
         return replace(rows, values=self.apply(rows.values), features=self.names(rows.features))
+
+    def held_out(self, rows: Rows) -> Floats:
+        """For reference rows that are to be judged in a validation."""
+        return self.apply(rows.values)
 
     @abstractmethod
     def describe(self) -> str:

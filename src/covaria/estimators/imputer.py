@@ -1,0 +1,102 @@
+"""Fill the gaps of a table from the Gaussian law of its rows."""
+
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
+
+from covaria.core.arrays.rows import Rows
+from covaria.core.errors import InputError
+from covaria.core.gaps.em import MOST_ROUNDS, TOLERANCE, GapLaw, fit_gap_law
+from covaria.core.types import Floats
+
+
+class GaussianImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """Replace each NaN by what the row's other values predict.
+
+    The mean and the covariance are fitted to the incomplete rows by expectation and maximisation.
+    Labels are not used. Measured values are never changed, and a column that had no value at all
+    in `fit` is filled with 0.
+
+    Parameters
+    ----------
+    missing_values : float, default=np.nan
+        A value that marks a gap, besides NaN.
+    sample_posterior : bool, default=False
+        Whether to draw each gap at random. Predictions are nearer the truth, but vary less than
+        measurements do. Draws keep the spread, which tests and intervals need.
+    max_iter : int, default=30
+        The most rounds of fitting.
+    tol : float, default=0.01
+        Fitting ends when a round changes the covariance by less than this share.
+    random_state : int, RandomState or None, default=0
+        Seeds the draws.
+
+    Attributes
+    ----------
+    location_, covariance_
+        The fitted mean and covariance.
+    n_iter_ : int
+        The rounds that were taken.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from covaria import GaussianImputer
+    >>> X = np.array([[1, 2], [2, 4], [3, 6], [4, 8], [5, np.nan]])
+    >>> GaussianImputer().fit_transform(X)[-1].round()
+    array([ 5., 10.])
+    """
+
+    _law: GapLaw
+    _seed: int
+
+    def __init__(
+        self,
+        *,
+        missing_values: float = np.nan,
+        sample_posterior: bool = False,
+        max_iter: int = MOST_ROUNDS,
+        tol: float = TOLERANCE,
+        random_state: Any = 0,
+    ) -> None:
+        self.missing_values = missing_values
+        self.sample_posterior = sample_posterior
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _values(self, X: Any, reset: bool) -> Floats:
+        kinds = [np.float64, np.float32]
+        values = validate_data(self, X, reset=reset, dtype=kinds, ensure_all_finite="allow-nan")
+        return np.where(values == self.missing_values, np.nan, values)
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        if not (isinstance(self.max_iter, Integral) and self.max_iter >= 1):
+            raise InputError(f"max_iter must be a whole number from 1 up, not {self.max_iter!r}.")
+        if not (isinstance(self.tol, Real) and self.tol >= 0):
+            raise InputError(f"tol must be a number from 0 up, not {self.tol!r}.")
+        law = fit_gap_law(Rows.of(self._values(X, reset=True)), self.tol, self.max_iter)
+        self._law, self._seed = law, int(check_random_state(self.random_state).randint(2**31))
+        self.location_, self.n_iter_ = law.means[0].copy(), law.rounds
+        return self
+
+    @property
+    def covariance_(self) -> Floats:
+        check_is_fitted(self)
+        return np.asarray(self._law.covariances()[0])
+
+    def transform(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        values = self._values(X, reset=False)
+        codes = np.zeros(len(values), np.uint8)
+        filled = self._law.filled(values, codes, self._seed if self.sample_posterior else None)
+        return filled.astype(values.dtype, copy=False)

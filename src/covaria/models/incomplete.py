@@ -1,0 +1,179 @@
+"""Judge rows with gaps by a Gaussian model's marginal on their measured columns."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from covaria.core.arrays.threads import spans
+from covaria.core.covariance.law import LEAST_FREEDOM, FLaw, is_textbook
+from covaria.core.covariance.metric import (
+    covariances_of,
+    fit_metric,
+    freedom_and_divisors,
+    group_scatter,
+)
+from covaria.core.covariance.space import space_of
+from covaria.core.gaps.marginal import ByColumns, BySpan, Marginal, conditioner
+from covaria.core.lazy import cached_property
+from covaria.core.moments.moments import Moments
+from covaria.core.types import Flags, Floats, Integers
+from covaria.models.classifier import Evidence
+
+if TYPE_CHECKING:
+    from covaria.models.gaussian import Gaussian
+
+HELD_VALUES = 2**21
+
+
+class Measured(NamedTuple):
+    """Rows by classes."""
+
+    squares: Floats
+    log_determinants: Floats  # of the covariance of the measured columns, once standardised
+    law: FLaw
+
+
+class _Part(NamedTuple):
+    rows: Integers
+    group: int
+    marginal: Marginal
+
+
+@dataclass(frozen=True, eq=False)
+class Marginals:
+    """All of a model's marginals. Gaps in constant columns are of no account."""
+
+    model: "Gaussian"
+
+    @cached_property
+    def _members(self) -> tuple[Floats, Floats]:
+        """Each group's own covariance, and the leverage that a unit of distance gives its rows."""
+        metric = self.model.metric
+        textbook = is_textbook(metric)
+        freedom = freedom_and_divisors(self.model.moments.sizes, metric.groups, metric.ddof)[0]
+        if textbook.all():
+            return np.linalg.inv(metric.maps.mT @ metric.maps), 1 / (freedom + 1)
+        space = self.model.space()
+        blend = covariances_of(space, metric.groups, metric.pooling, metric.ddof)
+        scatter = group_scatter(space, metric.groups)
+        own = (freedom >= LEAST_FREEDOM) & scatter.any(axis=(1, 2))
+        members = np.where(
+            own[:, None, None], scatter / freedom.clip(1)[:, None, None], space.pooled
+        )
+        weights = np.where(own, blend.own_weights, blend.pooled_weights) * (1 - metric.shrinkage)
+        members[textbook] = np.linalg.inv(metric.maps[textbook].mT @ metric.maps[textbook])
+        return members, np.where(textbook, 1 / (freedom + 1), weights)
+
+    @cached_property
+    def _conditioners(self) -> list[ByColumns | BySpan]:
+        return [conditioner(self.model.metric, *each) for each in enumerate(self._members[0])]
+
+    def evidence(self, values: Floats) -> Evidence:
+        """For a model that scores by its classes' densities. Any rows may be complete."""
+        model, gaps = self.model, np.isnan(values)
+        tables = np.full((6, len(values), len(model.classes)), np.nan)
+        if len(rows := np.flatnonzero(~gaps.any(axis=1))):
+            _enter(model.evidence(values[rows]), tables, rows)
+        usable = ~gaps[:, model.metric.standardiser.varying].all(axis=1)
+        if len(rows := np.flatnonzero(gaps.any(axis=1) & usable)):
+            squares, log_determinants, law = self.measure(values[rows])
+            scores = (model.log_priors - (squares + log_determinants) / 2) / model.temperature
+            _enter(Evidence(scores, squares, squares, law), tables, rows)
+        return Evidence(tables[0], tables[1], tables[2], FLaw(*tables[3:]))
+
+    def contributions(self, values: Floats, codes: Integers) -> Floats:
+        """Each cell's part of its row's squared distance to the class in `codes`; 0 for a gap."""
+        parts = np.multiply(*self.model.gradients(self.completed(values, codes), codes))
+        return np.where(np.isnan(values), 0, parts)
+
+    def _parts(self, values: Floats, codes: Integers | None = None) -> Iterator[_Part]:
+        """Every row under every group, or under that of its class in `codes`."""
+        metric = self.model.metric
+        gaps = np.isnan(values) & (metric.standardiser.inverse_scales > 0)
+        step = _step(self._conditioners[0], gaps)
+        for group, each in enumerate(self._conditioners):
+            chosen = np.ones(len(gaps), bool) if codes is None else metric.groups[codes] == group
+            members = np.flatnonzero(chosen)
+            for part in spans(len(members), step):
+                yield _Part(members[part], group, each.given(gaps[members[part]]))
+
+    def measure(self, values: Floats) -> Measured:
+        metric, means = self.model.metric, self.model.moments.means
+        inverse_scales = metric.standardiser.inverse_scales
+        squares, log_determinants, losses = np.empty((3, len(values), len(means)))
+        for rows, group, marginal in self._parts(values):
+            for code in np.flatnonzero(metric.groups == group):
+                filled = _filled(values[rows] - means[code], marginal, inverse_scales)
+                squares[rows, code] = np.vecdot(filled, metric.solve(filled, group))
+                log_determinants[rows, code] = -marginal.log_determinants
+                losses[rows, code] = marginal.losses
+        log_determinants += metric.log_determinants[metric.groups]
+        return Measured(squares.clip(0), log_determinants, self._law(values, losses))
+
+    def _law(self, values: Floats, losses: Floats) -> FLaw:
+        """The model's law, less what the gaps would have given: exact for a textbook covariance.
+
+        Fitted rows have the mean squared distance m and the leverage t, and new ones m / (1 - t).
+        """
+        metric, law, (members, weights) = self.model.metric, self.model.law, self._members
+        usual = np.einsum("gij,gij->g", metric.maps @ members, metric.maps).clip(1e-300)
+        usual, weights = usual[metric.groups], weights[metric.groups]
+        kept, slack = (1 - losses / usual).clip(1e-9, 1), (1 - weights * usual).clip(1e-12)
+        eased = 1 + weights * losses / slack
+        measured = 1 - np.isnan(values[:, metric.standardiser.varying]).mean(axis=1, keepdims=True)
+        textbook = is_textbook(metric)[metric.groups]
+        share = np.where(textbook, kept, np.clip(measured, kept / eased, kept))
+        numerators = np.maximum(law.numerators * share, np.minimum(law.numerators, 1))
+        denominators = law.denominators * np.where(textbook, eased, 1)
+        return FLaw(law.scales * kept / eased, numerators, denominators)
+
+    def completed(self, values: Floats, codes: Integers) -> Floats:
+        """The rows with each gap at its conditional mean, were they of the classes in `codes`."""
+        completed, means = values.copy(), self.model.moments.means[codes]
+        inverse_scales = self.model.metric.standardiser.inverse_scales
+        for rows, _, marginal in self._parts(values, codes):
+            filled = means[rows] + _filled(values[rows] - means[rows], marginal, inverse_scales)
+            completed[rows] = np.where(np.isnan(values[rows]), filled, values[rows])
+        return completed
+
+
+def _enter(found: Evidence, tables: Floats, rows: Integers) -> None:
+    terms = (found.scores, found.distances, found.squares, *vars(found.law).values())
+    for table, term in zip(tables, terms, strict=True):
+        table[rows] = term
+
+
+@dataclass(frozen=True, eq=False)
+class Completer:
+    """Fills the gaps of rows of no known class, from the moments of all classes together."""
+
+    moments: Moments
+
+    @cached_property
+    def _parts(self) -> tuple[Floats, ByColumns | BySpan]:
+        space = space_of(self.moments.total(), pooled=True)
+        metric = fit_metric(space, np.zeros(1), np.zeros(1, np.intp), "as-needed")
+        return metric.standardiser.inverse_scales, conditioner(metric, 0, space.pooled[0])
+
+    def completed(self, values: Floats) -> Floats:
+        """The rows with each gap at its conditional mean."""
+        if not len(rows := np.flatnonzero(np.isnan(values).any(axis=1))):
+            return values
+        completed, mean, (inverse_scales, each) = values.copy(), self.moments.mean, self._parts
+        gaps = np.isnan(values[rows]) & (inverse_scales > 0)
+        for part in spans(len(rows), _step(each, gaps)):
+            some = values[rows[part]]
+            filled = mean + _filled(some - mean, each.given(gaps[part]), inverse_scales)
+            completed[rows[part]] = np.where(np.isnan(some), filled, some)
+        return completed
+
+
+def _step(each: ByColumns | BySpan, gaps: Flags) -> int:
+    return max(1, int(HELD_VALUES // (gaps.shape[1] + each.cost(gaps))))
+
+
+def _filled(deviations: Floats, marginal: Marginal, inverse_scales: Floats) -> Floats:
+    filled = marginal.expected(np.where(np.isnan(deviations), 0, deviations) * inverse_scales)
+    return np.asarray(filled / np.where(inverse_scales, inverse_scales, 1))

@@ -1,0 +1,156 @@
+"""Make the reference rows complete: wild cells count as gaps, and gaps are drawn from their class.
+
+Draws keep each class's spread, where predictions would narrow it. Unknowns are left as they are.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from covaria.core.arrays.inputs import LARGEST, Names, refuse_non_finite
+from covaria.core.arrays.rows import Rows
+from covaria.core.gaps.em import GapLaw, fit_gap_law
+from covaria.core.moments.moments import Moments
+from covaria.core.moments.summary import Summary
+from covaria.core.records import record
+from covaria.core.robust.screen import Screen, Wild, fit_screen
+from covaria.core.types import Floats, Integers, Labels
+from covaria.steps.scale import Scales, choose_scales
+from covaria.steps.step import Step, Transform
+
+# A variance of the whole table may exceed the sample's by this, over the root of the sample's rows.
+VARIANCE_LEEWAY = 10
+
+
+@record("cleaning step", "wild random_state")
+@dataclass(frozen=True)
+class Cleaning(Step):
+    name = "clean"
+    mends = True
+
+    wild: bool = True  # whether to look for wild cells too
+    random_state: int = 0
+
+    def check(self, values: Floats, names: Names) -> None:
+        if max(np.fmax.reduce(values, None), -float(np.fmin.reduce(values, None))) >= LARGEST:
+            refuse_non_finite(np.where(np.isnan(values), 0, values), names)
+
+    def fit(self, summary: Summary) -> "Cleaner":
+        rows = summary.sample
+        screen = fit_screen(rows.values, rows.codes, rows.class_count) if self.wild else None
+        has_wild, has_gaps = not (screen is None or screen.is_clean), np.isnan(rows.values).any()
+        is_clean = not (has_wild or has_gaps)
+        if is_clean and summary.is_whole:
+            return Cleaner("", rows.classes, screen)
+        if is_clean and summary.scanned and (screen is None or is_like_sample(summary)):
+            return Cleaner()
+        if screen is not None:
+            rows = replace(rows, values=masked(rows.values, screen.wild(rows.values, rows.codes)))
+        sentence = (
+            "Reference values that were grossly out for their class counted as not measured. "
+            * has_wild
+        ) + (
+            "Gaps in the references were drawn at random from their class's Gaussian law, given "
+            "the rest of the row. That law was fitted to the incomplete rows by EM."
+        ) * (not is_clean)
+        return Cleaner(sentence, rows.classes, screen, Filler.of(rows, self.random_state))
+
+
+def is_like_sample(summary: Summary) -> bool:
+    """Whether the rows outside the sample hold nothing wild enough to widen a class."""
+    whole = summary.moments
+    part = Moments.of_rows(summary.sample, whole.is_pooled)
+    if part.squares.shape != whole.squares.shape:
+        return False
+    counts = [
+        each.counts.sum() if whole.is_pooled else each.counts[:, None] for each in (whole, part)
+    ]
+    allowed = part.squares / counts[1] * (1 + VARIANCE_LEEWAY / np.sqrt(counts[1]))
+    return bool((whole.squares / counts[0] <= allowed).all())
+
+
+def masked(values: Floats, kinds: Integers) -> Floats:
+    return np.where(kinds, np.nan, values) if kinds.any() else values
+
+
+@dataclass(frozen=True, eq=False)
+class Filler:
+    """Draws on each column's most Gaussian scale."""
+
+    scales: Scales
+    law: GapLaw
+    floors: Floats
+    ceilings: Floats
+    seed: int
+
+    @staticmethod
+    def of(rows: Rows, seed: int) -> "Filler":
+        scales = choose_scales(rows)
+        law = fit_gap_law(replace(rows, values=scales.apply(rows.values)))
+        # Amounts must stay amounts, and a draw of a logarithm must not become a wild cell.
+        lowest, highest = np.fmin.reduce(rows.values), np.fmax.reduce(rows.values)
+        floors = np.where(lowest >= 0, lowest / 2, -np.inf)
+        return Filler(scales, law, floors, np.where(scales.kinds, 2 * highest, np.inf), seed)
+
+    def filled(self, values: Floats, codes: Integers) -> Floats:
+        if not len(rows := np.flatnonzero(np.isnan(values).any(axis=1))):
+            return values
+        filled, some = values.copy(), values[rows]
+        drawn = self.scales.invert(self.law.filled(self.scales.apply(some), codes[rows], self.seed))
+        filled[rows] = np.where(np.isnan(some), drawn.clip(self.floors, self.ceilings), some)
+        return filled
+
+
+@record("cleaner", "sentence classes screen filler")
+@dataclass(frozen=True, eq=False)
+class Cleaner(Transform):
+    sentence: str = ""
+    classes: Labels | None = None
+    screen: Screen | None = None
+    filler: Filler | None = None  # None where the references were found to be clean
+
+    def to_save(self) -> "Cleaner":
+        """Unknowns need none of it."""
+        return Cleaner(self.sentence)
+
+    @property
+    def is_idle(self) -> bool:
+        return self.filler is None
+
+    def apply(self, values: Floats) -> Floats:
+        return values
+
+    def describe(self) -> str:
+        return self.sentence
+
+    def _codes(self, rows: Rows) -> Integers:
+        """Each row's class among those that were fitted, or -1."""
+        if self.classes is None or rows.classes is None:
+            return np.zeros(len(rows), np.intp)
+        positions = np.searchsorted(self.classes[:-1], rows.classes)
+        return np.where(self.classes[positions] == rows.classes, positions, -1)[rows.codes]
+
+    def wild(self, rows: Rows) -> Integers:
+        """For each cell, a member of `Wild`, or 0."""
+        if self.screen is None:
+            return np.zeros(rows.values.shape, np.int8)
+        codes = self._codes(rows)
+        kinds = self.screen.wild(rows.values, codes)
+        kinds[codes < 0] = 0
+        return kinds
+
+    def references(self, rows: Rows) -> Rows:
+        if self.filler is None:
+            return rows
+        values = self.filler.filled(masked(rows.values, self.wild(rows)), self._codes(rows))
+        return replace(rows, values=values)
+
+    def held_out(self, rows: Rows) -> Floats:
+        """A row that may be mislabelled keeps its cells, so that its label cannot excuse it."""
+        kinds = self.wild(rows)
+        if self.screen is not None and len(some := np.flatnonzero(kinds.any(axis=1))):
+            values, found = rows.values[some], kinds[some]
+            kept = ((found > 0) | np.isnan(values)).all(axis=1)
+            kept |= (found == Wild.FAR).any(axis=1) & self.screen.fits_elsewhere(values, found > 0)
+            kinds[some[kept]] = 0
+        return masked(rows.values, kinds)

@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+
+from covaria.core.arrays.rows import Rows
+from covaria.core.gaps.conditional import Dense, Factors
+from covaria.core.gaps.em import fit_gap_law
+from tests.samples import blobs, close
+
+
+def blanked(X, share):
+    return np.where(np.random.default_rng(5).random(X.shape) < share, np.nan, X)
+
+
+@pytest.mark.parametrize("share", [0.05, 0.5, 0.95])
+def test_conditional_means_are_the_textbook_regressions(share):
+    random = np.random.default_rng(0)
+    factors = Factors(random.normal(size=(40, 3)), random.uniform(0.5, 2, 40))
+    covariance, rows = factors.matrices[0], random.normal(size=(60, 40))
+    gaps = random.random(rows.shape) < share
+    gaps[50:] = gaps[0]
+    expected = rows.copy()
+    for row, lacks in zip(expected, gaps, strict=True):
+        solved = np.linalg.solve(covariance[~lacks][:, ~lacks], row[~lacks])
+        row[lacks] = covariance[lacks][:, ~lacks] @ solved
+    for law in (factors, Dense(factors.matrices)):
+        close(law.expected(rows, gaps, np.zeros(60, int)), expected)
+        close(
+            law.squares(rows, np.zeros(60, int)), np.vecdot(rows @ np.linalg.inv(covariance), rows)
+        )
+
+
+def test_reaches_the_closed_form_estimate_of_a_monotone_pattern():
+    """Anderson (1957): the regression of the complete rows, on the mean and spread of all."""
+    X = np.random.default_rng(0).multivariate_normal([5, 1], [[1, 1.6], [1.6, 4]], 4000)
+    seen = X[:, 0] < 5.5
+    slope, intercept = np.polyfit(*X[seen].T, 1)
+    residual = np.var(X[seen, 1] - slope * X[seen, 0])
+    X[~seen, 1] = np.nan
+    law, spread = fit_gap_law(Rows.of(X), 1e-7, 500), X[:, 0].var()
+    close(law.means[0], [X[:, 0].mean(), intercept + slope * X[:, 0].mean()], 2e-3)
+    expected = [[spread, slope * spread], [slope * spread, residual + slope**2 * spread]]
+    close(law.covariances()[0], expected, 5e-3)
+
+
+@pytest.mark.parametrize(("size", "width"), [(600, 5), (100, 300)])
+def test_draws_keep_the_spread_that_predictions_lose(size, width):
+    X, y = blobs(size, width, 2)
+    rows = Rows.of(blanked(X, 0.3), y)
+    law = fit_gap_law(rows)
+    drawn, predicted = (law.filled(rows.values, y, seed)[y == 0].var(0).sum() for seed in (0, None))
+    truth = X[y == 0].var(0).sum()
+    assert predicted < 0.85 * truth
+    assert 0.97 * truth < drawn < (1.05 if width < size else 1.2) * truth
+
+
+def test_a_tight_class_is_not_filled_from_a_loose_one():
+    X, y = blobs(100, 3, 2)
+    X[y == 1] *= 20
+    rows = Rows.of(blanked(X, 0.3), y)
+    drawn = fit_gap_law(rows).filled(rows.values, y, 0)
+    assert (drawn[y == 0].std(0) < 1.3 * X[y == 0].std(0)).all()
+
+
+@pytest.mark.parametrize("width", [4, 150])
+def test_draws_ignore_order_units_and_labels(width):
+    X, y = blobs(20, width)
+    X, order, units = blanked(X, 0.2), np.arange(60)[::-1], np.geomspace(1e-4, 1e5, width)
+    first = fit_gap_law(Rows.of(X, y)).filled(X, y, 0)
+    other = (X * units + 7)[order], 2 - y[order]
+    close((fit_gap_law(Rows.of(*other)).filled(*other, 0)[order] - 7) / units, first, 1e-6)
+
+
+def test_a_weight_counts_as_copies():
+    X, y = blobs(15)
+    X, copies = blanked(X, 0.2), np.arange(45) % 3 + 1
+    weighted = fit_gap_law(Rows.of(X, y, copies))
+    repeated = fit_gap_law(Rows.of(X.repeat(copies, axis=0), y.repeat(copies)))
+    close(weighted.means, repeated.means)
+    close(weighted.covariances(), repeated.covariances())
+
+
+def test_a_column_that_a_class_lacks_spans_the_other_classes_there():
+    X, y = blobs(200, 3, 4)
+    X[:, 0] += 10 * y
+    X[y == 1, 0] = np.nan
+    drawn = fit_gap_law(Rows.of(X, y)).filled(X, y, 0)[y == 1, 0]
+    assert drawn.min() < 0
+    assert drawn.max() > 30
+
+
+def test_constant_and_empty_columns_stay_constant():
+    X, y = blobs()
+    X = blanked(np.column_stack([X, np.full(120, 0.3), np.full(120, np.nan)]), 0.2)
+    drawn = fit_gap_law(Rows.of(X, y)).filled(X, y, 0)
+    assert np.isfinite(drawn).all()
+    assert (drawn[:, 4:] == [0.3, 0]).all()

@@ -1,0 +1,93 @@
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import add
+
+import numpy as np
+import pytest
+
+import covaria as cv
+from covaria.core.arrays.rows import Rows
+from covaria.fitting.fit import fit
+from covaria.fitting.sources import HeldRows, Source
+from covaria.models.lda import LDAMethod
+from covaria.models.pipeline import Pipeline
+from covaria.models.qda import QDAMethod
+from covaria.steps.clean import Cleaning
+from covaria.steps.log import Log
+from tests.samples import QDA, blobs, close
+
+
+@dataclass
+class Batches(Source):
+    rows: Rows
+    passes: list = field(default_factory=list)
+
+    def total(self, measure):
+        self.passes.append(measure)
+        parts = np.array_split(np.arange(len(self.rows)), 3)
+        return reduce(add, (measure(self.rows.take(part)) for part in parts))
+
+
+@pytest.fixture(scope="module")
+def large():
+    return blobs(25_000, 3, 2)
+
+
+@pytest.mark.parametrize("method", [LDAMethod(), QDAMethod()])
+def test_a_clean_large_table_takes_one_pass_and_is_not_changed(large, method):
+    source = Batches(Rows.of(*large))
+    model = fit(Pipeline(method, (Cleaning(),)), source).model
+    assert len(source.passes) == 1
+    close(model.moments.covariance("pooled"), cv.Moments.of(*large).covariance("pooled"))
+
+
+@pytest.mark.parametrize("fault", [np.nan, 1e4])
+def test_one_fault_anywhere_in_a_large_table_is_mended(large, fault):
+    X, y = large
+    for row in range(100):
+        dirty = X.copy()
+        dirty[row, 0] = fault
+        summary = Pipeline(QDAMethod(), (Cleaning(),)).summarise(Rows.of(dirty, y), True)
+        if dirty[row, 1] not in summary.sample.values[:, 1]:
+            break
+    model = fit(Pipeline(QDAMethod(), (Cleaning(),)), Batches(Rows.of(dirty, y))).model
+    close(model.moments.covariance(), cv.Moments.of(X, y).covariance(), 1e-3)
+
+
+def test_batches_with_gaps_give_the_fit_of_the_whole(large):
+    X, y = large
+    rows = Rows.of(np.where(np.random.default_rng(0).random(X.shape) < 0.1, np.nan, X), y)
+    pipeline = Pipeline(QDAMethod(), (Cleaning(wild=False),))
+    streamed, held = (fit(pipeline, kind(rows)).model.moments for kind in (Batches, HeldRows))
+    close(streamed.covariance(), held.covariance(), 1e-3)
+    close(streamed.covariance(), cv.Moments.of(X, y).covariance(), 0.03)
+
+
+def test_held_out_rows_lose_their_typos_but_not_the_signs_of_a_wrong_label():
+    X, y = blobs()
+    X[:, 0] += 30 * y
+    fitted = fit(Pipeline(QDAMethod(), (Cleaning(),)), HeldRows(Rows.of(X, y)))
+    values = X[y == 0][:3].copy()
+    values[0, 1] = -999
+    judged = fitted.held_out(Rows.of(values, [0, 1, 0]))
+    assert np.argwhere(np.isnan(judged)).tolist() == [[0, 1]]
+    assert fitted.transformed(values)[0, 1] == -999
+
+
+def test_filled_amounts_have_logarithms():
+    X, y = blobs()
+    X = np.exp(2 * X)
+    X[::3, 1] = np.nan
+    fitted = fit(Pipeline(QDAMethod(), (Cleaning(), Log())), HeldRows(Rows.of(X, y)))
+    assert fitted.model.moments.row_count == 120
+
+
+def test_infinity_is_refused_and_a_saved_model_keeps_its_answers(tmp_path):
+    X, y = blobs()
+    X[::5, 2], X[0, 0] = np.nan, -999
+    model = QDA(preprocess="clean").fit(X, y)
+    cv.save(model, tmp_path / "model")
+    close(cv.load(tmp_path / "model").predict_proba(X[1:4]), model.predict_proba(X[1:4]))
+    X[3, 1] = np.inf
+    with pytest.raises(cv.InputError, match="infinity in row 3, column 1"):
+        model.fit(X, y)
