@@ -97,3 +97,15 @@ def test_rows_of_no_class_are_completed_by_regression():
     design = np.column_stack([X[:, [0, 2, 3]], np.ones(len(X))])
     expected = np.linalg.lstsq(design, X[:, 1])[0] @ [0.5, -1, 2, 1]
     close(Completer(Moments.of(X, y)).completed(row), [[0.5, expected, -1, 2]])
+
+
+@pytest.mark.parametrize(("size", "width"), [(40, 4), (8, 50)])
+def test_draws_follow_the_conditional_law(size, width):
+    X, y = blobs(size, width)
+    model, row = QDAMethod(shrinkage=0.3).fit_rows(Rows.of(X, y)), X[:1].copy()
+    row[0, :2] = np.nan
+    drawn = Marginals(model).drawn(row, 1, 1000)[:, 0]
+    assert (drawn[:, 2:] == row[:, 2:]).all()
+    close(drawn.mean(axis=0), Marginals(model).completed(row, np.array([1]))[0])
+    expected = np.linalg.inv(np.linalg.inv(model.covariances()[1])[:2, :2])
+    close(np.cov(drawn[:, :2].T), expected, 0.1)

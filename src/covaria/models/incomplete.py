@@ -138,6 +138,29 @@ class Marginals:
             completed[rows] = np.where(np.isnan(values[rows]), filled, values[rows])
         return completed
 
+    def drawn(self, values: Floats, code: int, pairs: int) -> Floats:
+        """Draws x rows x columns: the rows with their gaps drawn, were they of this class.
+
+        The draws come in opposite pairs, and every row gets the same, so no other row matters.
+        """
+        metric, mean = self.model.metric, self.model.moments.means[code]
+        group, basis = metric.groups[code], metric.standardiser.basis
+        inverse_scales = metric.standardiser.inverse_scales
+        noise = np.random.default_rng(0).normal(size=(pairs, len(mean)))
+        inside = noise @ basis.T
+        free = np.linalg.solve(metric.maps[group], inside.T).T @ basis
+        free += (noise - inside @ basis) * np.sqrt(metric.floors[group]) * metric.has_outside
+        free /= np.where(inverse_scales, inverse_scales, np.inf)
+        drawn = np.empty((2 * pairs, *values.shape))
+        for rows, _, marginal in self._parts(values, np.full(len(values), code)):
+            some, gaps = values[rows], np.isnan(values[rows])
+            middle = np.where(gaps, mean + _filled(some - mean, marginal, inverse_scales), some)
+            for at, each in enumerate(free):
+                errors = each - _filled(np.broadcast_to(each, some.shape), marginal, inverse_scales)
+                drawn[2 * at, rows] = middle + gaps * errors
+                drawn[2 * at + 1, rows] = middle - gaps * errors
+        return drawn
+
 
 def _enter(found: Evidence, tables: Floats, rows: Integers) -> None:
     terms = (found.scores, found.distances, found.squares, *vars(found.law).values())
