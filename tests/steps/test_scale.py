@@ -44,3 +44,9 @@ def test_any_new_value_can_be_scaled_and_brought_back(table):
     assert (np.diff(scaled[:-1], axis=0) > 0).all()
     assert np.isnan(scaled[-1]).all()
     close(scales.invert(scaled)[:-1] / (1 + abs(new[:-1])), new[:-1] / (1 + abs(new[:-1])))
+
+
+def test_the_slopes_are_those_of_the_transform(table):
+    scales, X = choose_scales(Rows.of(*table)), table[0][:20] + 1
+    slopes = (scales.apply(X + 1e-6) - scales.apply(X - 1e-6)) / 2e-6
+    close(scales.log_slopes(X), np.log(slopes), 1e-6)

@@ -16,8 +16,6 @@ from covaria.steps.step import Step, Transform
 
 PLAIN, ROOT, LOGARITHM = range(3)
 SCALE_NAMES = ("plain", "root", "log")
-# In nats. A column stays as it is unless another scale makes the rows this much likelier.
-LEAST_GAIN = 0.5
 
 
 @record("scale step", "")
@@ -62,6 +60,15 @@ class Scales(Transform):
         values[..., logs] = np.sinh(values[..., logs]) * self.knees[logs]
         return values
 
+    def log_slopes(self, values: Floats) -> Floats:
+        """For each cell, the logarithm of the slope of `apply`, which a density gains.
+
+        Below the knee, the root counts as no steeper than there.
+        """
+        sizes = np.abs(values)
+        of_root = -np.log(4 * np.maximum(sizes, self.knees)) / 2
+        return np.choose(self.kinds, [0 * sizes, of_root, -np.log(np.hypot(sizes, self.knees))])
+
     def selected(self, columns: Integers) -> "Scales":
         names = self.features and tuple(self.features[column] for column in columns)
         return Scales(self.kinds[columns], self.knees[columns], names)
@@ -81,10 +88,11 @@ class Scales(Transform):
         return "" if self.is_plain else f"The model reads {self.in_words()}."
 
 
-def choose_scales(rows: Rows) -> Scales:
+def choose_scales(rows: Rows, least_gain: float = 0.5) -> Scales:
     """By the Gaussian likelihood inside the classes, with the scale's Jacobian.
 
     That depends on no unit. Gaps are passed over, and a column with a negative value stays plain.
+    So does one whose rows no other scale makes likelier by `least_gain`, in nats.
     """
     kinds, knees = np.zeros(rows.width, np.uint8), np.ones(rows.width)
     for columns in spans(rows.width, max(1, CACHE_BYTES // (16 * len(rows)))):
@@ -93,12 +101,12 @@ def choose_scales(rows: Rows) -> Scales:
         # Two levels look the same on any scale.
         free = np.flatnonzero((low >= 0) & ((values > low) & (values < high)).any(axis=0))
         if len(free):
-            kinds[columns][free], knees[columns][free] = _choose(values[:, free], rows)
+            kinds[columns][free], knees[columns][free] = _choose(values[:, free], rows, least_gain)
     return Scales(kinds, knees, rows.features)
 
 
 @np.errstate(all="ignore")
-def _choose(values: Floats, rows: Rows) -> tuple[Integers, Floats]:
+def _choose(values: Floats, rows: Rows, least_gain: float) -> tuple[Integers, Floats]:
     weights, gaps = rows.frequencies, np.isnan(values)
     knees = np.fmin.reduce(np.where(values > 0, values, np.nan), axis=0) / 2
     present = 1.0 - gaps
@@ -115,10 +123,9 @@ def _choose(values: Floats, rows: Rows) -> tuple[Integers, Floats]:
         return np.where(has_spread, total * np.log(squares) / 2, np.inf)
 
     # A zero takes the root's slope at the knee, and a gap adds nothing to either Jacobian.
-    plain = misfit(ratios)
     misfits = np.array(
         [
-            plain - LEAST_GAIN,
+            misfit(ratios) - least_gain,
             misfit(np.sqrt(ratios)) + weights @ np.log(ratios.clip(1)) / 2 + total * np.log(2),
             misfit(np.arcsinh(ratios)) + weights @ np.log(1 + ratios * ratios) / 2,
         ]

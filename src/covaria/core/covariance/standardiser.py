@@ -64,8 +64,17 @@ class Standardiser:
         return lifted
 
 
-def standardiser_of(moments: Moments) -> tuple[Standardiser, Floats]:
-    """Scale by the pooled deviation, or the total one in a column with no spread inside classes."""
+def standardiser_of(
+    moments: Moments, inverse_scales: Floats | None = None
+) -> tuple[Standardiser, Floats]:
+    """Scale by the pooled deviation, or the total one in a column with no spread inside classes.
+
+    Also gives the variance that rounding leaves in each scaled column.
+    """
+    if inverse_scales is not None:
+        with np.errstate(divide="ignore"):
+            noise = moments.rounding_noise(inverse_scales**-2.0)
+        return Standardiser(moments.mean, inverse_scales), noise
     variances = moments.pooled_variances
     jitter = (2 * EPSILON) ** 2 * moments.magnitudes
     flat = variances <= jitter
