@@ -114,7 +114,7 @@ def test_a_table_that_cannot_be_used_says_why(opened, text, selection, cause):
         ("obsidian/sources.csv", "Code", (113, 5), None),
         ("pottery/INAA_test.csv", "CORE", (307, 33), None),
         ("vowel/vowel.train", "y", (528, 10), None),
-        ("pxrf/pxrf_example_data.csv", "NOTE", (30, 41), None),
+        ("pxrf/pxrf_example_data.csv", "NOTE", (30, 40), None),
         ("olive-oil/FTIR_Spectra_olive_oils.csv", "Wavenumbers", (120, 570), "Sample Number:"),
     ],
 )

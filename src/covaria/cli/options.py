@@ -44,6 +44,10 @@ class Reading:
     encoding: Annotated[Text, option("NAME", "Such as utf-8 or cp1251.", READING)] = None
     header: Annotated[int | None, option("LINE", "The names' line; 0 for none.", READING)] = None
     delimiter: Annotated[Text, option("CHAR", "Or 'tab', or 'space'.", READING)] = None
+    missing: Annotated[
+        list[str] | None,
+        option("CODE", "Means not measured, as -999 may.", READING, allow_leading_hyphen=True),
+    ] = None
 
 
 @Parameter(name="*")

@@ -38,6 +38,8 @@ def input_section(dataset: Dataset, steps: Sequence[str] = ()) -> Section:
             "half of the limit, or of the column's smallest value: "
             f"{_counted(notes.below_detection)}."
         )
+    if notes.missing_codes:
+        parts.append(f"Took codes as not measured: {_counted(notes.missing_codes)}.")
     if notes.merged_labels:
         merged = (f"{spelling!r} as {label!r}" for spelling, label in notes.merged_labels.items())
         parts.append(f"Read the labels {in_words(merged)}.")

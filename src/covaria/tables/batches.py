@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -20,6 +20,17 @@ from covaria.tables.layout.chunk import Chunk, TablePart
 T = TypeVar("T")
 
 LISTED_IDS = 8
+
+
+class Place(NamedTuple):
+    """Where a row was read. `unit` is "line", a sheet's "row" or, if transposed, "column"."""
+
+    where: str
+    unit: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.where}, {self.unit} {self.line}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,14 +60,28 @@ class Batch:
         rest = (self.position[rows], self.features, self.chunks)
         return Batch(self.values[rows], labels, ids, replicates, *rest)
 
-    def cite(self, row: int, column: int) -> str:
-        """A cell's place in its file, and its text, to open a message."""
+    def place(self, row: int) -> Place:
+        chunk, index = self._origin(row)
+        return Place(chunk.where, chunk.unit, int(chunk.lines[index]))
+
+    @property
+    def lines(self) -> NDArray[np.int64]:
+        """Each row's line in its own file or sheet."""
+        firsts, chunks = zip(*self.chunks, strict=True)
+        starts = np.cumsum([0, *(len(chunk.lines) for chunk in chunks)])
+        which = np.searchsorted(firsts, self.position, side="right") - 1
+        index = self.position - np.array(firsts)[which] + starts[which]
+        return np.asarray(np.concatenate([chunk.lines for chunk in chunks])[index])
+
+    def _origin(self, row: int) -> tuple[Chunk, int]:
         position = int(self.position[row])
         first, chunk = next(pair for pair in reversed(self.chunks) if pair[0] <= position)
-        name = self.features[column]
-        return chunk.cite(
-            position - first, names.match([name], chunk.frame.columns).get(name, name)
-        )
+        return chunk, position - first
+
+    def cite(self, row: int, column: int) -> str:
+        """A cell's place in its file, and its text, to open a message."""
+        (chunk, index), name = self._origin(row), self.features[column]
+        return chunk.cite(index, names.match([name], chunk.frame.columns).get(name, name))
 
     @property
     def _optional(self) -> tuple[pl.Series | None, pl.Series | None]:
@@ -128,10 +153,11 @@ class ColumnParts:
     id: str | None = None
     replicates: str | None = None
     replicates_by_class: bool = False
+    codes: tuple[str, ...] = ()
 
     def parse(self, chunk: Chunk) -> Parsed:
         labels = None if self.label is None else read_labels(chunk, self.label, self.na_label)
-        return Parsed(chunk, chunk.numbers(self.columns), labels)
+        return Parsed(chunk, chunk.numbers(self.columns, self.codes), labels)
 
     def survey(self, parsed: Parsed) -> Facts:
         return survey(parsed.chunk, self.columns, parsed.numbers, parsed.labels)

@@ -37,6 +37,7 @@ T = TypeVar("T")
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 Progress = Callable[[int, int], None]
 
+NO_REPLICATES = "none"
 MEMORY_CELLS = 6_500_000
 _WIDE_CELLS = 100_000_000
 _MOST_BYTES_IN_CELL = 30
@@ -65,7 +66,9 @@ def open_dataset(
     if is_same and str(table) == "-":
         raise InputError("Standard input can hold the table or the unknowns, not both.")
     parts = (selection.label, selection.id, selection.replicates, *(selection.columns or ()))
-    opened = open_table(table, options, [name for name in parts if name is not None])
+    opened = open_table(
+        table, options, [name for name in parts if name not in (None, NO_REPLICATES)]
+    )
     others = None
     if unknown is not None:
         wanted = [name for name in opened.names if not names.is_unnamed(name)]
@@ -123,7 +126,7 @@ class Dataset:
     def preparation(self) -> Preparation:
         """For a streamed table, this is a forecast until the first `summarise`."""
         chosen = self._features or self._final()[0]
-        return replace(chosen.preparation, id=self._parts.id)
+        return replace(chosen.preparation, id=self._parts.id, codes=self._parts.codes)
 
     @property
     def notes(self) -> Notes:
@@ -213,7 +216,7 @@ class Dataset:
             text = {name: cells for name, cells in text.items() if name not in parts.columns}
         if parts.id is None:
             parts = replace(parts, id=roles.find_id(text, counters))
-        if parts.label is not None and parts.replicates is None:
+        if parts.label is not None and self._selection.replicates is None:
             respell = merge_spellings(facts.labels)
             labels = pl.concat([p.labels.series(respell) for p in sample if p.labels])
             column, by_class = roles.find_replicates(text, labels, self._selection.id and parts.id)
@@ -286,9 +289,10 @@ def _parts(
     table: OpenTable, selection: Selection, options: ReadOptions
 ) -> tuple[ColumnParts, dict[str, str]]:
     """What to read, and why each other column is set aside."""
+    samples = None if selection.replicates == NO_REPLICATES else selection.replicates
     label, id, replicates = (
         None if name is None else table.require([name])[0]
-        for name in (selection.label, selection.id, selection.replicates)
+        for name in (selection.label, selection.id, samples)
     )
     chosen = dict.fromkeys(table.require(selection.columns or ()))
     if label in chosen:
@@ -296,6 +300,7 @@ def _parts(
             f"{label!r} is the label, so it cannot be among the {Option('columns')} too."
         )
     aside = dict.fromkeys(table.names if chosen else (), "not among the chosen columns")
+    aside |= roles.results(table.names)
     aside |= {name: roles.IDENTIFIER for name in (id, replicates) if name is not None}
     aside = {name: why for name, why in aside.items() if name not in chosen}
     aside |= dict.fromkeys(table.require(selection.ignore or ()), "ignored as asked")
@@ -303,4 +308,4 @@ def _parts(
     columns = [name for name in chosen or table.names if name not in aside and name != label]
     text = {*aside, *filter(names.names_tag, columns), *([] if label is None else [label])}
     parts = ColumnParts(columns, frozenset(text), label, options.na_label, id, replicates)
-    return parts, aside
+    return replace(parts, codes=options.codes), aside

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from covaria.core.errors import InputError, listing
 from covaria.core.wording import Option
 from covaria.tables.batches import ColumnParts, Losses
+from covaria.tables.columns.cells import CODED, LOW
 from covaria.tables.columns.facts import Facts
-from covaria.tables.columns.features import Features, below_detection
+from covaria.tables.columns.features import Features, count_cells
 from covaria.tables.columns.labels import merge_spellings
 
 
@@ -22,6 +23,7 @@ class Notes:
     ids_left_out: tuple[str, ...]  # The first few.
     columns_to_blame: dict[str, int]  # How many of those rows lack each.
     below_detection: dict[str, int]
+    missing_codes: dict[str, int]
     merged_labels: dict[str, str]  # The class that each other spelling joined.
     id: str | None
     replicates: str | None
@@ -46,7 +48,8 @@ def make_notes(
         rows_left_out=losses.rows,
         ids_left_out=losses.ids,
         columns_to_blame=dict(losses.blame.most_common()),
-        below_detection=below_detection(facts, chosen),
+        below_detection=count_cells(facts, chosen, LOW),
+        missing_codes=count_cells(facts, chosen, CODED),
         merged_labels=chosen.respell,
         id=parts.id,
         replicates=parts.replicates,

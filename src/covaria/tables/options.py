@@ -1,11 +1,14 @@
 """The choices that settle how a file is read."""
 
 import codecs
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import TypeAlias, TypedDict
 
 from covaria.core.errors import InputError
 from covaria.core.wording import Option
+
+Codes: TypeAlias = str | float | Sequence[str | float] | None
 
 
 class ReadKeywords(TypedDict, total=False):
@@ -18,6 +21,7 @@ class ReadKeywords(TypedDict, total=False):
     encoding: str | None
     header: int | None
     delimiter: str | None
+    missing: Codes
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class ReadOptions:
     encoding: str | None = None
     header: int | None = None
     delimiter: str | None = None
+    missing: Codes = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -54,6 +59,14 @@ class ReadOptions:
             raise InputError(
                 f"{Option('encoding')} {self.encoding!r} is not known. Try utf-8, cp1252 or utf-16."
             ) from None
+
+    @property
+    def codes(self) -> tuple[str, ...]:
+        """The codes for "not measured". In text, commas part them."""
+        given = self.missing if self.missing is not None else ()
+        parts = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
+        codes = (code.strip() for part in parts for code in str(part).split(","))
+        return tuple(filter(None, codes))
 
     @property
     def separator(self) -> str | None:

@@ -58,7 +58,7 @@ def read_with_roles(
     if not sum(chunk.frame.height for chunk in chunks):
         raise no_rows(table.where)
     labels = [read_labels(c, labelled[0], options.na_label) if labelled else None for c in chunks]
-    numbers = [chunk.numbers(columns) for chunk in chunks]
+    numbers = [chunk.numbers(columns, options.codes) for chunk in chunks]
     surveys = zip(chunks, numbers, labels, strict=True)
     facts = reduce(operator.add, (survey(c, columns, n, k) for c, n, k in surveys))
     found = roles.bookkeeping(columns, facts)

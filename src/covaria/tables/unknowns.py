@@ -1,6 +1,7 @@
 """Rows to classify, read with the columns and the preparation of a fitted model."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -25,6 +26,7 @@ def read_unknowns(
     wanted = [name for name in preparation.features if not names.is_unnamed(name)]
     opened = open_table(table, options, wanted)
     _find_features(opened, preparation)
+    preparation = replace(preparation, codes=preparation.codes + options.codes)
     return unknown_batches(opened, preparation, None if id is None else opened.require([id])[0])
 
 
@@ -42,7 +44,7 @@ def unknown_batches(
         if id is None and not offset:
             facts = survey(chunk, others, chunk.numbers(others), None)
             id = roles.find_id(*name_columns([chunk], others, facts, {}))
-        numbers = chunk.numbers(features)
+        numbers = chunk.numbers(features, preparation.codes)
         for row, column in np.argwhere(numbers.kinds >= WORD)[:1]:
             raise stray_word(chunk.cite(row, features[column]))
         position = np.arange(offset, offset + chunk.frame.height)

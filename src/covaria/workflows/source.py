@@ -101,14 +101,7 @@ class TableRows(Source):
     def _check_classes(self) -> None:
         if not self.has_classes:
             return
-        classes, notes = self.dataset.classes, self.dataset.notes
-        if len(classes) == 1 and notes.merged_labels:
-            raise InputError(
-                f"There is only one class, {listing(classes)}: labels such as "
-                f"{listing(notes.merged_labels)} differ from it only in case, spaces or a closing "
-                "stop. Rename those that are classes of their own."
-            )
-        _check_label(classes, notes.reference_rows, least=20)
+        _check_label(self.dataset.classes, self.dataset.notes.reference_rows, least=20)
 
     def sample(self, fitted: Fitted[Any], seed: int) -> Rows:
         """Rows to draw, with their ids, as the model takes them. A streamed table takes a pass."""

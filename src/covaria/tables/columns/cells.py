@@ -13,7 +13,8 @@ from covaria.core.wording import Option
 from covaria.tables.columns import names
 
 # An INEXACT cell, such as ">100" or "(3.2)", is refused as a word is, but its column is numeric.
-KINDS = NUMBER, GAP, LOW, WORD, INEXACT = range(5)
+# A CODED cell holds one of the user's codes for "not measured".
+KINDS = NUMBER, GAP, CODED, LOW, WORD, INEXACT = range(6)
 
 # These patterns serve both Python and Polars, on stripped text in lower case.
 _GAP = (
@@ -99,6 +100,20 @@ def read_numbers(frame: pl.DataFrame, decimals: Mapping[str, str]) -> Numbers:
         part = _read_alike(frame[:, columns], mark)
         whole.values[:, columns], whole.kinds[:, columns] = part.values, part.kinds
     return whole
+
+
+def mark_codes(frame: pl.DataFrame, numbers: Numbers, codes: Sequence[str]) -> None:
+    """Blank the cells that hold a code. `-999` is also `-999.0` and `-999,00`."""
+    numeric = pl.Series(codes).cast(pl.Float64, strict=False).drop_nulls().to_numpy()
+    # A code that was stored in single precision has lost digits.
+    with np.errstate(over="ignore"):
+        numeric = np.append(numeric, numeric.astype(np.float32))
+    coded = np.isin(numbers.values, numeric) & (numbers.kinds == NUMBER)
+    if (odd := numbers.kinds >= LOW).any():
+        text = flatten(frame).str.strip_chars().str.to_lowercase()
+        spelled = text.is_in([code.lower() for code in codes]).fill_null(False).to_numpy()
+        coded |= odd & spelled.reshape(frame.shape, order="F")
+    numbers.values[coded], numbers.kinds[coded] = np.nan, CODED
 
 
 def _read_alike(frame: pl.DataFrame, mark: str | None) -> Numbers:

@@ -11,14 +11,14 @@ from covaria.core.errors import InputError
 from covaria.core.records import record
 from covaria.core.wording import Option
 from covaria.tables.columns import names, roles
-from covaria.tables.columns.cells import GAP, LOW, NUMBER, Numbers
+from covaria.tables.columns.cells import CODED, GAP, LOW, NUMBER, Numbers
 from covaria.tables.columns.facts import Facts
 from covaria.tables.columns.labels import merge_spellings
 
 EMPTY = "empty"
 
 
-@record("columns", "features substitutes label id")
+@record("columns", "features substitutes label id codes")
 @dataclass(frozen=True, eq=False)
 class Preparation:
     """How raw cells become a model's input. `substitutes` stand for values below detection."""
@@ -27,6 +27,7 @@ class Preparation:
     substitutes: NDArray[np.float64]
     label: str | None = None
     id: str | None = None
+    codes: tuple[str, ...] = ()  # These stand for "not measured".
 
     def apply(self, numbers: Numbers) -> NDArray[np.float64]:
         """The prepared values of the features' cells, with NaN where there is none."""
@@ -108,11 +109,15 @@ def _left_out(
     absent: Collection[str],
 ) -> dict[str, str]:
     bookkeeping, spreads = roles.bookkeeping(columns, facts), names.uncertainties(columns)
+    circumstances = roles.circumstances(columns, facts)
 
     def reason(index: int, name: str) -> str | None:
         kinds = facts.kinds[:, index]
+        gaps = kinds[GAP] + kinds[CODED]
         if facts.all_kinds[GAP, index] == facts.rows:
             return EMPTY
+        if name in circumstances:
+            return circumstances[name]
         if facts.is_numeric(index) and roles.copies_label(index, facts, respell):
             return "a copy of the label"
         if name in bookkeeping:
@@ -123,8 +128,8 @@ def _left_out(
             return f"the uncertainty of {spreads[name]}" if spreads[name] else "an uncertainty"
         if name in absent:
             return "not in the table of unknowns"
-        if 5 * kinds[GAP] > facts.reference_rows:
-            return f"not measured in {kinds[GAP]:,} of {facts.reference_rows:,} reference rows"
+        if 5 * gaps > facts.reference_rows:
+            return f"not measured in {gaps:,} of {facts.reference_rows:,} reference rows"
         only_zeros = facts.whole[index] and not facts.span[:, index].any()
         if (not kinds[NUMBER] or (only_zeros and kinds[LOW])) and index not in facts.first_word:
             return "never above the detection limit"
@@ -143,6 +148,6 @@ def _kind_of_text(name: str, cited: str) -> str:
     return "text"
 
 
-def below_detection(facts: Facts, chosen: Features) -> dict[str, int]:
-    counts = facts.all_kinds[LOW, chosen.indices].tolist()
+def count_cells(facts: Facts, chosen: Features, kind: int) -> dict[str, int]:
+    counts = facts.all_kinds[kind, chosen.indices].tolist()
     return {name: n for name, n in zip(chosen.preparation.features, counts, strict=True) if n}

@@ -1,6 +1,7 @@
 """Class labels: which cells mean "unknown", and which spellings are one class."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,7 +16,9 @@ from covaria.tables import limits
 from covaria.tables.columns import names
 from covaria.tables.layout.chunk import Chunk
 
-_NO_LABEL = re.compile(r"(?i:\?*|unknown|#?n/a|<na>)|nan|NaN")
+_NO_LABEL = re.compile(
+    r"(?i:\?*|unknowns?|unassigned|ungrouped|unclassified|unlabell?ed|#?n/a|<na>)|nan|NaN"
+)
 _DOUBTFUL = ("NA", "NULL", "null")
 
 
@@ -63,10 +66,27 @@ def check_classes(count: int, column: str) -> None:
 
 def merge_spellings(counts: Counter[str]) -> dict[str, str]:
     """For each rarer spelling of a class, the commonest one. Of equals, the first one wins."""
-    commonest: dict[str, str] = {}
+    classes: dict[str, list[str]] = {}
     respell = {}
-    for spelling, _ in counts.most_common():
-        key = re.sub(r"^(-?\d+)\.0+$", r"\1", names.key(spelling).rstrip(".,;") or spelling)
-        if commonest.setdefault(key, spelling) != spelling:
-            respell[spelling] = commonest[key]
+    for spelling, count in counts.most_common():
+        alike = classes.setdefault(_bare(spelling).casefold(), [])
+        # One row cannot be a class, so it joins its like in any case.
+        found = [name for name in alike if is_spelling_of(spelling, name)] or alike * (count == 1)
+        if found:
+            respell[spelling] = found[0]
+        else:
+            alike.append(spelling)
     return respell
+
+
+def is_spelling_of(one: str, other: str) -> bool:
+    """Case counts in a code, such as the genotypes `AA` and `Aa`, but not in a word."""
+    a, b = _bare(one), _bare(other)
+    letters = [letter for letter in a.casefold() if letter.isalpha()]
+    is_word = len(set(letters)) > 2 and letters[::2] != letters[1::2]
+    return a == b or (is_word and a.casefold() == b.casefold())
+
+
+def _bare(spelling: str) -> str:
+    text = unicodedata.normalize("NFKC", spelling).replace(" ", "").rstrip(".,;:?") or spelling
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", text)

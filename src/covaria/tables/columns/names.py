@@ -26,6 +26,30 @@ _TAG_NAME = re.compile(
 )
 _COUNT_NAME = re.compile(rf"(?:.+ )?{_TAG}|{_RECORDS}|[ijkn]|seq|sequence|order|item|point")
 _DATE_NAME = re.compile(r"(?:.+ )?(?:date|fecha|timestamp|datetime)(?: .+)?|(?:mess)?datum")
+# When, where and how a sample was measured. These follow the campaign, and so give the class away.
+_CIRCUMSTANCES = {
+    "a position": re.compile(
+        r"(?:(?:gps|gnss|decimal|site|sample|source|wgs ?84|dd|utm) ?)?"
+        r"(?:(?:lat|latitude|lon|long|lng|longitude|easting|northing|elev|elevation|altitude"
+        r"|longitud|latitud)(?: (?:deg|degrees?|dd|decimal|dec|wgs ?84|[nesw]|m|ft|a ?s ?l|masl))*)"
+        r"|utm(?: .+|[enxy])?|(?:stage|pos|position|coord|coordinate|gps|map) ?[xyz](?: .{1,3})?"
+        r"|[xyz] ?(?:stage|pos|position|coord|coordinate|utm)(?: .{1,3})?"
+    ),
+    "a year": re.compile(
+        r"(?!age\b)(?:(?!per\b|\w{1,2}\b)\w+ )?year|year (?:of .+|\w+ed)"
+        r"|yr|jahr|a[nñ]o|année|vintage"
+    ),
+    "a counting time": re.compile(
+        r"(?:(?:live|real|dead|dwell|count(?:ing)?|acq(?:uisition)?|exposure|integration|elapsed"
+        r"|meas(?:urement|uring)?|analysis|scan|test|shap(?:e|ing)) ?(?:time|duration)|duration"
+        r"|messzeit|messdauer)(?: (?:\d|s|sec|secs|seconds|ms|min|total))*"
+    ),
+    "an instrument's setting": re.compile(r"res|e ?scale|tube (?:voltage|current)(?: .{1,3})?"),
+    "a serial number": re.compile(
+        rf"(?:.+ )?serial(?: ?{_TAG})?|(?:instrument|device|analy[sz]er)(?: sn| s n| ?{_TAG})?"
+        rf"|(?:.+ )?(?:{_SAMPLES}|museum|catalog(?:ue)?|field|lot|bag|voucher) {_TAG}"
+    ),
+}
 _QUANTITY = re.compile(
     r"\d.*|(?:.+ )?(?:age|depth|dose|height|length|width|size|mass|weight|temp(?:erature)?"
     r"|dist(?:ance)?|wave(?:length|number)s?|freq(?:uency)?|pressure|speed|angle|volume|score"
@@ -138,6 +162,12 @@ def names_quantity(name: str) -> bool:
 
 def names_element(name: str) -> bool:
     return bool(_ELEMENT.fullmatch(name))
+
+
+def circumstance(name: str) -> str | None:
+    """What `Latitude`, `Year` or `Live time` is, if the name is of that kind."""
+    words = _words(name)
+    return next((what for what, form in _CIRCUMSTANCES.items() if form.fullmatch(words)), None)
 
 
 def names_date(name: str) -> bool:

@@ -15,6 +15,7 @@ COUNTER, IDENTIFIER, DATE = "a row counter", "an identifier", "a date"
 # Fewer rows than these can run 1, 2, 3 by chance or by design of a small example.
 _ROWS_TO_COUNT, _ROWS_TO_COUNT_UNNAMED = 20, 8
 _MOST_READINGS = 5
+_RESULT = re.compile(r"(probability|typicality)(_.+)?|nearest|given|proposal|verdict|runner_up")
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 
 
@@ -31,9 +32,27 @@ def bookkeeping(columns: Sequence[str], facts: Facts) -> dict[str, str]:
             continue
         elif facts.whole[index] and _counts_rows(index, name, facts):
             found[name] = COUNTER
-        elif _identifies(name, whole=facts.whole[index]):
+        elif _identifies(name, whole=facts.whole[index] or index in facts.first_word):
             found[name] = IDENTIFIER
     return found
+
+
+def results(columns: Sequence[str]) -> dict[str, str]:
+    """What Covaria wrote beside the measurements, in a table of results that is read again."""
+    if not {"probability", "typicality"} <= set(columns):
+        return {}
+    return {name: "a result of Covaria" for name in columns if _RESULT.fullmatch(name)}
+
+
+def circumstances(columns: Sequence[str], facts: Facts) -> dict[str, str]:
+    """The numeric columns that say where, when or how a sample was measured."""
+    numeric = [name for index, name in enumerate(columns) if facts.is_numeric(index)]
+    worded = [name for name in numeric if not name[:1].isdigit()]
+    found = {name: what for name in worded if (what := names.circumstance(name))}
+    if 2 * len(worded) < len(numeric):  # A map of spectra.
+        found |= {name: "a position" for name in worded if name.lower() in ("x", "y", "z")}
+    # Without other measurements to have taken that long, a duration is itself the measurement.
+    return {n: what for n, what in found.items() if len(numeric) > 2 or n.lower() != "duration"}
 
 
 def _spells_dates(column: int, facts: Facts) -> bool:

@@ -10,7 +10,15 @@ import polars as pl
 from numpy.typing import NDArray
 
 from covaria.core.errors import InputError
-from covaria.tables.columns.cells import NUMBER, Numbers, as_text, flatten, kind_of, read_numbers
+from covaria.tables.columns.cells import (
+    NUMBER,
+    Numbers,
+    as_text,
+    flatten,
+    kind_of,
+    mark_codes,
+    read_numbers,
+)
 from covaria.tables.layout.header import COMMENT, Layout
 
 _TOTAL = r"(?:grand )?totals?|sum|summe|gesamt|mean|average|avg|mittelwert"
@@ -29,11 +37,15 @@ class Chunk:
     skipped: tuple[str, ...] = ()
     stored_bytes: int = 0
 
-    def numbers(self, columns: Sequence[str]) -> Numbers:
+    def numbers(self, columns: Sequence[str], codes: Sequence[str] = ()) -> Numbers:
         if not columns:
             shape = (self.frame.height, 0)
             return Numbers(np.empty(shape), np.empty(shape, np.int8))
-        return read_numbers(self.frame[list(columns)], self.decimals)
+        frame = self.frame[list(columns)]
+        numbers = read_numbers(frame, self.decimals)
+        if codes:
+            mark_codes(frame, numbers, codes)
+        return numbers
 
     def text(self, column: str) -> pl.Series:
         return as_text(self.frame[column])
