@@ -19,7 +19,7 @@ def blanked(X, share, seed=0):
 
 @pytest.mark.parametrize("kind", [LDAMethod, QDAMethod])
 def test_a_textbook_marginal_equals_a_fit_to_the_measured_columns(kind):
-    X, y = blobs(width=5)
+    X, y = blobs(20, width=5)
     X[:, 2] *= 1e6
     rows = blanked(X[:30] * 1.1, 0.3)
     found = Marginals(kind().fit_rows(Rows.of(X, y))).evidence(rows)
