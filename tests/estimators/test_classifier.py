@@ -1,10 +1,12 @@
 import pickle
 
+import array_api_strict as xp
+import dask.array
 import numpy as np
 import pytest
 
 import covaria as cv
-from tests.samples import CLASSIFIERS, FROM_MOMENTS, LDA, blobs, close
+from tests.samples import CLASSIFIERS, FROM_MOMENTS, LDA, RDA, blobs, close
 
 
 @pytest.mark.parametrize("kind", FROM_MOMENTS)
@@ -61,8 +63,37 @@ def test_a_model_that_has_been_used_still_pickles(kind, shape):
     np.testing.assert_equal((copy.predict(X), copy.typicality(X)), answers)
 
 
-def test_attributes_cannot_change_the_model():
-    model = LDA().fit(*blobs())
-    for array in (model.means_, model.coef_, model.scalings_, model.classes_, model.moments_.means):
+def test_an_attribute_that_cannot_take_effect_is_read_only():
+    model = RDA().fit(*blobs())
+    for array in (model.means_, model.priors_, model.classes_, model.moments_.means):
         with pytest.raises(ValueError, match="read-only"):
             array[0] = 0
+    with pytest.raises(AttributeError):
+        model.means_ = 0
+
+
+@pytest.mark.parametrize("kind", [LDA, RDA])
+def test_score_is_the_weighted_share_of_right_predictions(kind):
+    X, y = blobs()
+    model, weights = kind().fit(X, y), np.arange(len(y)) % 3
+    expected = np.average(model.predict(X) == y, weights=weights)
+    assert 0.5 < expected < 1
+    assert model.score(X, y, weights) == pytest.approx(expected)
+    device = xp.Device("device1")
+    on_device = (xp.asarray(array, device=device) for array in (X, y, weights))
+    assert model.score(*on_device) == pytest.approx(expected)
+    with pytest.raises(ValueError, match="text"):
+        model.score(X, y.astype(str))
+
+
+def test_a_lazy_result_keeps_the_model_that_it_was_made_with():
+    X, y = blobs()
+    model, pca, lazy = LDA().fit(X, y), cv.PCA().fit(X), dask.array.from_array(X, (50, -1))
+    coefficients = model.coef_
+    methods = [model.predict, model.transform, pca.transform, pca.inverse_transform]
+    expected, waiting = [method(X) for method in methods], [method(lazy) for method in methods]
+    coefficients *= -1
+    model.partial_fit(X[::-1] * 3, y)
+    pca.set_params(whiten=True).components_[0] *= -1
+    for result, answer in zip(waiting, expected, strict=True):
+        close(result.compute(scheduler="sync"), answer)

@@ -1,23 +1,30 @@
 """What the estimators share: the fitted state, and the check of new rows against it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import dataclass, field, replace
 from functools import partial, wraps
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
+from covaria.core.arrays.blocks import on_device_of, on_host
 from covaria.core.arrays.chunked import is_chunked, map_chunks
 from covaria.core.arrays.inputs import Names, as_matrix, column_names
+from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError, listing
+from covaria.core.linalg.eigen import EPSILON
 from covaria.core.moments.backlog import Backlog
 from covaria.core.moments.moments import Moments
 from covaria.core.moments.summary import Summary
-from covaria.core.types import Array, Labels
+from covaria.core.types import Array, Floats, Labels
+from covaria.estimators.attributes import Edits, Given
+from covaria.estimators.routes import Route, check_routes
 from covaria.fitting.fit import fit
 from covaria.fitting.sources import Source
 from covaria.models.calibration import calibrated_by_refitting
@@ -45,23 +52,33 @@ class State:
     width: int
     preparation: "Preparation | None" = None  # from a model of a table's file
     classes: Labels | None = None  # announced to `partial_fit`
+    is_single: bool = False  # whether every batch was float32, as the attributes then are
+    device: Array = None  # an empty array there, if scikit-learn's array API dispatch was on
+    edits: Edits | None = field(default=None, init=False)  # of attributes; `replace` drops them
 
     @classmethod
     def of(cls, fitted: Fitted[Any]) -> Self:
-        backlog = Backlog(Summary.of_moments(fitted.model.moments))
-        return cls(
-            fitted.pipeline, fitted.transforms, backlog, fitted.model, fitted.features, fitted.width
-        )
+        moments = fitted.model.moments
+        fit = (fitted.pipeline, fitted.transforms, Backlog(Summary.of_moments(moments)))
+        columns = (fitted.features, fitted.width)
+        return cls(*fit, fitted.model, *columns, is_single=came_single(moments))
 
     @property
     def moments(self) -> Moments:
         return self.backlog.summary.moments
+
+    def detached(self) -> Self:
+        """A copy that later changes to the attributes do not reach."""
+        state = replace(self)
+        state.edits = copy(self.edits)
+        return state
 
 
 class MomentsEstimator(BaseEstimator):
     """An estimator's parameters are the fields of its method, and the steps of `preprocess`."""
 
     _method_type: ClassVar[Any]
+    _routes: ClassVar[dict[str, Route]] = {}
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -70,8 +87,15 @@ class MomentsEstimator(BaseEstimator):
 
     def _pipeline(self) -> Pipeline[Any]:
         given, names = vars(self), self._method_type.__dataclass_fields__
+        check_routes(self._routes, given)
         method = self._method_type(**{name: given[name] for name in names if name in given})
         return Pipeline(method, steps_of(given["preprocess"]))
+
+    def __getstate__(self) -> dict[str, Any]:
+        parts = dict(super().__getstate__())
+        if "_state" in parts:
+            parts["_state"] = self._state.detached()
+        return parts
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_state" in vars(self)
@@ -86,12 +110,57 @@ class MomentsEstimator(BaseEstimator):
             ) from None
 
     @property
-    def _model(self) -> Any:
+    def _solved(self) -> Any:
+        """The model as fitted, whatever has been assigned to its attributes."""
         state = self._fitted
         if state.model is None:
             summary = state.backlog.summary
             state.model = calibrated_by_refitting(state.pipeline.final.fit(summary), summary)
         return state.model
+
+    @property
+    def _model(self) -> Any:
+        model, edits = self._solved, self._state.edits
+        return model if edits is None else edits.applied(model, self._edited)
+
+    def _edited(self, model: Any, given: Given) -> Any:
+        """The model that has these values for its `Assignable` attributes."""
+        return model
+
+    @property
+    def _edits(self) -> Edits:
+        state = self._fitted
+        if state.edits is None:
+            state.edits = Edits()
+        return state.edits
+
+    @property
+    def _edited_so_far(self) -> Any:
+        """What the attributes that were not assigned follow."""
+        return self._model if self._edits.given else None
+
+    @property
+    def _shown_moments(self) -> Moments:
+        """With any classes or means that were assigned before the model was saved."""
+        state = self._fitted
+        moments: Moments = state.moments if state.model is None else state.model.moments
+        return moments
+
+    def _in_input_type(self, value: Any) -> Any:
+        is_single = isinstance(value, float | np.ndarray) and self._fitted.is_single
+        return np.asarray(value, np.float32)[()] if is_single else value
+
+    def _on_input_device(self, array: Array) -> Array:
+        device = self._fitted.device
+        return array if device is None else on_device_of(array, device)
+
+    def _like_input(self, array: Floats) -> Floats:
+        """In the precision of the fitted rows, and with array API dispatch on their device."""
+        return cast(Floats, self._on_input_device(self._in_input_type(array)))
+
+    def _shown(self, array: Any) -> Floats:
+        """For an attribute that cannot be assigned."""
+        return cast(Floats, self._on_input_device(read_only(self._in_input_type(array))))
 
     @property
     def _final(self) -> Any:
@@ -112,8 +181,19 @@ class MomentsEstimator(BaseEstimator):
             raise AttributeError("The columns had no names.")
         return np.array(names, dtype=object)
 
+    @feature_names_in_.setter
+    def feature_names_in_(self, names: Any) -> None:
+        state = self._fitted
+        if names is not None and len(names := tuple(map(str, names))) != state.width:
+            raise InputError(f"Give a name for each of the {state.width} columns.")
+        state.features = names
+
     def _fit_source(self, source: Source) -> Self:
-        self._state = State.of(fit(self._pipeline(), source))
+        state = State.of(fit(self._pipeline(), source))
+        rows = source.held
+        if rows is not None and not on_host(rows.values) and get_config()["array_api_dispatch"]:
+            state.device = on_device_of(np.zeros(0, np.float32), rows.values)
+        self._state = state
         return self
 
     def _fit_moments(self, moments: Moments) -> Self:
@@ -138,12 +218,23 @@ class MomentsEstimator(BaseEstimator):
                 None,
                 summary.moments.features,
                 summary.moments.width,
+                is_single=came_single(summary.moments),
             )
         state = self._state
-        summary = source.total(partial(measured, state.transforms, pipeline.final.summarise))
-        return replace(
-            state, pipeline=pipeline, backlog=Backlog(state.backlog.summary + summary), model=None
-        )
+        measure: Callable[[Rows], Summary] = pipeline.final.summarise
+        if state.transforms:
+            measure = partial(measured, state.transforms, measure)
+        summary = source.total(measure)
+        backlog = Backlog(state.backlog.summary + summary)
+        is_single = state.is_single and came_single(summary.moments)
+        return replace(state, pipeline=pipeline, backlog=backlog, model=None, is_single=is_single)
+
+    def _snapshot(self) -> Self:
+        """For a lazy result, which no later fit or assignment may change."""
+        self._model  # noqa: B018  Solved once, and not by each worker.
+        snapshot = object.__new__(type(self))
+        snapshot.__dict__ = {**vars(self), "_state": self._state.detached()}
+        return snapshot
 
     def _batch(self, X: Any) -> Any:
         """Rows for `partial_fit`, checked against any that came before."""
@@ -184,6 +275,10 @@ class MomentsEstimator(BaseEstimator):
         return values
 
 
+def came_single(moments: Moments) -> bool:
+    return moments.resolution > EPSILON
+
+
 def by_rows(method: Function) -> Function:
     """The method gets checked values. Given a Dask collection, it returns a lazy array."""
 
@@ -193,7 +288,7 @@ def by_rows(method: Function) -> Function:
             return method(self, self._values(X), *args, **kwargs)
         self._check_names(X)
         single = not hasattr(X, "columns") and X.dtype == np.float32
-        on_chunk = partial(_call, checked, self, args, kwargs)
+        on_chunk = partial(_call, checked, self._snapshot(), args, kwargs)
         row = np.ones((1, X.shape[-1]), np.float32 if single else np.float64)
         return map_chunks(on_chunk, X, on_chunk(row))
 

@@ -2,13 +2,15 @@
 
 import warnings
 from dataclasses import replace
-from typing import Any, Self
+from functools import partial
+from typing import Any, Self, cast
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import DataConversionWarning
 
 from covaria.core.arrays.blocks import namespace, on_device_of, on_host, to_host
+from covaria.core.arrays.inputs import check_some_weight
 from covaria.core.arrays.labels import encode
 from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError, listing
@@ -65,7 +67,9 @@ class BaseClassifier(ClassifierMixin, MomentsEstimator):
     @property
     def classes_(self) -> Labels:
         state = self._fitted
-        return read_only(state.moments.classes if state.classes is None else state.classes)
+        known = self._shown_moments.classes
+        is_whole = state.classes is None or (known is not None and len(known) == len(state.classes))
+        return read_only(known if is_whole else state.classes)
 
     def _widened(self, columns: Array, fill: float) -> Array:
         """Add a column for each class that `partial_fit` was told of but has not seen."""
@@ -78,7 +82,7 @@ class BaseClassifier(ClassifierMixin, MomentsEstimator):
 
     @property
     def means_(self) -> Floats:
-        return read_only(self._widened(self.moments_.means.T, np.nan).T)
+        return self._shown(self._widened(self.moments_.means.T, np.nan).T)
 
     @property
     def _metric(self) -> Any:
@@ -90,7 +94,7 @@ class BaseClassifier(ClassifierMixin, MomentsEstimator):
         metric = self._metric
         if len(metric.maps) == 1:
             return float(metric.shrinkage[0])
-        return read_only(self._widened(metric.shrinkage[metric.groups], np.nan))
+        return self._shown(self._widened(metric.shrinkage[metric.groups], np.nan))
 
     @by_rows
     def predict(self, X: Any) -> Array:
@@ -119,9 +123,32 @@ class BaseClassifier(ClassifierMixin, MomentsEstimator):
         """For each class, the chance that a true member lies at least as far out as this row."""
         return self._widened(self._model.typicality(X), 0.0)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the rows, or of their weight, that `predict` labels as `y` does."""
+        check_labels(y)
+        X = self._picked(X)
+        self._check_names(X)
+        # One pass over rows and labels together keeps them paired in a shuffled Dask frame.
+        source = source_of(self._batch(X), y, sample_weight, check=check_discrete)
+        right, total = source.total(partial(_hits, self._snapshot()))
+        return float(right / total)
+
     def assign(self, X: Any, alpha: float = 0.01) -> Assignment:
         """Each row's nearest class, and whether it fits it. NaN cells count as not measured."""
         return assign(self._model, to_host(self._values(X)).astype(np.float64), alpha)
+
+
+def _hits(classifier: BaseClassifier, rows: Rows) -> Floats:
+    """The weight of the rows that are predicted rightly, and that of all."""
+    check_some_weight(rows.weights)
+    predicted, labels = to_host(classifier.predict(rows.values)), cast(Labels, rows.classes)
+    if isinstance(predicted[0], str) != isinstance(labels[0], str):
+        raise InputError(
+            f"The labels are {listing(labels, 3)}, but the classes are "
+            f"{listing(classifier.classes_, 3)}: one are text, and the others numbers."
+        )
+    weights = rows.frequencies
+    return np.array([weights[predicted == labels[rows.codes]].sum(), weights.sum()])
 
 
 class ProbabilitiesMixin(BaseClassifier):
@@ -138,7 +165,7 @@ class ProbabilitiesMixin(BaseClassifier):
 class PriorsMixin(ProbabilitiesMixin):
     @property
     def priors_(self) -> Floats:
-        return read_only(self._widened(self._final.priors, 0.0))
+        return self._shown(self._widened(self._final.priors, 0.0))
 
 
 class FromMomentsMixin(BaseClassifier):

@@ -1,10 +1,10 @@
 """`transform` for every estimator that finds features."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from covaria.core.types import Array
+from covaria.core.types import Floats
 from covaria.estimators.base import by_rows
 
 
@@ -15,8 +15,15 @@ class FeaturesMixin(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
         return tags
 
     @by_rows
-    def transform(self, X: Any) -> Array:
-        return self._model.transform(X)
+    def transform(self, X: Any) -> Floats:
+        """Each row's scores on the fitted features, a column for each."""
+        scores: Floats = self._model.transform(X)
+        return scores
+
+    if TYPE_CHECKING:
+
+        def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Floats:
+            """`fit`, and then `transform` of the same rows."""
 
     @property
     def _n_features_out(self) -> int:

@@ -1,86 +1,183 @@
 """Principal component analysis as a scikit-learn transformer."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, cast
 
 import numpy as np
 
-from covaria.core.arrays.blocks import on_device_of, to_host
+from covaria.core.arrays.blocks import is_single, on_device_of, to_host
 from covaria.core.arrays.chunked import is_chunked, map_chunks
 from covaria.core.arrays.inputs import as_matrix
 from covaria.core.errors import InputError
 from covaria.core.moments.moments import Moments
-from covaria.core.types import Array, Floats
-from covaria.estimators.base import MomentsEstimator, by_rows, read_only
+from covaria.core.types import Floats
+from covaria.estimators import routes
+from covaria.estimators.base import by_rows
+from covaria.estimators.components import ComponentsMixin
 from covaria.estimators.features import FeaturesMixin
 from covaria.fitting.sources import source_of
 from covaria.models.pca import limits as pca_limits
 from covaria.models.pca.components import PCAMethod
+from covaria.models.pipeline import Pipeline
 from covaria.steps.registry import Steps
 
 if TYPE_CHECKING:
     import polars as pl
 
+TRUNCATED = ("arpack", "randomized")
 
-class PCA(FeaturesMixin, MomentsEstimator):
-    """The directions along which rows vary most, found exactly for any shape of table.
 
-    `n_components` is a count, or a share of the variance between 0 and 1. `scale` divides each
-    column by its deviation first (correlation PCA), and `whiten` gives scores of unit variance.
+class PCA(FeaturesMixin, ComponentsMixin):
+    """Principal component analysis: the directions along which rows vary most.
+
+    The answer is exact for any shape of table. Rows may come as an array, a frame, a sparse
+    matrix, a Dask collection or an array on a device.
+
+    Parameters
+    ----------
+    n_components : int, float, "mle" or None, default=None
+        A count; a share of the variance, between 0 and 1; "mle" for Minka's estimate; or None
+        for all.
+    scale : bool, default=False
+        Divide each column by its deviation first, which gives the PCA of the correlations.
+    whiten : bool, default=False
+        Give scores of unit variance. It may be changed after the fit.
+    preprocess : str, list or None, default=None
+        Transforms to apply first, such as "log". The attributes describe their output.
+    copy, svd_solver, tol, iterated_power, n_oversamples, power_iteration_normalizer, random_state
+        As in scikit-learn. They are checked and change nothing: the input is never overwritten,
+        and the route follows from its shape.
+
+    Attributes
+    ----------
+    components_ : array of shape (n_components_, n_features_in_)
+        The axes, by falling variance. The largest entry of each is positive.
+    explained_variance_, explained_variance_ratio_, singular_values_ : arrays
+        Each component's variance, share of the total, and singular value.
+    mean_, scale_ : arrays of shape (n_features_in_,)
+        What each column is centred on, and divided by. `scale_` is None without `scale`.
+    noise_variance_ : float
+        The mean variance of the components that were dropped.
+    n_components_, rank_, n_samples_, n_features_in_ : int
+        The components kept, those of them that have any variance, the rows and the columns.
+    feature_names_in_ : array of str
+        The columns' names, if they had any.
+
+    Changes to `components_`, `explained_variance_`, `mean_`, `scale_` and `noise_variance_`, by
+    assignment or in place, take effect until the next fit.
+
+    Examples
+    --------
+    >>> from covaria import PCA
+    >>> pca = PCA(1).fit([[0, 0], [1, 2], [2, 4]])
+    >>> pca.transform([[2, 4]]).round(2)
+    array([[2.24]])
+    >>> pca.components_[0] *= -1
+    >>> pca.transform([[2, 4]]).round(2)
+    array([[-2.24]])
     """
 
-    _method_type = PCAMethod
+    _method_type: ClassVar[Any] = PCAMethod
+    _routes: ClassVar = {
+        "copy": routes.flag(True),
+        "whiten": routes.flag(False),
+        "svd_solver": routes.one_of("auto", "full", "covariance_eigh", *TRUNCATED),
+        "tol": routes.tolerance(0.0),
+        "iterated_power": routes.count("auto", 0),
+        "n_oversamples": routes.count(10, 1),
+        "power_iteration_normalizer": routes.one_of("auto", "QR", "LU", "none"),
+        "random_state": routes.SEED,
+    }
+    # scikit-learn's class takes no weights, so a pipeline that routes them need not mention it.
+    __metadata_request__fit: ClassVar = {"sample_weight": False}
+    __metadata_request__partial_fit: ClassVar = {"sample_weight": False}
 
     def __init__(
         self,
-        n_components: int | float | None = None,
+        n_components: int | float | Literal["mle"] | None = None,
         *,
         scale: bool = False,
         whiten: bool = False,
         preprocess: Steps = None,
+        copy: bool = True,
+        svd_solver: str = "auto",
+        tol: float = 0.0,
+        iterated_power: int | str = "auto",
+        n_oversamples: int = 10,
+        power_iteration_normalizer: str = "auto",
+        random_state: Any = None,
     ) -> None:
         self.n_components = n_components
         self.scale = scale
         self.whiten = whiten
         self.preprocess = preprocess
+        self.copy = copy
+        self.svd_solver = svd_solver
+        self.tol = tol
+        self.iterated_power = iterated_power
+        self.n_oversamples = n_oversamples
+        self.power_iteration_normalizer = power_iteration_normalizer
+        self.random_state = random_state
+
+    def _pipeline(self) -> Pipeline[Any]:
+        pipeline = super()._pipeline()
+        # These solvers find only leading components, so scikit-learn refuses the same pairs.
+        if (
+            self.n_components in (0, "mle")
+            and (solver := vars(self).get("svd_solver")) in TRUNCATED
+        ):
+            fault = (
+                "cannot be a string"
+                if self.n_components
+                else "must be between 1 and min(n_samples, n_features)"
+            )
+            raise InputError(
+                f"n_components={self.n_components!r} {fault} with svd_solver={solver!r}. "
+                "Leave svd_solver out."
+            )
+        return pipeline
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the components of the rows of `X`. A weight counts as so many copies of its row."""
         return self._fit_source(source_of(X, None, sample_weight))
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add a batch of any size. The result is that of one fit on all the rows so far."""
         values, pipeline = self._batch(X), self._pipeline()
         if sample_weight is None and self.__sklearn_is_fitted__() and not self._state.transforms:
-            backlog = self._state.backlog.with_rows(values)
-            self._state = replace(self._state, pipeline=pipeline, backlog=backlog, model=None)
+            state, backlog = self._state, self._state.backlog.with_rows(values)
+            single = state.is_single and (is_chunked(values) or is_single(values))
+            self._state = replace(
+                state, pipeline=pipeline, backlog=backlog, model=None, is_single=single
+            )
         else:
             self._state = self._extended(pipeline, source_of(values, None, sample_weight))
         return self
 
     def fit_moments(self, moments: Moments) -> Self:
+        """Fit from `Moments.of(X)`, or a sum of such, in place of the rows."""
         return self._fit_moments(moments)
 
-    def inverse_transform(self, X: Any) -> Array:
+    def inverse_transform(self, X: Any) -> Floats:
         """Scores back to the original columns."""
-        model, count = self._model, self.n_components_
+        model, count = self._model, self._n_features_out
         if is_chunked(X):
-            return map_chunks(
-                self.inverse_transform, X, self.inverse_transform(np.ones((1, X.shape[1]), X.dtype))
-            )
-        scores = as_matrix(X)[0]
-        if scores.shape[1] != count:
-            raise InputError(f"Expected scores on {count} components, but got {scores.shape[1]}.")
-        return model.inverse_transform(scores)
+            inverse = self._snapshot().inverse_transform
+            return cast(Floats, map_chunks(inverse, X, inverse(np.ones((1, X.shape[1]), X.dtype))))
+        scores = as_matrix(X)[0] if count else np.asarray(to_host(X))
+        if scores.shape[1:] != (count,):
+            raise InputError(f"Expected scores on {count} components, but got {scores.shape[-1]}.")
+        return cast(Floats, model.inverse_transform(scores))
 
     @by_rows
-    def reconstruct(self, X: Any, n_components: int | None = None) -> Array:
-        """The rows as the first components render them."""
-        return self._model.reconstruct(X, n_components)
+    def reconstruct(self, X: Any, n_components: int | None = None) -> Floats:
+        """The rows as the first `n_components` render them; by default, all that were kept."""
+        return cast(Floats, self._model.reconstruct(X, n_components))
 
     @by_rows
-    def residuals(self, X: Any, n_components: int | None = None) -> Array:
-        """What the first components leave of the rows."""
-        return self._model.residuals(X, n_components)
+    def residuals(self, X: Any, n_components: int | None = None) -> Floats:
+        """What the first `n_components` leave of the rows; by default, all that were kept."""
+        return cast(Floats, self._model.residuals(X, n_components))
 
     def diagnostics(self, X: Any) -> pca_limits.Diagnostics:
         """Each row's T-squared and squared residual distance Q, with p-values for a new row."""
@@ -88,19 +185,23 @@ class PCA(FeaturesMixin, MomentsEstimator):
 
     def get_covariance(self) -> Floats:
         """Of probabilistic PCA: the kept variances, and `noise_variance_` in other directions."""
-        return np.asarray(self._model.covariance())
+        return self._like_input(self._model.covariance())
 
     def get_precision(self) -> Floats:
-        return np.asarray(self._model.covariance(power=-1))
+        """The inverse of `get_covariance()`, or its pseudo-inverse."""
+        return self._like_input(self._model.covariance(power=-1))
 
     @by_rows
-    def score_samples(self, X: Any) -> Array:
+    def score_samples(self, X: Any) -> Floats:
         """Each row's log density under the Gaussian law with that covariance."""
-        return on_device_of(pca_limits.log_densities(self._model, X), X)
+        densities = pca_limits.log_densities(self._model, X)
+        return cast(
+            Floats, on_device_of(densities.astype(np.float32) if is_single(X) else densities, X)
+        )
 
     def score(self, X: Any, y: Any = None) -> float:
         """The rows' mean log density, by which a search can choose `n_components`."""
-        return float(to_host(self.score_samples(X)).mean())
+        return float(to_host(self.score_samples(X)).mean(dtype=np.float64))
 
     def limits(self, coverage: float = 0.95) -> tuple[float, float]:
         """The T-squared and the Q below which this share of new rows falls."""
@@ -123,47 +224,3 @@ class PCA(FeaturesMixin, MomentsEstimator):
 
         numbered = {f"PC{number}": row for number, row in enumerate(rows, 1)}
         return pl.DataFrame({"feature": self.moments_.names, **numbered})
-
-    @property
-    def components_(self) -> Floats:
-        return read_only(self._model.components)
-
-    @property
-    def explained_variance_(self) -> Floats:
-        return read_only(self._model.variances)
-
-    @property
-    def explained_variance_ratio_(self) -> Floats:
-        return read_only(self._model.shares)
-
-    @property
-    def singular_values_(self) -> Floats:
-        return read_only(np.sqrt(self._model.variances * (self._model.size - 1)))
-
-    @property
-    def noise_variance_(self) -> float:
-        """The mean variance of the components that were dropped."""
-        return float(self._model.noise_variance)
-
-    @property
-    def mean_(self) -> Floats:
-        return read_only(self.moments_.mean)
-
-    @property
-    def scale_(self) -> Floats | None:
-        return None if self._model.scales is None else read_only(self._model.scales)
-
-    @property
-    def n_components_(self) -> int:
-        return len(self._model.variances)
-
-    @property
-    def rank_(self) -> int:
-        """How many of the kept components have any variance."""
-        return int(self._model.rank)
-
-    @property
-    def n_samples_(self) -> int:
-        return self.moments_.row_count
-
-    n_samples_seen_ = n_samples_

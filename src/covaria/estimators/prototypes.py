@@ -44,7 +44,7 @@ class PrototypeClassifier(FeaturesMixin, ProbabilitiesMixin):
     @property
     def prototypes_(self) -> Floats:
         """In the original columns."""
-        return read_only(self._final.clusters.moments.means)
+        return self._shown(self._final.clusters.moments.means)
 
     @property
     def prototype_classes_(self) -> Labels:

@@ -5,53 +5,18 @@ from typing import Any, Self
 from sklearn.utils.metaestimators import available_if
 
 from covaria.core.errors import InputError
-from covaria.core.linalg.eigen import eigen
 from covaria.core.linalg.whitening import Shrinkage
 from covaria.core.moments.moments import Moments
 from covaria.core.types import Array, Floats, Integers
 from covaria.estimators.base import read_only
 from covaria.estimators.classifier import FromMomentsMixin, PriorsMixin
 from covaria.estimators.features import FeaturesMixin
+from covaria.estimators.qda import QuadraticDiscriminantAnalysis as QuadraticDiscriminantAnalysis
 from covaria.models.grouped import GroupedMethod
 from covaria.models.priors import Priors
-from covaria.models.qda import QDAMethod
 from covaria.models.rda.tuning import RDAMethod
 from covaria.models.sebestyen import SebestyenMethod
 from covaria.steps.registry import Steps
-
-
-class QuadraticDiscriminantAnalysis(PriorsMixin, FromMomentsMixin):
-    """A covariance for each class. docs/api.md describes the parameters."""
-
-    _method_type = QDAMethod
-
-    def __init__(
-        self,
-        *,
-        priors: Priors = None,
-        shrinkage: Shrinkage = "as-needed",
-        ddof: int = 1,
-        preprocess: Steps = None,
-    ) -> None:
-        self.priors = priors
-        self.shrinkage = shrinkage
-        self.ddof = ddof
-        self.preprocess = preprocess
-
-    @property
-    def covariance_(self) -> Floats:
-        """For each class that has rows, shrunk by `shrinkage_`."""
-        return read_only(self._final.covariances())
-
-    @property
-    def scalings_(self) -> Floats:
-        """The falling eigenvalues of each `covariance_`."""
-        return read_only(eigen(self.covariance_)[0])
-
-    @property
-    def rotations_(self) -> Floats:
-        """The eigenvectors of each `covariance_`, as columns."""
-        return read_only(eigen(self.covariance_)[1].mT)
 
 
 class SebestyenClassifier(FromMomentsMixin):
@@ -73,7 +38,7 @@ class SebestyenClassifier(FromMomentsMixin):
     @property
     def transforms_(self) -> Floats:
         """The volume-preserving maps T_k that make each class a sphere: `T_k @ x`."""
-        return read_only(self._final.transforms)
+        return self._shown(self._final.transforms)
 
 
 class GroupedDiscriminantAnalysis(FeaturesMixin, PriorsMixin, FromMomentsMixin):

@@ -19,7 +19,8 @@ from covaria.core.records import record
 from covaria.core.scoring.kernel import Linear, map_rows
 from covaria.core.types import Array, Floats, Integers
 from covaria.core.wording import in_words
-from covaria.models.gaussian import GAUSSIAN_KEYS, check_ddof, measure_classes
+from covaria.models.gaussian import check_ddof, measure_classes
+from covaria.models.given import GIVEN_KEYS
 from covaria.models.method import Method
 from covaria.models.priors import Priors, priors_for
 from covaria.models.qda import QuadraticModel
@@ -63,7 +64,7 @@ class GroupedMethod(Method["GroupedModel"]):
         return GroupedModel(settled, moments, metric, priors, held_out)
 
 
-@record("grouped model", GAUSSIAN_KEYS)
+@record("grouped model", GIVEN_KEYS)
 @dataclass(frozen=True, eq=False)
 class GroupedModel(QuadraticModel):
     """One group is LDA, and a group for each class is QDA."""

@@ -1,6 +1,7 @@
 """Linear discriminant analysis: one covariance for all classes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -17,14 +18,17 @@ from covaria.core.scoring.kernel import Linear, map_rows
 from covaria.core.scoring.quadratic import Quadratic
 from covaria.core.types import Array, Floats, Integers
 from covaria.core.wording import count_of
-from covaria.models.gaussian import GAUSSIAN_KEYS, Gaussian, check_ddof, measure_classes
-from covaria.models.method import Method
+from covaria.models.gaussian import Gaussian, check_ddof, measure_classes
+from covaria.models.given import GIVEN_KEYS, Adjustable, Estimates, EstimatingMethod
 from covaria.models.priors import Priors, priors_for
 
 
-@record("lda", "priors shrinkage ddof n_components min_between_variance reduced_rank")
+@record(
+    "lda",
+    "priors shrinkage ddof n_components min_between_variance reduced_rank covariance_estimator",
+)
 @dataclass(frozen=True)
-class LDAMethod(Method["LinearModel"]):
+class LDAMethod(EstimatingMethod["LinearModel"]):
     name, title = "lda", "linear discriminant analysis"
 
     priors: Priors = None
@@ -33,6 +37,7 @@ class LDAMethod(Method["LinearModel"]):
     n_components: Wanted = None
     min_between_variance: float | None = None
     reduced_rank: bool = False
+    covariance_estimator: Any = None
 
     def __post_init__(self) -> None:
         check_shrinkage(self.shrinkage)
@@ -57,10 +62,12 @@ class LDAMethod(Method["LinearModel"]):
         moments = summary.moments
         priors = priors_for(self.priors, moments)
         check_axis_count(self.n_components, moments)
-        one_group = np.zeros(len(priors), np.intp)
-        shrinkage = check_shrinkage(self.shrinkage)
-        metric, held_out = measure_classes(summary, one_group, shrinkage, ddof=self.ddof)
-        model = LinearModel(self, moments, metric, priors, held_out)
+        if self.covariance_estimator is None:
+            model = self._pooled(summary, priors, self.shrinkage)
+        else:
+            # As in scikit-learn, the priors weight the classes' estimates.
+            parts = (np.tensordot(priors, part, 1)[None] for part in self.estimate(summary))
+            model = LinearModel.of_estimates(self, summary, priors, Estimates(*parts))
         if (self.min_between_variance or 0) > 0:
             total = float(model.axes.variances.sum())
             if (self.min_between_variance or 0) > total * (1 + 1e-12):
@@ -70,13 +77,26 @@ class LDAMethod(Method["LinearModel"]):
                 )
         return model
 
+    def _pooled(self, summary: Summary, priors: Floats, shrinkage: Shrinkage) -> "LinearModel":
+        one_group, amount = np.zeros(len(priors), np.intp), check_shrinkage(shrinkage)
+        try:
+            metric, held_out = measure_classes(summary, one_group, amount, ddof=self.ddof)
+        except InputError:
+            if shrinkage is not None:
+                raise
+            # None is scikit-learn's default, with which a singular covariance is no error.
+            return self._pooled(summary, priors, "as-needed")
+        return LinearModel(self, summary.moments, metric, priors, held_out)
 
-@record("linear model", GAUSSIAN_KEYS)
+
+@record("linear model", f"{GIVEN_KEYS} given_scores given_features")
 @dataclass(frozen=True, eq=False)
-class LinearModel(Gaussian):
+class LinearModel(Adjustable):
     """The score of class k is `log prior - |x - mean|^2 / 2` in the normalised space."""
 
     method: LDAMethod
+    given_scores: Linear | None = field(default=None, kw_only=True)
+    given_features: Linear | None = field(default=None, kw_only=True)  # for every axis
 
     @cached_property
     def axes(self) -> DiscriminantAxes:
@@ -102,6 +122,8 @@ class LinearModel(Gaussian):
 
     @cached_property
     def score_kernel(self) -> Linear:
+        if self.given_scores is not None:
+            return self.given_scores
         metric = self.metric
         centre = self.priors @ metric.sphered_means
         means = metric.sphered_means - centre
@@ -112,9 +134,14 @@ class LinearModel(Gaussian):
         rows = metric.standardiser.on_columns(means @ metric.maps[0])
         return Linear(metric.standardiser.centre, rows, offsets, self.moments.spreads)
 
+    @property
+    def every_feature(self) -> Linear:
+        return self.given_features or self.axes.kernel(None, self.moments.spreads)
+
     @cached_property
     def feature_kernel(self) -> Linear:
-        return self.axes.kernel(self.kept, self.moments.spreads)
+        every, kept = self.every_feature, self.kept
+        return replace(every, rows=every.rows[:kept], offsets=every.offsets[:kept])
 
     def transform(self, values: Array) -> Array:
         return map_rows(values, self.feature_kernel, names=self.moments.features, like_input=True)

@@ -1,7 +1,8 @@
 """Quadratic discriminant analysis: a covariance for each class, partly pooled if asked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -11,36 +12,41 @@ from covaria.core.linalg.whitening import Shrinkage, check_shrinkage
 from covaria.core.moments.summary import Summary
 from covaria.core.records import record
 from covaria.core.scoring.kernel import Kernel
-from covaria.models.gaussian import GAUSSIAN_KEYS, Gaussian, check_ddof, measure_classes
+from covaria.models.gaussian import check_ddof, measure_classes
+from covaria.models.given import GIVEN_KEYS, Adjustable, Estimates, EstimatingMethod
 from covaria.models.lda import LDAMethod
-from covaria.models.method import Method
 from covaria.models.priors import Priors, priors_for
 
 
-@record("qda", "priors shrinkage ddof pooling")
+@record("qda", "priors shrinkage ddof pooling reg_param covariance_estimator")
 @dataclass(frozen=True)
-class QDAMethod(Method[Gaussian]):
+class QDAMethod(EstimatingMethod[Adjustable]):
     name, title = "qda", "quadratic discriminant analysis"
 
     priors: Priors = None
     shrinkage: Shrinkage = "as-needed"
     ddof: int = 1
     pooling: float = 0.0  # Friedman's dial: 0 is QDA, 1 is LDA
+    reg_param: float = 0.0  # the identity's share in each covariance, in the columns' own units
+    covariance_estimator: Any = None
 
     def __post_init__(self) -> None:
         check_shrinkage(self.shrinkage)
         check_ddof(self.ddof)
-        if not (isinstance(self.pooling, (float, Real)) and 0 <= self.pooling <= 1):
-            raise InputError(f"pooling must be a number from 0 to 1, not {self.pooling!r}.")
+        for name, share in (("pooling", self.pooling), ("reg_param", self.reg_param)):
+            if not (isinstance(share, (float, Real)) and 0 <= share <= 1):
+                raise InputError(f"{name} must be a number from 0 to 1, not {share!r}.")
 
     def pools(self, class_count: int, width: int) -> bool:
         return self.pooling == 1
 
-    def fit(self, summary: Summary) -> Gaussian:
+    def fit(self, summary: Summary) -> Adjustable:
         moments = summary.moments
         if self.pooling == 1:
             return LDAMethod(self.priors, self.shrinkage, self.ddof).fit(summary)
         priors = priors_for(self.priors, moments)
+        if self.reg_param or self.covariance_estimator is not None:
+            return QuadraticModel.of_estimates(self, summary, priors, self._regularised(summary))
         metric, held_out = measure_classes(
             summary,
             np.arange(len(priors)),
@@ -50,10 +56,27 @@ class QDAMethod(Method[Gaussian]):
         )
         return QuadraticModel(self, moments, metric, priors, held_out)
 
+    def _regularised(self, summary: Summary) -> Estimates:
+        moments = summary.moments
+        if self.covariance_estimator is not None:
+            matrices, shrinkage = self.estimate(summary)
+        elif self.shrinkage in ("as-needed", None, 0):
+            moments.require_class_scatter()
+            divisors = np.where(moments.sizes > self.ddof, moments.sizes - self.ddof, np.inf)
+            matrices = moments.scatter.matrices(pooled=False)
+            matrices = matrices * (moments.weight_scale / divisors)[:, None, None]
+            shrinkage = np.zeros(len(matrices))
+        else:
+            shrunk = replace(self, reg_param=0.0).fit_moments(moments)
+            matrices, shrinkage = shrunk.covariances(), shrunk.metric.shrinkage
+        share = float(self.reg_param)
+        blend = (1 - share) * matrices + share * np.eye(moments.width)
+        return Estimates(blend, share + (1 - share) * shrinkage)
 
-@record("quadratic model", GAUSSIAN_KEYS)
+
+@record("quadratic model", GIVEN_KEYS)
 @dataclass(frozen=True, eq=False)
-class QuadraticModel(Gaussian):
+class QuadraticModel(Adjustable):
     """The score of class k is `log prior - (squared distance + log det covariance) / 2`."""
 
     @cached_property

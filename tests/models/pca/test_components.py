@@ -54,9 +54,9 @@ def test_matches_scikit_learn(settings):
     "X", [(KITES + 1e5).astype(np.float32), KITES + 1e9, KITES.astype(int) + 2**40]
 )
 def test_far_from_the_origin(X):
-    model = PCA().fit(X)
-    close(model.explained_variance_, KITES_VARIANCES)
-    close(model.components_[0], [0.8, 0.6])
+    model, tolerance = PCA().fit(X), 1e-7 if X.dtype == np.float32 else 1e-9
+    close(model.explained_variance_, KITES_VARIANCES, tolerance)
+    close(model.components_[0], [0.8, 0.6], tolerance)
     close(model.transform(X)[:4], [[10, 0], [-10, 0], [0, 5], [0, -5]], 1e-6)
 
 
@@ -66,7 +66,7 @@ def test_an_empty_component_scores_nothing(dtype):
     assert model.rank_ == 2
     close(model.explained_variance_, [64.942588, 15.185617, 0], 1e-7)
     assert np.abs(model.transform([[0, 0, 0.001]])).max() < 0.001
-    close(model.components_ @ model.components_.T, np.eye(3))
+    close(model.components_ @ model.components_.T, np.eye(3), 4 * np.finfo(dtype).eps + 1e-9)
 
 
 def test_nothing_is_silently_approximate():
@@ -182,7 +182,7 @@ def test_labelled_moments_and_weights_fit_too():
     )
 
 
-@pytest.mark.parametrize("wanted", [0, -1, 1.0, 1.5, 3, "mle", True])
+@pytest.mark.parametrize("wanted", [-1, 0.0, 1.0, 1.5, 3, "all", True, False])
 def test_an_impossible_count_is_refused(wanted):
     with pytest.raises(ValueError, match="components"):
         PCA(wanted).fit(KITE)

@@ -58,5 +58,6 @@ def check_axis_count(wanted: Wanted, moments: Moments) -> None:
     if (wanted or 0) > (most := min(class_count - 1, moments.width)):
         raise InputError(
             f"{wanted} discriminant axes were asked for, but {class_count} classes in "
-            f"{moments.width} columns have at most {most}."
+            f"{moments.width} columns have at most {most} (n_components cannot be larger than "
+            f"that)."
         )

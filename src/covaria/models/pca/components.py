@@ -1,17 +1,18 @@
 """Principal components: the eigenvectors of the covariance, by falling eigenvalue."""
 
 from dataclasses import dataclass
-from typing import Literal
+from numbers import Integral
+from typing import Any, Literal, cast
 
 import numpy as np
 
-from covaria.core.arrays.blocks import namespace
+from covaria.core.arrays.blocks import is_single, namespace, on_device_of
 from covaria.core.arrays.rows import Rows
 from covaria.core.arrays.threads import blas_for
 from covaria.core.errors import InputError
 from covaria.core.lazy import cached_property
 from covaria.core.limits import check_matrices
-from covaria.core.linalg.counts import Wanted, check_wanted, fewest_reaching, is_share
+from covaria.core.linalg.counts import Wanted, check_wanted, fewest_reaching
 from covaria.core.linalg.eigen import EPSILON, rank_tolerance
 from covaria.core.moments.moments import Moments
 from covaria.core.moments.principal import (
@@ -25,6 +26,7 @@ from covaria.core.records import record
 from covaria.core.scoring.kernel import Linear, map_rows
 from covaria.core.types import Array, Floats
 from covaria.models.method import Method, Passes
+from covaria.models.pca.evidence import likeliest_count
 
 
 @record("pca", "n_components scale whiten")
@@ -32,20 +34,25 @@ from covaria.models.method import Method, Passes
 class PCAMethod(Method["PrincipalComponents"]):
     name, title = "pca", "principal component analysis"
 
-    n_components: Wanted = None
+    n_components: Wanted | Literal["mle"] = None
     scale: bool = False
     whiten: bool = False
 
     def __post_init__(self) -> None:
-        check_wanted(self.n_components)
+        wanted = self.n_components
+        if not (wanted == "mle" if isinstance(wanted, str) else self._count == 0):
+            check_wanted(cast(Wanted, wanted))
 
     @cached_property
     def _count(self) -> int | None:
-        return (
-            None
-            if self.n_components is None or is_share(self.n_components)
-            else int(self.n_components)
-        )
+        wanted: Any = self.n_components
+        is_count = isinstance(wanted, (int, Integral)) and not isinstance(wanted, bool)
+        return int(wanted) if is_count else None
+
+    @property
+    def _keeps_leading(self) -> bool:
+        """Whether the small eigenvalues have no say in the result."""
+        return bool(self.n_components) and self.n_components != "mle"
 
     def pools(self, class_count: int, width: int) -> bool:
         return True
@@ -55,13 +62,13 @@ class PCAMethod(Method["PrincipalComponents"]):
 
     def scan(self, rows: Rows, is_all: bool) -> Moments:
         """The quickest scan that may be exact enough for the components that are kept."""
-        keep = (is_all and rows_suit_iteration(len(rows), rows.width, self._count)) or None
-        leading_only = is_all and self.n_components is not None
+        keep = (is_all and rows_suit_iteration(len(rows), rows.width, self._count or None)) or None
+        leading_only = is_all and self._keeps_leading
         return Moments.of_rows(rows, True, keep=keep, leading_only=leading_only)
 
     def passes(self, summary: Summary) -> Passes["PrincipalComponents"]:
         model, moments = self.fit(summary), summary.moments
-        was_quick = summary.rows is not None and self.n_components is not None
+        was_quick = summary.rows is not None and self._keeps_leading
         may_be_rough = was_quick and moments.resolution > EPSILON and not moments.scatter.span(None)
         if may_be_rough and model.variances[-1] < SINGLE_LEAST_SHARE * model.variances[0]:
             return self.fit((yield self.summarise))
@@ -83,11 +90,14 @@ class PCAMethod(Method["PrincipalComponents"]):
         scales = column_scales(moments) if self.scale else None
         if scales is not None:
             variances = np.round(variances / scales**2)
+        wanted = 1 if self._count == 0 else self._count
         with blas_for(moments.width**2 * min(moments.width, moments.row_count)):
-            spectrum = Spectrum(moments, None if scales is None else 1 / scales, self._count)
+            spectrum = Spectrum(moments, None if scales is None else 1 / scales, wanted)
         found, total = spectrum.values * per_square, float(variances.sum())
-        count = self._count or most
-        if self.n_components is not None and is_share(self.n_components):
+        count = most if self._count is None else self._count
+        if isinstance(self.n_components, str):
+            count = likeliest_count(found, size, moments.width)
+        elif self.n_components is not None and self._count is None:
             count = min(most, fewest_reaching(found, self.n_components * found.sum()))
         whole = len(found) >= most
         return PrincipalComponents(
@@ -101,9 +111,17 @@ class PCAMethod(Method["PrincipalComponents"]):
         )
 
 
+@record("incremental pca", "n_components scale whiten batch_size")
+@dataclass(frozen=True)
+class IncrementalPCAMethod(PCAMethod):
+    """Every fit is exact and reads a block at a time, so the batch size changes nothing."""
+
+    batch_size: int | None = None
+
+
 @record(
     "principal components",
-    "method moments scales components variances total_variance known_spectrum",
+    "method moments scales components variances total_variance known_spectrum given_noise",
 )
 @dataclass(frozen=True, eq=False)
 class PrincipalComponents:
@@ -116,6 +134,7 @@ class PrincipalComponents:
     variances: Floats
     total_variance: float
     known_spectrum: Floats | None  # every eigenvalue, unless only the leading ones were sought
+    given_noise: float | None = None  # in place of the dropped components' mean variance
 
     @property
     def size(self) -> float:
@@ -144,6 +163,8 @@ class PrincipalComponents:
     @property
     def noise_variance(self) -> float:
         """The mean variance of the components that were dropped."""
+        if self.given_noise is not None:
+            return self.given_noise
         dropped = min(self.moments.row_count, self.moments.width) - len(self.variances)
         remainder = self.total_variance - float(self.variances.sum())
         is_rounding = remainder <= self.total_variance * rank_tolerance(self.moments.width)
@@ -176,20 +197,37 @@ class PrincipalComponents:
     def feature_kernel(self) -> Linear:
         deviations = np.sqrt(self.variances)
         rows = self.components if self.scales is None else self.components / self.scales
-        units = np.where(deviations > 0, deviations, deviations[0] or 1.0)
+        units = np.where(deviations > 0, deviations, deviations.max(initial=0) or 1.0)
         if self.method.whiten:
             # A component with no variance scores 0, since any other scale would be arbitrary.
             rows, units = rows * ((deviations > 0) / units)[:, None], np.ones_like(units)
         return Linear(self.moments.mean, rows, np.zeros(len(rows)), self.column_deviations, units)
 
     def transform(self, values: Array) -> Array:
-        return map_rows(values, self.feature_kernel, names=self.moments.features, like_input=True)
+        names = self.moments.features
+        if len(self.variances):
+            return map_rows(values, self.feature_kernel, names=names, like_input=True)
+        # With no components, one score of zero still shows a NaN in the rows.
+        zeros = np.zeros(self.moments.width)
+        nothing = Linear(zeros, zeros[None], zeros[:1], zeros)
+        return map_rows(values, nothing, names=names, like_input=True)[:, :0]
 
-    def inverse_transform(self, scores: Array) -> Array:
-        count = scores.shape[1]
+    def _inverse_kernel(self, count: int) -> Linear:
         rows = (self.loadings if self.method.whiten else self.components)[:count]
         rows = rows if self.scales is None else rows * self.scales
-        back = Linear(np.zeros(count), rows.T, self.moments.mean, np.zeros(count))
+        return Linear(np.zeros(count), rows.T, self.moments.mean, np.zeros(count))
+
+    @cached_property
+    def _whole_inverse_kernel(self) -> Linear:
+        return self._inverse_kernel(len(self.variances))
+
+    def inverse_transform(self, scores: Array) -> Array:
+        count, xp = scores.shape[1], namespace(scores)
+        if not count:
+            means = on_device_of(np.tile(self.moments.mean, (scores.shape[0], 1)), scores)
+            return xp.astype(means, scores.dtype) if is_single(scores) else means
+        is_whole = count == len(self.variances)
+        back = self._whole_inverse_kernel if is_whole else self._inverse_kernel(count)
         return map_rows(scores, back, like_input=True)
 
     def reconstruct(self, values: Array, count: int | None = None) -> Array:

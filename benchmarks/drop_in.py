@@ -1,0 +1,66 @@
+"""`python -m benchmarks.drop_in` runs scikit-learn's installed tests on Covaria's classes.
+
+It fails if fewer than 85% of the cases pass, or if one fails for no reason that is listed here.
+Further arguments go to pytest.
+"""
+
+import os
+import sys
+from collections import Counter
+from pathlib import Path
+
+# SciPy reads this on import, and the array API cases need it.
+os.environ["SCIPY_ARRAY_API"] = "1"
+
+import pytest
+import sklearn.utils.estimator_checks
+from sklearn import decomposition, discriminant_analysis
+
+import covaria
+
+FILES = [
+    "decomposition/tests/test_pca.py",
+    "decomposition/tests/test_incremental_pca.py",
+    "tests/test_discriminant_analysis.py",
+]
+SWAPPED = {
+    decomposition: ["PCA", "IncrementalPCA"],
+    discriminant_analysis: ["LinearDiscriminantAnalysis", "QuadraticDiscriminantAnalysis"],
+}
+LEAST_SHARE = 0.85
+PRIVATE, WORDING = "A private name", "An error's wording"
+# The other reasons are topics in the tables of docs/migrating.md.
+REASONS = {}
+
+
+class Outcomes:
+    def __init__(self):
+        self.counts, self.failed = Counter(), Counter()
+
+    def pytest_runtest_logreport(self, report):
+        if report.when == "call" or not report.passed:
+            self.counts[report.outcome] += 1
+        if report.failed:
+            self.failed[report.nodeid.split("::")[1].partition("[")[0]] += 1
+
+
+def main():
+    for module, names in SWAPPED.items():
+        for name in names:
+            setattr(module, name, getattr(covaria, name))
+    package, outcomes = Path(sklearn.__file__).parent, Outcomes()
+    options = ["-q", "--tb=no", "-rN", "-p", "no:cacheprovider", "-c", os.devnull]
+    options += ["--rootdir", str(package), "--disable-warnings", *sys.argv[1:]]
+    status = pytest.main([*options, *(str(package / file) for file in FILES)], [outcomes])
+    if status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
+        sys.exit(status)
+    reasons = {test: reason for reason, tests in REASONS.items() for test in tests.split()}
+    for test, count in outcomes.failed.items():
+        print(f"{count:3} {test}: {reasons.get(test, 'UNEXPLAINED')}")
+    passed, run = outcomes.counts["passed"], outcomes.counts["passed"] + outcomes.counts["failed"]
+    print(f"{passed} of {run} cases pass ({passed / run:.1%}); {outcomes.counts['skipped']} skip.")
+    sys.exit(0 if passed >= LEAST_SHARE * run and outcomes.failed.keys() <= reasons.keys() else 1)
+
+
+if __name__ == "__main__":
+    main()

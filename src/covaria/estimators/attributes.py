@@ -1,0 +1,126 @@
+"""Fitted attributes that users may assign, or change in place, although models are frozen.
+
+An array is lent out as a copy. Before each use of the model the loans are compared with what was
+lent, and the changes give a new model.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, NamedTuple, Self, TypeVar, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covaria.core.arrays.blocks import to_host
+from covaria.core.errors import InputError
+from covaria.core.types import Array, Floats
+
+Value = TypeVar("Value")
+Given = Mapping[str, Any]
+
+
+class Loan(NamedTuple):
+    lent: Array
+    original: NDArray[Any]
+    model: Any  # that it was read from
+
+
+class Edits:
+    def __init__(self, given: Given | None = None) -> None:
+        self._given = given or {}  # replaced whole, so its identity tells whether it has changed
+        self._loans: dict[str, Loan] = {}
+        self._result: tuple[Given | None, Any, Any] = None, None, None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy has the changes so far, and shares no array that a user holds."""
+        return Edits, (self.given,)
+
+    @property
+    def given(self) -> Given:
+        """The values that were assigned or changed, by attribute."""
+        for name, (lent, original, model) in tuple(self._loans.items()):
+            if not _same(now := to_host(lent), original):
+                self._given = {**self._given, name: now.copy()}
+                self._loans[name] = Loan(lent, self._given[name], model)
+        return self._given
+
+    def assign(self, name: str, value: Any) -> None:
+        loan = self._loans.get(name)
+        if loan is None or value is not loan.lent:
+            self._loans.pop(name, None)
+        if isinstance(value, list | tuple) or np.ndim(value):
+            value = to_host(value).copy()
+        self._given = {**self._given, name: value}
+
+    def applied(self, model: Any, edit: Callable[[Any, Given], Any]) -> Any:
+        if not (given := self.given):
+            return model
+        if self._result[0] is not given or self._result[1] is not model:
+            self._result = given, model, edit(model, given)
+        return self._result[2]
+
+    def read(self, name: str, model: Any, compute: Callable[[], Any], place: Any) -> Any:
+        """`model` is what the value depends on, and `place` puts an array on the user's device."""
+        loan = self._loans.get(name)
+        if loan and (loan.model is model or name in self._given):
+            return loan.lent
+        value = self._given[name] if name in self._given else compute()
+        if not isinstance(value, np.ndarray):
+            return value
+        lent = loan.lent if loan and _same(value, loan.original) else place(value.copy())
+        self._loans[name] = Loan(lent, value, model)
+        return lent
+
+
+def _same(first: NDArray[Any], second: NDArray[Any]) -> bool:
+    """Bit for bit, so that NaN equals NaN."""
+    if first.shape != second.shape:
+        return False
+    if first.size < 4096 or first.dtype.kind != "f":
+        return first.tobytes() == second.tobytes()
+    return np.array_equal(first.view(f"u{first.itemsize}"), second.view(f"u{second.itemsize}"))
+
+
+class Assignable(Generic[Value]):
+    """Declares a fitted attribute, as `property` does."""
+
+    def __init__(self, compute: Callable[[Any], Value]) -> None:
+        self._compute, self._name, self.__doc__ = compute, compute.__name__, compute.__doc__
+
+    @overload
+    def __get__(self, estimator: None, owner: type | None = None) -> Self: ...
+    @overload
+    def __get__(self, estimator: object, owner: type | None = None) -> Value: ...
+    def __get__(self, estimator: Any, owner: type | None = None) -> Any:
+        if estimator is None:
+            return self
+        edits, model = estimator._edits, estimator._edited_so_far
+        if self._name == "classes_":
+            return edits.read(self._name, model, lambda: self._compute(estimator), np.asarray)
+        return edits.read(
+            self._name,
+            model,
+            lambda: estimator._in_input_type(self._compute(estimator)),
+            estimator._on_input_device,
+        )
+
+    def __set__(self, estimator: Any, value: Any) -> None:
+        estimator._edits.assign(self._name, value)
+
+
+def numbers(given: Given, name: str, default: Any, *shape: int | None) -> Floats:
+    """An assigned value, checked, or else the default. None in `shape` is any length."""
+    if name not in given:
+        return default  # type: ignore[no-any-return]
+    try:
+        values = np.array(given[name], np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} was given values that are not numbers.") from None
+    if values.ndim != len(shape) or any(
+        wanted not in (None, length) for wanted, length in zip(shape, values.shape, strict=True)
+    ):
+        wanted = " x ".join("any" if length is None else str(length) for length in shape)
+        raise InputError(f"{name} must be {wanted or 'one number'}, not of shape {values.shape}.")
+    # A class with a prior of 0 has an infinite intercept.
+    if np.isnan(values).any() or (name != "intercept_" and np.isinf(values).any()):
+        raise InputError(f"{name} was given NaN or infinity.")
+    return values

@@ -1,0 +1,108 @@
+"""The fitted attributes of principal components, and what assigning them does."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from covaria.core.errors import InputError
+from covaria.core.types import Floats
+from covaria.estimators.attributes import Assignable, Given, numbers
+from covaria.estimators.base import MomentsEstimator
+from covaria.models.pca.components import PrincipalComponents
+
+
+class ComponentsMixin(MomentsEstimator):
+    """As in scikit-learn, each attribute keeps its value when another is assigned."""
+
+    whiten: bool
+    _edited_so_far = None
+
+    @property
+    def _solved(self) -> PrincipalComponents:
+        model: PrincipalComponents = super()._solved
+        if model.method.whiten != self.whiten:
+            # Whitening only rescales the scores, so it can be set after the fit.
+            state, method = self._state, replace(model.method, whiten=bool(self.whiten))
+            state.pipeline = replace(state.pipeline, method=method)
+            state.model = model = replace(model, method=method)
+        return model
+
+    def _edited(self, model: PrincipalComponents, given: Given) -> PrincipalComponents:
+        moments, width, noise = model.moments, model.moments.width, model.noise_variance
+        components = numbers(given, "components_", model.components, None, width)
+        variances = model.variances
+        if len(components) != len(variances):
+            variances = (components @ model.components.T) ** 2 @ (variances - noise)
+            variances += noise * np.vecdot(components, components)
+        variances = numbers(given, "explained_variance_", variances, len(components))
+        noise = float(numbers(given, "noise_variance_", noise))
+        scales = numbers(given, "scale_", model.scales, width)
+        if min(variances.min(initial=0), noise) < 0 or (scales is not None and scales.min() <= 0):
+            raise InputError("A variance cannot be negative, and scale_ must be above 0.")
+        if "mean_" in given:
+            moments = replace(moments, means=numbers(given, "mean_", None, width)[None])
+        return replace(
+            model,
+            moments=moments,
+            scales=scales,
+            components=components,
+            variances=variances,
+            given_noise=noise,
+        )
+
+    @Assignable
+    def components_(self) -> Floats:
+        """The axes, as unit rows, by falling variance."""
+        return self._solved.components
+
+    @Assignable
+    def explained_variance_(self) -> Floats:
+        """The variance along each component."""
+        return self._solved.variances
+
+    @Assignable
+    def explained_variance_ratio_(self) -> Floats:
+        """Each component's share of the total variance."""
+        return self._solved.shares
+
+    @Assignable
+    def singular_values_(self) -> Floats:
+        """Of the centred table, one for each component."""
+        return np.asarray(np.sqrt(self._solved.variances * (self._solved.size - 1)))
+
+    @Assignable
+    def noise_variance_(self) -> float:
+        """The mean variance of the components that were dropped."""
+        return float(self._solved.noise_variance)
+
+    @Assignable
+    def mean_(self) -> Floats:
+        """Each column's mean."""
+        return self._shown_moments.mean
+
+    @Assignable
+    def scale_(self) -> Floats | None:
+        """What each column is divided by, or None without `scale`."""
+        return self._solved.scales
+
+    @Assignable
+    def n_components_(self) -> int:
+        """How many components were kept."""
+        components: Any = self._edits.given.get("components_", self._solved.components)
+        return len(components)
+
+    @property
+    def rank_(self) -> int:
+        """How many of the kept components have any variance."""
+        return int(self._model.rank)
+
+    @Assignable
+    def n_samples_(self) -> int:
+        """How many rows were fitted."""
+        return self.moments_.row_count
+
+    @Assignable
+    def n_samples_seen_(self) -> int:
+        """The same as `n_samples_`."""
+        return self.moments_.row_count
