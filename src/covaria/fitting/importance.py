@@ -1,14 +1,186 @@
-"""Which columns tell the classes apart."""
+"""Which columns tell the classes apart, and how well the others would do without the first."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from covaria.core.types import Floats
+from covaria.core.arrays.rows import Rows
+from covaria.core.covariance.metric import fit_metric
+from covaria.core.covariance.space import space_of
+from covaria.core.errors import InputError
+from covaria.core.gaps.marginal import conditioner
+from covaria.core.linalg.whitening import AMPLE_FREEDOM
+from covaria.core.moments.moments import Moments
+from covaria.core.types import Floats, Integers
+from covaria.fitting.evaluation import Validation
+from covaria.fitting.sources import Source, Total
+from covaria.fitting.validation import fit_and_validate
 from covaria.models.classifier import Classifier
+from covaria.models.pipeline import Fitted
+from covaria.steps.step import Projection
+
+# A column is derived where others leave this share of its variance within the classes. A sum may
+# leave more, since it is no longer straight once the columns have changed their scale.
+COPY_RESIDUAL, SUM_RESIDUAL = 1e-4, 1e-2
+MOST_DERIVED, MOST_SEARCHED_COLUMNS = 10, 200
+MOST_PAIR_VALUES = 2e8
+# A column is put to a validation of its own if it holds this share of the separation, unless the
+# others alone would plainly keep the second share of the accuracy above chance.
+LEADING_SHARE, KEPT_SHARE = 0.4, 0.75
+
+
+class _Separation(NamedTuple):
+    """Each class's squared distance from its nearest rival, under the pooled covariance."""
+
+    squares: Floats
+    without: Floats  # classes x columns: the same, were the column dropped
+    moments: Moments  # of the columns that count
+
+    @property
+    def shares(self) -> Floats:
+        losses = 1 - self.without / self.squares.clip(1e-300)[:, None]
+        return np.asarray((losses * (self.squares > 0)[:, None]).mean(axis=0).clip(0, 1))
+
+
+class GiveAway(NamedTuple):
+    column: str
+    validation: Validation  # without it
 
 
 def deciding_columns(model: Classifier) -> Floats:
-    """Each column's share in the separation of the class means, by the model's own measure."""
-    moments = model.moments
-    centres = np.array(np.broadcast_to(moments.mean, moments.means.shape))
-    parts = np.maximum(model.contributions(centres, np.arange(len(centres))).sum(axis=0), 0)
-    return np.asarray(parts / (parts.sum() or 1.0))
+    """For each column, the share of the separation between neighbouring classes that needs it.
+
+    A sum or a copy of other columns is set aside first, so that it neither gets nor hides credit.
+    """
+    return _separation(model).shares
+
+
+def _separation(model: Classifier) -> _Separation:
+    whole = model.moments
+    centres = np.array(np.broadcast_to(whole.mean + whole.column_units / 3, whole.means.shape))
+    used = model.contributions(centres, np.arange(len(centres))).any(axis=0)
+    columns = np.flatnonzero(used & (whole.total_squares > 0))
+    moments = whole if len(columns) == whole.width else whole.select(columns)
+    if len(kept := _independent(moments)) < len(columns):
+        columns, moments = columns[kept], moments.select(kept)
+
+    space, groups = space_of(moments, pooled=True), np.zeros(len(centres), np.intp)
+    metric = fit_metric(space, groups, groups, "as-needed")
+    inverse_scales = metric.standardiser.inverse_scales
+    precisions = conditioner(metric, 0, space.pooled[0]).diagonal * inverse_scales**2
+    means = moments.means - moments.mean
+    gradients = metric.solve(means, 0)
+    some = np.argsort(-moments.counts, kind="stable")[: max(2, int(MOST_PAIR_VALUES // means.size))]
+    squares, without = np.empty(len(some)), np.empty((len(some), whole.width))
+    for at, code in enumerate(some):
+        pulls = np.delete(gradients - gradients[code], code, axis=0)
+        rivals = np.vecdot(pulls, np.delete(means - means[code], code, axis=0))
+        squares[at] = without[at] = rivals.min()
+        losses = pulls**2 / np.where(precisions, precisions, np.inf)
+        without[at, columns] = (rivals[:, None] - losses).min(axis=0).clip(0)
+    return _Separation(squares, without, moments)
+
+
+def _independent(moments: Moments) -> Integers:
+    """The columns that remain once sums and copies are set aside."""
+    kept: Integers = np.arange(moments.width)
+    if not 1 < moments.width <= min(MOST_SEARCHED_COLUMNS, moments.row_count / AMPLE_FREEDOM):
+        return kept
+    units = moments.column_units
+    covariance = moments.covariance("total") / units / units[:, None]
+    covariance += 1e-9 * np.diag(covariance.diagonal())
+    for _ in range(min(MOST_DERIVED, moments.width - 1)):
+        precision = np.linalg.inv(covariance[kept[:, None], kept])
+        relation = precision[precision.diagonal().argmax()]
+        residual = 1 / precision.diagonal().max()
+        involved = np.flatnonzero(np.abs(relation) > 0.03 * np.abs(relation).max())
+        sides = sorted((involved[relation[involved] * sign > 0] for sign in (1, -1)), key=len)
+        if len(sides[0]) == 1 and len(sides[1]) > 1 and residual < SUM_RESIDUAL:
+            derived = sides[0][0]
+        elif residual < COPY_RESIDUAL:
+            # Of copies the last goes, and of parts of a whole the one that separates least.
+            spreads = covariance.diagonal()[kept[involved]]
+            derived = involved[spreads < 1.001 * spreads.min()][-1]
+        else:
+            break
+        kept = np.delete(kept, derived)
+    return kept
+
+
+def _leading_column(model: Classifier) -> int | None:
+    """The one column, if any, that the class means suggest carries most of the accuracy."""
+    from scipy.special import erf
+
+    separation = _separation(model)
+    column = int(separation.shares.argmax())
+    if separation.shares[column] < LEADING_SHARE:
+        return None
+    sizes, width = separation.moments.sizes, separation.moments.width
+    freedom = sizes.sum() - len(sizes)
+    if freedom < AMPLE_FREEDOM * width:
+        return column
+    # Sample means lie apart by chance too.
+    squares = np.stack([separation.squares, separation.without[:, column]])
+    squares = squares * (1 - (width + 1) / freedom) - 2 * width * np.mean(1 / sizes)
+    gain, remaining = erf(np.sqrt(squares.clip(0) / 8)).mean(axis=1)
+    return column if remaining < (1 + KEPT_SHARE) / 2 * gain else None
+
+
+def give_away(
+    fitted: Fitted[Classifier],
+    validation: Validation | None,
+    source: Source,
+    cv: str | int,
+    alpha: float,
+    seed: int,
+) -> GiveAway | None:
+    """Validate again without a column that the accuracy seems to rest on, and say if it does."""
+    if validation is None or fitted.features is None or fitted.width < 2:
+        return None
+    tally = validation.tally
+    # An accuracy near chance misleads nobody.
+    if tally.interval[0] - tally.chance < (1 - tally.chance) / 10:
+        return None
+    if (column := _leading_column(fitted.model)) is None:
+        return None
+    if (name := fitted.model.moments.names[column]) not in fitted.features:
+        return None
+    width, pipeline = fitted.width - 1, fitted.pipeline
+    steps = (
+        step.within(width) if isinstance(step, Projection) else step for step in pipeline.steps
+    )
+    method: Any = pipeline.method
+    if (getattr(method, "n_components", None) or 0) > width:
+        method = method.within(width)
+    narrowed = _Without(source, fitted.features.index(name))
+    # The other columns may be constant, or a step may need this one.
+    with suppress(InputError):
+        pipeline = replace(pipeline, method=method, steps=tuple(steps))
+        other = fit_and_validate(pipeline, narrowed, cv, alpha, seed)[1]
+        assert other is not None
+        if other.tally.accuracy - tally.chance < KEPT_SHARE * (tally.accuracy - tally.chance):
+            return GiveAway(name, other)
+    return None
+
+
+@dataclass(frozen=True)
+class _Without(Source):
+    source: Source
+    column: int
+
+    @property
+    def held(self) -> Rows | None:
+        rows = self.source.held
+        return None if rows is None else _measured_without(self.column, lambda kept: kept, rows)
+
+    def total(self, measure: Callable[[Rows], Total]) -> Total:
+        return self.source.total(partial(_measured_without, self.column, measure))
+
+
+def _measured_without(column: int, measure: Callable[[Rows], Total], rows: Rows) -> Total:
+    names = rows.features and rows.features[:column] + rows.features[column + 1 :]
+    return measure(replace(rows, values=np.delete(rows.values, column, axis=1), features=names))

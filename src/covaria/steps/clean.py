@@ -22,13 +22,14 @@ from covaria.steps.step import Step, Transform
 VARIANCE_LEEWAY = 10
 
 
-@record("cleaning step", "wild random_state")
+@record("cleaning step", "wild by_class random_state")
 @dataclass(frozen=True)
 class Cleaning(Step):
     name = "clean"
     mends = True
 
     wild: bool = True  # whether to look for wild cells too
+    by_class: bool = True  # false where labels are no part of the analysis
     random_state: int = 0
 
     def check(self, values: Floats, names: Names) -> None:
@@ -37,23 +38,32 @@ class Cleaning(Step):
 
     def fit(self, summary: Summary) -> "Cleaner":
         rows = summary.sample
-        screen = fit_screen(rows.values, rows.codes, rows.class_count) if self.wild else None
-        has_wild, has_gaps = not (screen is None or screen.is_clean), np.isnan(rows.values).any()
-        is_clean = not (has_wild or has_gaps)
-        if is_clean and summary.is_whole:
-            return Cleaner("", rows.classes, screen)
-        if is_clean and summary.scanned and (screen is None or is_like_sample(summary)):
-            return Cleaner()
-        if screen is not None:
-            rows = replace(rows, values=masked(rows.values, screen.wild(rows.values, rows.codes)))
-        sentence = (
-            "Reference values that were grossly out for their class counted as not measured. "
-            * has_wild
-        ) + (
-            "Gaps in the references were drawn at random from their class's Gaussian law, given "
-            "the rest of the row. That law was fitted to the incomplete rows by EM."
-        ) * (not is_clean)
-        return Cleaner(sentence, rows.classes, screen, Filler.of(rows, self.random_state))
+        if not self.by_class:
+            rows = replace(rows, classes=None, codes=np.zeros_like(rows.codes))
+        cleaner = Cleaner("", rows.classes)
+        # A large table is screened in any case, since its wild cells are named from this sample.
+        if self.wild or not summary.is_whole:
+            cleaner = replace(Cleaner.naming(rows), masks=self.wild)
+        is_clean = cleaner.screen is None or cleaner.screen.is_clean
+        has_wild, has_gaps = self.wild and not is_clean, bool(np.isnan(rows.values).any())
+        if not (has_wild or has_gaps):
+            if summary.is_whole:
+                return cleaner
+            if summary.scanned and is_clean and is_like_sample(summary):
+                return Cleaner()
+            if summary.scanned and not self.wild:
+                return cleaner
+        sentences = [
+            "Reference values that were grossly out for their class counted as not measured."
+            * has_wild,
+            (
+                "Gaps in the references were drawn at random from a Gaussian law, given the rest "
+                "of their row. That law was fitted to the incomplete rows by EM."
+            )
+            * (has_wild or has_gaps),
+        ]
+        filler = Filler.of(replace(rows, values=cleaner.masked(rows)), self.random_state)
+        return replace(cleaner, sentence=" ".join(filter(None, sentences)), filler=filler)
 
 
 def is_like_sample(summary: Summary) -> bool:
@@ -67,10 +77,6 @@ def is_like_sample(summary: Summary) -> bool:
     ]
     allowed = part.squares / counts[1] * (1 + VARIANCE_LEEWAY / np.sqrt(counts[1]))
     return bool((whole.squares / counts[0] <= allowed).all())
-
-
-def masked(values: Floats, kinds: Integers) -> Floats:
-    return np.where(kinds, np.nan, values) if kinds.any() else values
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,13 +107,18 @@ class Filler:
         return filled
 
 
-@record("cleaner", "sentence classes screen filler")
+@record("cleaner", "sentence classes screen masks filler")
 @dataclass(frozen=True, eq=False)
 class Cleaner(Transform):
     sentence: str = ""
     classes: Labels | None = None
     screen: Screen | None = None
-    filler: Filler | None = None  # None where the references were found to be clean
+    masks: bool = False  # whether wild cells count as gaps, or are only named
+    filler: Filler | None = None  # None where the references need no change
+
+    @staticmethod
+    def naming(rows: Rows) -> "Cleaner":
+        return Cleaner("", rows.classes, fit_screen(rows.values, rows.codes, rows.class_count))
 
     def to_save(self) -> "Cleaner":
         """Unknowns need none of it."""
@@ -139,18 +150,28 @@ class Cleaner(Transform):
         kinds[codes < 0] = 0
         return kinds
 
+    def medians(self, rows: Rows) -> Floats:
+        """Those of each row's class."""
+        assert self.screen is not None
+        return self.screen.spread.medians[self._codes(rows)]
+
+    def masked(self, rows: Rows) -> Floats:
+        is_wild = self.masks and (kinds := self.wild(rows)).any()
+        return np.where(kinds, np.nan, rows.values) if is_wild else rows.values
+
     def references(self, rows: Rows) -> Rows:
         if self.filler is None:
             return rows
-        values = self.filler.filled(masked(rows.values, self.wild(rows)), self._codes(rows))
+        values = self.filler.filled(self.masked(rows), self._codes(rows))
         return replace(rows, values=values)
 
     def held_out(self, rows: Rows) -> Floats:
         """A row that may be mislabelled keeps its cells, so that its label cannot excuse it."""
-        kinds = self.wild(rows)
-        if self.screen is not None and len(some := np.flatnonzero(kinds.any(axis=1))):
-            values, found = rows.values[some], kinds[some]
-            kept = ((found > 0) | np.isnan(values)).all(axis=1)
-            kept |= (found == Wild.FAR).any(axis=1) & self.screen.fits_elsewhere(values, found > 0)
-            kinds[some[kept]] = 0
-        return masked(rows.values, kinds)
+        if self.screen is None or not self.masks or not (kinds := self.wild(rows)).any():
+            return np.asarray(rows.values)
+        some = np.flatnonzero(kinds.any(axis=1))
+        values, found = rows.values[some], kinds[some]
+        kept = ((found > 0) | np.isnan(values)).all(axis=1)
+        kept |= (found == Wild.FAR).any(axis=1) & self.screen.fits_elsewhere(values, found > 0)
+        kinds[some[kept]] = 0
+        return np.where(kinds, np.nan, rows.values)

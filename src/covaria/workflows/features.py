@@ -4,22 +4,28 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, Unpack
 
+import numpy as np
 import polars as pl
 
 from covaria.core.errors import InputError
+from covaria.core.moments.moments import Moments
 from covaria.core.moments.selection import select_forward
+from covaria.core.types import Integers
 from covaria.fitting.fit import fit
 from covaria.models.lda import LDAMethod
+from covaria.models.method import Method, Model
 from covaria.models.pca.components import PCAMethod
 from covaria.models.pipeline import Fitted, Pipeline
 from covaria.models.statistics import discriminant_statistics
 from covaria.report import discriminant_summary, pca_summary
 from covaria.report.discriminant_summary import Discriminant
 from covaria.report.document import Section
+from covaria.report.faults import Faults
 from covaria.report.input_summary import input_json, input_section
 from covaria.report.rows import score_frame
 from covaria.store.saved import Saved
 from covaria.tables.formats.files import TableLike
+from covaria.workflows.cleaning import faults_of, with_cleaning
 from covaria.workflows.options import FitOptions, count_or_share, transforms_in
 from covaria.workflows.result import Result, workflow
 from covaria.workflows.source import TableRows, open_source, transformed
@@ -44,7 +50,7 @@ def pca(
     """
     method = PCAMethod(count_or_share(components, "components"), scale)
     with open_source(table, label, options, has_classes=False) as source:
-        fitted = fit(Pipeline(method, transforms_in(options)), source)
+        fitted, faults = _fit(method, source, options)
     model = fitted.model
 
     def draw() -> Any:
@@ -53,7 +59,7 @@ def pca(
         return pca_pictures(model, source.sample(fitted, options.get("seed", 0)))
 
     words = pca_summary.sections(model), pca_summary.describe(model)
-    return _result(fitted, source, options, *words, pca_summary.summary(model), draw)
+    return _result(fitted, faults, source, options, *words, pca_summary.summary(model), draw)
 
 
 @workflow
@@ -73,12 +79,15 @@ def discriminant(
     # The tests and the eigenvalues of W^-1 B are defined with the class shares as weights.
     method = LDAMethod(n_components=count_or_share(components, "components"))
     with open_source(table, label, options) as source:
-        fitted = fit(Pipeline(method, transforms_in(options)), source)
+        fitted, faults = _fit(method, source, options)
     model, statistics, chosen = fitted.model, None, None
+    # A wide table has no tests but those of single columns, and its scatter would be large.
+    tested = model.moments
+    tested = _discounted(tested, faults.gaps) if tested.width < tested.row_count else tested
     with suppress(InputError):
-        statistics = discriminant_statistics(model.moments)
+        statistics = discriminant_statistics(tested)
     with suppress(InputError):
-        chosen = select_forward(model.moments, SELECTION_STEPS, p_to_enter=0.05)
+        chosen = select_forward(tested, SELECTION_STEPS, p_to_enter=0.05)
     found = Discriminant(model, statistics, chosen)
 
     def draw() -> Any:
@@ -87,11 +96,39 @@ def discriminant(
         return discriminant_pictures(model, source.sample(fitted, options.get("seed", 0)))
 
     words = discriminant_summary.sections(found), discriminant_summary.describe(found)
-    return _result(fitted, source, options, *words, discriminant_summary.summary(found), draw)
+    return _result(
+        fitted, faults, source, options, *words, discriminant_summary.summary(found), draw
+    )
+
+
+def _fit(
+    method: Method[Model], source: TableRows, options: FitOptions
+) -> tuple[Fitted[Model], Faults]:
+    pipeline = Pipeline(method, transforms_in(options))
+    fitted = fit(with_cleaning(pipeline, source, options.get("seed", 0)), source)
+    return fitted, faults_of(fitted, source)
+
+
+def _discounted(moments: Moments, gaps: Integers) -> Moments:
+    """The moments as of fewer rows, for tests: drawn cells are no evidence, and they add noise.
+
+    With a share q measured, a class's mean varies 1 / q + 1 - q times as much as a complete one.
+    Only the pooled scatter is kept, since draws would flatter a test of equal covariances.
+    """
+    if not gaps.any():
+        return moments
+    measured = (1 - gaps / moments.row_count).clip(1 / moments.row_count)
+    worth = 1 / float(np.mean(1 / measured + 1 - measured))
+    counts = moments.counts * worth
+    scatter = moments.covariance("pooled") * max(counts.sum() - len(counts), 1)
+    return Moments.from_statistics(
+        counts, moments.means, scatter, moments.classes, moments.features
+    )
 
 
 def _result(
     fitted: Fitted[Any],
+    faults: Faults,
     source: TableRows,
     options: FitOptions,
     sections: Iterable[Section],
@@ -107,10 +144,10 @@ def _result(
         )
 
     result = Result(
-        [*sections, input_section(dataset, steps)],
+        [*sections, *faults.sections(), input_section(dataset, steps)],
         " ".join([*steps, methods]),
         dataset.paths,
-        lambda: summary | input_json(dataset, fitted),
+        lambda: summary | faults.summary() | input_json(dataset, fitted),
         frames,
         draw,
         Saved.of(fitted, dataset.preparation),

@@ -31,6 +31,11 @@ class ByColumns:
     precision: Floats
     pull: Floats  # the covariance of a member's deviation times the precision
 
+    @property
+    def diagonal(self) -> Floats:
+        """Of the precision."""
+        return self.precision.diagonal()[:-1]
+
     def cost(self, gaps: Flags) -> float:
         """How many values it holds for each row."""
         return float(np.mean(np.count_nonzero(gaps, axis=1) ** 2))
@@ -62,6 +67,10 @@ class BySpan:
     held: Floats
     pull: Floats
     floor: float
+
+    @property
+    def diagonal(self) -> Floats:
+        return np.asarray((1 - np.vecdot(self.axes, self.held)) / self.floor)
 
     def cost(self, gaps: Flags) -> float:
         return float(np.count_nonzero(gaps) / len(gaps) * self.axes.shape[1])

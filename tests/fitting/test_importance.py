@@ -1,0 +1,69 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from covaria.core.arrays.rows import Rows
+from covaria.fitting.importance import deciding_columns, give_away
+from covaria.fitting.sources import HeldRows
+from covaria.fitting.validation import fit_and_validate
+from covaria.models.lda import LDAMethod
+from covaria.models.pipeline import Pipeline
+from covaria.models.projected import ProjectedMethod
+from covaria.steps.best_columns import BestColumns
+from tests.samples import blobs, close
+
+
+def shares(X, y, method=None):
+    return deciding_columns((method or LDAMethod()).fit_rows(Rows.of(X, y)))
+
+
+def shifted(*shifts, size=60):
+    y = np.arange(2 * size) % 2
+    return 50 + np.random.default_rng(0).normal(size=(len(y), len(shifts))) + np.outer(y, shifts), y
+
+
+def test_a_share_is_what_a_fit_without_the_column_loses():
+    X, y = blobs(class_count=4)
+
+    def nearest(X):
+        model = LDAMethod().fit_rows(Rows.of(X, y))
+        return np.sort(model.mahalanobis(model.moments.means), axis=1)[:, 1]
+
+    close(shares(X, y), [np.mean(1 - nearest(np.delete(X, at, 1)) / nearest(X)) for at in range(4)])
+
+
+@pytest.mark.parametrize("place", [0, 4])
+@pytest.mark.parametrize("decimals", [1, 12])
+def test_a_sum_of_others_neither_gets_nor_hides_credit(place, decimals):
+    X, y = shifted(3, 3, 0, 0)
+    found = shares(np.insert(X, place, X[:, :3].sum(axis=1).round(decimals), axis=1), y)
+    assert found[place] == 0
+    close(np.delete(found, place), shares(X, y))
+
+
+def test_copies_constants_and_unselected_columns_get_no_credit():
+    X, y = shifted(4, 2, 0)
+    more = np.column_stack([X, X[:, 0] * 1000, np.ones(len(y))])
+    close(shares(more, y), [*shares(X, y), 0, 0])
+    close(shares(X, y, ProjectedMethod(BestColumns(1), LDAMethod())), [1, 0, 0])
+
+
+@pytest.mark.parametrize(
+    ("shifts", "column", "bounds"),
+    [
+        ((0, 0, 40, 0), "c2", (0.3, 0.65)),
+        ((40, 1, 0), "c0", (0.6, 0.8)),
+        ((*[0] * 299, 60), "c299", (0.3, 0.65)),
+        ((40, 6, 0), None, None),
+        ((2, 2, 2, 2), None, None),
+        ((0, 0, 0), None, None),
+    ],
+)
+def test_accuracy_is_measured_without_a_column_that_carries_it(shifts, column, bounds):
+    X, y = shifted(*shifts)
+    rows = Rows(X, np.arange(2), y, features=tuple(f"c{at}" for at in range(len(shifts))))
+    settings = (HeldRows(replace(rows, ids=range(len(y)))), 5, 0.01, 0)
+    found = give_away(*fit_and_validate(Pipeline(LDAMethod()), *settings), *settings)
+    assert (found and found.column) == column
+    assert found is None or bounds[0] < found.validation.tally.accuracy < bounds[1]
