@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 import time
 
 import dask.array as da
@@ -52,6 +53,72 @@ def test_frames_keep_their_names_and_may_be_filtered():
     )
     with pytest.raises(ValueError, match="same order"):
         model.predict(table[columns[::-1]])
+
+
+COLUMNS = list("abcdef")
+REORDERED = {
+    "merge": lambda f: f.merge(dd.from_dict({"key": range(20), "z": range(20)}, 3), on="key"),
+    "shuffle": lambda f: f.shuffle("key"),
+    "sort_values": lambda f: f.sort_values("key"),
+    "set_index": lambda f: f.set_index("key"),
+    "filtered": lambda f: f.shuffle("key").query("key >= 0").dropna(),
+}
+
+
+def keyed_frame():
+    X, y = blobs(300, 6)
+    kinds, keys = np.array(["x", "y", "z"])[y], np.arange(900) * 7 % 20
+    return pd.DataFrame(X, columns=COLUMNS).assign(kind=kinds, w=1 + X[:, 0] ** 2, key=keys)
+
+
+@pytest.mark.parametrize("reorder", REORDERED.values(), ids=REORDERED)
+def test_rows_keep_their_own_labels_and_weights_after_a_shuffle(reorder):
+    frame = keyed_frame()
+    table = reorder(dd.from_pandas(frame, npartitions=5))
+    model = QDA().fit(table[COLUMNS], table.kind, table.w)
+    close(model.covariance_, QDA().fit(frame[COLUMNS], frame.kind, frame.w).covariance_)
+
+
+def test_labels_that_were_shuffled_apart_from_their_rows_are_refused():
+    frame = keyed_frame()
+    table = dd.from_pandas(frame, npartitions=3).shuffle("key")
+    for X, y in [
+        (table[COLUMNS], frame.kind),
+        (table[COLUMNS], table.key.values),
+        (table[COLUMNS].values, table.key),
+        (table[COLUMNS].values, table.key.values),
+    ]:
+        with pytest.raises(cv.InputError, match="from one frame"):
+            LDA().fit(X, y)
+    expected = LDA().fit(frame[COLUMNS], frame.key).means_
+    whole, kept = table[[*COLUMNS, "key"]].values, table.persist()
+    close(LDA().fit(whole[:, :-1], whole[:, -1]).means_, expected)
+    close(LDA().fit(kept[COLUMNS].values, kept.key.compute()).means_, expected)
+
+
+def test_parquet_files_may_be_read_in_other_partitions_for_each_column(tmp_path):
+    frame = keyed_frame()
+    dd.from_pandas(frame, npartitions=8).to_parquet(tmp_path / "all")
+    dd.from_pandas(frame[["kind"]], npartitions=8).to_parquet(tmp_path / "labels")
+    table, expected = dd.read_parquet(tmp_path / "all"), LDA().fit(frame[COLUMNS], frame.kind)
+    assert len(table[COLUMNS].to_delayed()) != len(table.kind.to_delayed())
+    for labels in (table.kind, frame.kind, dd.read_parquet(tmp_path / "labels").kind):
+        for X in (table[COLUMNS].values, table[COLUMNS]):
+            model = LDA().fit(X, labels)
+            close(model.means_, expected.means_)
+    close(model.transform(table[COLUMNS]).compute(), expected.transform(frame[COLUMNS]))
+    close(cv.PCA().fit(table[["a", "b"]]).mean_, frame[["a", "b"]].mean())
+
+
+def test_a_cluster_without_covaria_is_named(monkeypatch):
+    X, y = blobs()
+    options = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with Client(processes=False, n_workers=1, **options):
+        model = LDA().fit(da.from_array(X, 50), y)
+        monkeypatch.setitem(sys.modules, "covaria", None)  # The workers are threads here.
+        for call in (lambda table: LDA().fit(table, y), model.predict):
+            with pytest.raises(ValueError, match=r"not installed on 'tcp.*the scheduler"):
+                call(da.from_array(X, 50))
 
 
 def test_pca_stays_lazy():

@@ -1,7 +1,8 @@
 """Dask arrays and frames: map the scan over the chunks, merge in a tree, and keep results lazy."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
+from importlib.util import find_spec
 from operator import add
 from typing import Any, TypeVar
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from covaria.core.arrays.inputs import library_of
 from covaria.core.arrays.rows import Rows
-from covaria.core.errors import InputError
+from covaria.core.errors import InputError, listing
 
 Total = TypeVar("Total")
 FAN_IN = 8
@@ -26,56 +27,113 @@ def _whole_rows(table: Any) -> Any:
     return table if hasattr(table, "columns") or table.numblocks[1] == 1 else table.rechunk({1: -1})
 
 
-def _row_counts(table: Any) -> tuple[int, ...]:
-    if hasattr(table, "chunks"):
-        known = not np.isnan(table.shape[0])
-        return tuple((table if known else table.copy().compute_chunk_sizes()).chunks[0])
-    return tuple(table.map_partitions(len).compute())
+def _is_frame(value: Any) -> bool:
+    """Whether it is a Dask frame or series, and not an array."""
+    return is_chunked(value) and not hasattr(type(value), "chunks")
 
 
-def _pieces(table: Any) -> list[Any]:
-    return list(np.ravel(table.to_delayed())) if hasattr(table, "chunks") else table.to_delayed()
+def _is_cut_from(table: Any, column: Any) -> bool:
+    if not (_is_frame(table) and _is_frame(column)):
+        return False
+    from dask.dataframe.dask_expr._expr import are_co_aligned
+
+    return table.npartitions == column.npartitions and bool(are_co_aligned(table.expr, column.expr))
 
 
-def _aligned(column: Any, table: Any) -> list[Any]:
-    """Labels or weights, cut where the table's chunks end."""
+def _bundle(*parts: Any) -> tuple[Any, ...]:
+    return parts
+
+
+def _chunks(table: Any, columns: Sequence[Any]) -> list[Any]:
+    """For each chunk, a delayed tuple of its values and its part of each column.
+
+    Dask optimises each collection alone, and may then cut and order its rows in a way of its own.
+    So whatever comes from the table's frame is made one collection with it first.
+    """
+    from dask import delayed
+
+    own = [column if _is_cut_from(table, column) else None for column in columns]
+    if _is_frame(table):
+        options = {"meta": table._meta, "align_dataframes": False, "enforce_metadata": False}
+        chunks = table.map_partitions(_bundle, *own, **options).to_delayed()
+    else:
+        chunks = [delayed(_bundle)(piece, *own) for piece in table.to_delayed().ravel()]
+    for at, column in enumerate(columns):
+        if column is not None and own[at] is None:
+            pieces = zip(chunks, _cut_like(column, table, chunks), strict=True)
+            chunks = [delayed(_with_part)(chunk, at + 1, piece) for chunk, piece in pieces]
+    return list(chunks)
+
+
+def _with_part(chunk: tuple[Any, ...], at: int, part: Any) -> tuple[Any, ...]:
+    return (*chunk[:at], part, *chunk[at + 1 :])
+
+
+def _disk_shuffles(value: Any) -> set[str]:
+    """Each leaves the rows of a partition in the order in which its tasks happened to end."""
+    keys = value.__dask_graph__() if is_chunked(value) else ()
+    return {key[0] for key in keys if isinstance(key, tuple) and key[0].startswith("zpartd-")}
+
+
+def _cut_like(column: Any, table: Any, chunks: Sequence[Any]) -> list[Any]:
+    """Labels or weights from elsewhere, paired with the rows by position."""
     import dask.array
 
-    count = table.npartitions
-    if column is None:
-        return [None] * count
-    if is_chunked(column) and column.npartitions == count:
-        unknown = not hasattr(table, "chunks") or np.isnan(table.shape[0])
-        if unknown and (not hasattr(column, "chunks") or np.isnan(column.shape[0])):
-            return _pieces(column)  # Cut from one frame; each chunk checks its own length.
-    counts = _row_counts(table)
+    if _disk_shuffles(column) != _disk_shuffles(chunks[0]):
+        raise InputError(
+            "After a shuffle, merge, sort_values or set_index, Dask keeps rows in no fixed order, "
+            "so labels or weights that come apart from them cannot be paired with them. Take all "
+            "from one frame, as in fit(frame[columns], frame.y), or call persist() on it first."
+        )
+    if _is_frame(table) or np.isnan(table.shape[0]):
+        counts = dask.compute(*(chunk[0].shape[0] for chunk in chunks))
+    else:
+        counts = table.chunks[0]
     if not is_chunked(column):
         column = np.asarray(column)
-    elif not hasattr(column, "chunks"):
-        column = column.to_dask_array(lengths=True)
+    elif _is_frame(column):
+        plain = column.map_partitions(np.asarray, meta=np.asarray(column._meta))
+        column = plain.compute_chunk_sizes()
     elif np.isnan(column.shape[0]):
         column = column.copy().compute_chunk_sizes()
     if column.shape[:1] != (sum(counts),):
         raise InputError(f"Give one value for each of the {sum(counts)} rows, not {column.shape}.")
-    chunks = (counts, *column.shape[1:])
+    cuts = (counts, *column.shape[1:])
     if is_chunked(column):
-        return _pieces(column.rechunk(chunks))
-    return _pieces(dask.array.from_array(column, chunks=chunks, name=False))
+        return list(column.rechunk(cuts).to_delayed().ravel())
+    return list(dask.array.from_array(column, chunks=cuts, name=False).to_delayed().ravel())
 
 
 def _measure_chunk(
-    measure: Callable[[Rows], Total],
-    number: int,
-    values: Any,
-    labels: Any,
-    weights: Any,
+    measure: Callable[[Rows], Total], number: int, chunk: tuple[Any, Any, Any]
 ) -> Total | None:
+    values, labels, weights = chunk
     if values.shape[0] == 0 or (weights is not None and not np.any(weights)):
         return None
     try:
         return measure(Rows.of(values, labels, weights))
     except InputError as error:
         raise InputError(f"In chunk {number}: {error.message}") from None
+
+
+def check_cluster(client: Any) -> None:
+    """A process without Covaria cannot read its tasks, and fails in a way that hides why."""
+    # Only a function of the standard library can be sent to such a process.
+    workers = client.run(find_spec, "covaria", on_error="ignore")
+    found = {**workers, "the scheduler": client.run_on_scheduler(find_spec, "covaria")}
+    if lacking := [place for place, spec in found.items() if spec is None]:
+        raise InputError(
+            f"Covaria is not installed on {listing(lacking, 3)} of the Dask cluster. Install this "
+            "version of it for the scheduler and for every worker, and start them again."
+        )
+
+
+def _check_default_cluster() -> None:
+    from dask.base import get_scheduler
+
+    client = getattr(get_scheduler(), "__self__", None)
+    if library_of(client) == "distributed":
+        check_cluster(client)
 
 
 def _merge(*summaries: Any) -> Any:
@@ -87,10 +145,10 @@ def reduce_chunks(measure: Callable[[Rows], Total], X: Any, y: Any, weights: Any
     """The sum of `measure` over the chunks. Only these travel."""
     from dask import delayed
 
-    table = _whole_rows(X)
-    chunks = zip(_pieces(table), _aligned(y, table), _aligned(weights, table), strict=True)
+    _check_default_cluster()
+    chunks = _chunks(_whole_rows(X), (y, weights))
     task = delayed(partial(_measure_chunk, measure), name="covaria-scan", pure=False)
-    level = [task(number, *chunk) for number, chunk in enumerate(chunks)]
+    level = [task(number, chunk) for number, chunk in enumerate(chunks)]
     while len(level) > 1:
         level = [delayed(_merge)(*level[at : at + FAN_IN]) for at in range(0, len(level), FAN_IN)]
     total: Total | None = level[0].compute()
@@ -101,9 +159,10 @@ def reduce_chunks(measure: Callable[[Rows], Total], X: Any, y: Any, weights: Any
 
 def map_chunks(method: Callable[[Any], Any], X: Any, example: Any) -> Any:
     """A lazy array of `method` on each chunk's rows. `example` is its result for one row."""
+    _check_default_cluster()
     table = _whole_rows(X)
-    if hasattr(table, "columns"):
-        table = table.astype(np.float64).to_dask_array()
+    if _is_frame(table):
+        table = table.astype(np.float64).optimize().to_dask_array()
     empty = example[:0]
     return table.map_blocks(
         partial(_on_chunk, method, empty),
