@@ -43,10 +43,12 @@ class Encoder:
         if id(array) not in self._stored:
             # The order in memory is kept, since the last digit of a product can depend on it.
             order = np.argsort([-abs(stride) for stride in array.strides], kind="stable")
-            tensor, name = np.ascontiguousarray(array.transpose(order)), str(len(self.tensors))
+            kind = array.dtype.newbyteorder("<")  # Safetensors holds no other order.
+            tensor = np.ascontiguousarray(array.transpose(order), kind)
+            name = str(len(self.tensors))
             entry: dict[str, Any] = {"tensor": name, "axes": order.argsort().tolist()}
             if array.dtype.kind not in "fiub":
-                tensor, entry["view"] = tensor.view(np.uint8), array.dtype.str
+                tensor, entry["view"] = tensor.view(np.uint8), kind.str
             self.tensors[name], self._stored[id(array)] = tensor, (array, entry)
         return self._stored[id(array)][1]
 

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from covaria.core.arrays.columns import Columns
+from covaria.core.arrays.columns import Columns, StandIn
+from covaria.core.arrays.sparse import Sparse
 from covaria.core.types import Array, Floats, Integers
 
 CACHE_BYTES = 2**20
@@ -24,15 +25,30 @@ _workspaces = threading.local()
 
 
 def on_host(array: Array) -> bool:
-    return isinstance(array, (np.ndarray, Columns))
+    return isinstance(array, (np.ndarray, StandIn))
 
 
 def is_single(array: Array) -> bool:
+    if on_host(array):
+        return bool(array.dtype.char == "f")  # in either byte order
     return bool(array.dtype == namespace(array).float32)
 
 
+def where_computed(array: Array) -> Array:
+    """The array, or a host copy if it cannot be written to (JAX) or its device lacks float64."""
+    if on_host(array):
+        return array
+    import array_api_compat as compat
+
+    if compat.is_writeable_array(namespace(array).zeros_like(array[:1, :1])):
+        kinds = namespace(array).__array_namespace_info__().dtypes(device=compat.device(array))
+        if "float64" in kinds:
+            return array
+    return to_host(array)
+
+
 def namespace(array: Array) -> Any:
-    if isinstance(array, (np.ndarray, Columns)):
+    if isinstance(array, (np.ndarray, StandIn)):
         return np
     from array_api_compat import array_namespace
 
@@ -48,13 +64,26 @@ def on_device_of(values: Array, array: Array) -> Array:
     return namespace(array).asarray(np.array(values, order="C"), device=device(array))
 
 
+def is_device_array(value: object) -> bool:
+    """Whether it is an array of an array API library other than NumPy."""
+    if isinstance(value, (np.ndarray, StandIn)) or not hasattr(type(value), "__dlpack__"):
+        return False
+    from array_api_compat import is_array_api_obj
+
+    return bool(is_array_api_obj(value))
+
+
 def to_host(array: Array) -> Array:
-    if isinstance(array, np.ndarray) or not hasattr(array, "__dlpack__"):
+    if not is_device_array(array):
         return np.asarray(array)
     import array_api_compat as compat
 
-    if compat.is_torch_array(array) and str(array.dtype).endswith("bfloat16"):
-        array = array.float()  # NumPy has no such type.
+    if str(array.dtype).endswith("bfloat16"):  # NumPy has no such type.
+        array = namespace(array).astype(array, namespace(array).float32)
+    if compat.is_jax_array(array):  # DLPack cannot take one that lies on several devices.
+        return np.asarray(array)
+    if compat.is_torch_array(array):
+        array = array.detach()
     # Older PyTorch and CuPy cannot be asked for a host copy through DLPack.
     if compat.is_torch_array(array) or compat.is_cupy_array(array):
         return np.asarray(compat.to_device(array, "cpu"))
@@ -78,7 +107,7 @@ def take_rows(array: Array, index: Integers, use: str | None = None) -> Array:
         out = workspace(use, (len(index), array.shape[1]), array.dtype)
         return array.take(index, axis=0, out=out, mode="clip")
     if on_host(array):
-        return array[index]
+        return array.take(index) if isinstance(array, Sparse) else array[index]
     return namespace(array).take(array, on_device_of(index, array), axis=0)
 
 
@@ -100,6 +129,8 @@ def workspace(use: str, shape: tuple[int, int], dtype: Any, by_column: bool = Fa
 def minus(block: Array, centre: Floats, out: Array = None) -> Array:
     """`block - centre`, in the precision of `centre`; on the host, into `out` if that is given."""
     if not isinstance(block, np.ndarray):
+        if isinstance(block, StandIn):
+            return minus(block[:], centre, out)
         xp, placed = namespace(block), on_device_of(centre, block) if on_host(centre) else centre
         return xp.astype(block, placed.dtype, copy=False) - placed
     count, width = block.shape

@@ -5,8 +5,9 @@ from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from covaria.core.arrays.blocks import block_rows, on_host, to_host
-from covaria.core.arrays.columns import Columns
+from covaria.core.arrays.blocks import block_rows, is_device_array, on_host, to_host
+from covaria.core.arrays.columns import Columns, StandIn, polars_values
+from covaria.core.arrays.sparse import Sparse
 from covaria.core.arrays.threads import spans
 from covaria.core.errors import InputError
 from covaria.core.types import Array, Floats
@@ -29,13 +30,22 @@ def column_names(table: Any) -> Names:
     """A frame's column names, if all are text."""
     if not hasattr(type(table), "columns"):
         return None
-    columns = table.columns
+    columns = table.column_names if library_of(table) == "pyarrow" else table.columns
     names = tuple(columns if isinstance(columns, list) else np.asarray(columns).tolist())
     return names if names and all(isinstance(name, str) for name in names) else None
 
 
 def column_label(column: int, names: Sequence[str] | None) -> str:
     return f"column {column}" if names is None else f"column {names[column]!r}"
+
+
+def accept_sparse(table: Any) -> Any:
+    """Let a SciPy sparse matrix through `as_matrix`. Anything else is returned as it is."""
+    if not hasattr(type(table), "tocsr"):
+        return table
+    _check_shape(tuple(table.shape))
+    _refuse_complex(table.dtype.name)
+    return Sparse(table)
 
 
 def as_matrix(table: Any) -> tuple[Array, Names]:
@@ -50,24 +60,31 @@ def as_matrix(table: Any) -> tuple[Array, Names]:
         names = column_names(table)
         table = _unwrapped(table)
     _check_shape(tuple(table.shape))
-    if "complex" in (table.dtype.type.__name__ if on_host(table) else str(table.dtype)):
-        raise InputError("Complex data not supported: pass the real and imaginary parts apart.")
+    _refuse_complex(table.dtype.type.__name__ if on_host(table) else str(table.dtype))
     if on_host(table) and (table.dtype.kind not in "fiub" or table.dtype.itemsize > 8):
         table = _parsed(table, names)
     return table, names
 
 
+def _refuse_complex(type_name: str) -> None:
+    if "complex" in type_name:
+        raise InputError("Complex data not supported: pass the real and imaginary parts apart.")
+
+
 def _unwrapped(table: Any) -> Array:
     library = library_of(table)
-    if isinstance(table, Columns):
+    if isinstance(table, StandIn):
         return table
     if library in ("pandas", "polars") and hasattr(type(table), "columns"):
         return _frame_values(table, library)
     if hasattr(table, "tocsr"):
-        raise NotNumericError("A sparse matrix is not supported. Pass X.toarray().")
+        raise NotNumericError(
+            "A sparse matrix is not supported here, only by PCA and LinearDiscriminantAnalysis. "
+            "Reduce it with one of them first, or pass X.toarray()."
+        )
     if isinstance(table, np.ma.MaskedArray):
         return np.ma.filled(table.astype(float), np.nan)
-    if library != "numpy" and hasattr(table, "__dlpack__"):
+    if is_device_array(table):
         return table.detach() if hasattr(table, "detach") else table
     try:
         return np.asarray(table)
@@ -84,7 +101,8 @@ def _frame_values(frame: Any, library: str) -> Array:
             # Polars would turn dates into numbers without a word.
             return np.array(frame.rows(), dtype=object).reshape(count, width)
         single = all(kind.__name__ == "Float32" for kind in kinds)
-        return Columns(frame, single) if is_large else frame.to_numpy()
+        columns = Columns(frame, single)
+        return columns if is_large else polars_values(frame, columns.dtype)
     if (
         is_large
         and all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in frame.dtypes)
@@ -129,7 +147,11 @@ def _parsed(cells: Array, names: Names) -> Floats:
 
 def refuse_non_finite(values: Array, names: Names = None) -> NoReturn:
     """Name the cell that made a result NaN or infinite."""
-    for span in spans(values.shape[0], block_rows(values, 8 * values.shape[1])):
+    start = 0
+    if isinstance(values, Sparse):
+        entry = np.append(~(np.abs(values.matrix.data) < np.float64(LARGEST)), True).argmax()
+        start = int(values.matrix.indptr.searchsorted(entry, "right")) - 1
+    for span in spans(values.shape[0], block_rows(values, 8 * values.shape[1], 16), start):
         block = to_host(values[span, ...]).astype(np.float64)
         for row, column in np.argwhere(~(np.abs(block) < LARGEST))[:1]:
             value = block[row, column]

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from covaria.core.arrays.blocks import to_host
+from covaria.core.arrays.blocks import namespace, on_device_of, on_host, to_host
 from covaria.core.arrays.inputs import library_of
 from covaria.core.arrays.threads import in_parallel, spans
 from covaria.core.errors import InputError
-from covaria.core.types import Flags, Integers, Labels
+from covaria.core.types import Array, Flags, Integers, Labels
 
 BLOCK, SAMPLE = 2**17, 4096
 
@@ -20,13 +20,17 @@ def code_type(class_count: int) -> np.dtype[Any]:
 
 def encode(labels: Any, count: int) -> tuple[Labels, Integers]:
     """Sorted `classes` and `codes`, such that `classes[codes]` are the labels."""
+    if library_of(labels) == "pyarrow":
+        import polars as pl
+
+        labels = pl.from_arrow(labels, rechunk=False)
     shape = tuple(labels.shape if hasattr(labels, "shape") else np.asarray(labels).shape)
     if shape not in ((count,), (count, 1)):
         raise InputError(f"Give one label for each of the {count} rows; y has the shape {shape}.")
     library = library_of(labels) if len(shape) == 1 else ""
     if library == "polars" and not labels.dtype.is_numeric() and labels.dtype.to_python() is str:
         return _of_polars_text(labels)
-    if library == "pandas" and labels.dtype.kind == "O":
+    if library == "pandas" and labels.dtype.kind in "OU":
         return _of_pandas(labels)
     values = to_host(labels).reshape(count)
     if values.dtype.kind in "fmM":
@@ -53,9 +57,10 @@ def _of_polars_text(labels: Any) -> tuple[Labels, Integers]:
 
     if labels.null_count():
         _refuse_missing(labels.is_null().to_numpy())
-    classes = labels.unique().cast(pl.String).sort()
+    # Polars sorts on its threads, for which a forked child would wait forever.
+    classes = sorted(labels.unique().to_list())
     codes = labels.cast(pl.String).cast(pl.Enum(classes)).to_physical().to_numpy()
-    return classes.to_numpy(), codes.astype(code_type(len(classes)), copy=False)
+    return np.array(classes, object), codes.astype(code_type(len(classes)), copy=False)
 
 
 def _of_pandas(labels: Any) -> tuple[Labels, Integers]:
@@ -115,6 +120,15 @@ def _by_search(values: Labels) -> tuple[Labels, Integers]:
         if not len(missed):
             return classes, codes
         classes = np.union1d(classes, missed)
+
+
+def labels_at(classes: Labels, codes: Array) -> Array:
+    """`classes[codes]`: on the device of `codes`, or on the host if it cannot hold them exactly."""
+    if not on_host(codes) and classes.dtype.kind in "fiub":
+        placed = on_device_of(classes, codes)
+        if np.array_equal(to_host(placed), classes):
+            return namespace(codes).take(placed, codes, axis=0)
+    return classes[to_host(codes)]
 
 
 def union(first: Labels, second: Labels) -> Labels:

@@ -7,9 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from covaria.core.arrays.blocks import take_rows, to_host
+from covaria.core.arrays.blocks import take_rows, to_host, where_computed
 from covaria.core.arrays.inputs import Names, as_matrix, as_weights
 from covaria.core.arrays.labels import code_type, encode, union
+from covaria.core.arrays.sparse import Sparse, stacked
 from covaria.core.errors import InputError
 from covaria.core.records import record
 from covaria.core.types import Array, Floats, Integers, Labels
@@ -29,7 +30,7 @@ class Rows:
     @classmethod
     def of(cls, X: Any, y: Any = None, sample_weight: Any = None, replicates: Any = None) -> Self:
         values, features = as_matrix(X)
-        count = values.shape[0]
+        values, count = where_computed(values), values.shape[0]
         classes, codes = (None, np.zeros(count, np.uint8)) if y is None else encode(y, count)
         if replicates is not None:
             try:
@@ -60,10 +61,11 @@ class Rows:
         return np.ones(len(self)) if self.weights is None else self.weights
 
     def take(self, index: Integers) -> Self:
-        """A copy of some rows, on the host. `classes` stays whole."""
+        """A copy of some rows, on the host. `classes` stays whole, and sparse rows sparse."""
+        values = take_rows(self.values, index)
         return replace(
             self,
-            values=to_host(take_rows(self.values, index)),
+            values=values if isinstance(values, Sparse) else to_host(values),
             codes=self.codes[index],
             weights=None if self.weights is None else self.weights[index],
             replicates=None if self.replicates is None else self.replicates[index],
@@ -112,7 +114,7 @@ def joined(parts: Sequence[Rows]) -> Rows:
     weighted = any(part.weights is not None for part in parts)
     replicates = [part.replicates for part in parts if part.replicates is not None]
     return Rows(
-        np.concatenate([part.values for part in parts]),
+        stacked([part.values for part in parts]),
         classes,
         np.concatenate([part.among(classes).codes for part in parts]),
         np.concatenate([part.frequencies for part in parts]) if weighted else None,

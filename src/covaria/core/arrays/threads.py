@@ -3,6 +3,7 @@
 import functools
 import math
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -15,15 +16,17 @@ Result = TypeVar("Result")
 
 # The least work, in multiply-adds, that repays waking a thread.
 THREAD_OPERATIONS = 1.2e7
-# The BLAS limit is global to the process, so one call at a time may lower and restore it.
+# The BLAS limit may be global to the process, so one call at a time may lower and restore it.
 _limit_owner = threading.Lock()
+# What sets the threads of a BLAS that threadpoolctl cannot see, such as Apple's.
+THREAD_VARIABLES = ("VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS")
 
 
 @functools.cache
-def _blas_libraries() -> list[Any]:
+def _blas() -> Any:
     from threadpoolctl import ThreadpoolController
 
-    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+    return ThreadpoolController().select(user_api="blas")
 
 
 @functools.cache
@@ -33,7 +36,13 @@ def _pool(process_id: int) -> ThreadPoolExecutor:
 
 
 def allowed_threads() -> int:
-    return min((library.get_num_threads() for library in _blas_libraries()), default=1)
+    """As many as BLAS may use; where none is found, as many as there are cores."""
+    if libraries := _blas().lib_controllers:
+        return int(min(library.get_num_threads() for library in libraries))
+    for setting in map(os.environ.get, THREAD_VARIABLES):
+        if setting and setting.isdigit() and int(setting):
+            return int(setting)
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 @contextmanager
@@ -42,15 +51,12 @@ def single_threaded_blas() -> Iterator[int]:
     if not _limit_owner.acquire(blocking=False):
         yield 1
         return
-    limits = []
     try:
-        for library in _blas_libraries():
-            limits.append(library.get_num_threads())
-            library.set_num_threads(1)
-        yield min(limits, default=1)
+        allowed = allowed_threads()
+        with _blas().limit(limits=1):
+            # While another thread has a limit in force, OpenBLAS ignores this one's.
+            yield 1 if _blas().lib_controllers and allowed_threads() > 1 else allowed
     finally:
-        for library, limit in zip(_blas_libraries(), limits, strict=False):
-            library.set_num_threads(limit)
         _limit_owner.release()
 
 
@@ -82,8 +88,12 @@ def in_parallel(
         finally:
             waiting.clear()  # After an error or Ctrl-C, the other threads take nothing new.
 
+    def assist() -> None:
+        with _blas().limit(limits=1):  # MKL, and OpenBLAS on OpenMP, keep a limit for each thread.
+            work()
+
     with single_threaded_blas() as allowed:
-        others = [_pool(os.getpid()).submit(work) for _ in range(min(allowed, len(items)) - 1)]
+        others = [_pool(os.getpid()).submit(assist) for _ in range(min(allowed, len(items)) - 1)]
         try:
             work()
         finally:

@@ -56,6 +56,7 @@ def space_of(
     textbook: bool = False,
     own: bool = False,
     spanned: bool | None = None,
+    inverse_scales: Floats | None = None,
 ) -> Space:
     """Standardise, and drop redundant directions where there are rows enough to prove them so.
 
@@ -63,7 +64,7 @@ def space_of(
     variance. `textbook` means that there will be no shrinkage, so all such directions go. `own`
     means that `class_whitening` will be wanted, which can then vouch for the pooled rank.
     """
-    standardiser, noise = standardiser_of(moments)
+    standardiser, noise = standardiser_of(moments, inverse_scales)
     sizes = moments.sizes
     if span := moments.scatter.span(standardiser.inverse_scales):
         # A nearly square table's one pooled matrix is quicker to factor than its rows to reduce.

@@ -1,6 +1,8 @@
-"""A few leading eigenvectors of a large scatter, by block Lanczos run to convergence."""
+"""A few leading eigenvectors of a large scatter, by Lanczos's method run to convergence."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Any
 
 import numpy as np
 
@@ -48,6 +50,35 @@ def leading_eigen(
                     return values, mixes @ basis[:used]
             basis[used : used + step] = _orthonormal(block, basis[:used], random)
     return None
+
+
+def restarted_eigen(
+    times: Callable[[Floats], Floats], size: int, wanted: int
+) -> tuple[Floats, Floats]:
+    """Like `leading_eigen`, by ARPACK: a vector at a time, in room for a few times those wanted."""
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
+    random = np.random.default_rng(0)
+
+    def solve(product: Callable[[Floats], Floats], count: int, tolerance: float) -> Any:
+        operator = LinearOperator((size, size), lambda vector: product(vector.ravel()), dtype=float)
+        return eigsh(operator, count, which="LA", v0=random.standard_normal(size), tol=tolerance)
+
+    def outside(vector: Floats) -> Floats:
+        # The vector is added, so that the operator cannot vanish.
+        return np.asarray(
+            times(vector[None])[0] - vectors @ (values * (vector @ vectors)) + vector * floor
+        )
+
+    with nullcontext():
+        values, vectors = solve(lambda vector: times(vector[None])[0], wanted, RESIDUAL / 1000)
+        floor = values.max() * rank_tolerance(size)
+        # One start vector can miss the copies of a repeated eigenvalue, so look for what is left.
+        while solve(outside, 1, 1e-2)[0][0] > values.min() * (1 + RESIDUAL) + 4 * floor:
+            value, vector = solve(outside, 1, RESIDUAL / 1000)
+            vectors[:, values.argmin()], values[values.argmin()] = vector[:, 0], value[0] - floor
+    order = np.argsort(-values)
+    return np.where(values > floor, values, 0.0)[order], vectors.T[order]
 
 
 def _orthonormal(block: Floats, basis: Floats, random: np.random.Generator) -> Floats:

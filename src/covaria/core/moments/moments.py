@@ -7,7 +7,7 @@ import numpy as np
 
 from covaria.core.arrays.blocks import is_single
 from covaria.core.arrays.chunked import is_chunked, reduce_chunks
-from covaria.core.arrays.inputs import Names, check_some_weight, refuse_non_finite
+from covaria.core.arrays.inputs import Names, accept_sparse, check_some_weight, refuse_non_finite
 from covaria.core.arrays.labels import encode
 from covaria.core.arrays.rows import Rows, joined
 from covaria.core.errors import InputError, listing
@@ -16,8 +16,14 @@ from covaria.core.limits import check_matrices
 from covaria.core.linalg.eigen import EPSILON
 from covaria.core.moments.merge import Statistics, merge
 from covaria.core.moments.scan import scan
-from covaria.core.moments.scatter import MatrixScatter, RowScatter, Scatter, is_wide
-from covaria.core.moments.span import column_statistics
+from covaria.core.moments.scatter import (
+    MatrixScatter,
+    RowScatter,
+    Scatter,
+    held_scatter,
+    is_wide,
+    stays_sparse,
+)
 from covaria.core.records import record
 from covaria.core.types import Floats, Integers, Labels
 
@@ -56,7 +62,7 @@ class Moments:
         """
         if is_chunked(X):
             return reduce_chunks(lambda rows: Moments.of_rows(rows, pooled), X, y, sample_weight)
-        return Moments.of_rows(Rows.of(X, y, sample_weight), pooled)
+        return Moments.of_rows(Rows.of(accept_sparse(X), y, sample_weight), pooled)
 
     @staticmethod
     def of_rows(
@@ -76,13 +82,15 @@ class Moments:
         check_some_weight(rows.weights)
         resolution = float(np.finfo(np.float32).eps) if is_single(rows.values) else EPSILON
         origin = (present, rows.features, resolution, pooled)
-        if is_wide(present, width) if keep is None else keep:
+        if keep is None:
+            keep = is_wide(present, width) or (leading_only and stays_sparse(rows.values))
+        if keep:
             kept = rows if owned and present == count else rows.take(rows.frequencies.nonzero()[0])
             kept = replace(kept.present(), ids=None)
-            counts, means, squares = column_statistics(kept)
-            if not np.isfinite(squares.sum()):
+            counts, held = held_scatter(kept)
+            if not np.isfinite(held.squares.sum()):
                 refuse_non_finite(rows.values, rows.features)
-            return Moments(kept.classes, counts, means, RowScatter(kept, means, squares), *origin)
+            return Moments(kept.classes, counts, held.means, held, *origin)
         check_matrices(1 if pooled else rows.class_count, width)
         counts, means, scatter = scan(rows, pooled, leading_only)
         classes = rows.classes

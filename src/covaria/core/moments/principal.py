@@ -6,12 +6,14 @@ import numpy as np
 
 from covaria.core.arrays.blocks import centred_in_workspace, gram
 from covaria.core.arrays.rows import Rows
+from covaria.core.arrays.sparse import Sparse
 from covaria.core.arrays.threads import blas_for, in_parallel, shares, spans
 from covaria.core.linalg.eigen import EPSILON, axis_signs, eigen, unsigned_eigen
-from covaria.core.linalg.krylov import block_size, leading_eigen
+from covaria.core.linalg.krylov import block_size, leading_eigen, restarted_eigen
 from covaria.core.linalg.whitening import whiten
 from covaria.core.moments.moments import MOST_NOISE, Moments
 from covaria.core.moments.scan import within_single_range
+from covaria.core.moments.scatter import stays_sparse
 from covaria.core.moments.span import RowSpan
 from covaria.core.types import Floats
 
@@ -21,6 +23,8 @@ GRADED = 1e-8
 SPAN_ROOTS = 1e-11
 # Float32 products give each eigenvalue to about 1e-7 of the largest.
 SINGLE_LEAST_SHARE = 1e-3
+# Up to this size, the digits that iteration loses are worth the room of a direct solution.
+DIRECT_SIZE = 4000
 
 
 def suits_iteration(size: int, wanted: int | None) -> bool:
@@ -49,7 +53,9 @@ class Spectrum:
         self._span: RowSpan | None = None
         span, found = moments.scatter.span(inverse_scales), None
         count = moments.row_count
-        if span and wanted and rows_suit_iteration(count, moments.width, wanted):
+        if span and isinstance(span.rows.values, Sparse):
+            found = _iterate_on_sparse(moments, span, wanted)
+        elif span and wanted and rows_suit_iteration(count, moments.width, wanted):
             found = _iterate_on_rows(moments, span.rows, inverse_scales, wanted)
         if found is None and span and count <= moments.width:
             self._span = span
@@ -138,6 +144,24 @@ def _iterate_on_rows(
         if found is None or found[0][-1] >= SINGLE_LEAST_SHARE * found[0][0]:
             return found
     return iterate(moments.mean)
+
+
+def _iterate_on_sparse(
+    moments: Moments, span: RowSpan, wanted: int | None
+) -> tuple[Floats, Floats] | None:
+    """On the smaller of the rows' two products, which is never formed."""
+    count, width = span.rows.values.shape
+    size = min(count, width)
+    if not (wanted and 4 * wanted < size and stays_sparse(span.rows.values)):
+        return None
+    if not moments.squares.any():
+        return np.zeros(wanted), np.zeros((wanted, width))
+    if width <= count:
+        values, axes = restarted_eigen(lambda row: span.combine(span.products(row)), size, wanted)
+    else:
+        values, mixes = restarted_eigen(lambda row: span.products(span.combine(row)), size, wanted)
+        axes = span.combine(mixes / np.sqrt(np.where(values > 0, values, np.inf))[:, None])
+    return None if values[-1] < GRADED * values[0] and size <= DIRECT_SIZE else (values, axes)
 
 
 def _scatter_times(

@@ -19,7 +19,9 @@ from covaria.core.arrays.blocks import (
 )
 from covaria.core.arrays.inputs import refuse_non_finite
 from covaria.core.arrays.rows import Rows
+from covaria.core.arrays.sparse import Sparse
 from covaria.core.arrays.threads import blas_for, in_parallel, shares, single_threaded_blas, spans
+from covaria.core.moments.implicit import Anchored, is_worthwhile
 from covaria.core.moments.sums import Sums, small_sums
 from covaria.core.types import Floats, Integers
 
@@ -49,6 +51,7 @@ def scan(rows: Rows, pooled: bool, leading_only: bool = False) -> Scan:
         width >= SINGLE_COLUMNS
         and count * width**2 >= SINGLE_OPERATIONS
         and on_host(rows.values)
+        and not isinstance(rows.values, Sparse)
         and rows.values.dtype == np.float32
         and (leading_only or _single_may_suffice(rows))
     ):
@@ -100,6 +103,9 @@ def _single_suffices(scatter: Floats, strictness: float) -> bool:
 def _scan(rows: Rows, pooled: bool, precision: Any) -> Scan:
     count, width = rows.values.shape
     matrices = 1 if pooled else rows.class_count
+    if isinstance(rows.values, Sparse) and matrices == 1 and is_worthwhile(rows.values):
+        anchored = Anchored(rows)
+        return Scan(anchored.counts, anchored.means, anchored.scatter()[None])
     # One wild row as an anchor costs up to a factor of the count in precision.
     averaged = count > 2**16 or rows.weights is not None or precision is np.float32
     anchors = class_anchors(rows, averaged).astype(precision, copy=False)

@@ -6,19 +6,29 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from covaria.core.arrays.rows import Rows
+from covaria.core.arrays.sparse import Sparse
 from covaria.core.lazy import cached_property
 from covaria.core.limits import check_matrices
+from covaria.core.moments.implicit import Anchored, SparseSpan
 from covaria.core.moments.scan import scan
 from covaria.core.moments.span import RowSpan, column_statistics
 from covaria.core.records import record
-from covaria.core.types import Floats, Integers
+from covaria.core.types import Array, Floats, Integers
 
 # With more columns than this and than rows, the rows are smaller than their scatter.
 WIDE_COLUMNS = 32
+# A matrix of up to this size is solved at once, and takes no room to speak of.
+SMALL_SIZE = 256
 
 
 def is_wide(count: int, width: int) -> bool:
     return width > WIDE_COLUMNS and count <= width
+
+
+def stays_sparse(values: Array) -> bool:
+    """Whether these are sparse rows that take less room than the smaller of their two products."""
+    size = min(values.shape)
+    return isinstance(values, Sparse) and size > SMALL_SIZE and 8 * size**2 > values.nbytes
 
 
 class Scatter(ABC):
@@ -100,7 +110,7 @@ class RowScatter(Scatter):
 
     def unlabelled(self, mean: Floats, between: Floats) -> Scatter:
         rows = replace(self.rows, classes=None, codes=np.zeros_like(self.rows.codes))
-        return RowScatter(rows, mean[None], (self.squares.sum(0) + (between**2).sum(0))[None])
+        return type(self)(rows, mean[None], (self.squares.sum(0) + (between**2).sum(0))[None])
 
     def selected(self, columns: Integers) -> Scatter:
         return self._of(self.rows.values[:, columns])
@@ -108,11 +118,46 @@ class RowScatter(Scatter):
     def mapped(self, centre: Floats, matrix: Floats) -> Scatter:
         return self._of((self.rows.values - centre) @ matrix)
 
-    def _of(self, values: Floats) -> Scatter:
+    def _of(self, values: Array) -> Scatter:
         rows = replace(self.rows, values=values, features=None)
         if is_wide(*values.shape):
-            return RowScatter(rows, *column_statistics(rows)[1:])
+            return held_scatter(rows)[1]
         return MatrixScatter(scan(rows, pooled=False).scatter)
 
     def span(self, inverse_scales: Floats | None) -> RowSpan:
         return RowSpan(self.rows, self.means, inverse_scales)
+
+
+@dataclass(frozen=True, eq=False)
+class SparseScatter(RowScatter):
+    """Its rows are a sparse matrix, and stay so."""
+
+    def times(self, matrix: Floats) -> Floats:
+        span = self.span(None)
+        products = span.products(matrix.T)
+        products[:, len(self.rows) :] = 0  # The gaps between classes are no part of the scatter.
+        return span.combine(products).T
+
+    def selected(self, columns: Integers) -> Scatter:
+        values = self.rows.values
+        return self._of(Sparse(values.matrix[:, columns], values.dtype == np.float32))
+
+    def mapped(self, centre: Floats, matrix: Floats) -> Scatter:
+        deviations = self.span(None).products(matrix.T).T[: len(self.rows)]
+        means = (self.means - centre) @ matrix
+        return self._of(
+            deviations / np.sqrt(self.rows.frequencies)[:, None] + means[self.rows.codes]
+        )
+
+    def span(self, inverse_scales: Floats | None) -> RowSpan:
+        return SparseSpan(self.rows, self.means, inverse_scales)
+
+
+def held_scatter(rows: Rows) -> tuple[Floats, RowScatter]:
+    """Each class's count, and the scatter that holds these rows. Every class must have one."""
+    if isinstance(rows.values, Sparse):
+        with np.errstate(all="ignore"):
+            anchored = Anchored(rows)
+            return anchored.counts, SparseScatter(rows, anchored.means, anchored.squares())
+    counts, means, squares = column_statistics(rows)
+    return counts, RowScatter(rows, means, squares)

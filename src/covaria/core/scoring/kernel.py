@@ -14,8 +14,10 @@ from covaria.core.arrays.blocks import (
     namespace,
     on_device_of,
     on_host,
+    where_computed,
 )
 from covaria.core.arrays.inputs import Names, refuse_non_finite
+from covaria.core.arrays.sparse import Sparse
 from covaria.core.arrays.threads import in_parallel, shares, spans
 from covaria.core.lazy import cached_property
 from covaria.core.records import record
@@ -77,9 +79,15 @@ def map_rows(
 
     With `like_input`, float32 rows give float32 results, however they were computed.
     """
+    if type(values) is not np.ndarray and (moved := where_computed(values)) is not values:
+        return on_device_of(map_rows(moved, kernel, finish, names, like_input), values)
     count, single, host = values.shape[0], is_single(values), on_host(values)
     # A GPU may round float32 products further, so it always multiplies in float64.
     function, parameters, working, operations = kernel.single if single and host else kernel.double
+    block_at = values.__getitem__ if host else lambda part: values[part, ...]
+    if isinstance(values, Sparse) and isinstance(kernel, Linear):
+        (function, parameters, working, _), block_at = kernel.sparse, values.block
+        operations = 16 * working * values.matrix.nnz // count
     parameters = parameters if host else _placed(parameters, values)
 
     def evaluate(block: Array) -> Array:
@@ -87,7 +95,7 @@ def map_rows(
         scores = function(block, finish is not None, *parameters)
         scores = scores if finish is None else finish(scores)
         if like_input and single:
-            return namespace(scores).astype(scores, values.dtype, copy=False)
+            return namespace(scores).astype(scores, namespace(scores).float32, copy=False)
         return scores
 
     try:
@@ -96,22 +104,26 @@ def map_rows(
         step = block_rows(values, (2 if single else 4) * working)
         step = min(step, max(1, (2**21 if host else 2**25) // working))
         if count <= step * (3 if host else 1):
-            return evaluate(values[:, ...])
+            return evaluate(block_at(slice(None)))
         if host:
-            return _on_threads(evaluate, values, step, operations + 16 * working)
-        return namespace(values).concat([evaluate(values[at, ...]) for at in spans(count, step)])
+            return _on_threads(
+                lambda at: evaluate(block_at(at)), count, step, operations + 16 * working
+            )
+        return namespace(values).concat([evaluate(block_at(at)) for at in spans(count, step)])
     except NotFiniteError:
         refuse_non_finite(values, names)
 
 
-def _on_threads(evaluate: BlockFunction, values: Array, step: int, row_operations: int) -> Array:
-    count, first = values.shape[0], evaluate(values[:1])
+def _on_threads(
+    evaluate: Callable[[slice], Array], count: int, step: int, row_operations: int
+) -> Array:
+    first = evaluate(slice(1))
     results = np.empty((count, *first.shape[1:]), first.dtype)
 
     @np.errstate(all="ignore")
     def fill(share: slice) -> None:
         for span in spans(share.stop, step, share.start):
-            results[span] = evaluate(values[span])
+            results[span] = evaluate(span)
 
     in_parallel(fill, shares(count, count * row_operations))
     return results
@@ -148,6 +160,33 @@ class Linear:
     def single(self) -> Routine:
         harmless = self._gain(self.spreads) < HARMLESS_GAIN[np.float32]
         return self._routine(np.float32) if harmless else self.double
+
+    @cached_property
+    def sparse(self) -> Routine:
+        """Only columns that lie farther from zero than they spread are centred: the filled ones."""
+        is_near = self._gain(np.abs(self.centre)) < HARMLESS_GAIN[np.float64]
+        far = np.flatnonzero((np.abs(self.centre) > self.spreads) & (not is_near))
+        columns = np.array(self.rows.T, np.float64, order="C")
+        columns[far] = 0
+        lowering = np.einsum("j,jk->k", self.centre, columns) - self.offsets
+        parameters = (columns, far, self.centre[far], self.rows[:, far], lowering)
+        return Routine(_sparse_linear, parameters, len(lowering) + len(far), 0)
+
+
+def _sparse_linear(
+    block: Any,
+    by_column: bool,
+    columns: Floats,
+    far: Any,
+    centre: Floats,
+    rows: Floats,
+    lowering: Floats,
+) -> Array:
+    scores = block @ columns
+    if len(far):
+        scores += (block[:, far].toarray() - centre) @ rows.T
+    check_finite(scores[:, 0])
+    return minus(scores, lowering, out=scores)
 
 
 def _linear(block: Array, by_column: bool, anchor: Array, rows: Array, lowering: Array) -> Array:
