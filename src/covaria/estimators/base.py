@@ -169,14 +169,17 @@ class MomentsEstimator(BaseEstimator):
 
     @property
     def moments_(self) -> Moments:
+        """The counts, means and scatter of the rows that were fitted."""
         return self._fitted.moments
 
     @property
     def n_features_in_(self) -> int:
+        """How many columns were fitted."""
         return self._fitted.width
 
     @property
     def feature_names_in_(self) -> Labels:
+        """The fitted columns' names. Without names, there is no such attribute."""
         if (names := self._fitted.features) is None:
             raise AttributeError("The columns had no names.")
         return np.array(names, dtype=object)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Self, cast
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import DataConversionWarning
 
@@ -66,22 +67,24 @@ class BaseClassifier(ClassifierMixin, MomentsEstimator):
 
     @property
     def classes_(self) -> Labels:
+        """The labels, in the order of the columns of every result."""
         state = self._fitted
         known = self._shown_moments.classes
         is_whole = state.classes is None or (known is not None and len(known) == len(state.classes))
         return read_only(known if is_whole else state.classes)
 
-    def _widened(self, columns: Array, fill: float) -> Array:
+    def _widened(self, columns: NDArray[Any], fill: float) -> NDArray[Any]:
         """Add a column for each class that `partial_fit` was told of but has not seen."""
         announced = self._fitted.classes
         if announced is None or len(announced) == columns.shape[-1]:
             return columns
         wide = np.full((*columns.shape[:-1], len(announced)), fill)
         wide[..., announced.searchsorted(classes_of(self.moments_))] = to_host(columns)
-        return on_device_of(wide, columns)
+        return cast(NDArray[Any], on_device_of(wide, columns))
 
     @property
     def means_(self) -> Floats:
+        """Each class's mean."""
         return self._shown(self._widened(self.moments_.means.T, np.nan).T)
 
     @property
@@ -97,29 +100,23 @@ class BaseClassifier(ClassifierMixin, MomentsEstimator):
         return self._shown(self._widened(metric.shrinkage[metric.groups], np.nan))
 
     @by_rows
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any) -> Labels:
         """The nearest class. For rows on a device, labels that are not numbers come on the host."""
-        model = self._model
-        classes = model.classes
-        if on_host(X):
-            return model.scores(X, lambda scores: classes.take(first_largest(scores)))
-        if classes.dtype.kind not in "fiub":
-            return classes[to_host(model.nearest(X))]
-        return namespace(X).take(on_device_of(classes, X), model.nearest(X), axis=0)
+        return cast(Labels, _labels(self._model, X))
 
     @by_rows
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: Any) -> Floats:
         """Higher is nearer. With two classes: the second's score less the first's."""
         scores = self._widened(self._model.scores(X), -np.inf)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     @by_rows
-    def distances(self, X: Any) -> Array:
+    def distances(self, X: Any) -> Floats:
         """The squared distance to each class, by the method's own measure."""
         return self._widened(self._model.distances(X), np.inf)
 
     @by_rows
-    def typicality(self, X: Any) -> Array:
+    def typicality(self, X: Any) -> Floats:
         """For each class, the chance that a true member lies at least as far out as this row."""
         return self._widened(self._model.typicality(X), 0.0)
 
@@ -134,8 +131,20 @@ class BaseClassifier(ClassifierMixin, MomentsEstimator):
         return float(right / total)
 
     def assign(self, X: Any, alpha: float = 0.01) -> Assignment:
-        """Each row's nearest class, and whether it fits it. NaN cells count as not measured."""
+        """Each row's nearest class, and whether it fits it.
+
+        A row fits where its typicality is at least `alpha`. NaN cells count as not measured.
+        """
         return assign(self._model, to_host(self._values(X)).astype(np.float64), alpha)
+
+
+def _labels(model: Any, values: Array) -> Array:
+    classes = model.classes
+    if on_host(values):
+        return model.scores(values, lambda scores: classes.take(first_largest(scores)))
+    if classes.dtype.kind not in "fiub":
+        return classes[to_host(model.nearest(values))]
+    return namespace(values).take(on_device_of(classes, values), model.nearest(values), axis=0)
 
 
 def _hits(classifier: BaseClassifier, rows: Rows) -> Floats:
@@ -153,18 +162,20 @@ def _hits(classifier: BaseClassifier, rows: Rows) -> Floats:
 
 class ProbabilitiesMixin(BaseClassifier):
     @by_rows
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any) -> Floats:
+        """Each row's posterior probability of each class, in the order of `classes_`."""
         return self._widened(self._model.probabilities(X), 0.0)
 
     @by_rows
-    def predict_log_proba(self, X: Any) -> Array:
-        """Exact also where the probability itself rounds to zero."""
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba`, exact also where that rounds to zero."""
         return self._widened(self._model.log_probabilities(X), -np.inf)
 
 
 class PriorsMixin(ProbabilitiesMixin):
     @property
     def priors_(self) -> Floats:
+        """Each class's prior probability."""
         return self._shown(self._widened(self._final.priors, 0.0))
 
 
@@ -172,6 +183,7 @@ class FromMomentsMixin(BaseClassifier):
     """For methods that need only moments."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn the classes `y` of the rows `X`. A weight counts as so many copies of its row."""
         return self._fit(X, y, sample_weight)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -179,4 +191,5 @@ class FromMomentsMixin(BaseClassifier):
         return self._partial_fit(X, y, classes, sample_weight)
 
     def fit_moments(self, moments: Moments) -> Self:
+        """Fit from `Moments.of(X, y)`, or a sum of such, in place of the rows."""
         return self._fit_moments(moments)

@@ -32,9 +32,35 @@ def evaluate(
 ) -> Evaluation:
     """Judge every row by a model that was fitted, and tuned, without it.
 
-    `cv` is "loo", a number of shuffled and stratified folds, or a scikit-learn splitter.
-    `replicates` names each row's sample; readings of one sample are left out together.
-    `estimator` may be any scikit-learn classifier or pipeline, and is not changed.
+    Parameters
+    ----------
+    estimator : classifier
+        Covaria's, or any scikit-learn classifier or pipeline. It is not changed.
+    X, y : array or frame, and array
+        The rows, in memory, and their labels.
+    cv : "loo", int or splitter, default="loo"
+        Leave-one-out; a number of shuffled and stratified folds; or a scikit-learn splitter that
+        tests each row once.
+    replicates : array or None, default=None
+        Each row's sample. Readings of one sample are left out together.
+    alpha : float, default=0.01
+        A row whose typicality is below this does not fit its class.
+    random_state : int or None, default=0
+        Seeds the folds.
+
+    Returns
+    -------
+    Evaluation
+        Each row's `predictions`, `probabilities` and `typicality`; the `accuracy` with its
+        `interval`; the `confusion` matrix; and `suspects`, rows that look mislabelled or outlying.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from covaria import LinearDiscriminantAnalysis, evaluate
+    >>> X, y = load_iris(return_X_y=True)
+    >>> round(evaluate(LinearDiscriminantAnalysis(), X, y).accuracy, 2)
+    0.98
     """
     check_alpha(alpha)
     if is_chunked(X):

@@ -65,9 +65,9 @@ class GaussianMixin(PriorsMixin, FromMomentsMixin):
     @Assignable
     def means_(self) -> Floats:
         """Each class's mean."""
-        return np.asarray(self._widened(self._shown_moments.means.T, np.nan).T)
+        return self._widened(self._shown_moments.means.T, np.nan).T
 
     @Assignable
     def priors_(self) -> Floats:
         """Each class's prior probability."""
-        return np.asarray(self._widened(self._final.priors, 0.0))
+        return self._widened(self._final.priors, 0.0)

@@ -199,6 +199,31 @@ def _contrasted(by_class: Floats) -> Floats:
 def select_columns(
     X: Any, y: Any = None, *, max_columns: int | None = None, p_to_enter: float = 0.05
 ) -> ColumnSelection:
-    """The few columns that separate the classes best, by Wilks' lambda. `X` may be `Moments`."""
+    """The few columns that separate the classes best, added one by one by Wilks' lambda.
+
+    Parameters
+    ----------
+    X : array, frame or Moments
+        The rows, or their labelled moments.
+    y : array or None, default=None
+        Each row's label. Moments need none.
+    max_columns : int or None, default=None
+        The most columns to take.
+    p_to_enter : float, default=0.05
+        It stops when the best remaining column's p-value is above this.
+
+    Returns
+    -------
+    ColumnSelection
+        The `columns` and their `names` in order of entry, with the tests of each step.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from covaria import select_columns
+    >>> X, y = load_iris(return_X_y=True)
+    >>> select_columns(X, y, max_columns=2).columns
+    array([2, 1])
+    """
     moments = X if isinstance(X, Moments) else Moments.of(X, y, pooled=True)
     return select_forward(moments, max_columns, p_to_enter)

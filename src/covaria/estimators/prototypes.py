@@ -14,8 +14,35 @@ from covaria.steps.registry import Steps
 class PrototypeClassifier(FeaturesMixin, ProbabilitiesMixin):
     """A row takes the class of the prototype that is nearest after `transform`.
 
-    Each class starts with its mean. More prototypes are added, up to `max_prototypes` in all,
-    while accuracy on held-out rows gains.
+    Each class starts with its mean. More are added while accuracy on held-out rows gains.
+
+    Parameters
+    ----------
+    max_prototypes : int or None, default=None
+        The most prototypes, of all classes together. None lets the table's size set the limit.
+    shrinkage : "as-needed", "auto", float or None, default="as-needed"
+        How far a covariance of the standardised columns is pulled toward the identity. "auto"
+        estimates the amount (OAS), and "as-needed" does so only where rows are few or the
+        covariance is singular.
+    random_state : int or None, default=0
+        Seeds the folds.
+    preprocess : str, list or None, default=None
+        Transforms to apply first, such as "log". The attributes describe their output.
+
+    Attributes
+    ----------
+    classes_, means_ : arrays
+        Each class's label and mean.
+    prototypes_, prototype_classes_ : arrays
+        Each prototype, in the original columns, and its class.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from covaria import PrototypeClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> PrototypeClassifier(3).fit(X, y).prototype_classes_
+    array([0, 1, 2])
     """
 
     _method_type = PrototypeMethod
@@ -43,9 +70,10 @@ class PrototypeClassifier(FeaturesMixin, ProbabilitiesMixin):
 
     @property
     def prototypes_(self) -> Floats:
-        """In the original columns."""
+        """A row for each prototype, in the original columns."""
         return self._shown(self._final.clusters.moments.means)
 
     @property
     def prototype_classes_(self) -> Labels:
+        """The class of each of `prototypes_`."""
         return read_only(self.classes_[self._final.owners])

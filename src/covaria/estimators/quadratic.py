@@ -7,7 +7,7 @@ from sklearn.utils.metaestimators import available_if
 from covaria.core.errors import InputError
 from covaria.core.linalg.whitening import Shrinkage
 from covaria.core.moments.moments import Moments
-from covaria.core.types import Array, Floats, Integers
+from covaria.core.types import Floats, Integers
 from covaria.estimators.base import read_only
 from covaria.estimators.classifier import FromMomentsMixin, PriorsMixin
 from covaria.estimators.features import FeaturesMixin
@@ -23,6 +23,30 @@ class SebestyenClassifier(FromMomentsMixin):
     """A row goes to the class whose members are nearest, each class in a space of its own.
 
     It gives no probabilities, and favours tight classes.
+
+    Parameters
+    ----------
+    shrinkage : "as-needed", "auto", float or None, default="as-needed"
+        How far a covariance of the standardised columns is pulled toward the identity. "auto"
+        estimates the amount (OAS), and "as-needed" does so only where rows are few or the
+        covariance is singular.
+    preprocess : str, list or None, default=None
+        Transforms to apply first, such as "log". The attributes describe their output.
+
+    Attributes
+    ----------
+    classes_, means_, shrinkage_ : arrays
+        Each class's label, mean and amount of shrinkage.
+    transforms_ : array
+        For each class, the volume-preserving map that makes it a sphere.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from covaria import SebestyenClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> SebestyenClassifier().fit(X, y).predict(X[[0, 50, 100]])
+    array([0, 1, 2])
     """
 
     _method_type = SebestyenMethod
@@ -31,7 +55,7 @@ class SebestyenClassifier(FromMomentsMixin):
         self.shrinkage = shrinkage
         self.preprocess = preprocess
 
-    def mean_square_distances(self, X: Any) -> Array:
+    def mean_square_distances(self, X: Any) -> Floats:
         """For each class k, the mean of `|T_k (x - u)|^2` over its members u."""
         return self.distances(X)
 
@@ -44,8 +68,39 @@ class SebestyenClassifier(FromMomentsMixin):
 class GroupedDiscriminantAnalysis(FeaturesMixin, PriorsMixin, FromMomentsMixin):
     """Classes that are close and alike in orientation share a covariance.
 
-    `n_groups` is a count, from 1 (LDA) to the number of classes (QDA), or "auto". `transform`
-    gives the features that separate the groups, then each group's own.
+    `transform` gives the features that separate the groups, and then each group's own.
+
+    Parameters
+    ----------
+    n_groups : int or "auto", default="auto"
+        How many covariances there are, from 1 (LDA) to the number of classes (QDA).
+    priors : None, "equal", list or dict, default=None
+        None takes the class shares. A list follows the order of `classes_`.
+    shrinkage : "as-needed", "auto", float or None, default="as-needed"
+        How far a covariance of the standardised columns is pulled toward the identity. "auto"
+        estimates the amount (OAS), and "as-needed" does so only where rows are few or the
+        covariance is singular.
+    ddof : {1, 0}, default=1
+        1 divides a scatter by its degrees of freedom; 0 by its number of rows.
+    preprocess : str, list or None, default=None
+        Transforms to apply first, such as "log". The attributes describe their output.
+
+    Attributes
+    ----------
+    classes_, priors_, means_ : arrays
+        Each class's label, prior probability and mean.
+    groups_ : array of int
+        Each class's group, numbered from 0. There are `n_groups_` of them.
+    shrinkage_ : float or array
+        The amount used.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from covaria import GroupedDiscriminantAnalysis
+    >>> X, y = load_iris(return_X_y=True)
+    >>> GroupedDiscriminantAnalysis(2).fit(X, y).groups_
+    array([0, 1, 1])
     """
 
     _method_type = GroupedMethod
@@ -72,6 +127,7 @@ class GroupedDiscriminantAnalysis(FeaturesMixin, PriorsMixin, FromMomentsMixin):
 
     @property
     def n_groups_(self) -> int:
+        """How many covariances there are."""
         return len(self._final.metric.maps)
 
 
@@ -85,8 +141,37 @@ def _has_fixed_dials(estimator: Any) -> bool:
 class RegularizedDiscriminantAnalysis(PriorsMixin):
     """Between QDA (`pooling=0`) and LDA (`pooling=1`), and shrunk, as cross-validation prefers.
 
-    Each dial is "tuned", a fixed setting, or a sequence of numbers to choose among. With both
-    fixed, it needs only moments, and has `partial_fit` and `fit_moments`.
+    With both dials fixed, it needs only moments, and has `partial_fit` and `fit_moments`.
+
+    Parameters
+    ----------
+    pooling : "tuned", float or sequence of floats, default="tuned"
+        The pooled covariance's share in each class's, from 0 to 1, or values to choose among.
+    shrinkage : "tuned", "as-needed", "auto", float or sequence of floats, default="tuned"
+        How far each covariance of the standardised columns is pulled toward the identity.
+    priors : None, "equal", list or dict, default=None
+        None takes the class shares. A list follows the order of `classes_`.
+    random_state : int or None, default=0
+        Seeds the folds of the tuning.
+    preprocess : str, list or None, default=None
+        Transforms to apply first, such as "log". The attributes describe their output.
+
+    Attributes
+    ----------
+    classes_, priors_, means_ : arrays
+        Each class's label, prior probability and mean.
+    pooling_, shrinkage_ : float
+        The settings that were chosen.
+    temperature_ : float
+        The log odds are divided by this; above 1 where tuning found them too bold.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from covaria import RegularizedDiscriminantAnalysis
+    >>> X, y = load_iris(return_X_y=True)
+    >>> RegularizedDiscriminantAnalysis().fit(X, y).predict(X[[0, 50, 100]])
+    array([0, 1, 2])
     """
 
     _method_type = RDAMethod
@@ -107,15 +192,17 @@ class RegularizedDiscriminantAnalysis(PriorsMixin):
         self.preprocess = preprocess
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, replicates: Any = None) -> Self:
-        """`replicates` names each row's sample, so that repeat readings share a fold."""
+        """Tune and fit. `replicates` names each row's sample, whose readings share a fold."""
         return self._fit(X, y, sample_weight, replicates)
 
     @available_if(_has_fixed_dials)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add a batch of any size and any classes. `classes` need not be given."""
         return self._partial_fit(X, y, classes, sample_weight)
 
     @available_if(_has_fixed_dials)  # type: ignore[untyped-decorator]
     def fit_moments(self, moments: Moments) -> Self:
+        """Fit from `Moments.of(X, y)`, or a sum of such, in place of the rows."""
         return self._fit_moments(moments)
 
     @property
@@ -125,9 +212,11 @@ class RegularizedDiscriminantAnalysis(PriorsMixin):
 
     @property
     def pooling_(self) -> float:
+        """The pooled covariance's share in each class's."""
         return float(getattr(self._final.method, "pooling", 1.0))
 
     @property
     def shrinkage_(self) -> float | Floats:
+        """The amount of shrinkage that was used."""
         setting = self._final.method.shrinkage
         return super().shrinkage_ if isinstance(setting, str) else float(setting or 0)

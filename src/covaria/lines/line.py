@@ -21,16 +21,34 @@ class Line:
     """One line, or a line for each track: then every field has a leading axis of tracks.
 
     Round or coincident points have no direction. Their axes, extent and angle error are NaN.
+
+    Attributes
+    ----------
+    point, direction : arrays
+        The mean of the inliers, and a unit vector from the earlier points to the later ones.
+    axes, variances : arrays
+        Unit rows, along the line and then across it (in a plane, to its left), and the inliers'
+        variance on each.
+    extent, ends, length
+        The least and the greatest position of an inlier along the line, those two points, and the
+        distance between them.
+    inliers, count
+        For each point given, whether the line was fitted to it; and how many were.
+    spread, straightness, angle_error
+        The deviation across the line; 1 for a perfect line down to 0; and the direction's standard
+        error in radians.
+    tracks, track_of : arrays or None
+        With `by`: the label of each line, and the index of each point's line.
     """
 
-    point: Floats  # the mean of the inliers
-    axes: Floats  # unit rows: along the line, then across it (in a plane, to its left)
-    variances: Floats  # of the inliers, on each axis
-    extent: Floats  # the least and the greatest position of an inlier along the line
-    count: Any  # of inliers
-    inliers: Flags  # for each point given, whether the line was fitted to it
-    tracks: Labels | None = None  # with `by`: the label of each line
-    track_of: Integers | None = None  # with `by`: the index of each point's line
+    point: Floats
+    axes: Floats
+    variances: Floats
+    extent: Floats
+    count: Any
+    inliers: Flags
+    tracks: Labels | None = None
+    track_of: Integers | None = None
 
     @property
     def direction(self) -> Floats:
@@ -88,9 +106,29 @@ def fit_line(
 ) -> Line:
     """The line with the least sum of squared perpendicular distances.
 
-    `points` is points x coordinates; or tracks x points x coordinates; or points x coordinates
-    with a track's label for each in `by`. A point of weight 0 is left out. `robust` first leaves
-    out the strays, which may be up to half of the points.
+    Parameters
+    ----------
+    points : array
+        Points by coordinates, or tracks by points by coordinates.
+    weights : array or None, default=None
+        One for each point. A point of weight 0 is left out.
+    robust : bool, default=False
+        First leave out the strays, which may be up to half of the points.
+    by : array or None, default=None
+        A track's label for each point, to fit a line to each track.
+    random_state : int, default=0
+        Seeds the search for strays.
+
+    Returns
+    -------
+    Line
+        For several tracks, each of its fields has a leading axis of tracks.
+
+    Examples
+    --------
+    >>> from covaria import fit_line
+    >>> fit_line([[0, 0], [3, 4], [6, 8]]).direction.round(2)
+    array([0.6, 0.8])
     """
     seed = random_state if robust else None
     if by is None and _is_stack(points):

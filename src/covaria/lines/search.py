@@ -52,8 +52,28 @@ def find_lines(
 ) -> list[Line]:
     """The lines that chance does not explain, best first: with most points, and thinnest.
 
-    A point belongs to at most one line. `tolerance` is the farthest that it may lie from it; by
-    default each line's own scatter decides.
+    Parameters
+    ----------
+    points : array
+        Points by coordinates, of which there must be two or more.
+    max_lines : int or None, default=None
+        The most lines to give.
+    tolerance : float or None, default=None
+        The farthest that a point may lie from its line. By default each line's scatter decides.
+    random_state : int, default=0
+        Seeds the search.
+
+    Returns
+    -------
+    list of Line
+        A point is among the `inliers` of at most one.
+
+    Examples
+    --------
+    >>> from covaria import find_lines
+    >>> points = [[x, 0] for x in range(30)] + [[40, y] for y in range(5, 25)]
+    >>> [int(line.count) for line in find_lines(points)]
+    [30, 20]
     """
     if max_lines is not None and not (isinstance(max_lines, int | np.integer) and max_lines > 0):
         raise InputError(f"max_lines must be a whole number above 0, not {max_lines!r}.")

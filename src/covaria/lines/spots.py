@@ -15,9 +15,26 @@ RIPPLE = 0.03
 
 
 def find_spots(image: Any) -> Floats:
-    """The (x, y) of each spot that stands out of the noise, in pixels from the top left one.
+    """The places of the spots that stand out of a picture's noise.
 
-    `image` is rows x columns of brightness, or has a last axis of red, green and blue.
+    Parameters
+    ----------
+    image : array
+        Rows by columns of brightness, or with a last axis of red, green and blue.
+
+    Returns
+    -------
+    array of shape (spots, 2)
+        The x and y of each, in pixels from the top left one.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from covaria import find_spots
+    >>> image = np.zeros((40, 40))
+    >>> image[9:12, 24:27] = 1
+    >>> find_spots(image).round()
+    array([[25., 10.]])
     """
     pixels = np.asarray(image)
     if pixels.ndim == 3 and pixels.shape[2] in (3, 4):

@@ -25,21 +25,38 @@ class BoxM(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class DiscriminantStatistics:
-    """Entry j of a test asks whether the axes from j on separate the classes at all."""
+    """The classical tests of a linear discriminant analysis, as `statistics()` gives them.
+
+    Attributes
+    ----------
+    eigenvalues, canonical_correlations : arrays
+        For each axis, the eigenvalue of W^-1 B and the correlation with the classes.
+    wilks_lambda, chi_square, degrees_of_freedom, p_value : arrays
+        Bartlett's tests. Entry j asks whether the axes from j on separate the classes at all.
+    rao_f, rao_degrees_of_freedom, rao_p_value
+        Rao's test of all the axes together.
+    features : tuple of str or None
+        The columns' names.
+    standardized_coefficients, structure_coefficients : arrays of columns by axes
+        Each column's weight per pooled deviation, and its pooled correlation with the axis.
+    box_m : BoxM or None
+        Box's test that the classes share a covariance: `statistic`, `chi_square`,
+        `degrees_of_freedom` and `p_value`. None where a class's own is singular or was not kept.
+    """
 
     eigenvalues: Floats
     canonical_correlations: Floats
     wilks_lambda: Floats
-    chi_square: Floats  # Bartlett's
+    chi_square: Floats
     degrees_of_freedom: Integers
     p_value: Floats
-    rao_f: float  # for all axes together
+    rao_f: float
     rao_degrees_of_freedom: tuple[float, float]
     rao_p_value: float
     features: Names
-    standardized_coefficients: Floats  # columns by axes, per pooled deviation of the column
-    structure_coefficients: Floats  # each column's pooled correlation with each axis
-    box_m: BoxM | None  # None where a class's own covariance is singular, or was not kept
+    standardized_coefficients: Floats
+    structure_coefficients: Floats
+    box_m: BoxM | None
 
 
 def discriminant_statistics(moments: Moments) -> DiscriminantStatistics:

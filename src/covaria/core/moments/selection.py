@@ -15,11 +15,21 @@ TOLERANCE = 1e-9
 
 @dataclass(frozen=True, eq=False)
 class ColumnSelection:
-    """One entry for each step. The p-values ignore that the best of many columns was taken."""
+    """What `select_columns` found, with one entry for each step.
+
+    Attributes
+    ----------
+    columns, names
+        The position of each column that entered, and its name if the columns had names.
+    wilks_lambda : array
+        Of all the columns so far. The nearer to 0, the better they separate the classes.
+    f_to_enter, p_value : arrays
+        The test of what each column added. It ignores that the best of many columns was taken.
+    """
 
     columns: Integers
     names: Names
-    wilks_lambda: Floats  # of all the columns so far
+    wilks_lambda: Floats
     f_to_enter: Floats
     p_value: Floats
 
