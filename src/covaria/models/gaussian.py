@@ -7,33 +7,54 @@ from typing import Any, Self
 import numpy as np
 
 from covaria.core.arrays.blocks import on_device_of, to_host
+from covaria.core.arrays.rows import Rows
 from covaria.core.arrays.threads import blas_for
-from covaria.core.covariance.law import FLaw, HeldOut, fit_law, held_out_distances, is_textbook
+from covaria.core.covariance.bounds import Bounds, bounds_of
+from covaria.core.covariance.law import (
+    DOUBT,
+    PROOF,
+    PROOF_IN_SAMPLE,
+    FLaw,
+    HeldOut,
+    against_exact_law,
+    fit_law,
+    held_out_distances,
+    is_textbook,
+)
 from covaria.core.covariance.metric import Metric, covariances_of, fit_metric
 from covaria.core.covariance.space import Space, space_of
+from covaria.core.covariance.tail import moved_alike
 from covaria.core.errors import InputError
 from covaria.core.lazy import cached_property
-from covaria.core.moments.moments import classes_of
 from covaria.core.moments.summary import Summary
+from covaria.core.moments.witnesses import Witnesses, witnesses_of
 from covaria.core.scoring.kernel import BlockFunction, Kernel, map_rows
 from covaria.core.types import Array, Floats, Integers
-from covaria.models.classifier import Classifier
-from covaria.models.method import Method, sample_rows
+from covaria.models.classifier import Classifier, Evidence
+from covaria.models.incomplete import Marginals
+from covaria.models.method import Method
 from covaria.models.priors import describe_priors
 
-GAUSSIAN_KEYS = "method moments metric priors held_out temperature law:saved_law"
+GAUSSIAN_KEYS = (
+    "method moments metric priors held_out temperature law:saved_law bounds:saved_bounds"
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Gaussian(Classifier):
     metric: Metric
     priors: Floats
-    held_out: HeldOut | None
+    held_out: HeldOut | Witnesses | None  # what the law is checked against, when it is first needed
     temperature: float = 1.0  # divides the scores, where tuning found the odds too bold
     saved_law: FLaw | None = None  # from a model file, so that no later version changes a verdict
+    saved_bounds: Bounds | None = None
 
     def to_save(self) -> Self:
-        return replace(self, saved_law=self.law)
+        """With its law and bounds settled, and so with no need of any row."""
+        return replace(self, held_out=None, saved_law=self.law, saved_bounds=self.bounds)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self.to_save())
 
     @property
     @abstractmethod
@@ -82,7 +103,27 @@ class Gaussian(Classifier):
 
     @cached_property
     def law(self) -> FLaw:
-        return self.saved_law or fit_law(self.space(), self.metric, self.held_out)
+        if self.saved_law:
+            return self.saved_law
+        space, moments, held_out, proof = self.space(), self.moments, self.held_out, PROOF
+        if isinstance(held_out, Witnesses):
+            proof = PROOF if held_out.are_all else PROOF_IN_SAMPLE
+            held_out = held_out_distances(
+                space, self.metric, held_out.rows, moments.classes, moments.weight_scale
+            )
+        return fit_law(space, self.metric, held_out, proof)
+
+    @cached_property
+    def bounds(self) -> Bounds | None:
+        if self.saved_law or self.saved_bounds:
+            return self.saved_bounds
+        rows = self.held_out.rows if isinstance(self.held_out, Witnesses) else None
+        return bounds_of(self.metric.standardiser, self.moments, rows)
+
+    @cached_property
+    def has_exact_law(self) -> bool:
+        pairs = zip(vars(self.law).values(), vars(self._uncorrected_law).values(), strict=True)
+        return self.is_textbook and all(np.allclose(*pair, rtol=1e-9, atol=0) for pair in pairs)
 
     @cached_property
     def _distance_kernel(self) -> Kernel:
@@ -93,24 +134,49 @@ class Gaussian(Classifier):
 
     def typicality(self, values: Array) -> Array:
         law = self.law
-        return self.mahalanobis(
+        found = self.mahalanobis(
             values, lambda block: on_device_of(law.typicality(to_host(block)), block)
         )
+        if self.bounds is None:
+            return found
+        return found * on_device_of(self.bounds.hold(values)[:, None].astype(float), found)
 
     def laws(self, values: Floats) -> FLaw:
-        return self.law
+        return self.law if self.bounds is None else self.bounds.laws(self.law, values)
+
+    @cached_property
+    def marginals(self) -> Marginals:
+        return Marginals(self)
+
+    @property
+    def scores_by_density(self) -> bool:
+        return self.method.has_probabilities and not getattr(self.method, "reduced_rank", False)
+
+    def evidence(self, values: Floats) -> Evidence:
+        if not (self.scores_by_density and np.isnan(values).any()):
+            return super().evidence(values)
+        found = self.marginals.evidence(values)
+        return replace(found, law=self.bounds.laws(found.law, values)) if self.bounds else found
+
+    def contributions(self, values: Floats, codes: Integers) -> Floats:
+        if np.isnan(values).any():
+            return self.marginals.contributions(values, codes)
+        return super().contributions(values, codes)
 
     def gradients(self, values: Floats, codes: Integers) -> tuple[Floats, Floats]:
         deviations = values - self.moments.means[codes]
         solved, groups = np.empty_like(deviations), self.metric.groups[codes]
         for group in np.unique(groups):
             solved[groups == group] = self.metric.solve(deviations[groups == group], group)
+        if self.bounds is not None and not (inside := self.bounds.hold(values)).all():
+            deviations[~inside] = solved[~inside] = self.bounds.departures(values[~inside])
         return deviations, solved
 
     def calibrated(self, codes: Integers, distances: Floats, weights: Floats | None = None) -> Self:
         sizes = self.moments.sizes[codes]
         held_out = HeldOut(codes, distances * sizes / (sizes + 1), refitted=True, weights=weights)
-        return replace(self, held_out=held_out, saved_law=None)
+        law = fit_law(self.space(), self.metric, held_out)
+        return replace(self, held_out=None, saved_law=law, saved_bounds=self.bounds)
 
     def marginal(self, columns: Integers) -> "Gaussian":
         return self.refitted(self.method, columns)
@@ -120,11 +186,9 @@ class Gaussian(Classifier):
         model: Gaussian = replace(
             method.fit_moments(self.moments.select(columns)), temperature=self.temperature
         )
-        if self.held_out is None:
-            return model
-        ratios = model.law.scales / self._uncorrected_law.scales
-        distances = self.held_out.distances * ratios[self.held_out.codes]
-        return replace(model, held_out=replace(self.held_out, distances=distances))
+        law = moved_alike(model._uncorrected_law, self._uncorrected_law, self.law)
+        bounds = self.bounds and bounds_of(model.metric.standardiser, model.moments, None)
+        return replace(model, held_out=None, saved_law=law, saved_bounds=bounds)
 
     def describe(self) -> list[str]:
         amounts, sentences = self.metric.shrinkage, []
@@ -164,23 +228,22 @@ def measure_classes(
     shrinkage: str | float,
     space: Space | None = None,
     **settings: Any,
-) -> tuple[Metric, HeldOut | None]:
-    """The metric that gives each of `groups` a covariance, and held-out distances under it."""
+) -> tuple[Metric, Witnesses | None]:
+    """The metric that gives each of `groups` a covariance, and rows to check its law against."""
     moments = summary.moments
-    classes, pooled = classes_of(moments), not np.count_nonzero(groups)
+    classes, pooled = moments.classes, not np.count_nonzero(groups)
+    assert classes is not None
     if not pooled:
         moments.require_class_scatter()
     own = not pooled and shrinkage in ("as-needed", 0) and not settings.get("pooling")
     with blas_for(moments.squares.size * moments.width * min(moments.width, moments.row_count)):
         space = space or space_of(moments, pooled, shrinkage == 0, own)
         metric = fit_metric(space, classes, groups, shrinkage, **settings)
-        if not metric.pooling and not np.count_nonzero(metric.shrinkage):
-            return metric, None
-        if summary.rows is None:
-            return metric, None
-        rows = replace(
-            summary,
-            rows=summary.sample,
-            sample_size=min(summary.sample_size, sample_rows(0, 0, moments.width)),
-        ).sample
-        return metric, held_out_distances(space, metric, rows, classes, moments.weight_scale)
+
+    def raises_doubt(rows: Rows) -> bool:
+        if not is_textbook(metric).all() or metric.dimension < moments.width:
+            return True
+        held_out = held_out_distances(space, metric, rows, classes, moments.weight_scale)
+        return against_exact_law(space, metric, held_out) > DOUBT
+
+    return metric, witnesses_of(summary, raises_doubt)

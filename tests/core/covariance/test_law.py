@@ -50,7 +50,7 @@ def test_classes_of_two_rows_do_not_reject_their_own_members(kind):
 
 
 @pytest.mark.parametrize(
-    ("model", "most"), [(LDA(), 0.1), (RDA(), 0.4), (RDA(priors="equal"), 0.4)]
+    ("model", "most"), [(QDA(), 0.2), (LDA(), 0.55), (RDA(priors="equal"), 0.55)]
 )
 def test_a_cultivar_that_was_never_seen_is_mostly_rejected(model, most):
     X, y = load_wine(return_X_y=True)

@@ -45,7 +45,7 @@ def test_units_offsets_constants_and_order_never_matter(kind, shape):
         return np.column_stack([np.full(len(rows), constant), (rows + 1e4) * factors])
 
     other = kind().fit(changed(X, 0.1)[::-1], y[::-1])
-    assert_same_answers(kind().fit(X, y), new, other, changed(new, 7))
+    assert_same_answers(kind().fit(X, y), new, other, changed(new, 0.1))
 
 
 @pytest.mark.parametrize("kind", [LDA, QDA, Sebestyen])

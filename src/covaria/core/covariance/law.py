@@ -1,7 +1,8 @@
 """The law of a true member's squared distance to its class, from which typicality is read.
 
-Without shrinkage the law is exactly a scaled F. With it, a scaled F is matched to what the moments
-predict for a new row, and then corrected by the distances of held-out rows where there are any.
+For Gaussian rows without shrinkage the law is exactly a scaled F, which is kept unless held-out
+rows contradict it. With shrinkage, a scaled F is matched to what the moments predict for a new row,
+and then corrected by the held-out rows.
 """
 
 from dataclasses import dataclass, replace
@@ -9,15 +10,24 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from covaria.core.arrays.rows import Rows
-from covaria.core.covariance.metric import Metric, covariances_of, group_scatter
+from covaria.core.covariance.metric import (
+    Covariances,
+    Metric,
+    covariances_of,
+    group_scatter,
+)
 from covaria.core.covariance.space import Space
+from covaria.core.covariance.tail import LEAST_FREEDOM, FLaw, contradiction, corrected
 from covaria.core.records import record
 from covaria.core.types import Flags, Floats, Integers, Labels
 
-# A group with fewer degrees of freedom says too little of its own spread, and borrows the pooled.
-LEAST_FREEDOM = 4
-# A row within this share of the usual squared distance is at its class's mean, but for rounding.
-AT_MEAN = 1e-14
+__all__ = ["LEAST_FREEDOM", "FLaw"]
+
+# In standard errors: what overturns an exact law. A sample of a large table must show more, and a
+# glance at other rows of it raises doubt at much less, so that the glance misses next to nothing.
+PROOF, PROOF_IN_SAMPLE, DOUBT = 3.15, 4.5, 2.3
+# Without such a row its class's covariance is singular.
+ALONE = 1e9
 
 
 @record("held-out distances", "codes distances refitted weights")
@@ -30,29 +40,9 @@ class HeldOut:
     refitted: bool  # false where the columns' scales still owe something to the held-out row
     weights: Floats | None = None
 
-
-@record("F law", "scales numerators denominators")
-@dataclass(frozen=True, eq=False)
-class FLaw:
-    """For each class, `squared distance / scale` follows F(numerator, denominator)."""
-
-    scales: Floats
-    numerators: Floats
-    denominators: Floats
-
-    def typicality(self, distances: Floats, codes: Integers | slice = slice(None)) -> Floats:
-        """For a column of distances to each class, or for one distance to each of `codes`."""
-        from scipy.special import fdtrc
-
-        return fdtrc(
-            self.numerators[codes], self.denominators[codes], distances / self.scales[codes]
-        )
-
-    def limits(self, typicality: float) -> Floats:
-        """For each class, the squared distance that has this typicality."""
-        from scipy.special import fdtri
-
-        return self.scales * fdtri(self.numerators, self.denominators, 1 - typicality)
+    @property
+    def copies(self) -> Floats:
+        return np.ones(len(self.codes)) if self.weights is None else self.weights
 
 
 def exact_law(sizes: Floats, freedom: Floats, divisors: Floats, dimension: int) -> FLaw:
@@ -68,7 +58,7 @@ def is_textbook(metric: Metric) -> Flags:
 
 
 def held_out_distances(
-    space: Space, metric: Metric, rows: Rows, classes: Labels, weight_scale: float
+    space: Space, metric: Metric, rows: Rows, classes: Labels | None, weight_scale: float
 ) -> HeldOut:
     """Leave each of a sample of rows out of its class, by a rank-one downdate."""
     if space.deviations is not None and space.standardiser.span:
@@ -76,46 +66,78 @@ def held_out_distances(
     else:
         rows = rows.among(classes)
         deviations = space.standardiser.coordinates(rows.values)[0] - space.means[rows.codes]
-    usable = space.sizes[rows.codes] >= 2
+    usable = (space.sizes[rows.codes] >= 2) & (rows.frequencies > 0)
     codes, deviations = rows.codes[usable], deviations[usable]
     groups, inside = metric.groups[codes], np.empty(len(codes))
     for group in np.unique(groups):
         sphered = deviations[groups == group] @ metric.maps[group].T
         inside[groups == group] = np.vecdot(sphered, sphered)
     inside *= space.sizes[codes] / (space.sizes[codes] - 1)
-    weights = covariances_of(space, metric.groups, metric.pooling, metric.ddof).own_weights
+    weights = _blend(space, metric).own_weights
     leverage = ((1 - metric.shrinkage) * weights)[groups] * inside
     copies = rows.frequencies[usable] * weight_scale
     return HeldOut(codes, inside / np.maximum(1 - leverage, 1e-12), refitted=False, weights=copies)
 
 
-def fit_law(space: Space, metric: Metric, held_out: HeldOut | None) -> FLaw:
-    covariances = covariances_of(space, metric.groups, metric.pooling, metric.ddof)
-    groups = metric.groups
-    # Refitted distances are gathered where the rows break the exact law's assumptions.
-    textbook = is_textbook(metric) & (held_out is None or not held_out.refitted)
-    with np.errstate(divide="ignore"):
-        exact = exact_law(
-            space.sizes,
-            covariances.freedom[groups],
-            1 / covariances.own_weights[groups],
-            metric.dimension,
+def _blend(space: Space, metric: Metric) -> Covariances:
+    """The groups' degrees of freedom and weights, for which the scatters' traces are enough."""
+    traces = replace(space, scatter=space.scatter.trace(axis1=1, axis2=2)[:, None, None])
+    return covariances_of(traces, metric.groups, metric.pooling, metric.ddof)
+
+
+def _hotelling(space: Space, metric: Metric) -> FLaw:
+    """Meaningless for a class whose covariance is shrunk or partly pooled."""
+    _, freedom, weights, _ = _blend(space, metric)
+    freedom, divisors = freedom.clip(metric.dimension)[metric.groups], 1 / weights[metric.groups]
+    return exact_law(space.sizes, freedom, divisors, metric.dimension)
+
+
+def against_exact_law(space: Space, metric: Metric, held_out: HeldOut) -> float:
+    """How strongly the held-out rows of the classes that have an exact law contradict it."""
+    exact, sizes = _hotelling(space, metric), space.sizes
+    tested = (is_textbook(metric)[metric.groups] & (exact.denominators > 2))[held_out.codes]
+    # A row that alone varies in some direction leaves the others one dimension fewer.
+    alone = held_out.distances > ALONE * exact.scales[held_out.codes]
+    lost = np.bincount(metric.groups[held_out.codes], alone, len(metric.maps))[metric.groups]
+    numerators, fewer = (exact.numerators - lost).clip(1), (exact.denominators - 1).clip(1)
+    scales = exact.scales * sizes / (sizes + 1) * exact.denominators / exact.numerators
+    law, codes = FLaw(scales * numerators / fewer, numerators, fewer), held_out.codes[tested]
+    found = law.typicality(held_out.distances[tested], codes)
+    return contradiction(found, codes, held_out.copies[tested])
+
+
+def fit_law(space: Space, metric: Metric, held_out: HeldOut | None, proof: float = PROOF) -> FLaw:
+    groups, sizes = metric.groups, space.sizes
+    law = exact = _hotelling(space, metric)
+    textbook = is_textbook(metric)[groups]
+    inflation: Floats = np.ones(len(sizes))
+    if not textbook.all():
+        law, inflation = _predicted(space, metric, *_blend(space, metric)[2:])
+        scales = law.scales[groups] * (sizes + 1) / sizes
+        law = _either(
+            textbook, exact, FLaw(scales, law.numerators[groups], law.denominators[groups])
         )
-    if textbook.all():
+        inflation = inflation[groups]
+    if held_out is None:
+        return law
+    factors = (sizes + 1) / sizes
+    # Refitted distances are gathered where the rows break the exact law's assumptions.
+    kept = np.zeros_like(textbook)
+    if not held_out.refitted:
+        # A downdate takes a degree of freedom away, which the fit itself has.
+        factors *= np.where(textbook, (1 - 1 / exact.denominators).clip(0.5), inflation)
+        kept = textbook & (against_exact_law(space, metric, held_out) < proof)
+    if kept.all():
         return exact
-    law, inflation = _predicted(space, metric, covariances.own_weights, covariances.pooled_weights)
-    law = FLaw(law.scales[groups], law.numerators[groups], law.denominators[groups])
-    if held_out is not None:
-        owners = groups[held_out.codes]
-        distances = held_out.distances * (1 if held_out.refitted else inflation[owners])
-        usable = ~textbook[owners] & (distances > AT_MEAN * law.scales[held_out.codes])
-        weights = np.ones(len(owners)) if held_out.weights is None else held_out.weights
-        law = _corrected(law, held_out.codes[usable], distances[usable], weights[usable])
-    return FLaw(
-        np.where(textbook[groups], exact.scales, law.scales * (space.sizes + 1) / space.sizes),
-        np.where(textbook[groups], exact.numerators, law.numerators),
-        np.where(textbook[groups], exact.denominators, law.denominators),
-    )
+    used = ~kept[held_out.codes]
+    codes = held_out.codes[used]
+    distances = held_out.distances[used] * factors[codes]
+    return _either(kept, exact, corrected(law, codes, distances, held_out.copies[used]))
+
+
+def _either(chosen: Flags, first: FLaw, second: FLaw) -> FLaw:
+    pairs = zip(vars(first).values(), vars(second).values(), strict=True)
+    return FLaw(*(np.where(chosen, *pair) for pair in pairs))
 
 
 def _predicted(
@@ -148,36 +170,3 @@ def _predicted(
     on_floor = metric.floors * np.einsum("gij,gij->g", sphered @ metric.maps, metric.maps)
     inflation = 1 + (on_floor / (first * slack)).clip(0, 1) * 2 / max(space.freedom - 2, 1)
     return FLaw(first / slack * inflation, numerators, denominators), inflation
-
-
-def _corrected(law: FLaw, codes: Integers, distances: Floats, weights: Floats) -> FLaw:
-    """Match the mean and, where it is larger than predicted, the variance of the log distances."""
-    from scipy.special import digamma, polygamma
-
-    sizes = np.bincount(codes, weights, len(law.scales))
-    total, class_count = weights.sum(), np.count_nonzero(sizes)
-    spare = total - class_count
-    if spare < LEAST_FREEDOM:
-        return law
-    logs = np.log(distances / law.scales[codes])
-    # A few wild or mislabelled rows must not widen a class for everyone.
-    low, middle, high = np.quantile(logs, [0.25, 0.5, 0.75], weights=weights, method="inverted_cdf")
-    logs = logs.clip(middle - 3 * (high - low), middle + 3 * (high - low))
-    mean = weights @ logs / total
-    gaps = np.bincount(codes, weights * (logs - mean), len(sizes)) / np.where(sizes, sizes, 1)
-    variance = weights @ (logs - mean - gaps[codes]) ** 2 / spare
-    from_denominator = polygamma(1, law.denominators / 2)
-    predicted = (polygamma(1, law.numerators / 2) + from_denominator) @ sizes / total
-    excess = max(0.0, variance - predicted)
-    # A class keeps its own mean as far as the classes differ by more than chance. Its rows share
-    # that mean's error, so one of them says nothing new: those of a pair lie equally far out.
-    free, chance = sizes - (sizes > 1), max(variance, predicted)
-    between = max(0.0, (free @ gaps**2 - chance * (class_count - 1)) / free.sum())
-    trust = free * between / (free * between + chance)
-    doubt = between * (1 - trust) + chance / free.sum()  # about a class's own mean
-    # The trigamma function is close to 1 / (x - 1/2) here.
-    widened = 2 / (from_denominator + excess + doubt) + 1
-    halves, widened_halves = law.numerators / 2, np.minimum(widened, law.denominators) / 2
-    expected = digamma(halves) - np.log(halves) - digamma(widened_halves) + np.log(widened_halves)
-    scales = law.scales * np.exp(mean + trust * gaps - expected)
-    return replace(law, scales=scales, denominators=2 * widened_halves)

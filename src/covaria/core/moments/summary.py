@@ -46,6 +46,11 @@ class Summary:
         return self.rows is not None and len(self.rows) == self.row_count <= self.sample_size
 
     @property
+    def is_drawn(self) -> bool:
+        """Whether a sample of a larger table is at hand already."""
+        return self.row_count > self.sample_size and "sample" in vars(self)
+
+    @property
     def moments(self) -> Moments:
         return self.scanned or self._sample_moments
 
