@@ -1,4 +1,3 @@
-import json
 import os
 import shutil
 from pathlib import Path
@@ -46,7 +45,8 @@ def column(page, number):
 
 
 def rightmost_point(figure):
-    x, y, name = max(json.loads(figure.get_attribute("data-points")))
+    x, y, row = max(figure.page.evaluate("data.figures[0].points"))
+    name = figure.page.evaluate(f"titleOf({row})")
     box = figure.locator("svg").bounding_box()
     return name, {"x": x * box["width"] / 1000, "y": y * box["height"] / 1000}
 
@@ -125,7 +125,7 @@ def test_every_shape_gets_pictures_from_the_fit_and_from_the_saved_model(run, sh
     ).write_csv("t.csv")
     run(command, "t.csv", "--label", "kind", "--save", "model", "--report", "first.html")
     run("predict", "model", "t.csv", "--report", "second.html")
-    assert all("<svg" in Path(name).read_text() for name in ("first.html", "second.html"))
+    assert all("<figure" in Path(name).read_text() for name in ("first.html", "second.html"))
 
 
 @pytest.mark.parametrize("options", [("--robust",), ("--lines", "2"), ("--by", "track")])
@@ -134,4 +134,4 @@ def test_lines_get_pictures(run, options):
     across = np.arange(60) % 2 * along + np.random.default_rng(0).normal(0, 0.02, 60)
     pl.DataFrame({"x": along, "y": across, "track": ["p", "q"] * 30}).write_csv("points.csv")
     run("line", "points.csv", *options, "--report", "report.html")
-    assert Path("report.html").read_text().count("<svg") == 2
+    assert Path("report.html").read_text().count("<figure") == 2

@@ -21,6 +21,18 @@ class Shown:
 
 
 @dataclass(frozen=True)
+class RowId:
+    """Which row a cell or a point stands for. Names alone may repeat."""
+
+    name: str
+    number: int  # from 0: its place in its table, or among the unknowns
+    is_unknown: bool = False
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True)
 class Section:
     title: str
     parts: Sequence[str | Table]  # a string is a paragraph

@@ -1,37 +1,69 @@
 """The report: one HTML page that needs nothing but itself."""
 
-import io
-import json
 import re
-import warnings
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 import jinja2
-import matplotlib.style
 import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
-from matplotlib.collections import PathCollection
-from matplotlib.figure import Figure
 
 import covaria
-from covaria.report.document import Section, Shown, Table, cell_text, is_numeric, printable
-from covaria.report.plots.style import POINT_IDS
+from covaria.core.types import Floats
+from covaria.report.document import RowId, Section, Shown, Table, cell_text, is_numeric, printable
+from covaria.report.figures import Picture, figure_of, file_stem, saved
+from covaria.report.pictures.scene import Gallery, Scene
+from covaria.report.plots.record import points_of, record_of
 
-# Text stays text, so the reader's own fonts draw any script.
-STYLE = {"svg.fonttype": "none", "svg.hashsalt": "covaria", "font.size": 10}
-LONGEST_ID = 60
-
-
-@dataclass(frozen=True)
-class Picture:
-    caption: str
-    draw: Callable[..., Any]  # takes `ax`
+SCREEN_DPI = 200  # of the crowded parts of a figure, which are not drawn point by point
+# What the page holds for the rows that a reader may choose: lines of values, and points of curves.
+MOST_VALUES, LEAST_PER_ROW, MOST_CURVE_POINTS = 120_000, 8, 150_000
 
 
-def _environment() -> jinja2.Environment:
+class _Rows:
+    """Numbers the rows that the page's tables and pictures share."""
+
+    def __init__(self, scene: Scene | None) -> None:
+        self.scene = scene
+        self.numbers: dict[Any, int] = {}
+        self.references: dict[str, int | None] = {}
+        for name in scene.ids if scene else ():
+            number = self.number(name)
+            if not name.is_unknown:
+                self.references[name.name] = None if name.name in self.references else number
+
+    def number(self, name: Any) -> int:
+        return self.numbers.setdefault(name, len(self.numbers))
+
+    def of_cell(self, cell: object, heading: str) -> int | None:
+        """A plain id stands for the reference of that name, if only one has it."""
+        if isinstance(cell, RowId):
+            return self.numbers.get(cell)
+        return self.references.get(cell) if heading == "id" and isinstance(cell, str) else None
+
+    def accounts(self) -> list[list[Any]]:
+        """For each row: name, role, sentences, a table's lines, and how many lines are left out."""
+        scene, accounts = self.scene, []
+        for row, name in enumerate(scene.ids if scene else ()):
+            assert scene is not None
+            *texts, table = scene.explain(name, self.lines_per_row).parts
+            assert isinstance(table, Table)
+            lines = "\n".join("\t".join(map(_text, cells)) for cells in (table.header, *table.rows))
+            words = _text(name), _text(scene.roles[row]), _text(" ".join(map(str, texts)))
+            accounts.append([*words, lines, table.omitted])
+        return accounts + [[_text(name), ""] for name in [*self.numbers][len(accounts) :]]
+
+    @property
+    def lines_per_row(self) -> int:
+        return max(LEAST_PER_ROW, MOST_VALUES // len(self.scene.ids)) if self.scene else 0
+
+
+def _text(cell: object) -> str:
+    return printable(cell_text(cell))
+
+
+def _environment(rows: _Rows) -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("covaria.report"),
         autoescape=True,
@@ -39,25 +71,31 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    environment.filters |= {"text": cell_text, "sort_value": _sort_value}
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    environment.filters |= {"text": cell_text, "sort_value": _sort_value, "row": rows.of_cell}
+    environment.filters["print_parts"] = _print_parts
     environment.tests |= {"table": lambda part: isinstance(part, Table), "numeric": is_numeric}
     return environment
 
 
 def render_sections(sections: Sequence[Section]) -> str:
-    """The summary alone, for a notebook."""
-    return _environment().get_template("sections.html").render(sections=sections)
+    """The summary alone, for a notebook or the app."""
+    return _environment(_Rows(None)).get_template("sections.html").render(sections=sections)
 
 
 def render_page(
-    sections: Sequence[Section], pictures: Iterable[Picture], methods: str, command: str
+    title: str, sections: Sequence[Section], gallery: Gallery, methods: str, command: str
 ) -> str:
+    rows = _Rows(gallery.scene)
+    figures = [_drawn(each, number, rows) for number, each in enumerate(gallery.pictures, 1)]
     return (
-        _environment()
+        _environment(rows)
         .get_template("report.html")
         .render(
+            title=title,
             sections=sections,
-            figures=[_drawn(picture, number) for number, picture in enumerate(pictures)],
+            figures=figures,
+            data={"rows": rows.accounts(), "figures": [figure["data"] for figure in figures]},
             methods=methods,
             command=command,
             version=covaria.__version__,
@@ -69,33 +107,64 @@ def _sort_value(cell: Any) -> str:
     return repr(float(cell.value if isinstance(cell, Shown) else cell))
 
 
-def _drawn(picture: Picture, number: int) -> dict[str, Any]:
-    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure = Figure(figsize=(6.4, 4.4), layout="constrained")
-        ax = figure.add_subplot()
-        picture.draw(ax=ax)
-        text = io.StringIO()
-        blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        figure.savefig(text, format="svg", dpi=130, metadata=blank)
-    # Inside HTML, an SVG needs no prologue or namespaces, and its ids must be its own.
-    svg = text.getvalue()
-    svg = re.sub(r"<[^>]*>", lambda tag: _inline_tag(tag[0], number), svg[svg.index("<svg") :])
-    return {"caption": picture.caption, "svg": Markup(svg), "points": _pointable(figure, ax)}
+PRINTED_WIDTH = 100  # characters across a sheet of A4 or Letter
+
+
+def _print_parts(table: Table) -> list[list[int]]:
+    """The columns of each part of a table too wide for paper. Each part repeats the first."""
+    widths = []
+    for at, heading in enumerate(table.header):
+        cells = [row[at] for row in table.rows]
+        # Words wrap, and numbers do not.
+        whole = [cell_text(cell) for cell in cells if is_numeric(cell)]
+        words = " ".join([heading, *(cell_text(c) for c in cells if not is_numeric(c))]).split()
+        widths.append(min(28, max(map(len, [*whole, *words, "0000"]))) + 3)
+    parts = [[0]]
+    for at in range(1, len(widths)):
+        if len(parts[-1]) > 1 and sum(widths[each] for each in [*parts[-1], at]) > PRINTED_WIDTH:
+            parts.append([0])
+        parts[-1].append(at)
+    return parts
+
+
+def _drawn(picture: Picture, number: int, rows: _Rows) -> dict[str, Any]:
+    figure = figure_of(picture)
+    svg = saved(figure, "svg", SCREEN_DPI).decode()
+    # Inside HTML, an SVG needs no prologue, and its ids and its style must be its own.
+    svg = re.sub(r"<style.*?</style>", "", svg[svg.index("<svg") :], count=1, flags=re.DOTALL)
+    svg = re.sub(r"<[^>]*>", lambda tag: _inline_tag(tag[0], number), svg)
+    opening = Markup('<svg role="img" aria-label="{}" stroke-linejoin="round"')
+    return {
+        "picture": picture,
+        "stem": file_stem(picture, number),
+        "svg": opening.format(printable(picture.caption)) + Markup(svg.removeprefix("<svg")),
+        "data": _pointable(figure.axes[0], rows),
+    }
 
 
 def _inline_tag(tag: str, number: int) -> str:
-    tag = re.sub(r' xmlns(:\w+)?="[^"]*"', "", tag)
     return re.sub(r'( id="|href="#|url\(#)', rf"\g<1>f{number}-", tag)
 
 
-def _pointable(figure: Figure, ax: Axes) -> str:
-    """Each named point's place, in thousandths of the picture from its top left, and its id."""
-    to_picture, points = ax.transData - figure.transFigure, []
-    for collection in ax.collections:
-        if isinstance(collection, PathCollection) and collection in POINT_IDS:
-            places = to_picture.transform(collection.get_offsets()) * [1000, -1000]
-            places[:, 1] += 1000
-            named = zip(np.rint(places).astype(int).tolist(), POINT_IDS[collection], strict=True)
-            points += [[*place, printable(name[:LONGEST_ID])] for place, name in named]
-    return json.dumps(points, separators=(",", ":"), ensure_ascii=False)
+def _pointable(ax: Axes, rows: _Rows) -> dict[str, Any]:
+    """Each row's point or curve, in thousandths of the picture from its top left."""
+
+    def thousandths(points: Floats) -> Any:
+        shares = (ax.transData - ax.figure.transFigure).transform(points)
+        return np.nan_to_num(np.rint(shares * [1000, -1000] + [0, 1000]), nan=-1).astype(int)
+
+    record, (ids, places) = record_of(ax), points_of(ax)
+    named = zip(thousandths(places).tolist(), ids, strict=True)
+    data: dict[str, Any] = {
+        "points": [[*place, rows.number(name)] for place, name in named],
+        "pointable": record.are_pointable,
+    }
+    if record.curves is not None:
+        ids, x, curves = record.curves
+        step = -(-len(x) // int(np.clip(MOST_CURVE_POINTS // len(ids), 20, 600)))
+        traced = (thousandths(np.column_stack([x, curve])[::step]) for curve in curves)
+        data["curves"] = {
+            rows.number(name): each[:, 1].tolist() for name, each in zip(ids, traced, strict=True)
+        }
+        data["x"] = thousandths(np.column_stack([x, np.zeros(len(x))])[::step])[:, 0].tolist()
+    return data

@@ -63,9 +63,9 @@ def line(
         found = _searched(points, None if lines == "auto" else int(lines), tolerance, seed)
 
     def draw() -> Any:
-        from covaria.report.pictures import line_pictures
+        from covaria.report.pictures.lines import line_gallery
 
-        return line_pictures(found)
+        return line_gallery(found)
 
     result = Result(
         line_summary.sections(found),

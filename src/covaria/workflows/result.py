@@ -15,10 +15,10 @@ from covaria.core.wording import Option, as_flag, as_keyword, worded
 from covaria.report.document import Section
 from covaria.report.text import plain_data, styled_blocks
 from covaria.tables.output import PathLike, check_output, check_results, whole_file, write_results
-from covaria.workflows.options import OUTPUTS
+from covaria.workflows.options import OUTPUTS, names_in
 
 if TYPE_CHECKING:
-    from covaria.report.page import Picture
+    from covaria.report.pictures.scene import Gallery
     from covaria.store.saved import Saved
 
 Arguments = ParamSpec("Arguments")
@@ -30,7 +30,8 @@ class Result:
     """The answer of a workflow. Print it, or leave it last in a notebook's cell.
 
     `summary` is the dict of `--json`, `rows` the Polars frame of `--out`, and `model` the fitted
-    estimator. `report(path)`, `write(path)` and `save(path)` write page, rows and model.
+    estimator. `report(path)`, `figures(folder)`, `write(path)` and `save(path)` write the page, its
+    figures, the rows and the model.
     """
 
     sections: Sequence[Section]
@@ -38,10 +39,12 @@ class Result:
     inputs: Sequence[PathLike]
     summarise: Callable[[], dict[str, Any]]
     frames: Frames
-    pictures: "Callable[[], Iterable[Picture]]"
+    draw: "Callable[[], Gallery]"
     saved: "Saved | None" = None
     notices: list[str] = field(default_factory=list)
     command: str = ""  # what was typed or called, for the report to quote
+    title: str = "Covaria report"
+    plotted: Sequence[str] = ()  # columns to draw against each other
 
     @cached_property
     def summary(self) -> dict[str, Any]:
@@ -59,13 +62,34 @@ class Result:
 
         return self.saved and estimator_of(self.saved)
 
-    def worded_sections(self, spell: Callable[[Option], str] = as_keyword) -> list[Section]:
+    @cached_property
+    def gallery(self) -> "Gallery":
+        """The pictures, the rows in them, and the lists of rows that only the report has."""
+        from covaria.report.pictures.scene import Gallery
+
+        gallery: Any = self.draw()
+        if not isinstance(gallery, Gallery):
+            gallery = Gallery([*gallery])
+        if not self.plotted:
+            return gallery  # type: ignore[no-any-return]
+        if gallery.scene is None:
+            raise InputError(f"{Option('plot')} has no rows to draw in this result.")
+        chosen = [*gallery.scene.pairs(self.plotted)]
+        names = {picture.name for picture in chosen}
+        others = (picture for picture in gallery.pictures if picture.name not in names)
+        return replace(gallery, pictures=[*chosen, *others])  # type: ignore[no-any-return]
+
+    def worded_sections(
+        self, spell: Callable[[Option], str] = as_keyword, more: Sequence[Section] = ()
+    ) -> list[Section]:
+        """The summary. `more` sections come before its last, which tells of the input."""
+        at = max(1, len(self.sections) - 1)
         return [
             replace(
                 section,
                 parts=[worded(p, spell) if isinstance(p, str) else p for p in section.parts],
             )
-            for section in self.sections
+            for section in (*self.sections[:at], *more, *self.sections[at:])
         ]
 
     def __repr__(self) -> str:
@@ -81,12 +105,23 @@ class Result:
         """Write one page with pictures, which needs no network."""
         from covaria.report.page import render_page
 
-        sections = self.worded_sections(
-            as_flag if self.command.startswith("covaria ") else as_keyword
-        )
-        page = render_page(sections, self.pictures(), self.methods, self.command)
+        spell = as_flag if self.command.startswith("covaria ") else as_keyword
+        sections = self.worded_sections(spell, self.gallery.sections)
+        read = (part for each in sections if each.title == "Input" for part in each.parts)
+        told = [part for part in read if isinstance(part, str) and part not in self.methods]
+        methods = " ".join([*told, worded(self.methods, spell)])
+        page = render_page(self.title, sections, self.gallery, methods, self.command)
         with whole_file(path, self.inputs) as draft:
             draft.write_text(page, encoding="utf-8")
+
+    def figures(self, folder: PathLike) -> None:
+        """Write each of the report's figures as SVG and PNG, with its numbers as CSV."""
+        from covaria.report.figures import write_figures
+
+        _check_folder(folder)
+        pictures = self.gallery.pictures
+        Path(folder).mkdir(exist_ok=True)
+        write_figures(pictures, Path(folder), self.inputs)
 
     def write(self, path: PathLike) -> None:
         """Write `rows` as .csv, .tsv, .xlsx or .parquet, a batch at a time."""
@@ -101,7 +136,7 @@ class Result:
 
 
 def workflow(job: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Refuse a keyword that the job does not know, and write its report and model if asked."""
+    """Refuse a keyword that the job does not know, and write the files that are asked for."""
 
     @wraps(job)
     def run(*arguments: Arguments.args, **settings: Arguments.kwargs) -> Result:
@@ -110,16 +145,54 @@ def workflow(job: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
         known = {*named, *get_args(named["options"].annotation)[0].__annotations__} - {"options"}
         for name in given.keys() - known:
             raise TypeError(f"{job.__name__}() got an unexpected keyword argument {name!r}")
+        if given.get("figures") is not None:
+            _check_folder(given["figures"])
         result = job(*arguments, **settings)
+        bound = inspect.signature(job).bind(*arguments, **settings).arguments
+        result.title, result.plotted = _title(job.__name__, bound), names_in(given.get("plot"))
         texts = [*map(_shown, arguments), *(f"{k}={_shown(v)}" for k, v in given.items())]
         result.command = given.get("command") or f"covaria.{job.__name__}({', '.join(texts)})"
         if given.get("report") is not None:
             result.report(given["report"])
+        if given.get("figures") is not None:
+            result.figures(given["figures"])
+        elif result.plotted and given.get("report") is None and given.get("command"):
+            result.notices.append(
+                f"{Option('plot')} draws only with {Option('report')} or {Option('figures')}."
+            )
         if given.get("save") is not None:
             result.save(given["save"])
         return result
 
     return run
+
+
+def _title(job: str, given: Mapping[str, Any]) -> str:
+    """For example "artefacts.csv classified by Code, against sources.csv"."""
+    table, unknown, model = (
+        Path(value).name if isinstance(value, str | os.PathLike) and value != "-" else ""
+        for value in map(given.get, ("table", "unknown", "model"))
+    )
+    table, label = table or "a table", given.get("label")
+    if unknown:
+        return f"{unknown} classified by {label}, against {table}"
+    return {
+        "classify": f"{table} classified by {label}" if label else f"Classification of {table}",
+        "predict": f"{table} judged by {model or 'a fitted model'}",
+        "pca": f"Principal components of {table}",
+        "discriminant": f"What separates {label} in {table}",
+        "group": f"Groups in {table}",
+        "line": f"Lines in {table}",
+    }.get(job, table)
+
+
+def _check_folder(folder: PathLike) -> None:
+    if Path(folder).is_dir():
+        check_output(Path(folder) / "captions.txt")
+    elif os.path.lexists(folder):
+        raise InputError(f"{folder} is a file. Give {Option('figures')} a folder.")
+    else:
+        check_output(folder)
 
 
 def _shown(value: Any) -> str:

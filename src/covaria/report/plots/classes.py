@@ -9,12 +9,15 @@ from matplotlib.colors import ListedColormap
 from covaria.core.arrays.inputs import as_matrix
 from covaria.core.errors import InputError, listing
 from covaria.core.moments.moments import Moments
-from covaria.core.types import Floats
+from covaria.core.types import Floats, Integers
 from covaria.core.wording import natural_order
-from covaria.fitting.assignment import assign
+from covaria.fitting.assignment import BLAMED_COLUMNS, BLAMED_SHARE, assign
+from covaria.fitting.tally import Tally
 from covaria.models.classifier import Classifier
 from covaria.models.pca.components import PCAMethod
 from covaria.models.prototypes.model import PrototypeModel
+from covaria.report.plots.clouds import frame, rows_and_unknowns
+from covaria.report.plots.record import record_of
 from covaria.report.plots.scores import draw_prototypes
 from covaria.report.plots.style import (
     COLOURS,
@@ -23,13 +26,12 @@ from covaria.report.plots.style import (
     LIMIT_LINE,
     Key,
     axes_for,
-    class_dots,
     curve_places,
+    host_floats,
     model_of,
     name_ticks,
     plain,
     ranks_of,
-    unknown_dots,
     values_for,
 )
 
@@ -47,6 +49,7 @@ def regions(
     y: Any,
     *,
     unknown: Any = None,
+    fits: Any = None,
     ids: Any = None,
     unknown_ids: Any = None,
     ax: Axes | None = None,
@@ -58,11 +61,11 @@ def regions(
             f"Regions need a classifier of 2 columns, not {model.moments.width}. "
             "Fit one on two columns, or on two discriminant scores."
         )
-    class_dots(key, values_for(classifier, X), y, ids)
+    others = None if unknown is None else values_for(classifier, unknown)
+    points = values_for(classifier, X)
+    rows_and_unknowns(key, points, y, others, ids=ids, unknown_ids=unknown_ids, fits=fits)
     if isinstance(model, PrototypeModel):
         draw_prototypes(key, model, model.clusters.moments.means)
-    if unknown is not None:
-        unknown_dots(key, values_for(classifier, unknown), unknown_ids)
     (left, right), (bottom, top) = key.ax.get_xlim(), key.ax.get_ylim()
     grid = np.stack(np.meshgrid(np.linspace(left, right, 400), np.linspace(bottom, top, 300)), -1)
     winners = model.nearest(grid.reshape(-1, 2)).reshape(300, 400)
@@ -88,11 +91,12 @@ def regions(
 def confusion(evaluation: Any, *, ax: Axes | None = None) -> Axes:
     """Held-out rows by their class and what they were assigned to; of many classes, the worst."""
     ax, tally = axes_for(ax), getattr(evaluation, "tally", evaluation)
-    worst = np.argsort(tally.class_right / tally.class_rows, kind="stable")[:MOST_CONFUSED]
-    shown = worst[natural_order(tally.classes[worst])]
+    shown = confusion_order(tally)
     counts = tally.confusion(with_none=True, among=shown)
     shares = counts / tally.class_rows[shown, None]
     ax.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1.15, edgecolors="#EEEEEE", linewidth=0.3)
+    labels = [*map(str, tally.classes[shown])]
+    longest = max(map(len, labels))
     as_shares = len(str(counts.max())) * len(shown) > 45
     for row, column in np.argwhere(counts):
         share = shares[row, column]
@@ -106,15 +110,32 @@ def confusion(evaluation: Any, *, ax: Axes | None = None) -> Axes:
                 ha="center",
                 va="center",
             )
-    names = [plain(label, 16) for label in tally.classes[shown]]
-    size, places = min(9, 190 / len(shown)), np.arange(len(shown) + 1) + 0.5
-    crowded = len(places) * max(4, *map(len, names)) > 55
-    ax.set_xticks(places, [*names, "none"], rotation=90 if crowded else 0, fontsize=size)
-    ax.set_yticks(places[:-1], names, fontsize=size)
+    # Long names are written once, at the side, and numbers stand for them along the foot.
+    is_numbered = longest > 12 and (len(shown) + 1) * longest > 55
+    foot = [str(at + 1) if is_numbered else plain(label) for at, label in enumerate(labels)]
+    side = [plain(f"{at + 1}: " * is_numbered + label, 32) for at, label in enumerate(labels)]
+    size, places = float(np.clip(150 / len(shown), 6.5, 9)), np.arange(len(shown) + 1) + 0.5
+    crowded = not is_numbered and len(places) * max(4, longest) > 55
+    ax.set_xticks(places, [*foot, "none"], rotation=90 if crowded else 0, fontsize=size)
+    ax.get_xticklabels()[-1].set_rotation(90 if crowded or len(shown) > 12 else 0)
+    ax.set_yticks(places[:-1], side, fontsize=size)
     ax.invert_yaxis()
     some = f" (the {len(shown)} with most errors)" if len(shown) < len(tally.classes) else ""
     ax.set(xlabel="Assigned to" + (", in percent" if as_shares else ""), ylabel=f"True class{some}")
+    record, lines = record_of(ax), max(text.count("\n") for text in side) + 1
+    record.extra_height = max(0, len(shown) * lines * size * 1.2 / 72 - 3.8)
+    record.table = {
+        "true class": np.repeat(labels, len(places)),
+        "assigned to": [*labels, "none"] * len(labels),
+        "rows": counts.ravel(),
+    }
     return ax
+
+
+def confusion_order(tally: Tally) -> Integers:
+    """The codes of the classes that `confusion` shows, from the top."""
+    worst = np.argsort(tally.class_right / tally.class_rows, kind="stable")[:MOST_CONFUSED]
+    return worst[natural_order(tally.classes[worst])]
 
 
 def distances(
@@ -125,6 +146,7 @@ def distances(
     second: Any,
     *,
     unknown: Any = None,
+    fits: Any = None,
     alpha: float = 0.01,
     ids: Any = None,
     unknown_ids: Any = None,
@@ -132,65 +154,86 @@ def distances(
 ) -> Axes:
     """The Mahalanobis distance to one class against that to another, with each one's limit.
 
-    `X` and `y` may be None, to draw only the unknowns.
+    `X` and `y` may be None, to draw only the unknowns. A row with gaps has limits of its own, and
+    its distances are scaled to those that are drawn.
     """
     model, key = _classifier(classifier), Key(axes_for(ax))
     labels = model.classes.tolist()
     if first not in labels or second not in labels:
         raise InputError(f"Choose two of the classes {listing(labels)}.")
     codes = [labels.index(first), labels.index(second)]
+    usual = model.laws(model.moments.mean[None]).limits(alpha).ravel()
 
-    def to_both(values: Floats) -> Floats:
-        return np.asarray(np.sqrt(model.mahalanobis(values)[:, codes]))
+    def to_both(rows: Any) -> Floats:
+        if rows is None or not len(values := values_for(classifier, rows)):
+            return np.empty((0, 2))
+        found = model.evidence(values)
+        with np.errstate(invalid="ignore"):
+            ratios = np.nan_to_num(usual / found.law.limits(alpha), nan=1, posinf=1)
+        return np.asarray(np.sqrt(found.squares * np.where(ratios > 0, ratios, 1))[:, codes])
 
-    if X is not None:
-        class_dots(key, to_both(values_for(classifier, X)), y, ids, named=(first, second))
-    if unknown is not None:
-        values = values_for(classifier, unknown)
-        complete = ~np.isnan(values).any(axis=1, keepdims=True)
-        points = np.where(complete, to_both(np.where(complete, values, 0)), np.nan)
-        unknown_dots(key, points, unknown_ids)
-    limits = np.sqrt(model.laws(model.moments.mean[None]).limits(alpha)).ravel()
-    for draw, limit in zip((key.ax.axvline, key.ax.axhline), limits[codes], strict=True):
+    points, others, limits = to_both(X), to_both(unknown), np.sqrt(usual[codes])
+    ranks = dict(zip((first, second), ranks_of(labels)[codes].tolist(), strict=True))
+    frame(key, points, y, others, showing=limits)
+    rows_and_unknowns(
+        key, points, y, others, ids=ids, unknown_ids=unknown_ids, fits=fits, named=ranks
+    )
+    for draw, limit in zip((key.ax.axvline, key.ax.axhline), limits, strict=True):
         if np.isfinite(limit):
             draw(limit, **LIMIT_LINE)
     key.add(f"typicality {alpha:g}", **LIMIT_LINE)
-    key.ax.set(xlabel=f"Distance to {plain(first)}", ylabel=f"Distance to {plain(second)}")
+    key.note("limits", *limits[:, None])
+    key.ax.set(xlabel=plain(f"Distance to {first}"), ylabel=plain(f"Distance to {second}", 45))
     key.ax.set_xlim(left=0)
     key.ax.set_ylim(bottom=0)
     return key.draw()
 
 
-def profile(classifier: Any, row: Any, *, name: Any = "the row", ax: Axes | None = None) -> Axes:
-    """One row against its nearest class, column by column, marking those that put it outside."""
+def column_deviations(model: Classifier) -> Floats:
+    """Classes by columns, as the model measures them."""
+    return np.broadcast_to(model.moments.column_units, model.moments.means.shape)
+
+
+def heaviest(parts: Floats) -> Integers:
+    """The columns to blame for a row's distance, of which these are their parts."""
+    worst = np.argsort(-parts)[:BLAMED_COLUMNS]
+    return np.extract(parts[worst] >= max(BLAMED_SHARE * parts[worst[0]], 1e-300), worst)
+
+
+def profile(
+    classifier: Any, row: Any, *, name: Any = "the row", against: Any = None, ax: Axes | None = None
+) -> Axes:
+    """One row against a class, by default its nearest, marking the columns that weigh most.
+
+    The deviations are the model's own, by which it measures the row's distance.
+    """
     model, key = _classifier(classifier), Key(axes_for(ax))
-    values = values_for(classifier, row if np.ndim(row) == 2 else np.asarray(row, float)[None])
-    found = assign(model, values[:1], alpha=1 - 1e-12)
-    code, moments = int(found.nearest_codes[0]), model.moments
+    values = values_for(classifier, row if np.ndim(row) == 2 else host_floats(row)[None])
+    code, moments = int(assign(model, values[:1], 0).nearest_codes[0]), model.moments
     if code < 0:
         raise InputError("The row has no value to draw.")
-    widths = np.ones(moments.width)
-    if not moments.is_pooled and moments.sizes[code] > 2:
-        variances = moments.squares[code] * moments.weight_scale / (moments.sizes[code] - 1)
-        widths = np.sqrt(variances) / moments.column_units
-    deviations, blamed = found.deviations[0], found.blamed[0][found.blamed[0] >= 0]
+    if against is not None:
+        if against not in (labels := model.classes.tolist()):
+            raise InputError(f"Choose one of the classes {listing(labels)}.")
+        code = labels.index(against)
+    deviations = (values[0] - moments.means[code]) / column_deviations(model)[code]
+    blamed = heaviest(model.contributions(values[:1], np.array([code]))[0])
     if moments.width > 40:
         places = curve_places(key.ax, moments.names)
-        fine: dict[str, Any] = {"rasterized": moments.width > 3000}
-        key.ax.fill_between(places, -2 * widths, 2 * widths, color=FAINT, alpha=0.5, lw=0, **fine)
-        key.ax.plot(places, deviations, color=COLOURS[0], linewidth=1, **fine)
+        key.ax.plot(places, deviations, color=COLOURS[0], lw=1, rasterized=moments.width > 3000)
     else:
         places = np.arange(moments.width, dtype=float)
-        key.ax.bar(places, 4 * widths, 0.7, -2 * widths, color=FAINT, alpha=0.5)
+        key.ax.vlines(places, 0, deviations, color=COLOURS[0], linewidth=0.8)
         key.ax.plot(places, deviations, "o", color=COLOURS[0], markersize=5)
-        key.ax.use_sticky_edges = False
         name_ticks(key.ax, moments.names)
+    key.ax.axhspan(-2, 2, color=FAINT, alpha=0.4, linewidth=0, zorder=0)
     key.ax.plot(places[blamed], deviations[blamed], "D", color=COLOURS[5], markersize=7)
     key.ax.axhline(0, color=INK, linewidth=0.5)
-    key.add(plain(name), color=COLOURS[0], marker="o")
+    key.add(name, color=COLOURS[0], marker="o")
     key.add("weighs most", color=COLOURS[5], marker="D")
-    key.add(f"{plain(model.classes[code], 16)}:\n2 deviations", color=FAINT, marker="s")
-    key.ax.set(xlabel="Column", ylabel="From the class mean, in pooled deviations")
+    key.add(f"within 2 deviations of {model.classes[code]}", color=FAINT, marker="s")
+    key.note(name, moments.names, deviations)
+    key.ax.set(xlabel="Column", ylabel="Deviations from the class mean")
     return key.draw()
 
 
@@ -207,22 +250,23 @@ def sphering(
     key, (values, names) = Key(axes_for(ax)), as_matrix(members)
     if values.shape[1] != 2 or stage not in ("measured", "rotated", "sphered"):
         raise InputError("Give two columns, and the stage 'measured', 'rotated' or 'sphered'.")
-    pca = PCAMethod().fit_moments(Moments.of(values))
+    pca = PCAMethod().fit_moments(Moments.of(host_floats(values)))
     if pca.rank < 2:
         raise InputError("The members lie on a line, so no map makes them a circle.")
     stretches = np.sqrt(np.sqrt(pca.variances.prod()) / pca.variances) if stage == "sphered" else 1
 
     def mapped(rows: Any) -> Floats:
-        rows = np.asarray(rows, float)
+        rows = host_floats(rows)
         return np.asarray(
             rows
             if stage == "measured"
             else (rows - pca.moments.mean) @ pca.components.T * stretches
         )
 
-    class_dots(key, mapped(values), None, ids, coverage=0.95)
-    if unknown is not None:
-        unknown_dots(key, mapped(unknown), unknown_ids)
+    others = None if unknown is None else mapped(unknown)
+    rows_and_unknowns(
+        key, mapped(values), None, others, ids=ids, unknown_ids=unknown_ids, coverage=0.95
+    )
     first, second = (
         (names or pca.moments.names) if stage == "measured" else ("Long axis", "Short axis")
     )

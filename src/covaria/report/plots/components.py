@@ -7,19 +7,20 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from covaria.core.errors import InputError
+from covaria.core.types import Floats
 from covaria.models.pca.components import PrincipalComponents
 from covaria.models.pca.limits import diagnose, limits
-from covaria.report.plots.scores import scores
+from covaria.report.plots.clouds import frame, rows_and_unknowns
+from covaria.report.plots.labels import name_points
+from covaria.report.plots.scores import filled, scores
 from covaria.report.plots.style import (
     COLOURS,
     INK,
     LIMIT_LINE,
     Key,
     axes_for,
-    class_dots,
     curve_places,
     model_of,
-    name_points,
     name_ticks,
     values_for,
 )
@@ -32,18 +33,27 @@ def _pca(estimator: Any) -> PrincipalComponents:
     return model
 
 
-def scree(pca: Any, *, ax: Axes | None = None) -> Axes:
-    """The share of the variance in each of the first twenty components, and its running sum."""
+def scree(pca: Any, *, kept: int | None = None, ax: Axes | None = None) -> Axes:
+    """The share of the variance in each of the first twenty components, and its running sum.
+
+    The first `kept` are marked: by default, those that the model keeps.
+    """
     model, key = _pca(pca), Key(axes_for(ax))
+    kept = len(model.variances) if kept is None else kept
     shares = model.leading_variances(20) / (model.total_variance or 1.0)
     places = np.arange(1, len(shares) + 1)
-    key.ax.bar(
-        places, shares, color=np.where(places <= len(model.variances), COLOURS[0], "#BBBBBB")
-    )
+    key.ax.bar(places, shares, color=np.where(places <= kept, COLOURS[0], "#BBBBBB"))
+    key.record.table = {
+        "component": places,
+        "share": shares,
+        "cumulative": shares.cumsum(),
+        "kept": places <= kept,
+    }
     key.ax.plot(places, shares.cumsum(), color=INK, marker=".", linewidth=1, clip_on=False)
-    key.add("kept", color=COLOURS[0], marker="s")
-    if len(shares) > len(model.variances):
-        key.add("dropped", color="#BBBBBB", marker="s")
+    key.add(f"kept: {kept:,}", color=COLOURS[0], marker="s")
+    if len(shares) > kept:
+        key.ax.axvline(kept + 0.5, **LIMIT_LINE)
+        key.add("the rest", color="#BBBBBB", marker="s")
     key.add("cumulative", color=INK, marker=".", linestyle="-")
     key.ax.set(xlabel="Component", ylabel="Share of the variance", ylim=(0, 1.02))
     key.ax.set_xlim(0.4, len(shares) + 0.6)
@@ -52,12 +62,21 @@ def scree(pca: Any, *, ax: Axes | None = None) -> Axes:
     return key.draw()
 
 
-def biplot(pca: Any, X: Any, y: Any = None, *, ids: Any = None, ax: Axes | None = None) -> Axes:
+def biplot(
+    pca: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    ids: Any = None,
+    unknown: Any = None,
+    unknown_ids: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
     """Scores on the first two components, with an arrow for each of the ten weightiest columns."""
     model = _pca(pca)
     if len(model.variances) < 2:
         raise InputError("A biplot needs at least 2 components.")
-    ax = scores(pca, X, y, ids=ids, coverage=None, ax=ax)
+    ax = scores(pca, X, y, ids=ids, unknown=unknown, unknown_ids=unknown_ids, coverage=None, ax=ax)
     arrows = model.components[:2].T
     longest = np.argsort(-np.hypot(*arrows.T), kind="stable")[:MOST_ARROWS]
     reach = np.abs([ax.get_xlim(), ax.get_ylim()]).max(axis=1)
@@ -66,7 +85,9 @@ def biplot(pca: Any, X: Any, y: Any = None, *, ids: Any = None, ax: Axes | None 
     ax.update_datalim(tips * 1.15)
     for tip in tips:
         ax.annotate("", tip, (0, 0), arrowprops={"arrowstyle": "->", "color": INK, "shrinkA": 0})
-    name_points(ax, tips * 1.08, [model.moments.names[column] for column in longest])
+    names = [model.moments.names[column] for column in longest]
+    name_points(ax, tips * 1.08, names)
+    Key(ax).note("weights of a column", arrows[longest, 0], arrows[longest, 1], names)
     return ax
 
 
@@ -83,6 +104,7 @@ def loadings(pca: Any, *, components: int = 3, ax: Axes | None = None) -> Axes:
         else:
             width = 0.8 / len(rows)
             key.ax.bar(places - 0.4 + (rank + 0.5) * width, row, width, color=colour)
+        key.note(f"PC{rank + 1}", names, row)
         key.add(f"PC{rank + 1} ({model.shares[rank]:.1%})", color=colour, marker="s")
     if not as_curves:
         name_ticks(key.ax, names)
@@ -97,14 +119,25 @@ def influence(
     y: Any = None,
     *,
     ids: Any = None,
+    unknown: Any = None,
+    unknown_ids: Any = None,
     coverage: float = 0.99,
     ax: Axes | None = None,
 ) -> Axes:
     """T-squared against the squared residual distance, with the limits for new rows."""
     model, key = _pca(pca), Key(axes_for(ax))
-    found = diagnose(model, values_for(pca, X))
-    class_dots(key, np.column_stack([found.t_squared, found.q]), y, ids)
-    for draw, limit in zip((key.ax.axvline, key.ax.axhline), limits(model, coverage), strict=True):
+
+    def placed(rows: Any) -> Floats:
+        values = values_for(pca, rows)
+        found = diagnose(model, filled(model, values))
+        points = np.column_stack([found.t_squared, found.q])
+        return np.where(np.isnan(values).all(axis=1, keepdims=True), np.nan, points)
+
+    points, others = placed(X), None if unknown is None else placed(unknown)
+    corner = np.array(limits(model, coverage))
+    frame(key, points, y, others, showing=corner)
+    rows_and_unknowns(key, points, y, others, ids=ids, unknown_ids=unknown_ids)
+    for draw, limit in zip((key.ax.axvline, key.ax.axhline), corner, strict=True):
         if np.isfinite(limit):
             draw(limit, **LIMIT_LINE)
     key.add(f"{coverage:.0%} limits", **LIMIT_LINE)

@@ -10,25 +10,27 @@ from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError
 from covaria.core.types import Floats
 from covaria.models.grouped import GroupedModel
+from covaria.models.incomplete import Completer
 from covaria.models.lda import LDAMethod, LinearModel
 from covaria.models.pca.components import PCAMethod, PrincipalComponents
 from covaria.models.prototypes.model import PrototypeModel
+from covaria.report.plots.clouds import class_dots, rows_and_unknowns, within
 from covaria.report.plots.style import (
     COLOURS,
     INK,
     Key,
     axes_for,
-    class_dots,
+    host_floats,
     model_of,
     plain,
     ranks_of,
-    unknown_dots,
     values_for,
 )
 
 WITH_FEATURES = (PrincipalComponents, LinearModel, GroupedModel, PrototypeModel)
 # On equal scales, columns whose spreads differ by more than this factor would give a flat line.
 MOST_ASPECT = 30
+MOST_FEATURES = 10
 
 
 def axis_name(model: Any, axis: int) -> str:
@@ -40,11 +42,21 @@ def axis_name(model: Any, axis: int) -> str:
 
 
 def transformed(model: Any, values: Floats) -> Floats:
-    """A row with a gap has no scores."""
-    complete = ~np.isnan(values).any(axis=1, keepdims=True)
-    return np.where(
-        complete, model.transform(np.where(complete, values, model.moments.mean)), np.nan
-    )
+    """A row with no value at all has no scores."""
+    has_values = ~np.isnan(values).all(axis=1, keepdims=True)
+    return np.where(has_values, model.transform(filled(model, values)), np.nan)
+
+
+def filled(model: Any, values: Floats) -> Floats:
+    """Each gap at the value that the row's other columns suggest."""
+    return Completer(model.moments).completed(values)
+
+
+def features_of(model: Any, values: Floats) -> dict[str, Floats]:
+    """The rows' leading scores, by the names of their axes."""
+    prefix = "PC" if isinstance(model, PrincipalComponents) else "LD"
+    leading = transformed(model, values).T[:MOST_FEATURES]
+    return {f"{prefix}{number}": scores for number, scores in enumerate(leading, 1)}
 
 
 def scores(
@@ -79,19 +91,27 @@ def scores(
     else:
         key.ax.set_ylabel(axis_name(inner, features[1]))
     key.ax.set_xlabel(axis_name(inner, features[0]))
-    class_dots(key, points[:, features], y, ids, coverage)
+    rows_and_unknowns(
+        key,
+        points[:, features],
+        y,
+        None if others is None else others[:, features],
+        ids=ids,
+        unknown_ids=unknown_ids,
+        fits=fits,
+        coverage=coverage,
+    )
     if prototypes is not None and len(inner.feature_kernel.rows) > 1:
         draw_prototypes(
             key, prototypes, inner.transform(prototypes.clusters.moments.means)[:, features]
         )
-    if others is not None:
-        unknown_dots(key, others[:, features], unknown_ids, fits)
     return key.draw()
 
 
 def draw_prototypes(key: Key, model: PrototypeModel, places: Floats) -> None:
     colours = np.array(COLOURS)[ranks_of(model.classes.tolist())[model.owners] % len(COLOURS)]
-    size = 110 if len(places) <= 40 else 40
+    key.note("prototype", *places[:, :2].T)
+    size, places = 110 if len(places) <= 40 else 40, within(key, places[:, :2])
     key.ax.scatter(
         places[:, 0],
         places[:, 1],
@@ -110,7 +130,7 @@ def _in_strips(
 ) -> tuple[Floats, Floats | None]:
     classes, codes = (["rows"], np.zeros(len(points), int)) if y is None else encode(y, len(points))
     ranks, random = ranks_of(list(classes)), np.random.default_rng(0)
-    names = [plain(classes[code], 16) for code in ranks.argsort()]
+    names = [plain(classes[code], 30) for code in ranks.argsort()]
 
     def spread(values: Floats, strips: Any) -> Floats:
         return np.column_stack([values, -strips + random.uniform(-0.25, 0.25, len(values))])
@@ -134,7 +154,7 @@ def principal_against_discriminant(
     """
     key, rows = Key(axes_for(ax)), Rows.of(X, y)
     lda = LDAMethod(n_components=1).fit_rows(rows)
-    pca, values = PCAMethod(1).fit_moments(lda.moments), np.asarray(rows.values, float)
+    pca, values = PCAMethod(1).fit_moments(lda.moments), host_floats(rows.values)
     spreads = lda.moments.spreads
     if len(spreads) != 2 or spreads.max() > MOST_ASPECT * spreads.min():
         class_dots(key, np.hstack([pca.transform(values), lda.transform(values)]), y, ids)

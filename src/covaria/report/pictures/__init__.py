@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -21,8 +21,8 @@ from covaria.models.prototypes.model import PrototypeModel
 from covaria.models.qda import QDAMethod
 from covaria.models.sebestyen import SebestyenMethod, SebestyenModel
 from covaria.report.classify_summary import Classification
-from covaria.report.page import Picture
-from covaria.report.plots import classes, components, lines
+from covaria.report.figures import Picture
+from covaria.report.plots import classes, components
 from covaria.report.plots.scores import (
     axis_name,
     principal_against_discriminant,
@@ -30,9 +30,6 @@ from covaria.report.plots.scores import (
     transformed,
 )
 from covaria.report.plots.style import MOST_CLASSES
-
-if TYPE_CHECKING:
-    from covaria.report.line_summary import LineResult
 
 
 def _arrays(sample: Rows) -> tuple[Any, Any]:
@@ -185,34 +182,3 @@ def _sphering(model: SebestyenModel, sample: Rows, unknowns: Unknowns) -> Iterat
         yield Picture(
             caption, partial(classes.sphering, _named(model, X[own], columns), stage, **carried)
         )
-
-
-def line_pictures(result: "LineResult") -> Iterator[Picture]:
-    found, points, ids = result.lines, result.points, result.ids
-    if result.image is not None:
-        draw = partial(lines.lines_on_image, found or [], result.image)
-        yield Picture("The lines over the picture.", draw)
-    if points.shape[1] < 2:
-        return
-    names = ("East (m)", "North (m)") if result.bearings is not None else result.names[:2]
-    frame = pl.DataFrame(
-        points, [*names, *(f" {n}" for n in range(2, points.shape[1]))], orient="row"
-    )
-
-    def draw_points(ax: Axes) -> None:
-        lines.line(found or [], frame, ids=ids, ax=ax)
-        if result.image is not None:
-            ax.invert_yaxis()
-
-    each = (
-        " Each track is drawn about its own middle."
-        if result.labels and result.bearings is not None
-        else ""
-    )
-    yield Picture(
-        "The points, and each line from its first points to its last." + each, draw_points
-    )
-    if found is not None and found.has_direction.any():
-        on_lines = np.where((result.line_of >= 0)[:, None], points, np.nan)
-        caption = "The points turned so that their line is level. The two axes differ in scale."
-        yield Picture(caption, partial(lines.rotated_track, found, on_lines, ids=ids))

@@ -1,0 +1,113 @@
+"""A picture as a figure of a journal's width, and as files: SVG, PNG and its numbers."""
+
+import io
+import re
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import matplotlib.style
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from covaria.report.document import printable
+from covaria.report.plots.record import record_of
+from covaria.tables.output import PathLike, whole_file, write_results
+
+# Text stays text, so the reader's own fonts draw any script, and an editor can change it.
+STYLE = {"svg.fonttype": "none", "svg.hashsalt": "covaria", "font.size": 10}
+WIDTH, HEIGHT = 170 / 25.4, 115 / 25.4  # inches: two columns of a journal
+PRINT_DPI = 300
+# Matplotlib's settings are global, so one figure is drawn at a time.
+_DRAWING = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Picture:
+    caption: str
+    draw: Callable[..., Any]  # takes `ax`
+    name: str = ""  # for its files
+    is_photograph: bool = False  # a dark page must not turn its colours
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    with _DRAWING, matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
+
+
+def figure_of(picture: Picture) -> Figure:
+    with styled():
+        figure = Figure(figsize=(WIDTH, HEIGHT), layout="constrained")
+        ax = figure.add_subplot()
+        picture.draw(ax=ax)
+    figure.set_figheight(HEIGHT + record_of(ax).extra_height)
+    return figure
+
+
+def saved(figure: Figure, kind: Literal["svg", "png"], dpi: int = PRINT_DPI) -> bytes:
+    file = io.BytesIO()
+    blank = ("Creator", "Date", "Format", "Type") if kind == "svg" else ("Software",)
+    with styled():
+        figure.savefig(file, format=kind, dpi=dpi, metadata=dict.fromkeys(blank))
+    return file.getvalue()
+
+
+def encoded(picture: Picture, kind: Literal["svg", "png"]) -> bytes:
+    return saved(figure_of(picture), kind)
+
+
+def file_stem(picture: Picture, number: int) -> str:
+    return "-".join([f"figure-{number}", *re.findall(r"[^\W_]+", picture.name[:50])])
+
+
+def numbers_of(ax: Axes) -> pl.DataFrame:
+    """What a plot shows, a row for each point. Points drawn at the edge have their true values."""
+    record = record_of(ax)
+    if record.table is not None:
+        return pl.DataFrame(record.table)
+    x, y = (
+        " ".join(text.replace(r"\$", "$").split()) for text in (ax.get_xlabel(), ax.get_ylabel())
+    )
+    if len({"series", "id", x, y} - {""}) < 4:
+        x, y = f"x {x}".strip(), f"y {y}".strip()
+    frames = [
+        pl.DataFrame(
+            {
+                "series": pl.Series([each.name] * len(each.x), dtype=pl.String),
+                "id": pl.Series(
+                    [None] * len(each.x) if each.ids is None else [*map(str, each.ids)],
+                    dtype=pl.String,
+                ),
+                x: np.asarray(each.x),
+                y: np.asarray(each.y, float),
+            }
+        )
+        for each in record.series
+    ]
+    return pl.concat(frames, how="vertical_relaxed") if frames else pl.DataFrame({"series": []})
+
+
+def write_figures(pictures: Sequence[Picture], folder: Path, inputs: Sequence[PathLike]) -> None:
+    """Each as SVG, PNG and CSV, numbered as in the report, and their captions in one file."""
+    captions = []
+    for number, picture in enumerate(pictures, 1):
+        figure, stem = figure_of(picture), file_stem(picture, number)
+        for ax in figure.axes:
+            for collection in ax.collections:
+                collection.set_rasterized(False)
+        kind: Literal["svg", "png"]
+        for kind in ("png", "svg"):
+            with whole_file(folder / f"{stem}.{kind}", inputs) as draft:
+                draft.write_bytes(saved(figure, kind))
+        write_results([numbers_of(figure.axes[0])], folder / f"{stem}.csv", inputs)
+        captions.append(f"Figure {number} ({stem}). {printable(picture.caption)}\n")
+    with whole_file(folder / "captions.txt", inputs) as draft:
+        draft.write_text("".join(captions), encoding="utf-8")

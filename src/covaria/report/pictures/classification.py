@@ -1,0 +1,197 @@
+"""The pictures of a classification."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from covaria.core.arrays.rows import Rows
+from covaria.core.types import Floats
+from covaria.core.wording import count_of
+from covaria.fitting.importance import deciding_columns
+from covaria.fitting.tally import Tally, Verdicts
+from covaria.models.classifier import Classifier
+from covaria.models.lda import LDAMethod, LinearModel
+from covaria.models.method import Method
+from covaria.models.pca.components import PCAMethod
+from covaria.models.prototypes.model import PrototypeModel
+from covaria.models.qda import QDAMethod
+from covaria.models.sebestyen import SebestyenMethod, SebestyenModel
+from covaria.report.classify_summary import Classification
+from covaria.report.figures import Picture
+from covaria.report.pictures.discriminant import scores_picture, with_names
+from covaria.report.pictures.measurements import gap_remark, pair_pictures, spectra_pictures
+from covaria.report.pictures.scene import Gallery, Scene
+from covaria.report.pictures.verdicts import (
+    classification_scene,
+    drawn_references,
+    failed_references,
+    importance_of,
+)
+from covaria.report.plots import classes
+from covaria.report.plots.record import record_of
+from covaria.report.plots.scores import axis_name, features_of, filled, scores, transformed
+from covaria.report.plots.style import MOST_IN_LEGEND
+from covaria.tables.dataset import Dataset
+
+PROFILES = 2
+
+
+def classification_gallery(
+    found: Classification, dataset: Dataset | None = None, seed: int = 0
+) -> Gallery:
+    """Without the `dataset` of the references, only the unknowns are drawn."""
+    model = found.fitted.model
+    sample, held_out = (None, None) if dataset is None else drawn_references(found, dataset, seed)
+    scene, values = classification_scene(found, sample, held_out)
+    axes: Any = PCAMethod(min(2, model.moments.width), scale=True).fit_moments(model.moments)
+    if len(model.classes) > 1:
+        axes = LDAMethod("equal").fit_moments(model.moments)
+    scene = replace(scene, features=features_of(axes, values))
+    with_gaps = replace(scene, remark=scene.remark + gap_remark(values))
+    pictures = [] if sample is None else [_scores(model, axes, with_gaps, values)]
+    pictures += [*pair_pictures(scene), *spectra_pictures(scene, importance_of(model))]
+    if len(model.classes) > 1:
+        if found.validation is not None:
+            pictures.append(_confusion(found.validation.tally, scene, held_out, found.alpha))
+        pictures.append(_distances(found, axes, scene, values))
+        if sample is not None and len(model.classes) <= MOST_IN_LEGEND:
+            pictures += _regions(model, axes, with_gaps, values)
+    misfits = [scene.ids[row] for row in scene.worst_first() if scene.ids[row].is_unknown]
+    pictures += filter(None, map(scene.profile, misfits[:PROFILES]))
+    if isinstance(model, SebestyenModel) and sample is not None and model.moments.width > 1:
+        pictures += _sphering(found, scene, filled(model, values))
+    if sample is None or held_out is None:
+        return Gallery(pictures, scene)
+    return Gallery(
+        pictures, scene, [failed_references(model, scene, sample, held_out, found.alpha)]
+    )
+
+
+def _scores(model: Classifier, axes: Any, scene: Scene, values: Floats) -> Picture:
+    rows = {**scene.split(values), "fits": scene.fits()}
+    if not isinstance(axes, LinearModel):
+        caption = (
+            "The references and the unknowns on the references' first components. An unknown "
+            "inside the ellipse may still lie far off this plane."
+        )
+        return scene.picture("scores", caption, partial(scores, axes, **rows))
+    if isinstance(model, PrototypeModel):
+        caption = "The classes and their prototypes, on the features that part them best."
+        return scene.picture("scores", caption, partial(scores, model, **rows))
+    return scores_picture(axes, scene, values)
+
+
+def _confusion(tally: Tally, scene: Scene, held_out: Verdicts | None, alpha: float) -> Picture:
+    def draw(ax: Axes) -> None:
+        classes.confusion(tally, ax=ax)
+        if held_out is not None:
+            order, places = classes.confusion_order(tally), np.full(len(tally.classes), np.nan)
+            places[order] = np.arange(len(order))
+            columns = np.where(held_out.typicality < alpha, len(order), places[held_out.nearest])
+            cells = np.column_stack([columns, places[held_out.codes]]) + 0.5
+            shown = np.flatnonzero(np.isfinite(cells).all(axis=1))
+            record_of(ax).add_rows([scene.ids[row] for row in shown.tolist()], cells[shown])
+            record_of(ax).are_pointable = False
+
+    return Picture(
+        "What each reference row was assigned to when it was held out.", draw, "confusion"
+    )
+
+
+def most_confused(tally: Tally) -> tuple[list[int], int]:
+    """The two classes whose held-out rows were most often nearest to the other, and how often."""
+    wrong = (tally.outcomes[:, 0] != tally.outcomes[:, 1]) & (tally.outcomes[:, 1] >= 0)
+    if not wrong.any():
+        return [], 0
+    pairs, of = np.unique(np.sort(tally.outcomes[wrong, :2]), axis=0, return_inverse=True)
+    counts = np.bincount(of.ravel(), tally.counts[wrong])
+    return pairs[counts.argmax()].tolist(), int(counts.max())
+
+
+def _main_class(found: Classification) -> int:
+    """The class that most unknowns are nearest to, or else the largest."""
+    unknowns = found.unknowns
+    return int(
+        (unknowns.nearest_counts if unknowns.count else found.fitted.model.moments.counts).argmax()
+    )
+
+
+def _distances(found: Classification, lda: LinearModel, scene: Scene, values: Floats) -> Picture:
+    model = found.fitted.model
+    codes, count = ([], 0) if found.validation is None else most_confused(found.validation.tally)
+    why = f"the two classes that are most often confused ({count_of(count, 'held-out row')})"
+    if not count:
+        code = _main_class(found)
+        gaps = np.linalg.norm(lda.metric.sphered_means - lda.metric.sphered_means[code], axis=1)
+        gaps[code] = np.inf
+        codes = [code, int(gaps.argmin())]
+        why = "the class nearest to most unknowns" if found.unknowns.count else "the largest class"
+        why += " and its closest rival"
+    first, second = model.classes[codes].tolist()
+    among = np.isin(scene.labels, [str(first), str(second)])
+    if (listed := found.unknowns.first) is not None:
+        among[scene.is_new] = np.isin(listed.nearest_codes, codes)
+    caption = (
+        f"Distances to {first} and {second}, {why}, for their references and the unknowns nearest "
+        "to them. A row beyond both limits is typical of neither."
+    )
+    if not lda.is_textbook and not scene.is_new.all():
+        caption += " The references were fitted, and with so many columns new rows lie farther out."
+    rows = {**scene.split(values, among), "fits": scene.fits(among)}
+    draw = partial(classes.distances, model, **rows, first=first, second=second, alpha=found.alpha)
+    return scene.picture("distances", caption, draw)
+
+
+def _regions(
+    model: Classifier, lda: LinearModel, scene: Scene, values: Floats
+) -> Iterator[Picture]:
+    caption, names = "Where each class is nearest.", {}
+    rows = scene.split(filled(model, values))
+    if model.moments.width != 2:
+        if lda.kept < 2:
+            return
+        rows = scene.split(transformed(lda, values)[:, :2])
+        names = {"xlabel": axis_name(lda, 0), "ylabel": axis_name(lda, 1)}
+        whole = np.isfinite(rows["X"]).all(axis=1)
+        model = _like(model).fit_rows(Rows.of(rows["X"][whole], rows["y"][whole]))
+        caption = (
+            "Where each class would be nearest if a model saw only these two features. The "
+            "verdicts use all the columns."
+        )
+
+    def draw(ax: Axes) -> None:
+        classes.regions(model, **rows, fits=scene.fits(), ax=ax).set(**names)
+
+    yield scene.picture("regions", caption, draw)
+
+
+def _like(model: Classifier) -> Method[Classifier]:
+    if isinstance(model, PrototypeModel):
+        return model.method
+    if not model.has_probabilities:
+        return SebestyenMethod()
+    return QDAMethod("equal", pooling=model.settings().get("pooling", 0.5))
+
+
+def _sphering(found: Classification, scene: Scene, values: Floats) -> Iterator[Picture]:
+    model, code = found.fitted.model, _main_class(found)
+    columns = np.sort(np.argsort(-deciding_columns(model), kind="stable")[:2])
+    among = scene.labels == str(model.classes[code])
+    if among.sum() < 3 or PCAMethod().fit_rows(Rows.of(values[among][:, columns])).rank < 2:
+        return
+    members = with_names(model, values[among], columns)
+    if (listed := found.unknowns.first) is not None:
+        among[scene.is_new] = listed.nearest_codes == code
+    rows = scene.split(values[:, columns], among)
+    del rows["X"], rows["y"]
+    captions: dict[Any, str] = {
+        "measured": f"Class {model.classes[code]} in two columns, and the unknowns nearest to it.",
+        "rotated": "The same points, turned to the class's own axes.",
+        "sphered": "Then stretched, keeping areas, until the class is a circle.",
+    }
+    for stage, caption in captions.items():
+        yield Picture(caption, partial(classes.sphering, members, stage, **rows), stage)

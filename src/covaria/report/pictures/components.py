@@ -1,0 +1,162 @@
+"""The pictures of a principal component analysis, and its outliers by name."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+import numpy as np
+
+from covaria.core.linalg.counts import fewest_reaching
+from covaria.core.types import Floats
+from covaria.core.wording import Option, count_of
+from covaria.models.incomplete import Completer
+from covaria.models.pca.components import PCAMethod, PrincipalComponents
+from covaria.models.pca.limits import Diagnostics, diagnose
+from covaria.models.pipeline import Fitted
+from covaria.report.document import Section, Table, chance
+from covaria.report.figures import Picture
+from covaria.report.pictures.measurements import gap_remark, spectra_pictures
+from covaria.report.pictures.sample import Sample, sampled
+from covaria.report.pictures.scene import Gallery, Reasons, Scene, medians, table_scene
+from covaria.report.plots import components
+from covaria.report.plots.scores import features_of, scores
+from covaria.tables.batches import Batch
+
+
+def pca_gallery(
+    fitted: Fitted[PrincipalComponents], batches: Iterable[Batch], seed: int, alpha: float = 0.01
+) -> Gallery:
+    """`batches` are the rows to draw, as they were read."""
+    model = fitted.model
+    if not model.rank:
+        return Gallery([])
+    kept = (
+        len(model.variances) if model.method.n_components else fewest_reaching(model.shares, 0.95)
+    )
+    judge, completer = _judge(model, kept), Completer(model.moments)
+
+    def least_chances(batch: Batch) -> Floats:
+        found = diagnose(judge, completer.completed(fitted.transformed(batch.values)))
+        least = np.fmin(found.t_squared_p, found.q_p)
+        return np.where(least < alpha, least, np.inf)
+
+    sample = sampled(batches, seed, least_chances)
+    values = fitted.transformed(sample.measured)
+    complete = completer.completed(values)
+    found, reasons = diagnose(judge, complete), _reasons(judge, sample, values, complete)
+    scene = table_scene(
+        sample,
+        features=features_of(model, values),
+        verdicts=_verdicts(found, alpha, len(judge.variances)),
+        reasons=reasons,
+        remark=sample.remark + gap_remark(values),
+    )
+    pictures = _pictures(model, judge, kept, scene, values, alpha)
+    return Gallery([*pictures], scene, [_outliers(scene, sample, found, judge, alpha)])
+
+
+def _judge(model: PrincipalComponents, kept: int) -> PrincipalComponents:
+    """Where every component is kept, no row lies off them. The leading ones then judge."""
+    rank = int(np.count_nonzero(model.spectrum))
+    if model.rank < rank or rank == 1:
+        return model
+    return PCAMethod(min(kept, rank - 1), model.method.scale).fit_moments(model.moments)
+
+
+def _reasons(
+    model: PrincipalComponents, sample: Sample, values: Floats, complete: Floats
+) -> Reasons:
+    """Each cell's part of T-squared and Q, each in units of its mean."""
+    units = 1.0 if model.scales is None else model.scales
+    centred, axes = (complete - model.moments.mean) / units, model.components[: model.rank]
+    along = centred @ axes.T
+    parts, sides = centred * (along / model.variances[: model.rank] @ axes) / model.rank, centred
+    if (rest := model.total_variance - model.variances.sum()) > 1e-12 * model.total_variance:
+        residuals = centred - along @ axes
+        sides = np.where(residuals**2 / rest > parts, residuals, centred)
+        parts += residuals**2 / rest
+    spreads = np.where(model.column_deviations > 0, model.column_deviations, np.nan)
+    return Reasons(
+        model.moments.names,
+        (values - model.moments.mean) / spreads,
+        np.where(np.isnan(values), 0, parts),
+        np.broadcast_to(medians(sample.measured), sample.measured.shape),
+        "median",
+        sides,
+    )
+
+
+def _lies(found: Diagnostics, row: int, alpha: float) -> str:
+    ways = {"far along": found.t_squared_p[row] < alpha, "off": found.q_p[row] < alpha}
+    return " and ".join(way for way, applies in ways.items() if applies)
+
+
+def _verdicts(found: Diagnostics, alpha: float, count: int) -> list[str]:
+    first = "the first component" if count == 1 else f"the first {count:,} components"
+    return [
+        (
+            f"It is an outlier: it lies {lies} {first}."
+            if (lies := _lies(found, row, alpha))
+            else "It is no outlier."
+        )
+        + f" The p-values are {chance(along).text or 'unknown'} for T-squared and "
+        f"{chance(off).text or 'unknown'} for Q."
+        for row, (along, off) in enumerate(zip(found.t_squared_p, found.q_p, strict=True))
+    ]
+
+
+def _outliers(
+    scene: Scene, sample: Sample, found: Diagnostics, model: PrincipalComponents, alpha: float
+) -> Section:
+    rule = (
+        f"p below {alpha:g} for T-squared (far along the first "
+        f"{count_of(len(model.variances), 'component')}) or for Q (off them)"
+    )
+    if not sample.urgent:
+        return Section("Outliers", [f"There are no outliers: no row has {rule}."], leads=True)
+    has_labels = any(label is not None for label in scene.labels)
+    rows = [
+        [
+            scene.ids[row],
+            _lies(found, row, alpha),
+            *[scene.labels[row]] * has_labels,
+            chance(found.t_squared_p[row]),
+            chance(found.q_p[row]),
+            scene.blamed(row),
+        ]
+        for row in scene.worst_first()
+    ]
+    header = ["id", "lies", *["label"] * has_labels, "T-squared p", "Q p", "outside by"]
+    text = (
+        f"{sample.urgent:,} of {count_of(sample.total, 'row')} "
+        f"{'has' if sample.urgent == 1 else 'have'} {rule}. Chance alone gives about "
+        f"{(1 - (1 - alpha) ** 2) * sample.total:,.0f}."
+    )
+    if len(rows) < sample.urgent:
+        text += f" The worst are listed, and {Option('out')} writes the p-values of every row."
+    return Section("Outliers", [text, Table(header, rows, sample.urgent - len(rows))], leads=True)
+
+
+def _pictures(
+    model: PrincipalComponents,
+    judge: PrincipalComponents,
+    kept: int,
+    scene: Scene,
+    values: Floats,
+    alpha: float,
+) -> Iterator[Picture]:
+    rows = scene.split(values)
+    yield scene.picture(
+        "scores", "The rows on the first components.", partial(scores, model, **rows)
+    )
+    caption = f"The variance in each component, with the {kept:,} kept in colour."
+    yield Picture(caption, partial(components.scree, model, kept=kept), "scree")
+    caption = "The columns that make up each component."
+    yield Picture(caption, partial(components.loadings, model), "loadings")
+    if len(model.variances) > 1 and model.moments.width <= components.MOST_BARS:
+        caption = "The rows, with the direction in which each of the main columns grows."
+        yield Picture(caption + scene.remark, partial(components.biplot, model, **rows), "biplot")
+    if judge.rank < np.count_nonzero(model.spectrum):
+        caption = "Rows beyond a limit are unusual: far along the components, or off them."
+        draw = partial(components.influence, judge, **rows, coverage=1 - alpha)
+        yield scene.picture("outliers", caption, draw)
+    yield from spectra_pictures(scene)

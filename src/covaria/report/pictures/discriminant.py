@@ -1,0 +1,72 @@
+"""The pictures of a discriminant analysis."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from covaria.core.types import Floats
+from covaria.models.classifier import Classifier
+from covaria.models.lda import LDAMethod, LinearModel
+from covaria.models.pipeline import Fitted
+from covaria.report.figures import Picture
+from covaria.report.pictures.measurements import gap_remark, pair_pictures, spectra_pictures
+from covaria.report.pictures.sample import sampled
+from covaria.report.pictures.scene import Gallery, Scene, table_scene
+from covaria.report.pictures.verdicts import class_reasons, codes_of, importance_of
+from covaria.report.plots.scores import (
+    features_of,
+    filled,
+    principal_against_discriminant,
+    scores,
+)
+from covaria.tables.batches import Batch
+
+
+def discriminant_gallery(
+    fitted: Fitted[LinearModel], batches: Iterable[Batch], seed: int
+) -> Gallery:
+    """`batches` are the rows to draw, as they were read."""
+    model, sample = replace(fitted.model, method=LDAMethod()), sampled(batches, seed)
+    values, codes = fitted.transformed(sample.measured), codes_of(model, sample.labels)
+    scene = table_scene(
+        sample,
+        features=features_of(model, values),
+        reasons=class_reasons(model, sample.labels, sample.measured, values, codes),
+        remark=sample.remark + gap_remark(values),
+    )
+    pictures = [
+        scores_picture(model, scene, values),
+        *_against_principal(model, scene, values),
+        *pair_pictures(scene),
+        *spectra_pictures(scene, importance_of(model)),
+    ]
+    return Gallery(pictures, scene)
+
+
+def scores_picture(model: LinearModel, scene: Scene, values: Floats) -> Picture:
+    caption = "The classes on the features that part them best."
+    if not model.is_textbook:
+        caption += " With rows so few beside the columns, new rows part less clearly than these."
+    draw = partial(scores, model, **scene.split(values), fits=scene.fits())
+    return scene.picture("scores", caption, draw)
+
+
+def _against_principal(model: LinearModel, scene: Scene, values: Floats) -> Iterator[Picture]:
+    rows = scene.split(filled(model, values), ~scene.is_new)
+    if model.moments.width > 1 and len(set(rows["y"])) > 1:
+        caption = (
+            "The direction of most variance beside that of most separation. If the classes part "
+            "only along the second, PCA is the wrong tool for them."
+        )
+        rows["X"] = with_names(model, rows["X"])
+        yield Picture(caption, partial(principal_against_discriminant, **rows), "PC1 LD1")
+
+
+def with_names(model: Classifier, values: Floats, columns: Any = slice(None)) -> Any:
+    """Two columns, as a frame that names them."""
+    names = np.array(model.moments.names)[columns].tolist()
+    return pl.DataFrame(values[:, columns], names, orient="row") if len(names) == 2 else values

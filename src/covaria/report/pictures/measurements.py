@@ -1,0 +1,123 @@
+"""Pictures of the values as they were measured: the columns that separate best, or spectra."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from covaria.core.types import Floats
+from covaria.core.wording import count_of
+from covaria.report.figures import Picture
+from covaria.report.pictures.scene import Scene, medians
+from covaria.report.plots.columns import spectra
+from covaria.report.plots.style import MOST_CLASSES
+
+MOST_CANDIDATES, LEAST_SPECTRUM, LEAST_CROWD = 40, 40, 100
+
+
+def gap_remark(values: Floats) -> str:
+    """For the caption of a picture of features."""
+    gaps = np.isnan(values)
+    count = int((gaps.any(axis=1) & ~gaps.all(axis=1)).sum())
+    return f" Gaps in {count_of(count, 'row')} are estimated for the axes." * (count > 0)
+
+
+def is_spectrum(columns: Sequence[str]) -> bool:
+    try:
+        return len(np.array(columns, float)) > LEAST_SPECTRUM
+    except ValueError:
+        return False
+
+
+def spectra_pictures(scene: Scene, importance: dict[str, float] | None = None) -> Iterator[Picture]:
+    """`importance` is by the name of a column."""
+    if not is_spectrum(scene.columns):
+        return
+    rows = scene.split(scene.measured)
+    caption = "The spectra as measured" + ", with each class's mean" * (rows["y"] is not None) + "."
+    weights = np.array([(importance or {}).get(name, 0.0) for name in scene.columns])
+    if weights.any():
+        caption += " The grey strip shows where along the axis the classes are told apart."
+    draw = partial(spectra, **rows, names=scene.columns, importance=weights)
+    yield Picture(caption + scene.remark, draw, "spectra")
+    if rows["y"] is not None and len(set(rows["y"])) > 1:
+        rows = scene.split(scene.measured - medians(rows["X"]))
+
+        def draw_differences(ax: Axes) -> None:
+            spectra(**rows, names=scene.columns, importance=weights, ax=ax)
+            ax.set_ylabel("Value less the median spectrum")
+
+        caption = (
+            "The same spectra less the references' median, which shows how the classes differ."
+        )
+        yield Picture(caption, draw_differences, "differences")
+
+
+def pair_pictures(scene: Scene) -> Iterator[Picture]:
+    """The two best pairs of columns. Spectra have a picture of their own."""
+    if len(scene.columns) < 2 or is_spectrum(scene.columns):
+        return
+    if not (pairs := best_pairs(scene)):
+        x, y = _most_blamed(scene)
+        yield scene.pair(x, y)
+    whys = (": the two columns that part the classes best", ": the best pair of the other columns")
+    for (x, y), why in zip(pairs, whys, strict=False):
+        yield scene.pair(x, y, why * (len(scene.columns) > 2))
+    for x, y in pairs[:1]:
+        yield from close_up(scene, x, y)
+
+
+def close_up(scene: Scene, x: str, y: str) -> Iterator[Picture]:
+    """Where several classes crowd into a speck, because others lie far away."""
+    points = np.column_stack([scene.axis(x), scene.axis(y)])
+    whole = np.isfinite(points).all(axis=1)
+    if whole.sum() < LEAST_CROWD or scene.is_logarithmic(x) or scene.is_logarithmic(y):
+        return
+    lowest, low, high, highest = np.quantile(points[whole], [0.02, 0.15, 0.85, 0.98], axis=0)
+    box = np.array([low, high]) + np.outer([-0.6, 0.6], high - low)
+    inside = ((points >= box[0]) & (points <= box[1])).all(axis=1)
+    is_speck = 0 < np.prod(box[1] - box[0]) < np.prod(highest - lowest) / 5
+    if is_speck and len({*scene.labels[inside]} - {None}) > 2:
+        why = f", close up: {int((whole & ~inside).sum()):,} rows lie outside this view"
+        yield scene.pair(x, y, why, box)
+
+
+def _most_blamed(scene: Scene) -> list[str]:
+    blamed: list[str] = []
+    if (reasons := scene.reasons) is not None and scene.misfit.any():
+        parts = reasons.parts[scene.misfit].clip(0)
+        shares = (parts / parts.sum(axis=1, keepdims=True).clip(1e-300)).sum(axis=0)
+        blamed = [reasons.columns[at] for at in np.argsort(-shares, kind="stable")]
+    return [*dict.fromkeys(name for name in [*blamed, *scene.columns] if name in scene.columns)][:2]
+
+
+def best_pairs(scene: Scene) -> list[tuple[str, str]]:
+    """The pair of columns in which the classes overlap least, and the best without those two.
+
+    Two classes at the pooled Mahalanobis distance d overlap by exp(-d^2 / 8), as Gaussians do.
+    """
+    rows = scene.split(scene.measured)
+    if rows["y"] is None or len(classes := np.unique(rows["y"])) < 2:
+        return []
+    values, codes = np.ma.masked_invalid(rows["X"]), classes.searchsorted(rows["y"])
+    largest = np.argsort(-np.bincount(codes), kind="stable")[:MOST_CLASSES]
+    values, codes = values[np.isin(codes, largest)], codes[np.isin(codes, largest)]
+    codes = np.unique(codes, return_inverse=True)[1]
+    for at in np.flatnonzero([*map(scene.is_logarithmic, scene.columns)]):
+        values[:, at] = np.ma.log(values[:, at])
+    means = np.ma.stack([values[codes == code].mean(axis=0) for code in range(len(largest))])
+    within = (values - means[codes]).filled(0)
+    spreads = np.maximum(within.std(axis=0), 1e-3 * values.std(axis=0).filled(0))
+    spreads[spreads == 0] = np.inf
+    first, second = np.triu_indices(len(largest), 1)
+    gaps = (means[first] - means[second]).filled(0) / spreads
+    kept = np.argsort(np.exp(-(gaps**2) / 8).sum(axis=0), kind="stable")[:MOST_CANDIDATES]
+    kept, within = np.sort(kept), (within / spreads)[:, np.sort(kept)]
+    x, y = np.triu_indices(len(kept), 1)
+    r = (within.T @ within / len(within))[x, y].clip(-0.99, 0.99)
+    a, b = gaps[:, kept[x]], gaps[:, kept[y]]
+    overlaps = np.logaddexp.reduce(-(a * a + b * b - 2 * r * a * b) / (1 - r * r) / 8, axis=0)
+    ranked = [(kept[x[at]], kept[y[at]]) for at in np.argsort(overlaps, kind="stable")]
+    others = (each for each in ranked if not {*each} & {*ranked[0]})
+    return [(scene.columns[x], scene.columns[y]) for x, y in [ranked[0], *others][:2]]

@@ -1,0 +1,99 @@
+"""The rows of a table that a report draws: all of a small table, and of a large one a sample."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from covaria.core.arrays.rows import Rows
+from covaria.core.arrays.sampling import lowest, scrambled
+from covaria.core.types import Floats, Integers, Labels
+from covaria.report.document import RowId
+from covaria.tables.batches import Batch
+
+MOST_ROWS, MOST_VALUES = 5000, 2**22
+# More would swell the sample's tails, and its ellipses with them.
+MOST_URGENT = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    names: Labels
+    positions: Integers
+    labels: Labels  # None where a row has none
+    measured: Floats
+    urgency: Floats  # finite for a row that must be seen, and least for the most urgent
+    columns: tuple[str, ...]
+    total: int  # of the rows that it was drawn from
+    urgent: int  # likewise
+
+    @property
+    def ids(self) -> list[RowId]:
+        return [*map(RowId, map(str, self.names), self.positions.tolist())]
+
+    @property
+    def remark(self) -> str:
+        """For a caption."""
+        drawn = f" Drawn from a sample of {len(self.names):,} of the {self.total:,} rows."
+        return drawn * (len(self.names) < self.total)
+
+    def joined(self, other: Self, seed: int) -> "Sample":
+        return Sample(
+            np.concatenate([self.names, other.names]),
+            np.concatenate([self.positions, other.positions]),
+            np.concatenate([self.labels, other.labels]),
+            np.concatenate([self.measured, other.measured]),
+            np.concatenate([self.urgency, other.urgency]),
+            self.columns,
+            self.total + other.total,
+            self.urgent + other.urgent,
+        ).reduced(seed)
+
+    def reduced(self, seed: int) -> "Sample":
+        kept = _kept(pl.Series(self.labels.tolist(), dtype=pl.String), self, seed)
+        return Sample(
+            self.names[kept],
+            self.positions[kept],
+            self.labels[kept],
+            self.measured[kept],
+            self.urgency[kept],
+            self.columns,
+            self.total,
+            self.urgent,
+        )
+
+
+def _kept(labels: pl.Series, rows: Sample, seed: int) -> Integers:
+    size = min(MOST_ROWS, max(300, MOST_VALUES // len(rows.columns)))
+    keys = scrambled(rows.positions, seed)
+    by_class = Rows.of(rows.measured[:, :1], labels.fill_null("").hash().to_numpy())
+    chosen = lowest(by_class, keys, size)
+    if len(chosen) > 1.25 * size:  # thousands of classes
+        chosen = np.argsort(keys)[:size]
+    urgent = np.argsort(rows.urgency, kind="stable")[:MOST_URGENT]
+    return np.union1d(chosen, urgent[np.isfinite(rows.urgency[urgent])])
+
+
+def sampled(
+    batches: Iterable[Batch], seed: int, urgency: Callable[[Batch], Floats] | None = None
+) -> Sample:
+    """Every class is in it, and so are the most urgent rows. There must be at least one batch."""
+    total: Sample | None = None
+    for batch in batches:
+        count = len(batch)
+        urgencies = np.full(count, np.inf) if urgency is None else urgency(batch)
+        part = Sample(
+            batch.ids.to_numpy().astype(object),
+            batch.position,
+            np.full(count, None) if batch.labels is None else batch.labels.to_numpy(),
+            batch.values,
+            urgencies,
+            batch.features,
+            count,
+            int(np.isfinite(urgencies).sum()),
+        )
+        total = part.reduced(seed) if total is None else total.joined(part, seed)
+    assert total is not None
+    return total

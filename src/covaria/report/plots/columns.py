@@ -1,0 +1,146 @@
+"""Plots of the measurements themselves: two columns against each other, and spectra."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from covaria.core.arrays.inputs import as_matrix
+from covaria.core.arrays.rows import Rows
+from covaria.core.errors import InputError, listing
+from covaria.core.types import Floats
+from covaria.core.wording import natural_order
+from covaria.report.plots.clouds import picked, rows_and_unknowns, use_logarithms
+from covaria.report.plots.style import (
+    FAINT,
+    INK,
+    MOST_CLASSES,
+    Key,
+    axes_for,
+    curve_places,
+    host_floats,
+    line_style_of,
+    plain,
+)
+
+MOST_CURVES, MOST_UNKNOWN_CURVES = 150, 30
+
+
+def _named(X: Any, names: Sequence[str] | None = None) -> tuple[Floats, list[str]]:
+    values, own = as_matrix(X) if len(X) else (np.asarray(X), getattr(X, "columns", None))
+    own = None if own is None else [*map(str, own)]
+    return host_floats(values), [*(names or own or map(str, range(values.shape[1])))]
+
+
+def _columns(X: Any, wanted: Sequence[str | int]) -> tuple[Floats, list[str]]:
+    values, names = _named(X)
+    places = [names.index(each) if each in names else each for each in wanted]
+    if not all(isinstance(at, int) and 0 <= at < len(names) for at in places):
+        raise InputError(f"Choose two of the columns {listing(names)}, by name or by number.")
+    return values[:, np.array(places)], [names[int(at)] for at in places]
+
+
+def pair(
+    X: Any,
+    y: Any,
+    first: str | int,
+    second: str | int,
+    *,
+    unknown: Any = None,
+    fits: Any = None,
+    ids: Any = None,
+    unknown_ids: Any = None,
+    log: bool | tuple[bool, bool] = False,
+    coverage: float | None = 0.95,
+    ax: Axes | None = None,
+) -> Axes:
+    """Two columns against each other, with class ellipses and the unknowns.
+
+    `fits` marks the misfits. `log` makes both axes logarithmic, or each of them.
+    """
+    key, (points, names) = Key(axes_for(ax)), _columns(X, (first, second))
+    others = None
+    if unknown is not None:
+        has_names = as_matrix(unknown)[1] is not None
+        places = [_named(X)[1].index(name) for name in names]
+        others = _columns(unknown, names if has_names else places)[0]
+    logged = np.broadcast_to(log, 2)
+    if any((each[:, logged] <= 0).any() for each in (points, others) if each is not None):
+        raise InputError("A logarithmic axis needs values above 0.")
+    use_logarithms(key.ax, logged)
+    rows_and_unknowns(
+        key, points, y, others, ids=ids, unknown_ids=unknown_ids, fits=fits, coverage=coverage
+    )
+    key.ax.set(xlabel=plain(names[0]), ylabel=plain(names[1], 45))
+    return key.draw()
+
+
+def spectra(
+    X: Any,
+    y: Any = None,
+    *,
+    names: Sequence[str] | None = None,
+    importance: Any = None,
+    unknown: Any = None,
+    ids: Any = None,
+    unknown_ids: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Each class's mean spectrum over some of its rows, with each column's `importance` below."""
+    key, (values, names) = Key(axes_for(ax)), _named(X, names)
+    places = curve_places(key.ax, names)
+    others = np.empty((0, len(names))) if unknown is None else _named(unknown)[0]
+    if len(values):
+        _class_curves(key, places, Rows.of(values, y))
+    if len(others):
+        shown = others[:MOST_UNKNOWN_CURVES]
+        _faint_curves(key.ax, places, shown, INK, 0.5)
+        some = f" ({len(shown)} of {len(others):,})" * (len(shown) < len(others))
+        key.add(f"unknown{some}", color=INK, linestyle="-", linewidth=0.5)
+    known = [
+        (names, rows) for names, rows in ((ids, values), (unknown_ids, others)) if names is not None
+    ]
+    if known:
+        every = [
+            name for names, rows in known for name in picked(names, np.arange(len(rows))) or ()
+        ]
+        key.record.curves = every, places, np.concatenate([rows for _, rows in known])
+    key.ax.autoscale_view()
+    if importance is not None and (weights := host_floats(importance)).max() > 0:
+        low, high = key.ax.get_ylim()
+        key.ax.set_ylim(low - (high - low) / 4, high)
+        key.ax.set_yticks([tick for tick in key.ax.get_yticks() if low <= tick <= high])
+        foot = key.ax.get_xaxis_transform()
+        heights = 0.18 * weights / weights.max()
+        key.ax.fill_between(places, heights, color="#888888", linewidth=0, transform=foot)
+        key.add("importance", color="#888888", marker="s")
+        key.note("importance", names, weights)
+    key.ax.set(xlabel="Position in the spectrum", ylabel="Value")
+    return key.draw()
+
+
+def _class_curves(key: Key, places: Floats, rows: Rows) -> None:
+    drawn = rows.sample_index(MOST_CURVES)
+    if rows.classes is None or rows.class_count > MOST_CLASSES:
+        rows = Rows.of(rows.values)
+    labels = ["mean"] if rows.classes is None else rows.classes.tolist()
+    for rank, code in enumerate(natural_order(labels)):
+        style, members = line_style_of(rank), rows.values[rows.codes == code]
+        own = drawn[rows.codes[drawn] == code]
+        _faint_curves(key.ax, places, rows.values[own], style["color"], 0.18)
+        measured = np.isfinite(members).sum(axis=0)
+        mean = np.nansum(members, axis=0) / np.where(measured, measured, np.nan)
+        key.ax.plot(places, mean, linewidth=1.2, zorder=3, **style)
+        key.add(labels[code], **style)
+        key.note(labels[code], places, mean)
+    some = f" ({len(drawn)} of {len(rows):,})" * (len(drawn) < len(rows))
+    key.add(f"single rows{some}", color=FAINT, linestyle="-", linewidth=0.5)
+
+
+def _faint_curves(ax: Axes, places: Floats, rows: Floats, colour: str, opacity: float) -> None:
+    curves = np.stack(np.broadcast_arrays(places, rows), axis=-1)
+    ax.add_collection(
+        LineCollection([*curves], colors=colour, alpha=opacity, linewidths=0.4, rasterized=True)
+    )

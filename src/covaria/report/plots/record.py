@@ -1,0 +1,65 @@
+"""What each plot drew, kept beside its axes: for tips, for choosing rows, and for its numbers."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from covaria.core.types import Floats
+
+MARK = "#E6007E"
+
+
+class Series(NamedTuple):
+    """Numbers of a plot. A curve of one row has its id for each of its points."""
+
+    name: str
+    x: Any
+    y: Any
+    ids: Any = None
+
+
+@dataclass
+class Record:
+    series: list[Series] = field(default_factory=list)
+    ids: list[Any] = field(default_factory=list)  # of the rows that are drawn as points
+    places: list[Floats] = field(default_factory=list)
+    are_pointable: bool = True  # False where many rows share a place, as in a table's cell
+    curves: tuple[list[Any], Floats, Floats] | None = None  # ids, x, and each row's y
+    table: dict[str, Any] | None = None  # stands in for the series, if x and y do not suit
+    bounds: Floats | None = None  # the corners beyond which a point is drawn at the edge
+    is_close_up: bool = False  # if so, such a point is left out
+    label_boxes: list[Floats] = field(default_factory=list)
+    extra_height: float = 0.0  # inches that long names need
+
+    def add_rows(self, ids: Iterable[Any], places: Floats) -> None:
+        self.ids += ids
+        self.places.append(places)
+
+
+_RECORDS: WeakKeyDictionary[Axes, Record] = WeakKeyDictionary()
+
+
+def record_of(ax: Axes) -> Record:
+    return _RECORDS.setdefault(ax, Record())
+
+
+def points_of(ax: Axes) -> tuple[list[Any], Floats]:
+    """The ids that the plot was given, and where each is drawn, in the axes' data coordinates."""
+    record = record_of(ax)
+    return record.ids, np.concatenate([np.empty((0, 2)), *record.places])
+
+
+def mark_rows(ax: Axes, ids: Iterable[Any]) -> None:
+    """Ring these rows' points, or trace their curves."""
+    chosen, (drawn, places) = set(ids), points_of(ax)
+    rings = places[np.array([name in chosen for name in drawn], bool)]
+    style: dict[str, Any] = {"color": MARK, "zorder": 6, "scalex": False, "scaley": False}
+    ax.plot(*rings.T, "o", markersize=11, fillstyle="none", markeredgewidth=1.8, **style)
+    if curves := record_of(ax).curves:
+        for name, curve in zip(curves[0], curves[2], strict=True):
+            if name in chosen:
+                ax.plot(curves[1], curve, linewidth=1.3, **style)
