@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, field, replace
-from functools import partial, wraps
+from functools import lru_cache, partial, wraps
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
@@ -15,7 +15,7 @@ from sklearn.utils.validation import validate_data
 
 from covaria.core.arrays.blocks import on_device_of, on_host
 from covaria.core.arrays.chunked import is_chunked, map_chunks
-from covaria.core.arrays.inputs import Names, as_matrix, column_names
+from covaria.core.arrays.inputs import Names, accept_sparse, as_matrix, column_names
 from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError, listing
 from covaria.core.linalg.eigen import EPSILON
@@ -79,17 +79,37 @@ class MomentsEstimator(BaseEstimator):
 
     _method_type: ClassVar[Any]
     _routes: ClassVar[dict[str, Route]] = {}
+    _takes_sparse: ClassVar[bool] = False
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         if "_method_type" in vars(cls):
             ESTIMATORS.setdefault(cls._method_type, cls)
 
-    def _pipeline(self) -> Pipeline[Any]:
-        given, names = vars(self), self._method_type.__dataclass_fields__
-        check_routes(self._routes, given)
-        method = self._method_type(**{name: given[name] for name in names if name in given})
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self._takes_sparse and not self.preprocess
+        return tags
+
+    def _accepted(self, X: Any) -> Any:
+        """A sparse matrix is let through, unless a transform would make it dense."""
+        is_welcome = self._takes_sparse and type(X) is not np.ndarray and not self.preprocess
+        return accept_sparse(X) if is_welcome else X
+
+    @classmethod
+    def _pipeline_of(cls, given: dict[str, Any]) -> Pipeline[Any]:
+        check_routes(cls._routes, given)
+        names = cls._method_type.__dataclass_fields__
+        method = cls._method_type(**{name: given[name] for name in names if name in given})
         return Pipeline(method, steps_of(given["preprocess"]))
+
+    def _pipeline(self) -> Pipeline[Any]:
+        given = vars(self).copy()
+        given.pop("_state", None)
+        try:
+            return _known_pipeline(cast(Any, type(self)), tuple(given), *given.values())
+        except TypeError:  # A list or a dict among the parameters cannot be a key.
+            return self._pipeline_of(given)
 
     def __getstate__(self) -> dict[str, Any]:
         parts = dict(super().__getstate__())
@@ -241,7 +261,8 @@ class MomentsEstimator(BaseEstimator):
 
     def _batch(self, X: Any) -> Any:
         """Rows for `partial_fit`, checked against any that came before."""
-        return self._checked(X) if self.__sklearn_is_fitted__() and not is_chunked(X) else X
+        is_later = self.__sklearn_is_fitted__() and not is_chunked(X)
+        return self._checked(X) if is_later else self._accepted(X)
 
     def _check_names(self, X: Any) -> None:
         given, known = column_names(X), self._fitted.features
@@ -269,6 +290,7 @@ class MomentsEstimator(BaseEstimator):
         state, X = self._fitted, self._picked(X)
         if type(X) is not np.ndarray:
             self._check_names(X)
+            X = self._accepted(X)
         values = as_matrix(X)[0]
         if values.shape[1] != state.width:
             raise InputError(
@@ -276,6 +298,12 @@ class MomentsEstimator(BaseEstimator):
                 f"{state.width} features as input. Give the columns that it was fitted on."
             )
         return values
+
+
+@lru_cache(maxsize=64, typed=True)
+def _known_pipeline(kind: Any, names: tuple[str, ...], *values: Any) -> Pipeline[Any]:
+    """Checking the parameters takes a tenth of a small fit, and searches repeat them."""
+    return cast(Pipeline[Any], kind._pipeline_of(dict(zip(names, values, strict=True))))
 
 
 def came_single(moments: Moments) -> bool:

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import DataConversionWarning
 
-from covaria.core.arrays.blocks import namespace, on_device_of, on_host, to_host
+from covaria.core.arrays.blocks import on_device_of, on_host, to_host
 from covaria.core.arrays.inputs import check_some_weight
-from covaria.core.arrays.labels import encode
+from covaria.core.arrays.labels import encode, labels_at
 from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError, listing
 from covaria.core.moments.moments import Moments, classes_of
-from covaria.core.types import Array, Floats, Labels
+from covaria.core.types import Floats, Labels
 from covaria.estimators.base import MomentsEstimator, by_rows, read_only
 from covaria.fitting.assignment import Assignment, assign
 from covaria.fitting.sources import Source, source_of
@@ -48,7 +48,7 @@ def labelled_source(X: Any, y: Any, sample_weight: Any = None, replicates: Any =
 
 class BaseClassifier(ClassifierMixin, MomentsEstimator):
     def _fit(self, X: Any, y: Any, sample_weight: Any = None, replicates: Any = None) -> Self:
-        return self._fit_source(labelled_source(X, y, sample_weight, replicates))
+        return self._fit_source(labelled_source(self._accepted(X), y, sample_weight, replicates))
 
     def _partial_fit(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> Self:
         pipeline = self._pipeline()
@@ -102,7 +102,14 @@ class BaseClassifier(ClassifierMixin, MomentsEstimator):
     @by_rows
     def predict(self, X: Any) -> Labels:
         """The nearest class. For rows on a device, labels that are not numbers come on the host."""
-        return cast(Labels, _labels(self._model, X))
+        model = self._model
+        classes = model.classes
+        labels: Labels = (
+            model.scores(X, lambda scores: classes.take(first_largest(scores)))
+            if on_host(X)
+            else labels_at(classes, model.nearest(X))
+        )
+        return labels
 
     @by_rows
     def decision_function(self, X: Any) -> Floats:
@@ -136,15 +143,6 @@ class BaseClassifier(ClassifierMixin, MomentsEstimator):
         A row fits where its typicality is at least `alpha`. NaN cells count as not measured.
         """
         return assign(self._model, to_host(self._values(X)).astype(np.float64), alpha)
-
-
-def _labels(model: Any, values: Array) -> Array:
-    classes = model.classes
-    if on_host(values):
-        return model.scores(values, lambda scores: classes.take(first_largest(scores)))
-    if classes.dtype.kind not in "fiub":
-        return classes[to_host(model.nearest(values))]
-    return namespace(values).take(on_device_of(classes, values), model.nearest(values), axis=0)
 
 
 def _hits(classifier: BaseClassifier, rows: Rows) -> Floats:

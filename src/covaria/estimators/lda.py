@@ -24,6 +24,8 @@ from covaria.steps.registry import Steps
 class LinearDiscriminantAnalysis(FeaturesMixin, GaussianMixin):
     """One covariance for all classes, and the few features that separate their means.
 
+    Rows may come as an array, a frame, a sparse matrix, a Dask collection or an array on a device.
+
     Parameters
     ----------
     n_components : int, float or None, default=None
@@ -76,6 +78,7 @@ class LinearDiscriminantAnalysis(FeaturesMixin, GaussianMixin):
     """
 
     _method_type = LDAMethod
+    _takes_sparse = True
     _routes: ClassVar = {
         "solver": routes.one_of("svd", "lsqr", "eigen"),
         "store_covariance": routes.flag(False),

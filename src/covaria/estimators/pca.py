@@ -78,6 +78,7 @@ class PCA(FeaturesMixin, ComponentsMixin):
     """
 
     _method_type: ClassVar[Any] = PCAMethod
+    _takes_sparse = True
     _routes: ClassVar = {
         "copy": routes.flag(True),
         "whiten": routes.flag(False),
@@ -119,27 +120,22 @@ class PCA(FeaturesMixin, ComponentsMixin):
         self.power_iteration_normalizer = power_iteration_normalizer
         self.random_state = random_state
 
-    def _pipeline(self) -> Pipeline[Any]:
-        pipeline = super()._pipeline()
+    @classmethod
+    def _pipeline_of(cls, given: dict[str, Any]) -> Pipeline[Any]:
+        pipeline = super()._pipeline_of(given)
+        wanted, solver = given["n_components"], given.get("svd_solver")
         # These solvers find only leading components, so scikit-learn refuses the same pairs.
-        if (
-            self.n_components in (0, "mle")
-            and (solver := vars(self).get("svd_solver")) in TRUNCATED
-        ):
-            fault = (
-                "cannot be a string"
-                if self.n_components
-                else "must be between 1 and min(n_samples, n_features)"
-            )
+        if solver in TRUNCATED and wanted in (0, "mle"):
+            bounds = "must be between 1 and min(n_samples, n_features)"
             raise InputError(
-                f"n_components={self.n_components!r} {fault} with svd_solver={solver!r}. "
-                "Leave svd_solver out."
+                f"n_components={wanted!r} {'cannot be a string' if wanted else bounds} with "
+                f"svd_solver={solver!r}. Leave svd_solver out."
             )
         return pipeline
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the components of the rows of `X`. A weight counts as so many copies of its row."""
-        return self._fit_source(source_of(X, None, sample_weight))
+        return self._fit_source(source_of(self._accepted(X), None, sample_weight))
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add a batch of any size. The result is that of one fit on all the rows so far."""
