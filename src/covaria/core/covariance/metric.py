@@ -10,10 +10,16 @@ from covaria.core.covariance.standardiser import Standardiser
 from covaria.core.errors import InputError
 from covaria.core.lazy import cached_property
 from covaria.core.limits import check_matrices
-from covaria.core.linalg.whitening import AMPLE_FREEDOM, estimate_shrinkage, shrink, whiten
+from covaria.core.linalg.whitening import (
+    ample_freedom,
+    estimate_shrinkage,
+    need_of_shrinkage,
+    shrink,
+    whiten,
+)
 from covaria.core.records import record
 from covaria.core.scoring.quadratic import Quadratic
-from covaria.core.types import Flags, Floats, Integers, Labels
+from covaria.core.types import Floats, Integers, Labels
 
 
 @record("metric", "standardiser dimension means groups maps shrinkage floors pooling ddof")
@@ -167,25 +173,30 @@ def fit_metric(
     ddof: int = 1,
     pooling: float = 0.0,
     alike: bool = False,
+    floor: float | None = None,
 ) -> Metric:
-    """`alike` shrinks every group by the same amount as soon as one needs it."""
+    """`alike` shrinks every group by the same amount as soon as one needs it.
+
+    `floor` is added to every group's variances, in place of a share of their mean.
+    """
     freedom, divisors = freedom_and_divisors(space.sizes, groups, ddof)
     floors: Floats = np.zeros(len(freedom))
     amounts, maps = np.zeros(len(freedom)), None
     if shrinkage in ("as-needed", 0) and not pooling:
-        least = space.dimension * (AMPLE_FREEDOM if shrinkage else 1)
+        least = ample_freedom(space.dimension) if shrinkage else space.dimension
         maps = _textbook_maps(space, groups, freedom, divisors, least)
     if maps is None:
         covariances = covariances_of(space, groups, pooling, ddof)
-        needy = _needy(space, covariances, shrinkage, pooling)
+        needs = _needs(space, covariances, shrinkage, pooling)
+        needy = needs > 0
         if not shrinkage and needy.any():
             raise _singular(space, classes, groups, int(needy.argmax()))
         if not isinstance(shrinkage, str):
             amounts += shrinkage
         elif needy.any():
-            estimates = estimate_shrinkage(*covariances[:2], space.dimension)
-            amounts += estimates[needy].mean() if alike else estimates * needy
-        shrunk, floors = shrink(covariances.matrices, amounts, space.dimension)
+            estimates = estimate_shrinkage(*covariances[:2], space.dimension) * needs
+            amounts += estimates[needy].mean() if alike else estimates
+        shrunk, floors = shrink(covariances.matrices, amounts, space.dimension, floor)
         maps = whiten(shrunk).maps
         if not np.isfinite(maps.diagonal(0, 1, 2)).all():
             raise InputError(
@@ -197,7 +208,7 @@ def fit_metric(
 
 
 def _textbook_maps(
-    space: Space, groups: Integers, freedom: Floats, divisors: Floats, least: int
+    space: Space, groups: Integers, freedom: Floats, divisors: Floats, least: float
 ) -> Floats | None:
     """The usual case, from factors at hand: LDA or QDA with rows enough and full rank."""
     if min(freedom.tolist()) < least - 1e-9 or space.means.shape[1] < space.dimension:
@@ -211,16 +222,21 @@ def _textbook_maps(
     return maps * np.sqrt(divisors)[:, None, None] if all(full_rank) else None
 
 
-def _needy(space: Space, covariances: Covariances, shrinkage: str | float, pooling: float) -> Flags:
-    """Which groups cannot do without shrinkage; all of them, if it is asked for."""
+def _needs(
+    space: Space, covariances: Covariances, shrinkage: str | float, pooling: float
+) -> Floats:
+    """How far each group needs shrinkage, from 0 to 1; all do fully, if it is asked for."""
     matrices, freedom, _, pooled_weights = covariances
     if shrinkage not in ("as-needed", 0) or matrices.shape[1] < space.dimension:
-        return np.ones(len(freedom), bool)
-    least = AMPLE_FREEDOM * space.dimension if shrinkage else space.dimension * (not pooling)
-    needy = freedom < least - 1e-9
+        return np.ones(len(freedom))
+    needs = need_of_shrinkage(freedom, space.dimension)
+    if not shrinkage:
+        needs = (freedom < space.dimension * (not pooling) - 1e-9).astype(np.float64)
     if not shrinkage and len(freedom) > 1 and not pooling:
-        needy |= pooled_weights > 0  # A class with no spread has no covariance of its own.
-    return needy if needy.all() else needy | ~whiten(matrices, space.noise).full_rank
+        needs[pooled_weights > 0] = 1  # A class with no spread has no covariance of its own.
+    return (
+        needs if needs.min() == 1 else np.where(whiten(matrices, space.noise).full_rank, needs, 1)
+    )
 
 
 def _singular(space: Space, classes: Labels, groups: Integers, group: int) -> InputError:

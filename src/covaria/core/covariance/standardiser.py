@@ -9,9 +9,12 @@ from covaria.core.errors import InputError
 from covaria.core.lazy import cached_property
 from covaria.core.linalg.eigen import EPSILON
 from covaria.core.moments.moments import Moments
+from covaria.core.moments.scatter import is_wide
 from covaria.core.moments.span import RowSpan
 from covaria.core.records import record
 from covaria.core.types import Floats, Integers
+
+SPARSENESS_POWER = 3
 
 
 @record("standardiser", "centre inverse_scales axes span")
@@ -83,4 +86,18 @@ def standardiser_of(
         variances = np.where(flat, np.where(between > jitter, between, np.inf), variances)
         if np.isinf(variances).all():
             raise InputError("Every column is constant, so nothing tells the classes apart.")
+    if is_wide(moments.row_count, moments.width) and not moments.is_pooled:
+        variances = variances * np.where(flat, 1, _sparseness(moments))
     return Standardiser(moments.mean, variances**-0.5), moments.rounding_noise(variances)
+
+
+def _sparseness(moments: Moments) -> Floats:
+    """A factor on each column's variance: 1, unless some classes have no spread in it.
+
+    Such a column is nearly always the same, so its deviation rests on a few cells, and every new
+    value in it would look extreme. The factor fades as the rows catch up with the columns.
+    """
+    squares = moments.squares[moments.squares.any(axis=1)]
+    spread = np.count_nonzero(squares > 1e-20 * squares.sum(axis=0), axis=0)
+    power = SPARSENESS_POWER * (1 - moments.row_count / moments.width)
+    return np.asarray((max(len(squares), 1) / spread.clip(1)) ** power)

@@ -13,6 +13,20 @@ from covaria.core.types import Flags, Floats
 Shrinkage: TypeAlias = str | float | None
 # A covariance is trusted as it is with this many degrees of freedom for each dimension.
 AMPLE_FREEDOM = 2
+# With more dimensions than this it needs more for each, in proportion, and up to the most.
+NARROW, MOST_AMPLE = 20, 8
+
+
+def ample_freedom(dimension: int) -> float:
+    """The degrees of freedom from which "as-needed" leaves a covariance as it is."""
+    return dimension * min(AMPLE_FREEDOM * max(dimension / NARROW, 1), MOST_AMPLE)
+
+
+def need_of_shrinkage(freedom: Floats, dimension: int) -> Floats:
+    """From 1 down to 0. Were it switched off at once, more rows would give a worse model."""
+    ample = ample_freedom(dimension)
+    fading = max(ample - AMPLE_FREEDOM * dimension, 1e-9)
+    return np.clip((ample - 1e-9 - freedom) / fading, 0, 1)
 
 
 def check_shrinkage(shrinkage: Shrinkage) -> str | float:
@@ -93,9 +107,13 @@ def mean_variances(matrices: Floats, dimension: int) -> Floats:
     return np.where(variances > 1e-20, variances, 1.0)
 
 
-def shrink(matrices: Floats, amounts: Floats, dimension: int) -> tuple[Floats, Floats]:
+def shrink(
+    matrices: Floats, amounts: Floats, dimension: int, floor: float | None = None
+) -> tuple[Floats, Floats]:
     """`(1 - amount) * matrix + floor * I` for each matrix, and the floors."""
-    floors = amounts * mean_variances(matrices, dimension)
+    floors = (
+        np.full(len(matrices), floor) if floor else amounts * mean_variances(matrices, dimension)
+    )
     shrunk = matrices * (1 - amounts)[:, None, None]
     np.einsum("gii->gi", shrunk)[...] += floors[:, None]
     return shrunk, floors
