@@ -13,17 +13,16 @@ Steps: TypeAlias = str | Sequence[str | Step | Projection] | None
 
 def steps_of(given: Steps) -> tuple[Step | Projection, ...]:
     items = given.split(",") if isinstance(given, str) else given or ()
-    return tuple(
-        item if isinstance(item, Step | Projection) else _named(str(item).strip())
-        for item in items
-        if item != "none"
-    )
+    named = (i if isinstance(i, Step | Projection) else str(i).strip().lower() for i in items)
+    return tuple(_named(i) if isinstance(i, str) else i for i in named if i != "none")
 
 
 def _named(name: str) -> Step:
     import_records("covaria.steps")
     kinds = (schema.kind for schema in SCHEMAS.values())
     named = {kind.name: kind for kind in kinds if issubclass(kind, Step) and kind.name}
+    named["auto"] = named["scale"]
     if name not in named:
-        raise InputError(f"There is no transform {name!r}. There are {listing(named, 20)}.")
+        known = listing(["none", *sorted(named)], 20)
+        raise InputError(f"There is no transform {name!r}. There are {known}.")
     return named[name]()

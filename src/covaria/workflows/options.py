@@ -1,14 +1,19 @@
 """The keywords that several workflows share. Each takes a value, or text as it would be typed."""
 
 import csv
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from covaria.core.errors import InputError
 from covaria.core.linalg.counts import Wanted
 from covaria.core.wording import Option
+from covaria.steps.ratios import Ratio
 from covaria.steps.registry import Steps, steps_of
+from covaria.steps.spectrum import Range
 from covaria.steps.step import Projection, Step
 from covaria.tables.options import ReadKeywords, ReadOptions
 from covaria.tables.output import PathLike
@@ -37,6 +42,8 @@ class ColumnOptions(Options, total=False):
 class FitOptions(ColumnOptions, total=False):
     log: bool
     transform: Steps
+    ratio: Names
+    range: str | Sequence[float] | None
     scheduler: str | None
     save: PathLike | None
 
@@ -49,7 +56,35 @@ def read_options(options: Mapping[str, Any]) -> ReadOptions:
 
 def transforms_in(options: FitOptions) -> tuple[Step | Projection, ...]:
     steps, log = steps_of(options.get("transform")), steps_of("log" if options.get("log") else None)
-    return (*(step for step in log if step not in steps), *steps)
+    cut, ratios = options.get("range"), names_in(options.get("ratio"))
+    return (
+        *([Range(_ends(cut))] if cut is not None else []),
+        *([Ratio(ratios)] if ratios else []),
+        *(step for step in log if step not in steps),
+        *steps,
+    )
+
+
+def chooses_transform(options: FitOptions) -> bool:
+    """Whether the scale of the values is left to the method."""
+    given = options.get("transform")
+    return not options.get("log") and (given is None or str(given).strip().lower() == "auto")
+
+
+def _ends(given: str | Sequence[float]) -> tuple[float, ...]:
+    try:
+        pairs: Any = given
+        if isinstance(given, str):
+            pairs = [re.split(r"(?<=[\d.])\s*[-:\u2013]", part) for part in given.split(",")]
+        ends = np.array(pairs, float, ndmin=2)
+    except (TypeError, ValueError):
+        ends = np.empty((0, 0))
+    if ends.shape[1:] != (2,):
+        raise InputError(
+            f"{Option('range')} is an interval such as 900-1800, or several between commas, not "
+            f"{given!r}."
+        )
+    return tuple(np.sort(ends).ravel().tolist())
 
 
 def names_in(given: Names) -> tuple[str, ...]:

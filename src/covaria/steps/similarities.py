@@ -1,0 +1,80 @@
+"""Each row's similarities to prototypes. A straight boundary in these is curved in the columns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from covaria.core.arrays.inputs import Names
+from covaria.core.records import record
+from covaria.core.types import Floats
+from covaria.core.wording import count_of
+from covaria.steps.step import Transform
+
+# A prototype is the mean of so many neighbouring rows, so that a model holds none of them.
+NEIGHBOURS = 3
+
+
+@record("similarities", "centre sphering prototypes is_smooth")
+@dataclass(frozen=True, eq=False)
+class Similarities(Transform):
+    """Matérn's kernel of the distance r: (1 + r) exp(-r) if smooth, and otherwise exp(-r)."""
+
+    centre: Floats
+    sphering: Floats  # a factor for each centred column, or a matrix that multiplies them
+    prototypes: Floats  # in the space that `sphering` gives
+    is_smooth: bool
+
+    def apply(self, values: Floats) -> Floats:
+        return self.of_points(_sphered(values - self.centre, self.sphering))
+
+    def of_points(self, points: Floats) -> Floats:
+        distances = _squared_distances(points, self.prototypes)
+        # The floor keeps rounding out of the root, where a point is a prototype.
+        np.sqrt(np.maximum(distances, 1e-12, out=distances), out=distances)
+        similarities = np.negative(distances)
+        np.exp(similarities, out=similarities)
+        if self.is_smooth:
+            distances += 1
+            similarities *= distances
+        return similarities
+
+    def names(self, names: Names) -> Names:
+        return None
+
+    def describe(self) -> str:
+        prototypes = count_of(len(self.prototypes), "prototype")
+        return f"Each row was replaced by its similarities to {prototypes}."
+
+
+def place_prototypes(
+    values: Floats, centre: Floats, sphering: Floats, most: int, is_smooth: bool
+) -> Similarities:
+    """Around rows at even steps through `values`; the median distance becomes about 1.
+
+    Classes play no part. If they did, a row that is held out would find its own class's prototype
+    beside it, and every boundary would look perfect.
+    """
+    points = _sphered(values - centre, sphering)
+    seeds = np.linspace(0, len(points) - 1, min(most, len(points))).round().astype(np.intp)
+    squares, each = _squared_distances(points[seeds], points), np.arange(len(seeds))
+    some = squares[:: 1 + len(seeds) // 50]
+    unit = np.sqrt(np.median(some[some > 1e-12 * some.max()]))
+    # Among equally near rows the first is taken, whatever rounding says.
+    squares *= 1 + 1e-10 * np.arange(len(points))
+    members = np.empty((len(seeds), NEIGHBOURS), np.intp)
+    for rank in range(NEIGHBOURS):
+        members[:, rank] = squares.argmin(axis=1)
+        squares[each, members[:, rank]] = np.inf
+    prototypes = points[np.unique(np.sort(members), axis=0)].mean(axis=1)
+    return Similarities(centre, sphering / unit, prototypes / unit, is_smooth)
+
+
+def _sphered(centred: Floats, sphering: Floats) -> Floats:
+    return centred * sphering if sphering.ndim == 1 else centred @ sphering
+
+
+def _squared_distances(points: Floats, others: Floats) -> Floats:
+    squares = points @ (-2 * others).T
+    squares += np.vecdot(points, points)[:, None]
+    squares += np.vecdot(others, others)
+    return squares

@@ -1,0 +1,115 @@
+"""Recognise a spectrum by its axis, keep a range of it, and sum importance over its bands."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from covaria.core.arrays.inputs import Names
+from covaria.core.arrays.rows import Rows
+from covaria.core.errors import InputError
+from covaria.core.moments.summary import Summary
+from covaria.core.records import record
+from covaria.core.types import Floats, Integers
+from covaria.core.wording import Option, count_of, in_words
+from covaria.steps.step import Step, Transform
+
+LEAST_POINTS = 20
+# Whole numbers that rise by one from below this only count the columns.
+LEAST_START = 100
+# In a smooth curve, second differences hold at most this share of the rows' variance.
+SMOOTH = 0.05
+_POSITION = re.compile(r"(\D*?)(-?\d+(?:[.,]\d+)?(?:[eE]\+?\d+)?)(.*)", re.DOTALL)
+
+
+def positions_of(names: Names) -> Floats | None:
+    """The number in each name, where the names differ in nothing else, as in "900 nm"."""
+    if not names or not _POSITION.fullmatch(names[0]):
+        return None
+    parts = [match.groups() for name in names if (match := _POSITION.fullmatch(name))]
+    if len(parts) < len(names) or len({(before, after) for before, _, after in parts}) > 1:
+        return None
+    return np.array([float(number.replace(",", ".")) for _, number, _ in parts])
+
+
+def axis_of(names: Names) -> Floats | None:
+    """The wavelengths or wavenumbers, where the columns are named by those of a spectrum."""
+    if (axis := positions_of(names)) is None or len(axis) < LEAST_POINTS:
+        return None
+    steps = np.diff(axis)
+    is_counter = np.median(np.abs(steps)) == 1 and np.abs(axis).min() < LEAST_START
+    return axis if not is_counter and ((steps > 0).all() or (steps < 0).all()) else None
+
+
+def is_spectrum(rows: Rows) -> bool:
+    """By the axis or, where the columns have lost it, by how smoothly the rows run."""
+    if rows.width < LEAST_POINTS:
+        return False
+    deviations = rows.values - rows.values[0]
+    deviations -= deviations.mean(axis=0)
+    roughness = np.square(np.diff(deviations, 2)).sum(axis=0)
+    is_smooth = roughness < SMOOTH * np.square(deviations).sum(axis=0)[1:-1]
+    return bool(is_smooth.mean() > 0.5) or axis_of(rows.features) is not None
+
+
+class Band(NamedTuple):
+    low: float
+    high: float
+    share: float
+
+
+def bands(axis: Floats, importance: Floats, most: int = 5) -> list[Band]:
+    """The stretches of the axis that hold the most importance, largest first.
+
+    Neighbouring points say nearly the same, so which of them gets the credit is chance.
+    """
+    width = min(max(3, len(axis) // 30), len(axis))
+    left, found = importance.astype(np.float64), []
+    for _ in range(most):
+        sums = np.convolve(left, np.ones(width), "valid")
+        if not sums[start := int(sums.argmax())] > 0:
+            break
+        ends = axis[[start, start + width - 1]].tolist()
+        found.append(Band(min(ends), max(ends), float(sums[start])))
+        left[start : start + width] = -np.abs(importance).sum()
+    return found
+
+
+@record("range step", "ends")
+@dataclass(frozen=True)
+class Range(Step):
+    ends: tuple[float, ...]  # the low and the high end of each interval in turn
+
+    def fit(self, summary: Summary) -> "ColumnsInRange":
+        if (axis := positions_of(summary.sample.features)) is None:
+            raise InputError(
+                f"{Option('range')} needs columns that are all named by their wavelengths or "
+                f"wavenumbers. Leave the others out with {Option('ignore')}."
+            )
+        lows, highs = np.reshape(self.ends, (-1, 2, 1)).swapaxes(0, 1)
+        columns = np.flatnonzero(((axis >= lows) & (axis <= highs)).any(axis=0))
+        if not len(columns):
+            raise InputError(
+                f"No column lies in the {Option('range')}. The axis runs from {axis.min():g} to "
+                f"{axis.max():g}."
+            )
+        return ColumnsInRange(self.ends, columns)
+
+
+@record("columns in range", "ends columns")
+@dataclass(frozen=True, eq=False)
+class ColumnsInRange(Transform):
+    ends: tuple[float, ...]
+    columns: Integers
+
+    def apply(self, values: Floats) -> Floats:
+        return values.take(self.columns, axis=1)
+
+    def names(self, names: Names) -> Names:
+        return names and tuple(names[column] for column in self.columns)
+
+    def describe(self) -> str:
+        pairs = zip(self.ends[::2], self.ends[1::2], strict=True)
+        intervals = in_words(f"from {low:g} to {high:g}" for low, high in pairs)
+        return f"The spectra were cut to the {count_of(len(self.columns), 'point')} {intervals}."
