@@ -76,7 +76,7 @@ class RDAMethod(Method[Gaussian]):
         return len(self.poolings) * len(self.shrinkages) > 1
 
     def pools(self, class_count: int, width: int) -> bool:
-        return self.poolings == (1,) or (1 in self.poolings and _too_large(class_count, width))
+        return self.poolings == (1,) or (1 in self.poolings and is_too_large(class_count, width))
 
     def fit(self, summary: Summary) -> Gaussian:
         priors = priors_by_class(self.priors, classes_of(summary.moments))
@@ -129,6 +129,6 @@ def _grid(setting: Any, default: tuple[float, ...]) -> tuple[Any, ...]:
     return tuple(setting) if np.ndim(setting) == 1 else (setting,)
 
 
-def _too_large(class_count: int, width: int) -> bool:
+def is_too_large(class_count: int, width: int) -> bool:
     values = class_count * width**2
     return class_count > MOST_CLASSES or values > MOST_VALUES or values * width > MOST_OPERATIONS

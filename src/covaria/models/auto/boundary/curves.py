@@ -1,0 +1,106 @@
+"""Curved boundaries: ridge regression of the class indicators on similarities to prototypes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from covaria.core.arrays.rows import Rows
+from covaria.core.arrays.threads import spans
+from covaria.core.linalg.whitening import shrink, whiten
+from covaria.core.moments.folds import members_of, training_moments
+from covaria.core.moments.moments import Moments
+from covaria.core.scoring.kernel import Linear
+from covaria.core.types import Floats, Labels
+from covaria.models.auto.boundary.jury import Jury
+from covaria.models.auto.boundary.units import Units
+from covaria.steps.similarities import Similarities, place_prototypes
+
+MOST_PROTOTYPES = 500
+SMOOTH_RIDGES, SHARP_RIDGES = (0.2, 0.02, 0.002), (0.5, 0.08, 0.01)
+# With so many rows for each column, the sharp curve is drawn where the classes are nearly spheres.
+SPHERING_ROWS, SPHERING_SHRINKAGE = 4, 0.25
+BLOCK_ROWS = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """Each class weighs as its prior says. The penalty is the function's norm under the kernel."""
+
+    similarities: Similarities
+    classes: Labels
+    factors: Floats  # for each class, on the weights of its rows
+
+    @property
+    def ridges(self) -> tuple[float, ...]:
+        return SMOOTH_RIDGES if self.similarities.is_smooth else SHARP_RIDGES
+
+    def _features(self, rows: Rows) -> Rows:
+        rows = self.similarities.references(rows.among(self.classes))
+        return replace(rows, weights=rows.frequencies * self.factors[rows.codes])
+
+    def measure(self, rows: Rows) -> Moments:
+        """All that the regression needs of these rows."""
+        blocks = (rows.take(np.arange(len(rows))[part]) for part in spans(len(rows), BLOCK_ROWS))
+        weighty = (self._features(block) for block in blocks if block.frequencies.any())
+        return reduce(add, (Moments.of_rows(block, True, keep=False) for block in weighty))
+
+    def solutions(
+        self, moments: Moments, ridges: tuple[float, ...]
+    ) -> Iterator[tuple[Linear, Floats]]:
+        """For each ridge, the indicators' fit, and the map whose square is the inverse matrix."""
+        counts, products = np.zeros(len(self.classes)), np.zeros((len(self.classes), moments.width))
+        assert moments.classes is not None
+        present = self.classes.searchsorted(moments.classes)
+        counts[present] = moments.counts
+        products[present] = (moments.means - moments.mean) * moments.counts[:, None]
+        jitter = 1e-11 * (moments.total_squares.sum() + moments.width)
+        scatter = moments.total().scatter.matrices() + jitter * np.eye(moments.width)
+        kernel = self.similarities.of_points(self.similarities.prototypes)
+        for ridge in ridges:
+            sphering = whiten(scatter + ridge * kernel).maps[0]
+            rows = products @ sphering.T @ sphering
+            yield Linear(moments.mean, rows, counts / counts.sum(), moments.spreads), sphering
+
+    def held_out(self, values: Floats, jury: Jury) -> tuple[Floats, list[Linear]]:
+        """The judged rows' scores as ridges by classes by rows, and the fits to all the rows."""
+        features = self._features(replace(jury.rows, values=values))
+        moments = Moments.of_rows(features, True, keep=False)
+        fits, spherings = zip(*self.solutions(moments, self.ridges), strict=True)
+        judged = features.values[jury.judged]
+        scores = np.empty((len(fits), len(self.classes), len(judged)))
+        if jury.folds is not None:
+            tests = members_of(jury.folds)
+            for test, rest in zip(tests, training_moments(features, tests, True), strict=True):
+                held = jury.folds[jury.judged] == jury.folds[test[0]]
+                for at, (fit, _) in enumerate(self.solutions(rest, self.ridges)):
+                    scores[at][:, held] = _fitted(fit, judged[held])
+            return scores, [*fits]
+        targets = np.arange(len(self.classes))[:, None] == jury.codes
+        taken, centred = jury.taken[jury.judged] * self.factors[jury.codes], judged - moments.mean
+        for at, (fit, sphering) in enumerate(zip(fits, spherings, strict=True)):
+            sphered = centred @ sphering.T
+            leverages = taken * (np.vecdot(sphered, sphered) + 1 / moments.total_count)
+            scores[at] = targets - (targets - _fitted(fit, judged)) / (1 - leverages).clip(1e-9)
+        return scores, [*fits]
+
+
+def _fitted(fit: Linear, features: Floats) -> Floats:
+    return np.asarray(fit.rows @ (features - fit.centre).T + fit.offsets[:, None])
+
+
+def regression_for(values: Floats, units: Units, jury: Jury, is_smooth: bool) -> Regression:
+    """A smooth curve follows broad bends, and a sharp one follows each row's near neighbours."""
+    sphering, rows = units.inverse_scales * units.relevance, jury.rows
+    if not is_smooth and jury.sample_count > SPHERING_ROWS * rows.width:
+        points = replace(rows, values=(values - units.centre) * sphering)
+        within = Moments.of_rows(points, True, keep=False).scatter.matrices()
+        shrunk = shrink(within, np.array([SPHERING_SHRINKAGE]), rows.width)[0]
+        sphering = sphering[:, None] * whiten(shrunk).maps[0].T
+    similarities = place_prototypes(values, units.centre, sphering, MOST_PROTOTYPES, is_smooth)
+    # A class that has no prior keeps a trace of weight, so that any batch of rows has some.
+    factors = jury.priors.clip(1e-9) * jury.sizes.sum() / jury.sizes
+    assert rows.classes is not None
+    return Regression(similarities, rows.classes, factors)

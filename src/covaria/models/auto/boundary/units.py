@@ -1,0 +1,50 @@
+"""The unit of each column, and how much it tells of the classes."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from covaria.core.errors import InputError
+from covaria.core.linalg.eigen import EPSILON
+from covaria.core.moments.span import column_statistics
+from covaria.core.types import Floats
+from covaria.models.auto.boundary.jury import Jury
+
+# An idle column keeps this part of the weight that an average one earns.
+IDLE_WEIGHT = 0.5
+LEAST_WITHIN = 1e-3
+
+
+class Units(NamedTuple):
+    centre: Floats
+    inverse_scales: Floats  # 0 for a constant column
+    relevance: Floats  # further factors, which favour the columns that separate the classes
+
+
+def units_of(values: Floats, jury: Jury) -> Units:
+    """The deviation inside the classes, as far as the rows prove it less than the total one.
+
+    In a wide table, chance alone makes some classes look tight. Trusting that would favour the
+    very rows that are held out, and noise would look like signal.
+    """
+    counts, means, squares = column_statistics(replace(jury.rows, values=values))
+    centre = means[0] + counts @ (means - means[0]) / counts.sum()
+    between = counts @ (means - centre) ** 2
+    total = between + squares.sum(axis=0)
+    varies = total > (4 * EPSILON * centre) ** 2 * counts.sum()
+    if not varies.any():
+        raise InputError("Every column is constant, so nothing tells the classes apart.")
+    total = np.where(varies, total, np.inf)
+    count, width, rivals = jury.sample_count, int(varies.sum()), len(counts) - 1
+    scarcity = min(1.0, 2 * width / count)
+    # Laurent and Massart's bound, which the share between the classes seldom passes by chance.
+    rarity = np.log(width) / 2 * scarcity
+    chance = (rivals + 2 * np.sqrt(rivals * rarity) + 2 * rarity) / max(count - 1, 1)
+    proven = (between / total - chance).clip(0) / max(1 - chance, 1e-9)
+    variances = total / counts.sum() * (1 + LEAST_WITHIN - proven)
+    # A column that nearly always has one value would otherwise be all outliers.
+    ends = np.maximum(*((values == end).sum(axis=0) for end in (values.min(0), values.max(0))))
+    variances *= (len(values) / (len(values) + 1 - ends)) ** scarcity
+    relevance = proven + IDLE_WEIGHT * (proven.sum() / width + rivals / count)
+    return Units(centre, variances**-0.5, np.sqrt(relevance))
