@@ -85,6 +85,7 @@ class Gaussian(Classifier):
             len(self.metric.maps) == 1,
             unshrunk,
             spanned=self.metric.standardiser.span is not None,
+            inverse_scales=self.metric.standardiser.inverse_scales,
         )
 
     def covariances(self) -> Floats:
@@ -96,7 +97,8 @@ class Gaussian(Classifier):
             metric.standardiser, moments.width, moments.sizes, moments.means, scatter, 0.0
         )
         matrices = covariances_of(unscaled, metric.groups, metric.pooling, metric.ddof).matrices
-        targets = np.diag(moments.column_units**2 * (metric.standardiser.inverse_scales > 0))
+        inverse_scales = metric.standardiser.inverse_scales
+        targets: Floats = np.diag(np.where(inverse_scales, inverse_scales, np.inf) ** -2)
         return (1 - metric.shrinkage)[:, None, None] * matrices + metric.floors[
             :, None, None
         ] * targets
@@ -169,7 +171,9 @@ class Gaussian(Classifier):
         for group in np.unique(groups):
             solved[groups == group] = self.metric.solve(deviations[groups == group], group)
         if self.bounds is not None and not (inside := self.bounds.hold(values)).all():
-            deviations[~inside] = solved[~inside] = self.bounds.departures(values[~inside])
+            # The product of the two, which is a cell's blame, gains its squared departure.
+            lengths = np.where(deviations[~inside] == 0, np.inf, deviations[~inside])
+            solved[~inside] += self.bounds.departures(values[~inside]) ** 2 / lengths
         return deviations, solved
 
     def calibrated(self, codes: Integers, distances: Floats, weights: Floats | None = None) -> Self:

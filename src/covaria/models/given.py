@@ -7,7 +7,6 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 import numpy as np
 
 from covaria.core.arrays.blocks import to_host
-from covaria.core.covariance.law import held_out_distances
 from covaria.core.covariance.metric import Metric
 from covaria.core.covariance.space import Space
 from covaria.core.covariance.standardiser import Standardiser
@@ -16,9 +15,10 @@ from covaria.core.linalg.eigen import eigen
 from covaria.core.linalg.whitening import Shrinkage, whiten
 from covaria.core.moments.moments import Moments, classes_of
 from covaria.core.moments.summary import Summary
+from covaria.core.moments.witnesses import witnesses_of
 from covaria.core.types import Floats, Integers
 from covaria.models.gaussian import GAUSSIAN_KEYS, Gaussian
-from covaria.models.method import CALIBRATION_ROWS, Method
+from covaria.models.method import Method
 
 GIVEN_KEYS = f"{GAUSSIAN_KEYS} given_covariances"
 # No exact law holds for an estimator's covariance, so it always counts as a little shrunk.
@@ -43,14 +43,8 @@ class Adjustable(Gaussian):
     ) -> Self:
         moments = summary.moments
         metric = _metric_of(moments, estimates, vars(method)["ddof"])
-        model = cls(method, moments, metric, priors, None, given_covariances=estimates.matrices)
-        if summary.rows is None:
-            return model
-        rows = replace(summary, sample_size=CALIBRATION_ROWS).sample
-        classes, scale = classes_of(moments), moments.weight_scale
-        return replace(
-            model, held_out=held_out_distances(model.space(), metric, rows, classes, scale)
-        )
+        witnesses = witnesses_of(summary, lambda rows: True)
+        return cls(method, moments, metric, priors, witnesses, given_covariances=estimates.matrices)
 
     def with_parameters(self, means: Floats, covariances: Floats) -> Self:
         """Distances follow the new values, and are judged by the fitted law."""

@@ -24,6 +24,10 @@ TAIL_SHARES = np.array([0.85, 0.7, 0.5, 0.3, 0.15, 0.08, 0.05, 0.03, 0.02, 0.01,
 # How far those quantiles may be expected to move the mean (in deviations), the logarithm of the
 # variance, and the log odds of the upper tail's share in it.
 LEEWAY = np.array([0.3, 0.4, 2.0])
+# A log distance counts as no more than so many interquartile ranges above the median.
+FENCE = 2
+# Up to so many rows that lie so many deviations out are taken for faults, and not for a tail.
+WILD_ROWS, WILD_SCORE = 3, 3.5
 
 
 @record("F law", "scales numerators denominators")
@@ -94,6 +98,8 @@ def contradiction(typicalities: Floats, codes: Integers, weights: Floats) -> flo
     """
     from scipy.special import bdtrc, chdtrc, ndtri
 
+    if len(codes) > 1:
+        typicalities, codes, weights = _distinct(typicalities, codes, weights)
     sizes = np.bincount(codes, weights)
     total, present = sizes.sum(), sizes > 0
     if total < 2 * LEAST_FREEDOM:
@@ -103,13 +109,21 @@ def contradiction(typicalities: Floats, codes: Integers, weights: Floats) -> flo
     # A law that is too wide for every class does less harm, and takes more proof.
     offset = min(0.0, weights @ scores / total) / 3
     gaps = (np.bincount(codes, weights * (scores - offset))[present] ** 2 / sizes[present]).sum()
-    # The two rows of a pair lie equally far out, and so count as one.
-    gaps /= (sizes[present] / (sizes[present] - 1).clip(1)).mean()
     spread = chdtrc(total, weights @ scores**2)
     levels = np.array([0.01, 0.001])
     beyond = np.floor(weights @ (typicalities[:, None] < levels) + 1e-9)
     far = bdtrc(beyond - 1, round(total) + 1, levels).min()
     return float(-ndtri(min(chdtrc(present.sum(), gaps), spread, 1 - spread, far)))
+
+
+def _distinct(values: Floats, codes: Integers, weights: Floats) -> tuple[Floats, Integers, Floats]:
+    """Copies of a row, and the two rows of a pair, are one witness. The count is Kish's."""
+    order = np.lexsort((values, codes))
+    values, codes = values[order], codes[order]
+    is_new = (np.diff(values) > 1e-7 * values[1:]) | (codes[1:] != codes[:-1])
+    starts = np.flatnonzero(np.append(True, is_new))
+    weights = np.add.reduceat(weights[order], starts)
+    return values[starts], codes[starts], weights * (weights.sum() / (weights @ weights))
 
 
 def law_of_distances(
@@ -204,7 +218,7 @@ def _ranked(values: Floats, weights: Floats, ranks: Any) -> Any:
 def _fenced(logs: Floats, weights: Floats) -> Floats:
     """A few wild or mislabelled rows must not widen a class for everyone."""
     low, middle, high = _ranked(logs, weights, weights.sum() * np.array([0.25, 0.5, 0.75]))
-    return np.asarray(logs.clip(middle - 3 * (high - low), middle + 3 * (high - low)))
+    return np.asarray(logs.clip(middle - 3 * (high - low), middle + FENCE * (high - low)))
 
 
 def _bending(law: _LogLaw, scores: Floats, weights: Floats) -> Floats:
@@ -217,7 +231,7 @@ def _bending(law: _LogLaw, scores: Floats, weights: Floats) -> Floats:
     total = weights.sum()
     beyond = np.unique(np.round(TAIL_SHARES * (total + 1) + 1e-6).clip(1))
     knots = _ranked(scores, weights, total + 1 - beyond)
-    is_wild = (beyond <= 3) & (knots > 6)
+    is_wild = (beyond <= WILD_ROWS) & (knots > WILD_SCORE)
     beyond, knots = beyond[~is_wild], np.exp(knots[~is_wild] * np.sqrt(law.variance))
     within = total + 1 - beyond
     wanted = np.log(beyond / within)
