@@ -3,12 +3,17 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
+
+from covaria.core.linalg.counts import fewest_reaching
 from covaria.core.moments.selection import ColumnSelection
 from covaria.core.wording import Option, count_of, in_words
 from covaria.models.lda import LinearModel
 from covaria.models.statistics import DiscriminantStatistics
 from covaria.report.document import Section, Table, chance, percent
 from covaria.report.pca_summary import coefficient_table
+
+NEEDED_SHARE, LEVEL = 0.95, 0.05
 
 
 @dataclass(frozen=True)
@@ -21,11 +26,7 @@ class Discriminant:
 def sections(found: Discriminant) -> list[Section]:
     model, statistics = found.model, found.statistics
     shares, names, kept = model.axes.shares, model.moments.names, model.kept
-    answer = (
-        f"{count_of(kept, 'feature')} {'holds' if kept == 1 else 'hold'} {shares[:kept].sum():.1%} "
-        f"of the variance between the {len(model.classes):,} classes"
-        + (f", and the first alone {shares[0]:.1%}." if kept > 1 else ".")
-    )
+    answer = _answer(found)
     columns: dict[str, list[Any]] = {
         "feature": [f"LD{at + 1}" for at in range(len(shares))],
         "eigenvalue": model.eigenvalues.tolist(),
@@ -45,6 +46,32 @@ def sections(found: Discriminant) -> list[Section]:
     if found.selection is not None:
         rest.append(Section("Columns worth measuring", _selection(found.selection, names)))
     return [Section("Answer", [answer, _table(columns), describe(found)], leads=True), *rest]
+
+
+def _answer(found: Discriminant) -> str:
+    """How many features are needed: for most of the separation, and by the tests."""
+    model, shares = found.model, found.model.axes.shares
+    between = f"the variance between the {len(model.classes):,} classes"
+    needed, kept = fewest_reaching(shares, NEEDED_SHARE), model.kept
+    text = (
+        f"{count_of(needed, 'feature')} of the {len(shares):,} possible "
+        f"{'is' if needed == 1 else 'are'} needed for {NEEDED_SHARE:.0%} of {between}."
+    )
+    if len(shares) == 1:
+        text = f"1 feature is needed for {between}, and no more can exist."
+    elif 1 < needed < len(shares):
+        text += f" They hold {shares[:needed].sum():.1%}, and the first alone {shares[0]:.1%}."
+    else:
+        text += f" The first holds {shares[0]:.1%}."
+    if kept < len(shares):
+        text += f" Keeping {kept:,}, as asked, keeps {shares[:kept].sum():.1%}."
+    if found.statistics is None:
+        return text
+    real = int(np.append(found.statistics.p_value >= LEVEL, True).argmax())
+    beyond = f"the classes beyond chance (Bartlett's tests, p below {LEVEL})."
+    if not real:
+        return f"No feature separates {beyond} {text}"
+    return f"{text} {count_of(real, 'feature')} {'separates' if real == 1 else 'separate'} {beyond}"
 
 
 def _table(columns: dict[str, list[Any]]) -> Table:
@@ -112,6 +139,7 @@ def summary(found: Discriminant) -> dict[str, Any]:
         "eigenvalues": model.eigenvalues,
         "shares": model.axes.shares,
         "kept": model.kept,
+        "needed": fewest_reaching(model.axes.shares, NEEDED_SHARE),
         "coefficients": model.axes.features[: model.kept],
         "shrinkage": model.metric.shrinkage[0],
         "statistics": found.statistics and asdict(found.statistics),

@@ -1,6 +1,7 @@
 """What `covaria line` found, and its three forms: a summary, JSON, and a row for each point."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,17 @@ class LineResult:
     places: Floats | None  # on the globe: the latitude and longitude of each line's point
     bearings: Floats | None
     image: NDArray[Any] | None
+    first_row: int = 1  # the number in its file of the first point
+    bent: Mapping[int, "Parts"] = field(default_factory=dict)  # the lines that are not straight
+    checked: int = 0  # how many of the first lines were checked for bends
+
+
+@dataclass(frozen=True, eq=False)
+class Parts:
+    """The straight parts of a bent track, each with a line of its own."""
+
+    spans: list[tuple[int, int]] | None  # first and last points; None if they are in no order
+    fits: "list[LineResult]"
 
 
 def sections(result: LineResult) -> list[Section]:
@@ -37,26 +49,74 @@ def sections(result: LineResult) -> list[Section]:
     kind = "point" if result.image is None else "bright spot"
     total = len(result.values) - gaps
     parts: list[str | Table] = [f"{count_of(total, kind)} in {in_words(result.names)}."]
-    if lines is not None and result.bearings is not None and lines.has_direction.tolist() == [True]:
+    is_one = lines is not None and lines.has_direction.tolist() == [True]
+    if is_one and result.bearings is not None and not result.bent:
         parts.insert(0, f"The bearing is {result.bearings[0]:.1f} degrees from true north.")
     if gaps:
         parts.append(f"Left out: {count_of(gaps, 'row')} with a missing value.")
     if lines is None:
         parts.append("No line stands out from chance.")
     else:
+        if result.bent:
+            parts = [*_bends(result, lines), *parts]
+            parts.append("The best single line, which describes a bent track poorly:")
         parts += [_table(result, lines), *_remarks(result, lines, total)]
     return [Section(f"Lines in {result.source}", parts, leads=True)]
 
 
+def _bends(result: LineResult, lines: Line) -> list[str | Table]:
+    """What is not a line, and the straight parts that it offers."""
+    labels, is_alone = _labels(result, lines), len(lines.count) == 1
+    which = "This track is" if is_alone else f"Track {in_words(labels.gather([*result.bent]))} is"
+    if len(result.bent) > 1:
+        which = f"Tracks {in_words(labels.gather([*result.bent]))} are each"
+    measure = "direction" if result.bearings is None else "bearing"
+    if all(parts.spans is None for parts in result.bent.values()):
+        return [
+            f"{'These points are' if is_alone else which} not a line, so no one {measure} "
+            f"describes them. To search them for straight parts, use {Option('lines', 'auto')}."
+        ]
+    text = f"{which} not a line: it bends, so no one {measure} describes it."
+    rows, header = [], []
+    for track, parts in result.bent.items():
+        for part, (span, fit) in enumerate(zip(parts.spans or (), parts.fits, strict=True), 1):
+            assert fit.lines is not None
+            table = _table(fit, fit.lines)
+            name = f"{part}" if is_alone else f"{labels[track]}, {part}"
+            cells = dict(zip(table.header, table.rows[0], strict=True))
+            cells = {"part": name, measure: cells[measure], "rows": _rows(result, span)} | cells
+            del cells["line"]
+            header = [*cells]
+            rows.append([*cells.values()])
+    if not rows:
+        return [f"{text} It has no straight part of any length."]
+    offer = f"These are the straight parts. {Option('rows', str(rows[0][2]))} fits the first alone."
+    return [f"{text} {offer}", Table(header, rows)]
+
+
+def _rows(result: LineResult, span: tuple[int, int]) -> str:
+    return "-".join(str(result.first_row + point) for point in span)
+
+
 def describe(result: LineResult, robust: bool, searched: bool) -> str:
     """The report's methods paragraph."""
-    text = "Each line passes through the mean of its points along their first principal component."
+    text = (
+        f"The coordinates were {in_words(result.names)}. Each line passes through the mean of its "
+        "points along their first principal component."
+    )
     if searched:
         text += (
             " The lines were searched for among clutter, and kept if they stand out from chance."
         )
     elif robust:
         text += " Strays were left out first."
+    if gaps := int(np.isnan(result.values[:, 0]).sum()):
+        text += f" Of {len(result.values):,} rows, {gaps:,} lacked a coordinate and were left out."
+    if result.bent:
+        text += (
+            " A track that departs from its chord by far more than its noise was split at its "
+            "farthest points until the pieces were straight, and each long one got a line."
+        )
     if result.bearings is not None:
         text += " Latitude and longitude were projected onto a local plane, in metres."
     return text
@@ -99,6 +159,8 @@ def _remarks(result: LineResult, lines: Line, total: int) -> list[str]:
     remarks = ["Angles are in degrees, and the angle error is one standard error."]
     if result.bearings is not None:
         remarks[0] += " A bearing is clockwise from true north."
+    if 0 < result.checked < len(lines.count):
+        remarks.append(f"Only the first {result.checked:,} tracks were checked for bends.")
     if strays := total - int(lines.count.sum()):
         remarks.append(f"On no line: {count_of(strays, 'point')}.")
     for flags, remark in [
@@ -141,6 +203,19 @@ def summary(result: LineResult) -> dict[str, Any]:
         found = [
             dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
         ]
+    for track, line in enumerate(found):
+        parts = result.bent.get(track)
+        line["is_straight"] = parts is None if track < result.checked else None
+        line["parts"] = (
+            [
+                {**summary(fit)["lines"][0], "line": part, "rows": _rows(result, span)}
+                for part, (span, fit) in enumerate(
+                    zip(parts.spans or (), parts.fits, strict=True), 1
+                )
+            ]
+            if parts
+            else []
+        )
     return {
         "rows": len(result.values),
         "incomplete": np.isnan(result.values[:, 0]).sum(),

@@ -1,6 +1,7 @@
 """The line through points from a table, a GPX file or a picture."""
 
 import re
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -10,10 +11,11 @@ from covaria.core.errors import InputError
 from covaria.core.types import Flags, Floats, Integers
 from covaria.core.wording import Option
 from covaria.lines import globe
+from covaria.lines.bends import find_bend
 from covaria.lines.line import fit_line
 from covaria.lines.search import find_lines
 from covaria.report import line_summary
-from covaria.report.line_summary import LineResult
+from covaria.report.line_summary import MOST_LINES, LineResult, Parts
 from covaria.tables.formats.files import TableLike
 from covaria.tables.points import PointChoice, Points, read_points
 from covaria.workflows.options import ColumnOptions, names_in, read_options
@@ -58,9 +60,10 @@ def line(
     points = read_points(table, chosen, read_options(options))
     check_outputs(options, points.paths)
     if lines is None:
-        found = _fitted(points, robust, seed)
+        found = _with_bends(_fitted(points, robust, seed), points)
     else:
         found = _searched(points, None if lines == "auto" else int(lines), tolerance, seed)
+    found = replace(found, first_row=chosen.rows[0] if chosen.rows else 1)
 
     def draw() -> Any:
         from covaria.report.pictures.lines import line_gallery
@@ -109,6 +112,26 @@ def _fitted(points: Points, robust: bool, seed: int) -> LineResult:
         inliers = fit_line(plane, inliers, robust, by=track_of, random_state=seed).inliers
         plane, centres = _in_plane(points, track_of, inliers)
     return _result(points, plane, centres, track_of, inliers, labels)
+
+
+def _with_bends(found: LineResult, points: Points) -> LineResult:
+    """Each listed track is checked, and a bent one gets a line for each of its straight parts."""
+    if found.lines is None:
+        return found
+    checked, bent = min(len(found.lines.count), MOST_LINES), {}
+    used = np.flatnonzero(found.lines.inliers & (found.line_of < checked))
+    used = used[found.line_of[used].argsort(kind="stable")]
+    for track, rows in enumerate(np.split(used, found.lines.count[: checked - 1].cumsum())):
+        if (bend := find_bend(found.points[rows], points.on_globe)) is None:
+            continue
+        pieces = [rows[first : last + 1] for first, last in bend.parts or ()]
+        alone = (
+            replace(points, values=points.values[at], weights=points.weights[at], tracks=None)
+            for at in pieces
+        )
+        spans = None if bend.parts is None else [(int(at[0]), int(at[-1])) for at in pieces]
+        bent[track] = Parts(spans, [_fitted(piece, False, 0) for piece in alone])
+    return replace(found, bent=bent, checked=checked)
 
 
 def _searched(points: Points, most: int | None, tolerance: float | None, seed: int) -> LineResult:

@@ -21,6 +21,7 @@ def name_points(ax: Axes, points: Floats, names: Sequence[Any], beside: bool = F
     A name `beside` its point leaves the points in sight, as far as it can.
     """
     ax.autoscale_view()
+    ax.apply_aspect()
     to_share, taken = ax.transData - ax.transAxes, record_of(ax).label_boxes
     shares, others = to_share.transform(points), to_share.transform(points_of(ax)[1])[:3000]
     if beside:
@@ -42,8 +43,7 @@ def name_points(ax: Axes, points: Floats, names: Sequence[Any], beside: bool = F
         ax.annotate(
             "\n".join(lines),
             point,
-            place,
-            textcoords="axes fraction",
+            to_share.inverted().transform(place),
             arrowprops=leader if is_apart else None,
             annotation_clip=False,
             fontsize="x-small" if beside else "small",

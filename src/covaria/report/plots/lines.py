@@ -54,7 +54,7 @@ def _points_and_strays(key: Key, points: Floats, line_of: Integers, ids: Any) ->
     ranks = line_of[shown] if is_coloured else line_of[shown].clip(max=0)
     for rank in np.unique(ranks).tolist():
         own = shown[ranks == rank]
-        text = "stray" if rank < 0 else f"line {rank + 1}" if is_coloured else "on a line"
+        text = "on no line" if rank < 0 else f"line {rank + 1}" if is_coloured else "on a line"
         style = {"color": FAINT, "marker": "X"} if rank < 0 else style_of(rank)
         dots(key, text, points[own], picked(ids, own), len(shown), **style)
         if rank < 0 or not is_coloured:
@@ -119,6 +119,8 @@ def line(
     _number_lines(key, segments)
     if are_several:
         _key_lines(key, len(segments), names)
+    elif names is not None and len(segments) == 1:
+        key.add(names[0], color=COLOURS[5], linestyle="-")
     elif np.isfinite(segments).any():
         some = f"s: the first {MOST_LINES}" * (len(segments) == MOST_LINES)
         key.add(f"line{some}", color=COLOURS[5], linestyle="-")
