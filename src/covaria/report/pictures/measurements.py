@@ -1,19 +1,22 @@
 """Pictures of the values as they were measured: the columns that separate best, or spectra."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from covaria.core.arrays.rows import Rows
 from covaria.core.types import Floats
 from covaria.core.wording import count_of
 from covaria.report.figures import Picture
 from covaria.report.pictures.scene import Scene, medians
 from covaria.report.plots.columns import spectra
 from covaria.report.plots.style import MOST_CLASSES
+from covaria.steps.spectrum import axis_of, is_spectrum
 
-MOST_CANDIDATES, LEAST_SPECTRUM, LEAST_CROWD = 40, 40, 100
+MOST_CANDIDATES, LEAST_CROWD = 40, 100
 
 
 def gap_remark(values: Floats) -> str:
@@ -23,21 +26,24 @@ def gap_remark(values: Floats) -> str:
     return f" Gaps in {count_of(count, 'row')} are estimated for the axes." * (count > 0)
 
 
-def is_spectrum(columns: Sequence[str]) -> bool:
-    try:
-        return len(np.array(columns, float)) > LEAST_SPECTRUM
-    except ValueError:
-        return False
+def has_spectra(scene: Scene) -> bool:
+    some = scene.measured[np.isfinite(scene.measured).all(axis=1)][:200]
+    if len(some) < 2:
+        return axis_of(tuple(scene.columns)) is not None
+    return is_spectrum(replace(Rows.of(some), features=tuple(scene.columns)))
 
 
 def spectra_pictures(scene: Scene, importance: dict[str, float] | None = None) -> Iterator[Picture]:
     """`importance` is by the name of a column."""
-    if not is_spectrum(scene.columns):
+    if not has_spectra(scene):
         return
     rows = scene.split(scene.measured)
     caption = "The spectra as measured" + ", with each class's mean" * (rows["y"] is not None) + "."
     weights = np.array([(importance or {}).get(name, 0.0) for name in scene.columns])
     if weights.any():
+        # Neighbouring points say nearly the same, so which of them gets the credit is chance.
+        window = np.hanning(2 * (len(weights) // 60) + 3)
+        weights = np.convolve(weights, window / window.sum(), "same")
         caption += " The grey strip shows where along the axis the classes are told apart."
     draw = partial(spectra, **rows, names=scene.columns, importance=weights)
     yield Picture(caption + scene.remark, draw, "spectra")
@@ -56,7 +62,7 @@ def spectra_pictures(scene: Scene, importance: dict[str, float] | None = None) -
 
 def pair_pictures(scene: Scene) -> Iterator[Picture]:
     """The two best pairs of columns. Spectra have a picture of their own."""
-    if len(scene.columns) < 2 or is_spectrum(scene.columns):
+    if len(scene.columns) < 2 or has_spectra(scene):
         return
     if not (pairs := best_pairs(scene)):
         x, y = _most_blamed(scene)
@@ -104,8 +110,7 @@ def best_pairs(scene: Scene) -> list[tuple[str, str]]:
     largest = np.argsort(-np.bincount(codes), kind="stable")[:MOST_CLASSES]
     values, codes = values[np.isin(codes, largest)], codes[np.isin(codes, largest)]
     codes = np.unique(codes, return_inverse=True)[1]
-    for at in np.flatnonzero([*map(scene.is_logarithmic, scene.columns)]):
-        values[:, at] = np.ma.log(values[:, at])
+    values[:, scene.logarithmic] = np.ma.log(values[:, scene.logarithmic])
     means = np.ma.stack([values[codes == code].mean(axis=0) for code in range(len(largest))])
     within = (values - means[codes]).filled(0)
     spreads = np.maximum(within.std(axis=0), 1e-3 * values.std(axis=0).filled(0))

@@ -66,7 +66,7 @@ class Scene:
 
     @property
     def axes(self) -> list[str]:
-        return [*(name for name in self.features if name not in self.columns), *self.columns]
+        return [*dict.fromkeys([*self.features, *self.columns])]
 
     @cached_property
     def is_new(self) -> Flags:
@@ -132,13 +132,15 @@ class Scene:
             return self.measured[:, self.columns.index(name)]
         return self.features[name]
 
+    @cached_property
+    def logarithmic(self) -> Flags:
+        """The columns that are drawn on a logarithmic axis."""
+        ordered, counts = np.sort(self.measured, axis=0), np.isfinite(self.measured).sum(axis=0)
+        low, high = np.take_along_axis(ordered, np.outer([0.05, 0.95], counts).astype(int), axis=0)
+        return np.asarray((ordered[0] > 0) & (high >= WIDE_RANGE * low))
+
     def is_logarithmic(self, name: str) -> bool:
-        values = self.axis(name)
-        values = values[np.isfinite(values)]
-        if name not in self.columns or not len(values) or values.min() <= 0:
-            return False
-        low, high = np.quantile(values, [0.05, 0.95])
-        return bool(high >= WIDE_RANGE * low)
+        return name in self.columns and bool(self.logarithmic[self.columns.index(name)])
 
     def pair(self, x: str, y: str, why: str = "", box: Floats | None = None) -> Picture:
         """Any two of `axes` against each other; as a close-up, between the corners of a `box`."""

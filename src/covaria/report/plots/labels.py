@@ -43,7 +43,7 @@ def name_points(ax: Axes, points: Floats, names: Sequence[Any], beside: bool = F
         ax.annotate(
             "\n".join(lines),
             point,
-            to_share.inverted().transform(place),
+            tuple(to_share.inverted().transform(place)),
             arrowprops=leader if is_apart else None,
             annotation_clip=False,
             fontsize="x-small" if beside else "small",

@@ -15,6 +15,7 @@ from covaria.core.types import Floats, Integers
 from covaria.core.wording import natural_order
 from covaria.report.document import printable
 from covaria.report.plots.record import Series, record_of
+from covaria.steps.spectrum import positions_of
 
 # The first six are Okabe and Ito's, which colour-blind readers tell apart. Markers carry the rest.
 COLOURS = (
@@ -146,11 +147,8 @@ def name_ticks(ax: Axes, names: Sequence[Any], most: int = 40) -> None:
 
 def curve_places(ax: Axes, names: Sequence[str]) -> Floats:
     """Where a spectrum's columns lie along the foot: at their names, if those are wavelengths."""
-    try:
-        places = np.array(names, float)
-        if abs(np.sign(np.diff(places)).sum()) == len(places) - 1:
-            return places
-    except ValueError:
-        pass
+    places = positions_of(tuple(names))
+    if places is not None and abs(np.sign(np.diff(places)).sum()) == len(places) - 1:
+        return places
     name_ticks(ax, names, most=8)
     return np.arange(len(names), dtype=float)
