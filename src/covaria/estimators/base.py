@@ -288,10 +288,13 @@ class MomentsEstimator(BaseEstimator):
 
     def _checked(self, X: Any) -> Array:
         state, X = self._fitted, self._picked(X)
-        if type(X) is not np.ndarray:
+        try:
+            values, names = as_matrix(self._accepted(X))
+        except InputError:
+            self._check_names(X)  # A column that should not be there is the likelier fault.
+            raise
+        if names is not None and names != state.features:
             self._check_names(X)
-            X = self._accepted(X)
-        values = as_matrix(X)[0]
         if values.shape[1] != state.width:
             raise InputError(
                 f"X has {values.shape[1]} features, but {type(self).__name__} is expecting "

@@ -18,7 +18,6 @@ from covaria.estimators.features import FeaturesMixin
 from covaria.fitting.sources import source_of
 from covaria.models.pca import limits as pca_limits
 from covaria.models.pca.components import PCAMethod
-from covaria.models.pipeline import Pipeline
 from covaria.steps.registry import Steps
 
 if TYPE_CHECKING:
@@ -120,22 +119,12 @@ class PCA(FeaturesMixin, ComponentsMixin):
         self.power_iteration_normalizer = power_iteration_normalizer
         self.random_state = random_state
 
-    @classmethod
-    def _pipeline_of(cls, given: dict[str, Any]) -> Pipeline[Any]:
-        pipeline = super()._pipeline_of(given)
-        wanted, solver = given["n_components"], given.get("svd_solver")
-        # These solvers find only leading components, so scikit-learn refuses the same pairs.
-        if solver in TRUNCATED and wanted in (0, "mle"):
-            bounds = "must be between 1 and min(n_samples, n_features)"
-            raise InputError(
-                f"n_components={wanted!r} {'cannot be a string' if wanted else bounds} with "
-                f"svd_solver={solver!r}. Leave svd_solver out."
-            )
-        return pipeline
-
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the components of the rows of `X`. A weight counts as so many copies of its row."""
-        return self._fit_source(source_of(self._accepted(X), None, sample_weight))
+        source = source_of(self._accepted(X), None, sample_weight)
+        if (solver := vars(self).get("svd_solver")) in TRUNCATED and source.held is not None:
+            _check_truncated(solver, self.n_components, min(source.held.values.shape))
+        return self._fit_source(source)
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add a batch of any size. The result is that of one fit on all the rows so far."""
@@ -220,3 +209,19 @@ class PCA(FeaturesMixin, ComponentsMixin):
 
         numbered = {f"PC{number}": row for number, row in enumerate(rows, 1)}
         return pl.DataFrame({"feature": self.moments_.names, **numbered})
+
+
+def _check_truncated(solver: str, wanted: Any, most: int) -> None:
+    """A solver that finds only some components goes only with counts that it could find."""
+    shorter = "min(n_samples, n_features)"
+    if wanted == "mle":
+        fault = "cannot be a string"
+    elif wanted == 0:
+        fault = f"must be between 1 and {shorter}={most}"
+    elif wanted == most and solver == "arpack":
+        fault = f"must be strictly less than {shorter}={most}"
+    else:
+        return
+    raise InputError(
+        f"n_components={wanted!r} {fault} with svd_solver={solver!r}. Leave svd_solver out."
+    )
