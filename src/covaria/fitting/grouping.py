@@ -1,0 +1,161 @@
+"""Find groups on a sample of the rows, then fit them as classes to all of the rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from covaria.core.arrays.labels import code_type
+from covaria.core.arrays.rows import Rows
+from covaria.core.arrays.sampling import row_keys, scrambled
+from covaria.core.errors import InputError
+from covaria.core.moments.summary import Summary
+from covaria.core.types import Floats, Integers, Labels
+from covaria.fitting.assignment import assign
+from covaria.fitting.fit import fit
+from covaria.fitting.sources import HeldRows, Source, Total
+from covaria.models.gaussian import Gaussian
+from covaria.models.mixture.division import Division
+from covaria.models.mixture.method import ClearScale, GroupMethod
+from covaria.models.mixture.sample import SEARCHED_ROWS, Sample, sample_of
+from covaria.models.mixture.search import Search, search, with_count
+from covaria.models.pipeline import Fitted, Pipeline
+from covaria.steps.clean import Cleaning
+
+# A row of a large table that is less typical than this is kept out of the fit.
+STRAY_TYPICALITY = 1e-4
+MOST_GROUPS = 100
+
+
+class Grouping(NamedTuple):
+    fitted: Fitted[Gaussian]
+    sample: Sample
+    search: Search | None  # None for groups that were given
+    # Where the table is held: its rows, and the group that each was fitted in, or -1.
+    rows: Rows | None
+    codes: Integers | None
+
+
+def with_steps(pipeline: Pipeline[Gaussian]) -> Pipeline[Gaussian]:
+    """The user's steps, between the mending of cells and the choice of scales."""
+    method = pipeline.method
+    assert isinstance(method, GroupMethod)
+    mending = () if any(step.mends for step in pipeline.transforming) else (Cleaning(),)
+    scale = (ClearScale(),) * method.scaled
+    return Pipeline(method, (*mending, *pipeline.steps, *scale))
+
+
+def drawn_sample(pipeline: Pipeline[Any], source: Source, most: int = SEARCHED_ROWS) -> Sample:
+    summary = source.total(partial(_sample_summary, pipeline, most))
+    if summary.row_count < 2:
+        raise InputError("There is 1 sample, and groups need more rows than that.")
+    return sample_of(summary.sample, pipeline.transforming, most)
+
+
+def _sample_summary(pipeline: Pipeline[Any], most: int, rows: Rows) -> Summary:
+    pipeline.check(rows)
+    return Summary(None, rows, len(rows), most).reduced()
+
+
+def search_sample(sample: Sample, count: int | str) -> Search:
+    if not isinstance(count, str) and count > (
+        most := max(1, min(len(sample.points) // 3, MOST_GROUPS))
+    ):
+        raise InputError(
+            f"{count:,} groups were asked for, but these rows allow at most {most}: a group needs "
+            f"3 samples, and there may be {MOST_GROUPS} groups."
+        )
+    found = search(sample.points, sample.unscaled)
+    return found if isinstance(count, str) else with_count(found, count)
+
+
+def find_groups(pipeline: Pipeline[Gaussian], source: Source) -> Grouping:
+    """The groups are named G1, G2 and so on, from the largest down."""
+    method, whole = pipeline.method, with_steps(pipeline)
+    assert isinstance(method, GroupMethod)
+    sample = drawn_sample(whole, source)
+    found = search_sample(sample, method.n_components)
+    codes = _drawn_codes(found.chosen.division, method.random_state)[sample.owners]
+    codes[sample.strays & (np.bincount(codes + 1, ~sample.strays)[codes + 1] > 1)] = -1
+    digits = len(str(codes.max() + 1))
+    names = np.array([f"G{code + 1:0{digits}}" for code in range(codes.max() + 1)])
+    fitted = fit(whole, HeldRows(members(sample.rows, codes, names)))
+    rows, label = source.held, partial(_drawn_by_model, fitted, method.random_state)
+    if rows is not None and len(rows) <= SEARCHED_ROWS:
+        # The search is quicker to call a row a stray than a fit of the group's own tails is.
+        strays = np.flatnonzero(codes < 0)
+        codes[strays] = label(sample.rows.take(strays)) if len(strays) else []
+        if (codes[strays] >= 0).any():
+            fitted = fit(whole, HeldRows(members(sample.rows, codes, names)))
+        return Grouping(replace(fitted, pipeline=pipeline), sample, found, sample.rows, codes)
+    if rows is None:
+        fitted = fit(whole, Relabelled(source, label, names))
+        return Grouping(replace(fitted, pipeline=pipeline), sample, found, None, None)
+    codes = label(rows)
+    fitted = fit(whole, HeldRows(members(rows, codes, names)))
+    return Grouping(replace(fitted, pipeline=pipeline), sample, found, rows, codes)
+
+
+def members(rows: Rows, codes: Integers, names: Labels) -> Rows:
+    """The rows that have a group, with that as their class."""
+    index = np.flatnonzero(codes >= 0)
+    kept = rows if len(index) == len(rows) else rows.take(index)
+    return replace(kept, classes=names, codes=codes[index].astype(code_type(len(names))))
+
+
+def _drawn(shares: Floats, draws: Floats) -> Integers:
+    """A group for each row, by lot. The likeliest alone would cut off overlapping groups' tails."""
+    totals = shares.cumsum(axis=1)
+    return np.asarray((totals < draws[:, None] * totals[:, -1:]).sum(axis=1))
+
+
+def _drawn_codes(division: Division, seed: int) -> Integers:
+    draws = np.random.default_rng(seed).random(len(division.codes))
+    codes = np.where(division.strays, -1, _drawn(division.shares.T, draws))
+    if np.bincount(codes[codes >= 0], minlength=division.count).min() < 2:
+        codes = division.codes
+    sizes = np.bincount(division.codes, minlength=division.count)
+    ranks = np.argsort(-sizes, kind="stable").argsort()
+    return np.where(codes < 0, -1, ranks[codes])
+
+
+def _drawn_by_model(fitted: Fitted[Gaussian], seed: int, rows: Rows) -> Integers:
+    found = assign(fitted.model, fitted.transformed(rows.values), STRAY_TYPICALITY)
+    draws = scrambled(row_keys(rows.values), seed) / 2.0**64
+    return np.where(found.fits, _drawn(found.probabilities, draws), -1)
+
+
+@dataclass(frozen=True)
+class Relabelled(Source):
+    """The rows of a source that `label` gives a group."""
+
+    source: Source
+    label: Callable[[Rows], Integers]
+    names: Labels
+
+    def total(self, measure: Callable[[Rows], Total]) -> Total:
+        total: Total = self.source.total(
+            partial(_of_members, measure, self.label, self.names)
+        ).value
+        return total
+
+
+@dataclass(frozen=True)
+class _Partial:
+    """A batch's result, which is None where it has only strays."""
+
+    value: Any
+
+    def __add__(self, other: "_Partial") -> "_Partial":
+        if self.value is None or other.value is None:
+            return other if self.value is None else self
+        return _Partial(self.value + other.value)
+
+
+def _of_members(
+    measure: Callable[[Rows], Any], label: Callable[[Rows], Integers], names: Labels, rows: Rows
+) -> _Partial:
+    kept = members(rows, label(rows), names)
+    return _Partial(measure(kept.present()) if len(kept) else None)

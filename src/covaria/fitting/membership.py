@@ -1,0 +1,134 @@
+"""How well each row belongs to a group, and what to change about groups that were given."""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from covaria.core.arrays.rows import Rows
+from covaria.core.moments.folds import assign_folds, members_of
+from covaria.core.types import Floats, Integers, Labels
+from covaria.fitting.assignment import assign
+from covaria.fitting.fit import fit
+from covaria.fitting.grouping import Grouping, Relabelled, drawn_sample, members, with_steps
+from covaria.fitting.sources import HeldRows, Source
+from covaria.models.gaussian import Gaussian
+from covaria.models.mixture.sample import SEARCHED_ROWS
+from covaria.models.pipeline import Fitted, Pipeline
+
+FOLDS = 10
+# With this many rows for each column, one row's say in its own group is too small to matter.
+AMPLE_ROWS = 100
+# A row is moved or admitted only with at least this probability.
+SURE = 0.9
+ROUNDS = 3
+# A removed row stays in the fit down to this share of alpha, or each round would erode the rim.
+RIM = 0.1
+
+
+class Membership(NamedTuple):
+    """For each row. The code -1, with NaN for its numbers, means no group or no value at all."""
+
+    codes: Integers
+    probability: Floats
+    typicality: Floats
+
+
+class Judged(NamedTuple):
+    nearest: Membership
+    own: Membership  # of the group that was asked about
+
+
+def judge(model: Gaussian, values: Floats, own: Integers | None = None) -> Judged:
+    """Without `own` groups to ask about, both parts tell of the nearest."""
+    found, each = assign(model, values, 0.0), np.arange(len(values))
+    nearest = Membership(found.nearest_codes, found.probability, found.typicality)
+    if own is None:
+        return Judged(nearest, nearest)
+    probability = np.where(own < 0, np.nan, found.probabilities[each, own])
+    typicality = np.where(own < 0, np.nan, found.typicality)
+    astray = np.flatnonzero((own >= 0) & (own != nearest.codes))
+    typicality[astray] = found.evidence.typicality(astray, own[astray])
+    return Judged(nearest, Membership(own, probability, typicality))
+
+
+def is_small(rows: Rows) -> bool:
+    return len(rows) <= max(SEARCHED_ROWS, AMPLE_ROWS * rows.width)
+
+
+def judge_held_out(
+    fitted: Fitted[Gaussian], rows: Rows, codes: Integers, own: Integers | None, seed: int
+) -> Judged:
+    """Each row that was fitted, in its group of `codes`, is judged by a fit without its fold."""
+    names, inside = fitted.model.classes, np.flatnonzero(codes >= 0)
+    kept, values = members(rows, codes, names), np.array(fitted.transformed(rows.values))
+    values[inside] = fitted.held_out(kept)
+    own = judge(fitted.model, values).nearest.codes if own is None else own
+    judged = judge(fitted.model, values, own)
+    for test in members_of(assign_folds(kept, FOLDS, seed)):
+        rest = kept.take(np.delete(np.arange(len(kept)), test))
+        # A group whose samples all lie in this fold cannot be tested by it.
+        lacking = ~np.isin(kept.codes[test], rest.codes)
+        test, rest = test[~lacking], kept.take(np.delete(np.arange(len(kept)), test[~lacking]))
+        if len(test):
+            refit = fit(with_steps(fitted.pipeline), HeldRows(rest))
+            again = judge(refit.model, refit.held_out(kept.take(test)), own[inside[test]])
+            for column, new in zip(
+                [*judged[0], *judged[1][1:]], [*again[0], *again[1][1:]], strict=True
+            ):
+                column[inside[test]] = new
+    return judged
+
+
+def proposed(judged: Judged, alpha: float, rim: float = 1.0) -> Integers:
+    """Each row's group, once those that were given are refined; -1 for none."""
+    nearest, own = judged
+    is_claimed = (nearest.probability >= SURE) & (nearest.typicality >= alpha)
+    stays = own.typicality >= alpha * rim
+    return np.where(is_claimed, nearest.codes, np.where(stays, own.codes, -1))
+
+
+def codes_in(names: Labels, rows: Rows) -> Integers:
+    assert rows.classes is not None
+    return np.asarray(names.searchsorted(rows.classes)[rows.codes])
+
+
+def refine_groups(
+    pipeline: Pipeline[Gaussian],
+    source: Source,
+    table: tuple[Rows, Integers] | None,
+    alpha: float,
+    seed: int,
+) -> tuple[Grouping, Judged | None]:
+    """`source` has the labelled rows. A small `table` is all the rows, with -1 for no label.
+
+    Rows that are wrongly placed hide one another, so the groups are refitted without them.
+    """
+    whole = with_steps(pipeline)
+    fitted = replace(fit(whole, source), pipeline=pipeline)
+    names, sample = fitted.model.classes, drawn_sample(whole, source)
+    if table is None:
+        refit = fit(whole, Relabelled(source, partial(_refined, fitted, alpha), names))
+        if len(refit.model.classes) == len(names):
+            fitted = replace(refit, pipeline=pipeline)
+        return Grouping(fitted, sample, None, None, None), None
+    rows, given = table
+    codes, least = given, np.minimum(np.bincount(given[given >= 0]), 3)
+    judged = judge_held_out(fitted, rows, codes, given, seed)
+    for _ in range(ROUNDS - 1):
+        better = proposed(judged, alpha, RIM)
+        # A group that would be left with too few rows to fit keeps those that it was given.
+        dwindled = np.flatnonzero(np.bincount(better[better >= 0], minlength=len(names)) < least)
+        better = np.where(np.isin(given, dwindled), given, better)
+        if np.array_equal(better, codes) or len(np.unique(better[better >= 0])) < len(names):
+            break
+        codes = better
+        fitted = replace(fit(whole, HeldRows(members(rows, codes, names))), pipeline=pipeline)
+        judged = judge_held_out(fitted, rows, codes, given, seed)
+    return Grouping(fitted, sample, None, rows, codes), judged
+
+
+def _refined(fitted: Fitted[Gaussian], alpha: float, rows: Rows) -> Integers:
+    given = codes_in(fitted.model.classes, rows)
+    return proposed(judge(fitted.model, fitted.held_out(rows), given), alpha, RIM)

@@ -1,0 +1,159 @@
+"""A mixture of Student's laws over a sample, in which no row has a say in its own group.
+
+With many columns, ordinary EM stays where it starts, since each row bends its group's covariance
+toward itself. Here a row is scored as if it were left out, by a rank-one downdate. The sample is
+small and thousands of rounds are made, so a round is a few products over all groups at once.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from covaria.core.lazy import cached_property
+from covaria.core.linalg.whitening import whiten
+from covaria.core.types import Flags, Floats, Integers
+from covaria.models.mixture.points import Points
+
+FREEDOM = 12.0  # of Student's law
+# A group's covariance starts from the pooled one, as if from this many rows for each column.
+POOLED_ROWS = 3
+# Its size starts from the common one, as if from this many rows.
+COMMON_SIZE_ROWS = 5
+RIDGE = 1e-10
+
+
+def least_rows(count: int) -> int:
+    """Fewer than this, out of `count`, are strays and no group."""
+    return min(5, max(3, count // 8))
+
+
+@dataclass(frozen=True, eq=False)
+class Shapes:
+    sizes: Floats
+    means: Floats
+    covariances: Floats
+    own_weights: Floats  # the coefficient of a member's own square in its group's covariance
+
+
+def regularised(sizes: Floats, scatter: Floats) -> tuple[Floats, Floats]:
+    """Each group's covariance, and the coefficient of its own scatter in that.
+
+    It borrows the shape of the pooled covariance, which itself leans toward its diagonal. Both
+    loans fade as rows are added.
+    """
+    width, spare = scatter.shape[1], np.maximum(sizes - 1, 0)
+    freedom = max(float(spare.sum()), 1.0)
+    pooled = scatter.sum(axis=0) / freedom
+    shrinkage = width / (width + 2 * freedom)
+    variances = pooled.diagonal() + RIDGE
+    pooled *= 1 - shrinkage
+    np.fill_diagonal(pooled, variances)
+    spreads = scatter.reshape(len(sizes), -1) @ np.linalg.inv(pooled).ravel() + RIDGE
+    ratios = (spreads * (freedom / spreads.sum()) + COMMON_SIZE_ROWS) / (spare + COMMON_SIZE_ROWS)
+    borrowed = POOLED_ROWS * (width + 4)
+    loans, divisors = borrowed * ratios, spare + borrowed
+    covariances = (scatter + loans[:, None, None] * pooled) / divisors[:, None, None]
+    return covariances, (1 + loans * (1 - shrinkage) / freedom) / divisors
+
+
+@dataclass(frozen=True, eq=False)
+class Division:
+    """Groups by rows. What a row's shares leave of 1 is the chance that it is a stray."""
+
+    points: Points
+    shares: Floats
+    weights: Floats  # Student's, which are small for a row far from the group
+    shapes: Shapes
+    evidence: float  # the log-likelihood of the rows, each left out in turn
+    codes: Integers  # each row's most probable group, even if it is a stray
+
+    @property
+    def count(self) -> int:
+        return len(self.shares)
+
+    @property
+    def strays(self) -> Flags:
+        return np.asarray(self.shares.sum(axis=0) < 0.5)
+
+    @cached_property
+    def pairs(self) -> list[tuple[float, int, int]]:
+        """Each two groups after the squared distance between their means; the nearest first."""
+        means, sizes = self.shapes.means, self.shapes.sizes
+        gaps = means - means[:, None]
+        squares = np.vecdot(gaps @ np.linalg.inv(self.shapes.covariances), gaps) + 1e-12
+        # Means of few rows lie apart by chance.
+        squares = 2 / (1 / squares + 1 / squares.T) - means.shape[1] * (
+            1 / sizes + 1 / sizes[:, None]
+        )
+        return sorted(
+            (square, first, second)
+            for first, row in enumerate(squares.tolist())
+            for second, square in enumerate(row[first + 1 :], first + 1)
+        )
+
+    def settled(self, rounds: int, least: float | None = None) -> "Division":
+        return _settle(self.points, self.shares, self.weights, rounds, least)
+
+    def merged(self, pairs: list[tuple[int, int]], rounds: int) -> "Division":
+        shares, weighted = self.shares + 1e-30, (self.shares + 1e-30) * self.weights
+        kept = np.ones(self.count, bool)
+        for first, second in pairs:
+            shares[first] += shares[second]
+            weighted[first] += weighted[second]
+            kept[second] = False
+        return _settle(self.points, shares[kept], (weighted / shares)[kept], rounds, None)
+
+
+def divide(points: Points, codes: Integers, rounds: int, least: float | None = None) -> Division:
+    """From these groups, where -1 marks a stray. One with fewer than `least` rows is dissolved."""
+    shares = (np.unique(codes[codes >= 0])[:, None] == codes).astype(np.float64)
+    return _settle(points, shares, np.ones_like(shares), rounds, least)
+
+
+def _settle(
+    points: Points, shares: Floats, weights: Floats, rounds: int, least: float | None
+) -> Division:
+    least = least_rows(len(points)) - 0.75 if least is None else least
+    for _ in range(rounds):
+        sizes = shares.sum(axis=1)
+        stray_share = max(1 - float(sizes.sum()) / len(points), 0.5 / len(points))
+        if not (kept := sizes >= min(least, sizes.max())).all():
+            shares, weights = shares[kept], weights[kept]
+        shapes, weights, logs = _held_out(points, shares + 1e-30, weights)
+        stray_log = math.log(stray_share) + points.stray_log_density
+        top = np.maximum(logs.max(axis=0), stray_log)
+        shares = np.exp(np.maximum(logs - top, -100))
+        totals = shares.sum(axis=0) + np.exp(stray_log - top)
+        shares /= totals
+    evidence = float((top + np.log(totals)).sum())
+    return Division(points, shares, weights, shapes, evidence, logs.argmax(axis=0))
+
+
+def _held_out(points: Points, shares: Floats, weights: Floats) -> tuple[Shapes, Floats, Floats]:
+    """The groups' shapes, and each row's new weight and log density with itself left out."""
+    width, pulls = points.width, shares * weights
+    sizes, masses = shares.sum(axis=1), pulls.sum(axis=1, keepdims=True)
+    means = pulls @ points.values / masses
+    deviations = points.columns - means[:, :, None]
+    covariances, own = regularised(sizes, (deviations * pulls[:, None]) @ deviations.mT)
+    maps = whiten(covariances).maps
+    sphered = maps @ deviations
+    squares = np.einsum("gdn,gdn->gn", sphered, sphered)
+    stretch = masses / np.maximum(masses - pulls, 1e-3 * masses)
+    slack = np.maximum(1 - own[:, None] * pulls * stretch * squares, 1e-3)
+    others = np.maximum(sizes[:, None] - shares, 0.1)
+    # Without the row the covariance has a smaller divisor, and the mean is itself in doubt.
+    narrowing = (1 - shares / (sizes[:, None] + POOLED_ROWS * (width + 4))) / (1 + 1 / others)
+    squares *= stretch * stretch * narrowing / slack
+    weights = (FREEDOM + width) / (FREEDOM + squares)
+    logs = np.log(others / np.sqrt(slack)) + np.log(narrowing) * (width / 2)
+    logs += np.log(weights) * ((FREEDOM + width) / 2)
+    logs += np.log(maps.diagonal(0, 1, 2)).sum(axis=1)[:, None] + _log_constant(width)
+    return Shapes(sizes, means, covariances, own), weights, logs - math.log(len(points))
+
+
+def _log_constant(width: int) -> float:
+    half = (FREEDOM + width) / 2
+    scale = width / 2 * math.log(FREEDOM * math.pi) + half * math.log(1 + width / FREEDOM)
+    return math.lgamma(half) - math.lgamma(FREEDOM / 2) - scale

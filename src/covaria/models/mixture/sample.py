@@ -1,0 +1,113 @@
+"""The rows that are searched: a bounded number, in a fixed order, with each sample once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from covaria.core.arrays.blocks import class_sums
+from covaria.core.arrays.rows import Rows
+from covaria.core.arrays.sampling import draw
+from covaria.core.moments.summary import Summary
+from covaria.core.robust.screen import Wild
+from covaria.core.types import Flags, Floats, Integers
+from covaria.models.mixture.hierarchies import squared_distances
+from covaria.models.mixture.points import Points, standardised, untied
+from covaria.models.pipeline import references
+from covaria.steps.clean import Cleaner
+from covaria.steps.scale import Scale
+from covaria.steps.step import Step
+
+SEARCHED_ROWS = 2000
+DONORS = 3
+# Rows are repeat readings where the usual distance to a neighbour leaps by this factor.
+TWIN_LEAP, MOST_TWINS, LEAST_SAMPLES = 3.0, 4, 20
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    rows: Rows  # as they were read
+    strays: Flags  # the rows that are wild in most of their cells
+    owners: Integers  # each row's point; repeat readings of a sample share one
+    points: Points
+    unscaled: Floats  # the points before a scale was chosen for each column
+
+
+def sample_of(rows: Rows, steps: Sequence[Step], most: int = SEARCHED_ROWS) -> Sample:
+    """The steps are fitted without labels. Up to `most` rows are all kept, in their order."""
+    if len(rows) > most or rows.weights is not None:
+        rows = draw(rows, most)
+        totals = rows.frequencies.cumsum()
+        count = min(most, round(totals[-1]))
+        index = totals.searchsorted((np.arange(count) + 0.5) * (totals[-1] / count))
+        rows = replace(rows.take(index), weights=None)
+    order = np.lexsort(rows.values.T[::-1])
+    unscaled = ready = references((), unlabelled(rows.take(order)))
+    gaps, strays = np.isnan(ready.values), np.zeros(len(rows), bool)
+    for step in steps:
+        transform = step.fit(Summary.of_sample(ready))
+        if isinstance(transform, Cleaner) and (wild := transform.wild(ready)).shape == gaps.shape:
+            gaps, strays = gaps | (wild > 0), (wild == Wild.STRAY).any(axis=1)
+        ready = transform.references(ready)
+        unscaled = unscaled if isinstance(step, Scale) else ready
+    both = [ready.values, unscaled.values]
+    if gaps.any() and gaps.shape == ready.values.shape:
+        donors = _donors(ready.values, gaps)
+        both = [np.take_along_axis(values, donors, axis=0) for values in both]
+    owners = _twins(Points.of(both[0]).values) if ready.replicates is None else ready.replicates
+    # Numbered by their first rows, so that the names of samples play no part.
+    _, firsts, owners = np.unique(owners, return_index=True, return_inverse=True)
+    owners = firsts.argsort().argsort()[owners]
+    values, plain = (untied(_means(values, owners)) for values in both)
+    owners = owners[order.argsort()]
+    if len(values) < len(rows):
+        rows = replace(rows, replicates=owners.astype(np.uint64))
+    return Sample(rows, strays[order.argsort()], owners, Points.of(values), plain)
+
+
+def unlabelled(rows: Rows) -> Rows:
+    return replace(rows, classes=None, codes=np.zeros(len(rows), np.uint8))
+
+
+def _donors(values: Floats, gaps: Flags) -> Integers:
+    """For each cell, the row to take it from: its own, or for a gap a near one with a value.
+
+    Gaps that were filled from one law for the whole table would fill the valleys too.
+    """
+    needy, present = np.flatnonzero(gaps.any(axis=1)), 1.0 - gaps
+    scores = standardised(values) * present
+    squares = scores[needy] ** 2 @ present.T + present[needy] @ scores.T**2
+    # Rows with few columns in common count as about as far apart as any two.
+    squares = (squares - 2 * scores[needy] @ scores.T + 2) / (present[needy] @ present.T + 1)
+    nearest, chances = squares.argsort(axis=1), np.random.default_rng(0)
+    donors: Integers = np.indices(values.shape)[0]
+    for column in np.flatnonzero(gaps.any(axis=0) & ((~gaps).sum(axis=0) >= DONORS)):
+        ranked = nearest[gaps[needy, column]]
+        turns = chances.integers(DONORS, size=(len(ranked), 1))
+        picks = (present[ranked, column].cumsum(axis=1) > turns).argmax(axis=1)
+        donors[gaps[:, column], column] = ranked[np.arange(len(ranked)), picks]
+    return donors
+
+
+def _means(values: Floats, owners: Integers) -> Floats:
+    sizes = np.bincount(owners)
+    if len(sizes) == len(values):
+        return values
+    return np.asarray(class_sums(values, owners, np.ones(len(values)), len(sizes)) / sizes[:, None])
+
+
+def _twins(values: Floats) -> Integers:
+    """A number that unmarked repeat readings share. Singly, they would deepen every valley."""
+    singly = np.arange(len(values))
+    if len(values) < 2 * LEAST_SAMPLES:
+        return singly
+    squares = squared_distances(values)
+    nearest = np.sort(
+        np.partition(squares[:: -(-len(values) // 300)], MOST_TWINS + 1)[:, : MOST_TWINS + 2]
+    )
+    usual = np.median(nearest[:, 1:], axis=0) + 1e-12
+    leaps = usual[1:] / usual[:-1]
+    if leaps.max() < TWIN_LEAP**2:
+        return singly
+    owners = (squares < usual[1 + leaps.argmax()] / TWIN_LEAP).argmax(axis=1)
+    return owners if len(np.unique(owners)) >= LEAST_SAMPLES else singly

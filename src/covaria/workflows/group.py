@@ -1,0 +1,247 @@
+"""Which groups there are in a table without labels, or how to refine the groups that it has."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+from typing import Any, Unpack
+
+import numpy as np
+import polars as pl
+
+from covaria.core.arrays.rows import Rows
+from covaria.core.errors import InputError
+from covaria.core.types import Floats, Integers
+from covaria.core.wording import Option
+from covaria.fitting.assignment import check_alpha
+from covaria.fitting.grouping import Grouping, find_groups
+from covaria.fitting.membership import (
+    Judged,
+    codes_in,
+    is_small,
+    judge,
+    judge_held_out,
+    proposed,
+    refine_groups,
+)
+from covaria.models.mixture.method import GroupMethod
+from covaria.models.mixture.stability import stabilities
+from covaria.models.pipeline import Pipeline
+from covaria.report import group_summary
+from covaria.report.faults import Faults
+from covaria.report.group_summary import Census, Groups
+from covaria.report.input_summary import input_json, input_section
+from covaria.steps.clean import Cleaner
+from covaria.steps.scale import Scale
+from covaria.store.saved import Saved
+from covaria.tables.dataset import Batch
+from covaria.tables.formats.files import TableLike
+from covaria.tables.output import write_results
+from covaria.workflows.cleaning import _faults_in
+from covaria.workflows.options import FitOptions, chooses_transform, transforms_in
+from covaria.workflows.result import Result, workflow
+from covaria.workflows.source import TableRows, open_source, rows_of, transformed
+from covaria.workflows.unknowns import Batches
+
+
+@workflow
+def group(
+    table: TableLike,
+    *,
+    groups: int | str = "auto",
+    label: str | None = None,
+    alpha: float = 0.01,
+    replicates: str | None = None,
+    **options: Unpack[FitOptions],
+) -> Result:
+    """Find the groups in a table without labels, and their count; or refine given groups.
+
+    `table` is a path, or a pandas or Polars frame. `groups` is "auto" or a count. With a `label`
+    column, its groups are refined, and rows where it is empty may be admitted. A row with a
+    typicality below `alpha` is in no group. Rows that share a value of the column `replicates` are
+    readings of one sample. The other keywords are those of `covaria group`.
+    """
+    check_alpha(alpha)
+    count, seed, steps = _count(groups, label), options.get("seed", 0), transforms_in(options)
+    if scaled := chooses_transform(options):
+        steps = tuple(step for step in steps if not isinstance(step, Scale))
+    method = GroupMethod(count, seed, scaled, None if label is None else "equal")
+    with open_source(
+        table, label, options, has_classes=label is not None, replicates=replicates
+    ) as source:
+        dataset, batches = source.dataset, Batches(source.dataset.every_row)
+        pipeline = Pipeline(method, steps)
+        if label is None:
+            verdicts = _Verdicts(*_found(pipeline, source, batches, seed), alpha)
+        else:
+            verdicts = _Verdicts(*_refined(pipeline, source, batches, alpha, seed), alpha)
+    grouping, fitted = verdicts.grouping, verdicts.grouping.fitted
+    census = Census([*map(str, fitted.model.classes)], alpha)
+
+    faults: list[Faults] = []
+
+    def judged() -> Iterator[tuple[Batch, pl.DataFrame]]:
+        return ((batch, verdicts.frame(batch)) for batch in batches)
+
+    def frames(is_first: bool = False) -> Iterator[pl.DataFrame]:
+        for batch, frame in judged():
+            if is_first:
+                census.add(frame)
+                faults[:] = [reduce(add, [*faults, verdicts.faults(batch, frame)])]
+            yield _with_measurements(frame, batch, dataset.notes.replicates)
+
+    if (out := options.get("out")) is None:
+        deque(frames(is_first=True), maxlen=0)
+    else:
+        write_results(frames(is_first=True), out, dataset.paths)
+    codes = verdicts.of_points()
+    stable = stabilities(grouping.sample.points, codes, len(census.names), seed)
+    found = Groups(grouping, census, stable, verdicts.held_out is not None, count == "auto")
+
+    def draw() -> Any:
+        from covaria.report.group_pictures import group_gallery
+
+        return group_gallery(fitted, judged, seed)
+
+    return Result(
+        [
+            *group_summary.sections(found),
+            *faults[0].sections(),
+            input_section(dataset, fitted.describe_steps()),
+        ],
+        group_summary.methods(found),
+        dataset.paths,
+        lambda: group_summary.summary(found) | faults[0].summary() | input_json(dataset, fitted),
+        frames,
+        draw,
+        Saved.of(fitted, dataset.preparation),
+    )
+
+
+def _count(groups: int | str, label: str | None) -> int | str:
+    text = str(groups).lower()
+    if text == "auto":
+        return text
+    if not text.isdecimal() or int(text) < 1:
+        raise InputError(f"{Option('groups')} is auto or a count from 1 up, not {groups!r}.")
+    if label is not None:
+        raise InputError(
+            f"{Option('label')} gives the groups, so {Option('groups')} cannot. Leave one out."
+        )
+    return int(text)
+
+
+def _found(
+    pipeline: Pipeline[Any], source: TableRows, batches: Batches, seed: int
+) -> tuple[Grouping, Judged | None]:
+    grouping = find_groups(pipeline, source)
+    if (fitted_rows := grouping.rows) is None:
+        return grouping, None
+    # A row with too little in it to be fitted still gets its line in the result.
+    [batch], [reference] = batches, source.dataset.reference()
+    places = batch.position.searchsorted(reference.position)
+    rows, codes = rows_of(batch), np.full(len(batch), -1)
+    codes[places] = grouping.codes
+    if fitted_rows.replicates is not None:
+        replicates = np.zeros(len(batch), np.uint64)
+        replicates[places] = fitted_rows.replicates
+        rows = replace(rows, replicates=replicates)
+    grouping = grouping._replace(rows=rows, codes=codes)
+    held_out = judge_held_out(grouping.fitted, rows, codes, None, seed) if is_small(rows) else None
+    return grouping, held_out
+
+
+def _refined(
+    pipeline: Pipeline[Any], source: TableRows, batches: Batches, alpha: float, seed: int
+) -> tuple[Grouping, Judged | None]:
+    table = None
+    if source.held is not None and is_small(source.held):
+        [batch] = batches
+        table = rows_of(replace(batch, labels=None)), _given(batch, source.dataset.classes)
+    return refine_groups(pipeline, source, table, alpha, seed)
+
+
+def _given(batch: Batch, names: Any) -> Integers:
+    assert batch.labels is not None
+    codes = batch.labels.replace_strict(list(names), range(len(names)), default=-1)
+    return codes.cast(pl.Int64).to_numpy()
+
+
+@dataclass(frozen=True, eq=False)
+class _Verdicts:
+    grouping: Grouping
+    held_out: Judged | None  # for all rows of a small table, which is one batch
+    alpha: float
+
+    def codes(self, judged: Judged) -> Integers:
+        if self.grouping.search is None:
+            return proposed(judged, self.alpha)
+        return np.where(judged.own.typicality >= self.alpha, judged.own.codes, -1)
+
+    def judged(self, batch: Batch) -> Judged:
+        if self.held_out is not None:
+            return self.held_out
+        fitted = self.grouping.fitted
+        given = None if batch.labels is None else _given(batch, fitted.model.classes)
+        return judge(fitted.model, transformed(fitted, batch).values, given)
+
+    def faults(self, batch: Batch, frame: pl.DataFrame) -> Faults:
+        """The gaps, and the cells that were wild for the group that their row was fitted in."""
+        fitted, labels = self.grouping.fitted, frame["group"]
+        if self.grouping.codes is not None:
+            labels = _names(fitted.model.classes).gather(self.grouping.codes)
+        cleaner = next(each for each in fitted.transforms if isinstance(each, Cleaner))
+        inside = replace(batch, labels=labels).filter(labels.is_not_null().to_numpy())
+        none = Faults(batch.features, np.zeros(len(batch.features), np.intp))
+        return _faults_in(cleaner, inside) if len(inside) else none
+
+    def of_points(self) -> Integers:
+        """The group of each point that was searched."""
+        fitted, sample = self.grouping.fitted, self.grouping.sample
+        rows: Rows = sample.rows
+        given = None if rows.classes is None else codes_in(fitted.model.classes, rows)
+        codes = np.empty(len(sample.points), np.intp)
+        codes[sample.owners] = self.codes(
+            judge(fitted.model, fitted.transformed(rows.values), given)
+        )
+        return codes
+
+    def frame(self, batch: Batch) -> pl.DataFrame:
+        """The numbers are for the row's group, or else for the one that it is measured against."""
+        judged, classes = self.judged(batch), self.grouping.fitted.model.classes
+        (nearest, own), codes = judged, self.codes(judged)
+        names = _names(classes)
+        is_own = (own.codes >= 0) & ((codes == own.codes) | (codes < 0))
+        columns: dict[str, Any] = {
+            "id": batch.ids.cast(pl.String),
+            "group": names.gather(codes),
+            "probability": np.where(is_own, own.probability, nearest.probability),
+            "typicality": np.where(is_own, own.typicality, nearest.typicality),
+            "nearest": names.gather((own if batch.labels is None else nearest).codes),
+        }
+        if batch.labels is not None:
+            kinds = [(codes < 0) & (own.codes < 0), codes == own.codes, codes < 0, own.codes < 0]
+            words = pl.Series([None, "keep", "remove", "admit", "move"])
+            columns |= {
+                "given": batch.labels,
+                "proposal": words.gather(np.select(kinds, range(4), 4)),
+            }
+        return pl.DataFrame(columns).fill_nan(None)
+
+
+def _names(classes: Any) -> pl.Series:
+    """The code -1 gathers an empty cell."""
+    return pl.Series([*map(str, classes), None], dtype=pl.String)
+
+
+def _with_measurements(frame: pl.DataFrame, batch: Batch, replicates: str | None) -> pl.DataFrame:
+    """So that the rows can serve as references."""
+    columns: dict[str, pl.Series | Floats] = dict(zip(batch.features, batch.values.T, strict=True))
+    if replicates is not None and batch.replicates is not None:
+        columns = {replicates: batch.replicates, **columns}
+    named = {
+        f"{name}_measured" if name in frame.columns else name: cells
+        for name, cells in columns.items()
+    }
+    return frame.hstack(pl.DataFrame(named).fill_nan(None))

@@ -1,0 +1,110 @@
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.metrics import adjusted_rand_score
+
+import covaria as cv
+from covaria.estimators.mixture import GaussianMixture
+from covaria.tables import dataset
+from covaria.workflows.group import group
+
+COLUMNS = ["Rb", "Sr", "Zr", "Nb"]
+
+
+def sherds(sizes=(50, 40, 30), seed=0):
+    """Three sources, each high in one element."""
+    y = np.repeat(np.arange(len(sizes)), sizes)
+    logs = np.random.default_rng(seed).normal(4, 0.1, (len(y), 4)) + np.eye(4)[y]
+    table = pl.DataFrame(np.exp(logs), COLUMNS, orient="row")
+    return table.insert_column(0, pl.Series("sherd", [f"s{row}" for row in range(len(y))])), y
+
+
+def test_names_the_groups_their_columns_and_the_strays():
+    table, y = sherds()
+    table = table.vstack(
+        pl.DataFrame([["odd", 150.0, 150.0, 150.0, 20.0]], table.schema, orient="row")
+    )
+    result = group(table)
+    summary, rows = result.summary, result.rows
+    assert summary["groups"] == 3
+    assert [columns[0] for columns in summary["set_apart_by"].values()] == [
+        "high Rb",
+        "high Sr",
+        "high Zr",
+    ]
+    assert min(summary["stability"].values()) > 0.95
+    assert [count["groups"] for count in summary["evidence"]][:4] == [1, 2, 3, 4]
+    assert rows.columns[:4] == ["id", "group", "probability", "typicality"]
+    assert rows["group"][-1] is None
+    assert rows["group"].null_count() == summary["unassigned"] <= 5
+    assert adjusted_rand_score(y, rows["nearest"][:-1]) == 1
+    assert "odd" in repr(result)
+    assert "accura" not in repr(result).lower()
+    found = GaussianMixture().fit_predict(table.select(COLUMNS))
+    assert rows["nearest"].to_list() == [f"G{code + 1}" for code in found]
+
+
+def test_typicality_is_held_out():
+    values = np.random.default_rng(0).normal(size=(90, 20))
+    values[:45] += 3
+    result = group(pl.DataFrame(values))
+    fitted = result.model.typicality(values).max(axis=1)
+    assert result.rows["typicality"].mean() == pytest.approx(0.5, abs=0.1)
+    assert fitted.mean() > result.rows["typicality"].mean()
+
+
+def test_a_count_can_be_asked_for_and_stability_shows_a_false_one():
+    cloud = pl.DataFrame(np.random.default_rng(0).normal(size=(120, 5)))
+    assert group(cloud).summary["groups"] == 1
+    summary = group(cloud, groups=4).summary
+    assert summary["groups"] == 4
+    assert max(summary["stability"].values()) < 0.75
+
+
+def test_refines_given_groups():
+    table, y = sherds()
+    labels = np.array(["north", "south", "east"], object)[y]
+    labels[[0, 1, 2]], labels[[60, 61]] = "south", None
+    odd = [["odd", 150.0, 150.0, 150.0, 20.0], ["lost", 20.0, 20.0, 20.0, 200.0]]
+    table = table.vstack(pl.DataFrame(odd, table.schema, orient="row"))
+    result = group(table.with_columns(source=pl.Series([*labels, "east", None])), label="source")
+    verdicts = {row[0]: row[1:] for row in result.rows.select("id", "proposal", "group").rows()}
+    assert [verdicts[f"s{row}"] for row in (0, 1, 2)] == [("move", "north")] * 3
+    assert verdicts["s60"] == verdicts["s61"] == ("admit", "south")
+    assert (verdicts["odd"], verdicts["lost"]) == (("remove", None), (None, None))
+    assert result.summary["proposals"]["move"] == 3
+    assert result.summary["proposals"]["remove"] <= 5
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [({"groups": "many"}, "auto or a count"), ({"groups": 2, "label": "sherd"}, "Leave one out")],
+)
+def test_bad_settings_are_named(settings, message):
+    with pytest.raises(cv.InputError, match=message):
+        group(sherds()[0], **settings)
+
+
+@pytest.mark.parametrize("label", [None, "source"])
+def test_a_streamed_table_gives_the_groups_of_one_in_memory(label, tmp_path, monkeypatch):
+    table, y = sherds((2000, 1000, 60))
+    y[:5] = 1
+    table.with_columns(source=np.array(["a", "b", "c"])[y]).write_csv(tmp_path / "sherds.csv")
+    held = group(tmp_path / "sherds.csv", label=label)
+    monkeypatch.setattr(dataset, "MEMORY_CELLS", 1000)
+    streamed = group(tmp_path / "sherds.csv", label=label)
+    assert streamed.summary["groups"] == 3
+    assert streamed.rows["nearest"].equals(held.rows["nearest"])
+    assert streamed.summary["unassigned"] == pytest.approx(30, abs=20)
+    assert not label or streamed.summary["proposals"]["move"] == 5
+
+
+def test_agrees_with_the_known_classes_of_real_tables(shared_data):
+    tables = [("pottery/INAA_test.csv", "CORE"), ("obsidian/sources.csv", "Code")]
+    panel = ["olive-areas", "oslo-plants", "wine27", "vessels", "diabetes", "fish"]
+    indices = []
+    for name, label in tables + [(f"panel/{name}.csv.gz", "label") for name in panel]:
+        found = group(shared_data / name, ignore=label).rows["group"].fill_null("none")
+        known = pl.read_csv(shared_data / name, infer_schema=False)[label]
+        indices.append(adjusted_rand_score(known, found))
+    assert np.mean(indices) > 0.7
