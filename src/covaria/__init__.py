@@ -7,27 +7,40 @@ if TYPE_CHECKING:
     from covaria import plot as plot
     from covaria.core.errors import InputError as InputError
     from covaria.core.moments.moments import Moments as Moments
+    from covaria.core.moments.selection import ColumnSelection as ColumnSelection
+    from covaria.estimators.auto import AutoClassifier as AutoClassifier
     from covaria.estimators.evaluation import evaluate as evaluate
+    from covaria.estimators.imputer import GaussianImputer as GaussianImputer
+    from covaria.estimators.incremental import IncrementalPCA as IncrementalPCA
     from covaria.estimators.lda import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
     from covaria.estimators.lda import select_columns as select_columns
+    from covaria.estimators.novelty import NoveltyDetector as NoveltyDetector
     from covaria.estimators.pca import PCA as PCA
     from covaria.estimators.persistence import load as load
     from covaria.estimators.persistence import save as save
     from covaria.estimators.prototypes import PrototypeClassifier as PrototypeClassifier
-    from covaria.estimators.quadratic import (
-        GroupedDiscriminantAnalysis as GroupedDiscriminantAnalysis,
+    from covaria.estimators.qda import (
+        QuadraticDiscriminantAnalysis as QuadraticDiscriminantAnalysis,
     )
     from covaria.estimators.quadratic import (
-        QuadraticDiscriminantAnalysis as QuadraticDiscriminantAnalysis,
+        GroupedDiscriminantAnalysis as GroupedDiscriminantAnalysis,
     )
     from covaria.estimators.quadratic import (
         RegularizedDiscriminantAnalysis as RegularizedDiscriminantAnalysis,
     )
     from covaria.estimators.quadratic import SebestyenClassifier as SebestyenClassifier
+    from covaria.estimators.robust import MinCovDet as MinCovDet
+    from covaria.fitting.assignment import Assignment as Assignment
+    from covaria.fitting.evaluation import Evaluation as Evaluation
+    from covaria.fitting.evaluation import Suspect as Suspect
     from covaria.lines.line import Line as Line
     from covaria.lines.line import fit_line as fit_line
     from covaria.lines.search import find_lines as find_lines
     from covaria.lines.spots import find_spots as find_spots
+    from covaria.models.pca.limits import Diagnostics as Diagnostics
+    from covaria.models.pca.limits import Ellipsoid as Ellipsoid
+    from covaria.models.statistics import BoxM as BoxM
+    from covaria.models.statistics import DiscriminantStatistics as DiscriminantStatistics
     from covaria.tables.table import read_table as read_table
     from covaria.workflows.classify import classify as classify
     from covaria.workflows.features import discriminant as discriminant
@@ -40,17 +53,30 @@ __version__ = "0.2.0"
 
 # Names load on first use, since scikit-learn alone takes longer to import than most commands run.
 _HOMES = {
+    "Assignment": "fitting.assignment",
+    "AutoClassifier": "estimators.auto",
+    "BoxM": "models.statistics",
+    "ColumnSelection": "core.moments.selection",
+    "Diagnostics": "models.pca.limits",
+    "DiscriminantStatistics": "models.statistics",
+    "Ellipsoid": "models.pca.limits",
+    "Evaluation": "fitting.evaluation",
+    "GaussianImputer": "estimators.imputer",
     "GroupedDiscriminantAnalysis": "estimators.quadratic",
+    "IncrementalPCA": "estimators.incremental",
     "InputError": "core.errors",
     "Line": "lines.line",
     "LinearDiscriminantAnalysis": "estimators.lda",
+    "MinCovDet": "estimators.robust",
     "Moments": "core.moments.moments",
+    "NoveltyDetector": "estimators.novelty",
     "PCA": "estimators.pca",
     "PrototypeClassifier": "estimators.prototypes",
-    "QuadraticDiscriminantAnalysis": "estimators.quadratic",
+    "QuadraticDiscriminantAnalysis": "estimators.qda",
     "RegularizedDiscriminantAnalysis": "estimators.quadratic",
     "Result": "workflows.result",
     "SebestyenClassifier": "estimators.quadratic",
+    "Suspect": "fitting.evaluation",
     "classify": "workflows.classify",
     "discriminant": "workflows.features",
     "evaluate": "estimators.evaluation",
@@ -68,13 +94,16 @@ _HOMES = {
 __all__ = [*_HOMES, "plot"]
 
 
-def __getattr__(name: str) -> Any:
-    if name == "plot":
-        return importlib.import_module("covaria.plot")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'covaria' has no attribute {name!r}")
-    globals()[name] = value = getattr(importlib.import_module(f"covaria.{_HOMES[name]}"), name)
-    return value
+# A type checker that saw this would take any misspelt name for a real one.
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name == "plot":
+            return importlib.import_module("covaria.plot")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'covaria' has no attribute {name!r}")
+        globals()[name] = value = getattr(importlib.import_module(f"covaria.{_HOMES[name]}"), name)
+        return value
 
 
 def __dir__() -> list[str]:

@@ -15,8 +15,8 @@ def test_the_command_gives_the_estimators_answer_and_saves_it(run, wine):
     close(summary["variances"], model.explained_variance_)
     close(summary["components"], model.components_)
     scores = pl.read_csv("first.csv")
-    assert scores["PC1"].is_null().arg_true().to_list() == [3]
-    close(scores.drop_nulls()[:, 1:6], model.transform(X))
+    assert scores["t_squared"].is_null().arg_true().to_list() == [3]
+    close(scores.drop_nulls("t_squared")[:, 1:6], model.transform(X))
     assert run("predict", "model", "wine.csv", "--out", "second.csv", "--json")["rows"] == 178
     assert pl.read_csv("second.csv").equals(scores)
 

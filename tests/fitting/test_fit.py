@@ -18,6 +18,7 @@ from covaria.tables.formats import delimited
 from tests.samples import LDA, QDA, RDA, Grouped, Prototypes, Sebestyen, blobs, close
 
 METHODS = {
+    "auto": cv.AutoClassifier(priors="equal"),
     "lda": LDA(priors="equal"),
     "lda --shrinkage 0.3": LDA(priors="equal", shrinkage=0.3),
     "qda": QDA(priors="equal"),

@@ -15,7 +15,6 @@ from covaria.core.types import Integers
 from covaria.estimators.classifier import BaseClassifier, check_discrete, check_labels
 from covaria.fitting.assignment import check_alpha
 from covaria.fitting.evaluation import Evaluation
-from covaria.fitting.tally import Verdicts
 from covaria.fitting.validation import cross_validate, folds_for
 from covaria.models.priors import with_priors_by_class
 
@@ -109,12 +108,10 @@ def _by_refitting(estimator: Any, X: Any, rows: Rows, folds: Integers, alpha: fl
     for test in members_of(folds):
         train, model = np.delete(np.arange(len(rows)), test), clone(estimator)
         model.fit(by_row[train], classes[rows.codes[train]])
-        held, unknown = by_row[test], np.full(len(test), np.nan)
-        nearest = classes.searchsorted(model.predict(held))
-        probabilities = None
-        if hasattr(model, "predict_proba"):
-            probabilities = np.zeros((len(test), len(classes)))
-            probabilities[:, classes.searchsorted(model.classes_)] = model.predict_proba(held)
-        verdicts = Verdicts(rows.codes[test], nearest, unknown, unknown)
-        found.enter(test, verdicts, probabilities)
+        held = by_row[test]
+        found.verdicts.nearest[test] = classes.searchsorted(model.predict(held))
+        found.verdicts.is_tested[test] = np.isin(rows.codes[test], rows.codes[train])
+        if found.probabilities is not None:
+            known = classes.searchsorted(model.classes_)
+            found.probabilities[test[:, None], known] = model.predict_proba(held)
     return found

@@ -1,23 +1,23 @@
 """The answer for each unknown: its nearest class, how sure that is, and whether it fits at all."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from covaria.core.arrays.inputs import refuse_non_finite
-from covaria.core.errors import InputError
 from covaria.core.lazy import cached_property
 from covaria.core.types import Flags, Floats, Integers, Labels
 from covaria.models.classifier import Classifier, Evidence, softmax
+from covaria.models.classifier import check_alpha as check_alpha
 
+# A row that fits its nearest class is that class's alone from this probability up.
+SURE = 0.95
+# The law of typicality is known to about this factor, so a row this near alpha could go either way.
+BORDERLINE = 2.5
+VERDICTS = np.array(["none", "several", "one", None], object)
 BLAMED_COLUMNS = 3
 # A column is blamed for a misfit when it gives this share of what the worst column gives.
 BLAMED_SHARE = 0.25
-
-
-def check_alpha(alpha: float) -> None:
-    if not 0 <= alpha < 1:
-        raise InputError(f"alpha must be at least 0 and below 1, not {alpha!r}.")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,7 +55,7 @@ class Assignment:
     def runner_up_codes(self) -> Integers:
         others = np.maximum(self.evidence.scores, -np.finfo(self.evidence.scores.dtype).max)
         others[self._rows, self.nearest_codes] = -np.inf
-        return self._best(others)
+        return self._best(others) if others.shape[1] > 1 else np.full(len(others), -1)
 
     @cached_property
     def probabilities(self) -> Floats:
@@ -73,7 +73,8 @@ class Assignment:
 
     @property
     def runner_up_probability(self) -> Floats:
-        return self.probabilities[self._rows, self.runner_up_codes]
+        codes = self.runner_up_codes
+        return np.where(codes < 0, np.nan, self.probabilities[self._rows, codes])
 
     @cached_property
     def typicality(self) -> Floats:
@@ -85,10 +86,48 @@ class Assignment:
         return self.typicality >= self.alpha
 
     @cached_property
+    def typicalities(self) -> Floats:
+        """A column for each class."""
+        rows, codes = np.indices(self.evidence.squares.shape).reshape(2, -1)
+        return self.evidence.typicality(rows, codes).reshape(self.evidence.squares.shape)
+
+    @cached_property
+    def is_sure(self) -> Flags:
+        """Whether no other class is plausible: by its probability or, failing that, by its fit."""
+        if self.model.has_probabilities:
+            return self.probability >= SURE
+        return np.asarray((self.typicalities >= self.alpha).sum(axis=1) == self.fits)
+
+    @property
+    def verdict_codes(self) -> Integers:
+        """Positions in `VERDICTS`."""
+        return np.where(self.nearest_codes < 0, -1, self.fits * (1 + self.is_sure))
+
+    @property
+    def verdict(self) -> Labels:
+        """Whether the row fits "one" class, may be of "several", or fits "none"."""
+        return VERDICTS[self.verdict_codes]
+
+    @cached_property
+    def borderline(self) -> Flags:
+        """Whether a slightly different fit could turn "none" into an assignment, or the reverse."""
+        typicality, alpha = self.typicality, self.alpha
+        near = (typicality > alpha / BORDERLINE) & (typicality < alpha * BORDERLINE)
+        if len(close := np.flatnonzero(self.runner_up_probability > self.probability / BORDERLINE)):
+            other = self.evidence.typicality(close, self.runner_up_codes[close])
+            near[close] |= (other >= alpha) != self.fits[close]
+        return near
+
+    def without(self, codes: Integers) -> "Assignment":
+        """The verdicts if each row's class in `codes` were no candidate; -1 stands for no class."""
+        scores, rows = self.evidence.scores.copy(), np.flatnonzero(codes >= 0)
+        scores[rows, codes[rows]] = -np.inf
+        return replace(self, evidence=replace(self.evidence, scores=scores))
+
+    @cached_property
     def deviations(self) -> Floats:
         """From the nearest class, in pooled deviations of each column."""
-        moments = self.model.moments
-        return (self.values - moments.means[self.nearest_codes]) / moments.column_units
+        return self.model.deviations(self.values, self.nearest_codes)
 
     @cached_property
     def blamed(self) -> Integers:

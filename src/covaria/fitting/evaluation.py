@@ -1,5 +1,6 @@
 """The result of a cross-validation, and the reference rows that it casts doubt on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,6 +9,7 @@ import numpy as np
 from covaria.core.arrays.rows import Rows
 from covaria.core.lazy import cached_property
 from covaria.core.types import Floats, Integers, Labels
+from covaria.fitting.assignment import Assignment
 from covaria.fitting.tally import Tally, Verdicts
 
 LISTED_SUSPECTS = 50
@@ -31,10 +33,27 @@ class Evaluation:
         table = np.zeros((len(rows), rows.class_count)) if probabilities else None
         return cls(rows.classes, Verdicts.blank(rows.codes), table, folds, alpha, rows.sample_count)
 
-    def enter(self, index: Integers | slice, some: Verdicts, probabilities: Floats | None) -> None:
-        self.verdicts.enter(index, some)
-        if self.probabilities is not None and probabilities is not None:
-            self.probabilities[index] = probabilities
+    def enter(self, index: Integers, found: Assignment, passes: bool = False) -> None:
+        """Verdicts by a model that may lack some classes. `passes` also fills `passes_for`."""
+        verdicts, known = self.verdicts, self.classes.searchsorted(found.classes)
+        codes, nearest = verdicts.codes[index], found.nearest_codes
+        own = np.searchsorted(known[:-1], codes)
+        is_known = (known[own] == codes) & (nearest >= 0)
+        own_typicality = np.where(is_known, found.typicality, np.nan)
+        astray = np.flatnonzero(is_known & (own != nearest))
+        own_typicality[astray] = found.evidence.typicality(astray, own[astray])
+        verdicts.nearest[index], verdicts.is_tested[index] = known[nearest], is_known
+        verdicts.typicality[index], verdicts.own_typicality[index] = (
+            found.typicality,
+            own_typicality,
+        )
+        if self.probabilities is not None:
+            self.probabilities[index[:, None], known] = found.probabilities
+        if passes:
+            verdicts.is_sure[index] = found.is_sure
+            others = found.without(np.where(is_known, own, -1))
+            fits = others.fits & (known[others.nearest_codes] != codes)
+            verdicts.passes_for[index] = np.where(fits, known[others.nearest_codes], -1)
 
     def __repr__(self) -> str:
         low, high = self.interval
@@ -66,7 +85,7 @@ class Evaluation:
 
     @property
     def class_rates(self) -> Floats:
-        return self.tally.class_right / self.tally.class_rows
+        return self.tally.class_rates
 
     @property
     def confusion(self) -> Integers:
@@ -92,7 +111,7 @@ class Suspect:
 
 def find_suspects(classes: Labels, verdicts: Verdicts, alpha: float, count: int) -> list[Suspect]:
     """Rows that belong elsewhere, then rows too far out to occur by chance among `count`."""
-    codes, nearest, typicality, own = verdicts
+    codes, nearest, typicality, own = verdicts[:4]
     elsewhere = (
         (nearest != codes) & (typicality >= alpha) & (own < np.maximum(alpha, typicality / 20))
     )
@@ -118,13 +137,21 @@ class Validation:
     tally: Tally
     suspects: list[tuple[str, Suspect]]  # the worst few, with their ids
     suspect_count: int
+    verdicts: Verdicts | None = None  # of every row, unless the table came in batches
 
     @classmethod
     def of(cls, found: Evaluation, folds: int | None, ids: Any, row_count: int) -> Self:
         """For a batch with these `ids`, of a table of so many rows."""
         suspects = find_suspects(found.classes, found.verdicts, found.alpha, row_count)
-        listed = [(str(ids[each.row] or ""), each) for each in suspects[:LISTED_SUSPECTS]]
-        return cls(folds, found.tally, listed, len(suspects))
+        listed = suspects[:LISTED_SUSPECTS]
+        names = told_apart(ids, [each.row for each in listed])
+        return cls(
+            folds,
+            found.tally,
+            [*zip(names, listed, strict=True)],
+            len(suspects),
+            found.verdicts if len(ids) == row_count else None,
+        )
 
     def __add__(self, other: Self) -> Self:
         both = sorted(
@@ -132,3 +159,25 @@ class Validation:
         )
         count = self.suspect_count + other.suspect_count
         return type(self)(self.folds, self.tally + other.tally, both[:LISTED_SUSPECTS], count)
+
+
+def told_apart(ids: Any, rows: Sequence[int] | Integers) -> list[str]:
+    """The ids of these rows, with "(2 of 3)" where rows share one."""
+    import polars as pl
+
+    ids, names = pl.Series(ids), []
+    shared = (
+        ids.filter(ids.is_duplicated())
+        .to_frame("id")
+        .with_columns(row=ids.is_duplicated().arg_true())
+    )
+    twins = dict(
+        shared.filter(shared["id"].is_in(ids.gather(rows).implode()))
+        .group_by("id")
+        .agg("row")
+        .rows()
+    )
+    for row, name in zip(rows, ids.gather(rows), strict=True):
+        place = f" ({twins[name].index(row) + 1} of {len(twins[name])})" if name in twins else ""
+        names.append(f"{'' if name is None else name}{place}")
+    return names

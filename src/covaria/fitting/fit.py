@@ -1,6 +1,6 @@
 """The one fit: a pipeline on a source, and on the source without each fold of its rows."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
 from operator import add
@@ -14,7 +14,7 @@ from covaria.core.errors import InputError
 from covaria.core.moments.summary import Summary
 from covaria.core.types import Integers
 from covaria.fitting.sources import Source
-from covaria.models.method import Model, complete
+from covaria.models.method import Model, Totals, complete, relayed, together
 from covaria.models.pipeline import Fitted, Pipeline
 
 
@@ -53,13 +53,6 @@ class HashedFolds:
         return (scrambled(keys, self.seed) % np.uint64(self.count)).astype(np.intp)
 
 
-class _Totals(dict[int | None, Any]):
-    """A total for each fold, which add across batches."""
-
-    def __add__(self, other: "_Totals") -> "_Totals":
-        return _Totals(self | other | {key: self[key] + other[key] for key in self.keys() & other})
-
-
 def fit_with_folds(
     pipeline: Pipeline[Model], source: Source, folds: HashedFolds
 ) -> tuple[Fitted[Model], list[Fitted[Model]]]:
@@ -67,39 +60,23 @@ def fit_with_folds(
     parts = source.total(partial(_by_fold, pipeline, folds))
     if len(parts) < 2:
         raise InputError("Cross-validation needs at least two independent samples.")
-    running = {
-        left_out: pipeline.passes(reduce(add, (parts[fold] for fold in parts if fold != left_out)))
-        for left_out in (None, *range(folds.count))
-    }
-    totals: Mapping[int | None, Any] = dict.fromkeys(running)
-    fits: dict[int | None, Fitted[Model]] = {}
-    while totals:
-        measures = {}
-        for left_out, total in totals.items():
-            try:
-                measures[left_out] = running[left_out].send(total)
-            except StopIteration as end:
-                fits[left_out] = end.value
-        totals = source.total(partial(_without_folds, measures, folds)) if measures else {}
-    return fits[None], [fits[fold] for fold in range(folds.count)]
+    fits = [pipeline.passes(reduce(add, parts.values()))]
+    for left_out in range(folds.count):
+        summary = reduce(add, (part for fold, part in parts.items() if fold != left_out))
+        fits.append(relayed(pipeline.passes(summary), partial(_without_fold, folds, left_out)))
+    fitted, *refits = complete(together(*fits), source.total)
+    return fitted, refits
 
 
-def _by_fold(pipeline: Pipeline[Any], folds: HashedFolds, rows: Rows) -> _Totals:
+def _by_fold(pipeline: Pipeline[Any], folds: HashedFolds, rows: Rows) -> Totals:
     pipeline.check(rows)
     fold_of = folds.of(rows)
     members = {fold: np.flatnonzero(fold_of == fold) for fold in range(folds.count)}
-    return _Totals(
+    return Totals(
         {fold: pipeline.summarise(rows.take(at)) for fold, at in members.items() if len(at)}
     )
 
 
-def _without_folds(
-    measures: Mapping[int | None, Callable[[Rows], Any]], folds: HashedFolds, rows: Rows
-) -> _Totals:
-    fold_of, totals = folds.of(rows), _Totals()
-    for left_out, measure in measures.items():
-        if left_out is None:
-            totals[None] = measure(rows)
-        elif len(kept := np.flatnonzero(fold_of != left_out)):
-            totals[left_out] = measure(rows.take(kept))
-    return totals
+def _without_fold(folds: HashedFolds, fold: int, measure: Callable[[Rows], Any], rows: Rows) -> Any:
+    kept = np.flatnonzero(folds.of(rows) != fold)
+    return measure(rows.take(kept)) if len(kept) else None

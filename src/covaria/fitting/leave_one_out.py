@@ -4,16 +4,11 @@ from typing import NamedTuple, TypeGuard
 
 import numpy as np
 
-from covaria.core.arrays.blocks import to_host
-from covaria.core.arrays.rows import Rows
-from covaria.core.arrays.threads import in_parallel, spans
 from covaria.core.covariance.law import FLaw, exact_law
 from covaria.core.covariance.metric import freedom_and_divisors
-from covaria.core.linalg.whitening import AMPLE_FREEDOM
+from covaria.core.linalg.whitening import ample_freedom
 from covaria.core.types import Flags, Floats, Integers
-from covaria.fitting.evaluation import Evaluation
-from covaria.fitting.tally import Verdicts
-from covaria.models.classifier import Classifier, softmax
+from covaria.models.classifier import Classifier, Evidence
 from covaria.models.gaussian import Gaussian
 from covaria.models.lda import LinearModel
 from covaria.models.qda import QDAMethod
@@ -55,7 +50,7 @@ def leave_one_out(model: Gaussian, values: Floats, codes: Integers) -> LeftOut:
     freedom, divisors = (part[codes] for part in _freedom_and_divisors(model))
     distances = model.mahalanobis(values)
     settings = vars(model.method)
-    least = AMPLE_FREEDOM * dimension if settings["shrinkage"] == "as-needed" else dimension
+    least = ample_freedom(dimension) if settings["shrinkage"] == "as-needed" else dimension
     with np.errstate(all="ignore"):
         inside, stretch = distances[own], sizes / (sizes - 1)
         remainder = 1 - stretch * inside / divisors
@@ -105,21 +100,15 @@ def left_out_law(model: Gaussian, codes: Integers, targets: Integers) -> FLaw:
         )
 
 
-def enter_left_out(gaussian: Gaussian, rows: Rows, found: Evaluation) -> Integers:
-    """Enter every row that the downdate serves, and return the others."""
-
-    def enter(part: slice) -> Integers:
-        codes = rows.codes[part].astype(np.intp)
-        values, each = to_host(rows.values[part, ...]), np.arange(len(codes))
-        scores, distances, valid = leave_one_out(gaussian, values, codes)
-        nearest = scores.argmax(axis=1)
-        typicality = left_out_law(gaussian, codes, nearest).typicality(distances[each, nearest])
-        own, astray = typicality.copy(), np.flatnonzero(nearest != codes)
-        law = left_out_law(gaussian, codes[astray], codes[astray])
-        own[astray] = law.typicality(distances[astray, codes[astray]])
-        with np.errstate(all="ignore"):
-            probabilities = softmax(scores) if gaussian.has_probabilities else None
-        found.enter(part, Verdicts(codes, nearest, typicality, own), probabilities)
-        return np.asarray(part.start + np.flatnonzero(~valid))
-
-    return np.concatenate(in_parallel(enter, spans(len(rows), max(256, 2**16 // rows.class_count))))
+def left_out_evidence(model: Gaussian, values: Floats, codes: Integers) -> tuple[Evidence, Flags]:
+    """On those of the rows that the downdate serves, and which they are."""
+    codes = codes.astype(np.intp)
+    scores, distances, valid = leave_one_out(model, values, codes)
+    if not valid.all():
+        scores, distances, codes = scores[valid], distances[valid], codes[valid]
+    law = model.law
+    if model.has_exact_law:
+        present, positions = np.unique(codes, return_inverse=True)
+        law = left_out_law(model, present[:, None], np.arange(len(model.classes)))
+        law = FLaw(*(term[positions] for term in vars(law).values()))
+    return Evidence(scores, distances, distances, law), valid

@@ -5,9 +5,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from covaria.core.types import Floats, Integers, Labels
+from covaria.core.types import Flags, Floats, Integers, Labels
 
 NORMAL_95 = 1.959963984540054
+# The columns of an outcome.
+TRUE, NEAREST, FITS, ONE, TESTED, PASSES_FOR = range(6)
 
 
 class Verdicts(NamedTuple):
@@ -17,14 +19,16 @@ class Verdicts(NamedTuple):
     nearest: Integers
     typicality: Floats  # for the nearest class
     own_typicality: Floats  # NaN where the model lacked the row's class
+    is_sure: Flags
+    is_tested: Flags  # false where the model lacked the row's class, or the row every value
+    passes_for: Integers  # the class that would take the row were its own missing, or -1
 
     @staticmethod
     def blank(codes: Integers) -> "Verdicts":
-        return Verdicts(codes, np.zeros(len(codes), np.intp), *np.empty((2, len(codes))))
-
-    def enter(self, index: Integers | slice, some: "Verdicts") -> None:
-        for column, values in zip(self[1:], some[1:], strict=True):
-            column[index] = values
+        nearest, passes_for = np.zeros(len(codes), np.intp), np.full(len(codes), -1)
+        typicality, own = np.full((2, len(codes)), np.nan)
+        is_sure, is_tested = np.zeros((2, len(codes)), bool)
+        return Verdicts(codes, nearest, typicality, own, is_sure, is_tested, passes_for)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,20 +36,21 @@ class Tally:
     """Only the outcomes that occur are held, since classes may number thousands."""
 
     classes: Labels
-    outcomes: Integers  # columns: true class, nearest class, whether the row fitted it
+    outcomes: Integers  # a row for each, with the columns `TRUE` to `PASSES_FOR`
     counts: Integers
     samples: int  # independent ones: repeat readings count once
 
     @classmethod
     def of(cls, classes: Labels, verdicts: Verdicts, alpha: float, samples: int) -> Self:
-        outcomes = np.stack(
-            [verdicts.codes, verdicts.nearest, ~(verdicts.typicality < alpha)], axis=1
-        )
+        fits = ~(verdicts.typicality < alpha)
+        flags = (fits, fits & verdicts.is_sure, verdicts.is_tested)
+        outcomes = np.stack([verdicts.codes, verdicts.nearest, *flags, verdicts.passes_for], axis=1)
         return cls._merging(classes, outcomes, np.ones(len(outcomes), np.int64), samples)
 
     @classmethod
     def _merging(cls, classes: Labels, outcomes: Integers, counts: Integers, samples: int) -> Self:
-        keys = outcomes @ np.array([2 * len(classes), 2, 1])
+        size = len(classes) + 1
+        keys = outcomes @ np.array([8 * size**2, 8 * size, 4 * size, 2 * size, size, 1])
         _, first, positions = np.unique(keys, return_index=True, return_inverse=True)
         return cls(
             classes, outcomes[first], np.bincount(positions, counts).astype(np.int64), samples
@@ -56,30 +61,62 @@ class Tally:
         counts = np.concatenate([self.counts, other.counts])
         return self._merging(self.classes, outcomes, counts, self.samples + other.samples)
 
+    @property
+    def tested(self) -> Integers:
+        """The counts, without the rows of a class that is one sample and cannot be held out."""
+        return self.counts * self.outcomes[:, TESTED]
+
+    @property
+    def _right(self) -> Integers:
+        return np.asarray(self.tested * (self.outcomes[:, TRUE] == self.outcomes[:, NEAREST]))
+
     def _per_class(self, counts: Integers) -> Integers:
-        return np.bincount(self.outcomes[:, 0], counts, len(self.classes)).astype(np.int64)
+        return np.bincount(self.outcomes[:, TRUE], counts, len(self.classes)).astype(np.int64)
 
     @property
     def class_rows(self) -> Integers:
-        return self._per_class(self.counts)
+        """Of those that were tested."""
+        return self._per_class(self.tested)
 
     @property
     def class_right(self) -> Integers:
-        return self._per_class(self.counts * (self.outcomes[:, 0] == self.outcomes[:, 1]))
+        return self._per_class(self._right)
+
+    @property
+    def class_rates(self) -> Floats:
+        """NaN for a class that cannot be tested."""
+        return self.class_right / np.where(self.class_rows, self.class_rows, np.nan)
 
     @property
     def class_unassigned(self) -> Integers:
-        return self._per_class(self.counts * (1 - self.outcomes[:, 2]))
+        return self._per_class(self.tested * (1 - self.outcomes[:, FITS]))
 
     @property
     def accuracy(self) -> float:
-        """The share of rows whose nearest class is their own."""
-        return float(self.class_right.sum() / self.counts.sum())
+        """The share of the tested rows whose nearest class is their own."""
+        return float(self._right.sum() / (self.tested.sum() or np.nan))
+
+    @property
+    def sure(self) -> tuple[int, int]:
+        """How many rows had the verdict "one", and how many of those were right."""
+        return int(self.tested @ self.outcomes[:, ONE]), int(self._right @ self.outcomes[:, ONE])
 
     @property
     def chance(self) -> float:
         """The accuracy of naming each class as often as the model did, but at random."""
-        return float(self.class_rows[self.outcomes[:, 1]] @ self.counts / self.counts.sum() ** 2)
+        named = self.class_rows[self.outcomes[:, NEAREST]]
+        return float(named @ self.tested / (self.tested.sum() or np.nan) ** 2)
+
+    def passes(self) -> tuple[Floats, Integers]:
+        """The share of each class that would pass for another, and the class that takes most."""
+        true, other = self.outcomes[:, TRUE], self.outcomes[:, PASSES_FOR]
+        counts, takers = self.counts * (other >= 0), np.full(len(self.classes), -1)
+        _, first, pairs = np.unique(
+            true * (len(takers) + 1) + other, return_index=True, return_inverse=True
+        )
+        rising = first[np.bincount(pairs, counts).argsort(kind="stable")]
+        takers[true[rising]] = other[rising]
+        return self._per_class(counts) / self._per_class(self.counts).clip(1), takers
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -98,8 +135,8 @@ class Tally:
         size = len(among)
         places = np.full(len(self.classes), size + 1)
         places[among] = np.arange(size)
-        true, nearest, fits = self.outcomes.T
+        true, nearest, fits = self.outcomes.T[:3]
         table = np.zeros((size + 2, size + 2), np.int64)
         columns = np.where(fits | (not with_none), places[nearest], size)
-        np.add.at(table, (places[true], columns), self.counts)
+        np.add.at(table, (places[true], columns), self.tested)
         return table[:size, : size + with_none]

@@ -1,16 +1,21 @@
 """What is learnt of the unknowns, gathered in bounded memory for the summary and the report."""
 
-from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from covaria.core.arrays.sampling import scrambled
 from covaria.core.lazy import cached_property
 from covaria.core.types import Floats, Integers
-from covaria.fitting.assignment import Assignment, assign
+from covaria.fitting.assignment import VERDICTS, Assignment, assign
+from covaria.fitting.evaluation import told_apart
 from covaria.models.classifier import Classifier
 
-LISTED = 1000
+# So many unknowns are kept to list and to draw, and the first few always.
+KEPT_ROWS, KEPT_VALUES, FIRST_ROWS = 5000, 2**22, 40
+# A row is unusual for its class below this typicality, even if it still fits.
+UNUSUAL = 0.1
 
 
 class Shift(NamedTuple):
@@ -20,7 +25,7 @@ class Shift(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Drift:
-    """Sums over misfits, which add across batches, to tell whether many miss in one direction."""
+    """Sums over unusual rows, which add across batches, to tell whether many lie to one side."""
 
     rows: int
     misfits: int
@@ -30,7 +35,7 @@ class Drift:
 
     @classmethod
     def of(cls, assignment: Assignment) -> Self:
-        missed = assignment.deviations[~assignment.fits & (assignment.nearest_codes >= 0)]
+        missed = assignment.deviations[assignment.typicality < max(assignment.alpha, UNUSUAL)]
         sums = (
             np.isfinite(missed).sum(axis=0),
             (missed > 0).sum(axis=0),
@@ -60,42 +65,60 @@ class Drift:
         ]
 
 
-@dataclass(eq=False)
 class Unknowns:
-    """Counts over all the unknowns, and the first few in full."""
+    """Counts over all the unknowns, and some in full: all, or as many of each kind as fit."""
 
-    model: Classifier
-    alpha: float
-    count: int = 0
-    incomplete: int = 0
-    drift: Drift | None = None
-    ids: list[str] = field(default_factory=list)
-    values: Floats | None = None  # as the model takes them
-
-    def __post_init__(self) -> None:
-        self.nearest_counts, self.assigned_counts = np.zeros((2, len(self.model.classes)), np.int64)
+    def __init__(self, model: Classifier, alpha: float) -> None:
+        self.model, self.alpha = model, alpha
+        self.count = self.incomplete = self.borderline = 0
+        self.drift: Drift | None = None
+        # For each verdict, the rows by their nearest class.
+        self.counts = np.zeros((len(VERDICTS) - 1, len(model.classes)), np.int64)
+        self.ids: list[str] = []
+        self.numbers: Integers = np.empty(0, np.intp)  # places among all the unknowns
+        self.measured: Floats | None = None
+        self.values: Floats | None = None  # as the model takes them
+        self._kinds: Integers = np.empty(0, np.intp)
 
     @property
-    def room(self) -> int:
-        """How many more can be listed."""
-        return LISTED - len(self.ids)
+    def nearest_counts(self) -> Integers:
+        return np.asarray(self.counts.sum(axis=0))
+
+    @property
+    def assigned_counts(self) -> Integers:
+        return np.asarray(self.counts[1:].sum(axis=0))
 
     @cached_property
-    def first(self) -> Assignment | None:
+    def listed(self) -> Assignment | None:
         return None if self.values is None else assign(self.model, self.values, self.alpha)
 
-    def add(self, assignment: Assignment, ids: list[str]) -> None:
-        """`ids` names as many of the first rows as there is room for."""
-        codes, size = assignment.nearest_codes, len(self.nearest_counts)
-        self.nearest_counts += np.bincount(codes[codes >= 0], minlength=size)
-        self.assigned_counts += np.bincount(codes[assignment.fits], minlength=size)
-        self.count += len(codes)
+    def add(self, assignment: Assignment, measured: Floats, ids: Any) -> None:
+        """`measured` are the values before any transform, and `ids` is a Polars series."""
+        codes, verdicts = assignment.nearest_codes, assignment.verdict_codes
+        kinds = np.where(codes < 0, -1, verdicts * self.counts.shape[1] + codes)
+        self.counts += np.bincount(kinds[codes >= 0], minlength=self.counts.size).reshape(3, -1)
         self.incomplete += int(np.isnan(assignment.values).any(axis=1).sum())
+        self.borderline += int(assignment.borderline.sum())
         drift = Drift.of(assignment)
         self.drift = drift if self.drift is None else self.drift + drift
-        if ids:
-            earlier = [] if self.values is None else [self.values]
-            self.ids, self.values = (
-                self.ids + ids,
-                np.concatenate([*earlier, assignment.values[: len(ids)]]),
-            )
+        numbers = np.append(self.numbers, self.count + np.arange(len(codes)))
+        kinds, self.count = np.append(self._kinds, kinds), self.count + len(codes)
+        room = KEPT_VALUES // (measured.shape[1] + self.counts.shape[1])
+        kept = _evenly(kinds, numbers, max(FIRST_ROWS, min(KEPT_ROWS, room)))
+        old, new = kept[kept < len(self.ids)], kept[kept >= len(self.ids)] - len(self.ids)
+        self.ids = [self.ids[at] for at in old.tolist()] + told_apart(ids, new)
+        self.measured, self.values = (
+            more[new] if so_far is None else np.concatenate([so_far[old], more[new]])
+            for so_far, more in ((self.measured, measured), (self.values, assignment.values))
+        )
+        self.numbers, self._kinds = numbers[kept], kinds[kept]
+
+
+def _evenly(kinds: Integers, numbers: Integers, most: int) -> Integers:
+    """The positions of `most` rows at random, taking from each kind in turn."""
+    if len(kinds) <= most:
+        return np.arange(len(kinds))
+    order, turns = np.lexsort((scrambled(numbers, 0), kinds)), np.empty(len(kinds), np.intp)
+    turns[order] = np.arange(len(kinds)) - kinds[order].searchsorted(kinds[order])
+    turns[numbers < FIRST_ROWS] = -1
+    return np.sort(turns.argsort(kind="stable")[:most])

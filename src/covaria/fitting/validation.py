@@ -1,11 +1,13 @@
 """The one validation. Every result equals that of a refit without the rows, steps and all."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from numbers import Integral
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from covaria.core.arrays.blocks import to_host
 from covaria.core.arrays.rows import Rows
 from covaria.core.arrays.sampling import lowest, row_keys
 from covaria.core.arrays.threads import spans
@@ -15,30 +17,52 @@ from covaria.core.moments.moments import Moments
 from covaria.core.moments.summary import Summary
 from covaria.core.types import Integers, Labels
 from covaria.core.wording import Option
-from covaria.fitting.assignment import assign
+from covaria.fitting.assignment import Assignment, assign
 from covaria.fitting.evaluation import Evaluation, Validation
 from covaria.fitting.fit import HashedFolds, fit, fit_with_folds
-from covaria.fitting.leave_one_out import enter_left_out, has_closed_form
+from covaria.fitting.leave_one_out import has_closed_form, left_out_evidence
 from covaria.fitting.sources import HeldRows, Source
-from covaria.fitting.tally import Verdicts
 from covaria.models.classifier import Classifier
 from covaria.models.pipeline import Fitted, Pipeline
 
 JUDGED_VALUES = 2**19
 
 
+# Held-out rows, by their positions in a batch, with the verdicts on them.
+Judged: TypeAlias = Iterable[tuple[Integers, Assignment]]
+
+
+class Validated(NamedTuple):
+    fitted: Fitted[Classifier]
+    validation: Validation | None
+    judge: Callable[[Rows], Judged] | None  # gives the verdicts on a batch of the source again
+
+
 def fit_and_validate(
-    pipeline: Pipeline[Classifier], source: Source, cv: str | int, alpha: float, seed: int
-) -> tuple[Fitted[Classifier], Validation | None]:
-    """`cv` is "auto", "loo", "none" or a number of folds."""
+    pipeline: Pipeline[Classifier],
+    source: Source,
+    cv: str | int,
+    alpha: float,
+    seed: int,
+    keep: bool = False,
+) -> Validated:
+    """`cv` is "auto", "loo", "none" or a number of folds. `keep` spares `judge` its refits."""
     if cv == "none":
-        return fit(pipeline, source), None
+        return Validated(fit(pipeline, source), None, None)
     if (rows := source.held) is not None:
         fitted = fit(pipeline, source)
         cv = _automatic(fitted, rows) if cv == "auto" else cv
-        found = cross_validate(pipeline, rows, folds_for(rows, cv, seed), alpha, fitted)
-        count = None if cv == "loo" else int(found.folds.max()) + 1
-        return fitted, Validation.of(found, count, rows.ids, len(rows))
+        dealt = folds_for(rows, cv, seed)
+        found = Evaluation.blank(rows, dealt, alpha, probabilities=False)
+        kept = list(_held_out(pipeline, rows, found, fitted)) if keep else None
+        for index, verdicts in kept or _held_out(pipeline, rows, found, fitted):
+            found.enter(index, verdicts, passes=True)
+        validation = Validation.of(
+            found, None if cv == "loo" else int(dealt.max()) + 1, rows.ids, len(rows)
+        )
+        return Validated(
+            fitted, validation, lambda rows: kept or _held_out(pipeline, rows, found, fitted)
+        )
     if cv == "loo":
         raise InputError(
             f"This table is too large for leave-one-out. Use {Option('cv', 5)}, or "
@@ -46,12 +70,23 @@ def fit_and_validate(
         )
     folds = HashedFolds(5 if cv == "auto" else int(cv), seed)
     fitted, refits = fit_with_folds(pipeline, source, folds)
+    judge = partial(_by_folds, refits, folds, alpha)
     table = fitted.model.classes, fitted.model.moments.row_count
-    return fitted, source.total(partial(_validate_batch, refits, folds, alpha, *table))
+    return Validated(
+        fitted, source.total(partial(_validate_batch, judge, folds, alpha, *table)), judge
+    )
+
+
+def _by_folds(
+    refits: Sequence[Fitted[Classifier]], folds: HashedFolds, alpha: float, rows: Rows
+) -> Judged:
+    fold_of = folds.of(rows)
+    for fold, refit in enumerate(refits):
+        yield from _judged(refit, rows, np.flatnonzero(fold_of == fold), alpha)
 
 
 def _validate_batch(
-    refits: Sequence[Fitted[Classifier]],
+    judge: Callable[[Rows], Judged],
     folds: HashedFolds,
     alpha: float,
     classes: Labels,
@@ -60,22 +95,24 @@ def _validate_batch(
 ) -> Validation:
     rows = rows.among(classes)
     found = Evaluation.blank(rows, folds.of(rows), alpha, probabilities=False)
-    for fold, refit in enumerate(refits):
-        _judge(refit, rows, np.flatnonzero(found.folds == fold), found)
+    for index, verdicts in judge(rows):
+        found.enter(index, verdicts, passes=True)
     return Validation.of(found, folds.count, rows.ids, row_count)
 
 
 def _automatic(fitted: Fitted[Classifier], rows: Rows) -> str | int:
     """Leave-one-out where that is cheap, and otherwise folds."""
     is_small = len(rows) <= 300 and rows.width <= 40
-    if _merges(fitted.pipeline, rows) and (is_small or has_closed_form(fitted.model)):
+    if _merges(fitted.pipeline, rows, fitted) and (is_small or has_closed_form(fitted.model)):
         return "loo"
     return 10 if len(rows) <= 1000 else 5
 
 
-def _merges(pipeline: Pipeline[Classifier], rows: Rows) -> bool:
+def _merges(pipeline: Pipeline[Classifier], rows: Rows, fitted: Fitted[Classifier] | None) -> bool:
     """Whether a refit needs only the other folds' moments, merged."""
-    return not (pipeline.steps or pipeline.method.tunes or rows.replicates is not None)
+    if fitted is None or pipeline.final.tunes or pipeline.final.chooses_features:
+        return False
+    return rows.replicates is None and all(transform.is_idle for transform in fitted.transforms)
 
 
 def folds_for(rows: Rows, cv: str | int, seed: int | None) -> Integers:
@@ -92,60 +129,52 @@ def folds_for(rows: Rows, cv: str | int, seed: int | None) -> Integers:
 
 
 def cross_validate(
-    pipeline: Pipeline[Classifier],
-    rows: Rows,
-    folds: Integers,
-    alpha: float,
-    fitted: Fitted[Classifier] | None = None,
+    pipeline: Pipeline[Classifier], rows: Rows, folds: Integers, alpha: float
 ) -> Evaluation:
-    """`fitted` is a fit to all the rows. Without one, the probabilities are kept too."""
-    method, keeps_probabilities = (
-        pipeline.method,
-        fitted is None and pipeline.method.has_probabilities,
-    )
-    if fitted is None and not method.tunes:
-        fitted = fit(pipeline, HeldRows(rows))
+    fitted = None if pipeline.method.tunes else fit(pipeline, HeldRows(rows))
+    found = Evaluation.blank(rows, folds, alpha, pipeline.method.has_probabilities)
+    for index, verdicts in _held_out(pipeline, rows, found, fitted):
+        found.enter(index, verdicts)
+    return found
+
+
+def _held_out(
+    pipeline: Pipeline[Classifier], rows: Rows, found: Evaluation, fitted: Fitted[Classifier] | None
+) -> Judged:
+    """`fitted` is the fit to all the rows, from which leave-one-out may follow in closed form."""
     if rows.sample_count <= (1 if rows.replicates is None else rows.class_count):
         raise InputError(
             f"There are {rows.sample_count} independent samples of {rows.class_count} classes, so "
             "none can be held out. Check the replicates, which must name samples and not classes."
         )
-    found = Evaluation.blank(rows, folds, alpha, keeps_probabilities)
-    singly = folds.max() + 1 == len(rows) and _merges(pipeline, rows)
+    singly = found.folds.max() + 1 == len(rows) and _merges(pipeline, rows, fitted)
     if singly and fitted is not None and has_closed_form(fitted.model):
-        tests = list(enter_left_out(fitted.model, rows, found)[:, None])
+        tests: list[Integers] = []
+        for part in spans(len(rows), max(256, JUDGED_VALUES // 8 // rows.class_count)):
+            values, index = to_host(rows.values[part, ...]), np.arange(part.start, part.stop)
+            evidence, valid = left_out_evidence(fitted.model, values, rows.codes[part])
+            yield index[valid], Assignment(fitted.model, values[valid], evidence, found.alpha)
+            tests += list(index[~valid, None])
     else:
-        tests = members_of(folds)
-    for test, refit in zip(tests, _refits(pipeline, rows, tests), strict=True):
+        tests = members_of(found.folds)
+    for test, refit in zip(tests, _refits(pipeline, rows, tests, fitted), strict=True):
         if isinstance(refit, Fitted):
-            _judge(refit, rows, test, found)
+            yield from _judged(refit, rows, test, found.alpha)
         else:
-            blank = np.full((2, len(test)), np.nan)
-            found.enter(test, Verdicts(rows.codes[test], refit.repeat(len(test)), *blank), None)
-    return found
+            found.verdicts.nearest[test] = refit
+            found.verdicts.is_tested[test] = rows.codes[test] == refit
 
 
-def _judge(refit: Fitted[Classifier], rows: Rows, test: Integers, found: Evaluation) -> None:
-    """Enter the verdicts on these rows, by a model that may lack some of the classes."""
-    known = found.classes.searchsorted(refit.model.classes)
-    for part in spans(len(test), max(64, JUDGED_VALUES // len(known))):
-        held = rows.take(test[part])
-        verdict = assign(refit.model, refit.transformed(held.values), found.alpha)
-        nearest, own = verdict.nearest_codes, np.searchsorted(known[:-1], held.codes)
-        own_typicality = np.where(known[own] == held.codes, verdict.typicality, np.nan)
-        astray = np.flatnonzero((known[own] == held.codes) & (own != nearest))
-        own_typicality[astray] = verdict.evidence.typicality(astray, own[astray])
-        found.enter(
-            test[part],
-            Verdicts(held.codes, known[nearest], verdict.typicality, own_typicality),
-            None,
-        )
-        if found.probabilities is not None:
-            found.probabilities[test[part, None], known] = verdict.probabilities
+def _judged(refit: Fitted[Classifier], rows: Rows, test: Integers, alpha: float) -> Judged:
+    for part in spans(len(test), max(64, JUDGED_VALUES // len(refit.model.classes))):
+        yield test[part], assign(refit.model, refit.held_out(rows.take(test[part])), alpha)
 
 
 def _refits(
-    pipeline: Pipeline[Classifier], rows: Rows, tests: Sequence[Integers]
+    pipeline: Pipeline[Classifier],
+    rows: Rows,
+    tests: Sequence[Integers],
+    fitted: Fitted[Classifier] | None,
 ) -> Iterator[Fitted[Classifier] | Integers]:
     """Where a fold leaves only one class to fit, its code stands in for the model."""
     if not tests:
@@ -153,13 +182,13 @@ def _refits(
     method, counts = pipeline.method, np.bincount(rows.codes, minlength=rows.class_count)
     merged: Iterator[Moments] = iter(())
     size = method.sample_size(rows.width)
-    if _merges(pipeline, rows):
+    if _merges(pipeline, rows, fitted):
         merged = training_moments(rows, tests, method.pools(rows.class_count, rows.width))
         drawn_from = lowest(rows, row_keys(rows.values, distinct=False), 4 * size)
     for test in tests:
         moments = next(merged, None)
         present = counts > np.bincount(rows.codes[test], minlength=rows.class_count)
-        if present.sum() < 2:
+        if present.sum() < 2 and method.needs_rivals:
             yield np.flatnonzero(present)
         elif moments is None:
             yield fit(

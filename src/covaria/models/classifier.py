@@ -10,6 +10,7 @@ import numpy as np
 from covaria.core.arrays.blocks import namespace, on_host
 from covaria.core.arrays.threads import in_parallel, shares
 from covaria.core.covariance.law import FLaw
+from covaria.core.errors import InputError
 from covaria.core.moments.moments import Moments
 from covaria.core.scoring.kernel import BlockFunction
 from covaria.core.types import Array, Flags, Floats, Integers, Labels
@@ -78,10 +79,6 @@ class Classifier(ABC):
         """Each row's deviation from its class in `codes`, and that times the inverse covariance."""
 
     @abstractmethod
-    def marginal(self, columns: Integers) -> "Classifier":
-        """The model of some of the columns alone."""
-
-    @abstractmethod
     def calibrated(self, codes: Integers, distances: Floats, weights: Floats | None = None) -> Self:
         """The model with typicality fitted to these squared distances of held-out members."""
 
@@ -96,6 +93,28 @@ class Classifier(ABC):
     def distances(self, values: Array, squares: Array = None) -> Array:
         """To each class, by the method's own measure. `squares` are the Mahalanobis ones."""
         return self.mahalanobis(values) if squares is None else squares
+
+    def marginal(self, columns: Integers) -> "Classifier":
+        """The model of some of the columns alone."""
+        model: Classifier = self.method.within(len(columns)).fit_moments(
+            self.moments.select(columns)
+        )
+        return model
+
+    def deviations(self, values: Floats, codes: Integers) -> Floats:
+        """From each row's class in `codes`, in pooled deviations of each column."""
+        return (values - self.moments.means[codes]) / self.moments.column_units
+
+    @property
+    def column_deviations(self) -> Floats:
+        """Each class's spread in each column, as typicality takes it, in `deviations`' units."""
+        moments, pooling = self.moments, self.settings()["pooling"]
+        variances = np.ones(moments.means.shape)
+        if pooling < 1 and self.final is self and not moments.is_pooled:
+            own = moments.squares * moments.weight_scale / moments.column_units**2
+            freedom = moments.sizes[:, None] - 1
+            np.divide(own, freedom, out=variances, where=freedom > 0)
+        return np.asarray(np.sqrt((1 - pooling) * variances + pooling))
 
     def nearest(self, values: Array) -> Array:
         return self.scores(values, first_largest)
@@ -167,3 +186,8 @@ def softmax(scores: Array) -> Array:
     odds = xp.exp(scores)
     odds /= xp.sum(odds, axis=1, keepdims=True)
     return odds
+
+
+def check_alpha(alpha: float) -> None:
+    if not 0 <= alpha < 1:
+        raise InputError(f"alpha must be at least 0 and below 1, not {alpha!r}.")

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, Generic, TypeAlias, TypeVar
 
 from covaria.core.arrays.rows import Rows
@@ -30,6 +31,7 @@ class Method(ABC, Generic[Model]):
     name: ClassVar[str]  # as users ask for it
     title: ClassVar[str]
     has_probabilities: ClassVar[bool] = True
+    needs_rivals: ClassVar[bool] = True  # whether it needs two classes or more
     # Features chosen on the rows bring those rows nearer their classes than any law allows for.
     chooses_features: ClassVar[bool] = False
 
@@ -81,6 +83,46 @@ def complete(passes: Passes[Result], total_of: Callable[[Callable[[Rows], Any]],
     try:
         while True:
             total = total_of(passes.send(total))
+    except StopIteration as end:
+        result: Result = end.value
+        return result
+
+
+def together(*fits: Passes[Any]) -> Passes[list[Any]]:
+    """Several fits that share their passes."""
+    models: list[Any] = [None] * len(fits)
+    totals = Totals(dict.fromkeys(range(len(fits))))
+    while True:
+        measures = {}
+        for number, total in totals.items():
+            try:
+                measures[number] = fits[number].send(total)
+            except StopIteration as end:
+                models[number] = end.value
+        if not measures:
+            return models
+        totals = yield partial(_each, measures)
+
+
+class Totals(dict[int, Any]):
+    """Numbered totals that add across batches, of which some may lack a few."""
+
+    def __add__(self, other: "Totals") -> "Totals":
+        return Totals(self | other | {key: self[key] + other[key] for key in self.keys() & other})
+
+
+def _each(measures: dict[int, Callable[[Rows], Any]], rows: Rows) -> Totals:
+    return Totals(
+        {key: total for key, measure in measures.items() if (total := measure(rows)) is not None}
+    )
+
+
+def relayed(passes: Passes[Result], relay: Callable[..., Any]) -> Passes[Result]:
+    """A fit whose passes call `relay(measure, rows)`, so that it reads the rows in another form."""
+    total = None
+    try:
+        while True:
+            total = yield partial(relay, passes.send(total))
     except StopIteration as end:
         result: Result = end.value
         return result

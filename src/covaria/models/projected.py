@@ -92,10 +92,6 @@ class ProjectedModel(Classifier):
     def calibrated(self, codes: Integers, distances: Floats, weights: Floats | None = None) -> Self:
         return replace(self, inner=self.inner.calibrated(codes, distances, weights))
 
-    def marginal(self, columns: Integers) -> Classifier:
-        """Reduces the given columns anew."""
-        return self.method.within(len(columns)).fit_moments(self.moments.select(columns))
-
     def describe(self) -> list[str]:
         features = self.method.step.describe(self.projection.rows, self.moments.names)
         return [f"The columns were reduced to {features}.", *self.inner.describe()]

@@ -1,5 +1,6 @@
 """The classifiers by the names that users know them by."""
 
+from covaria.models.auto.model import AutoMethod
 from covaria.models.classifier import Classifier
 from covaria.models.grouped import GroupedMethod
 from covaria.models.lda import LDAMethod
@@ -11,5 +12,13 @@ from covaria.models.sebestyen import SebestyenMethod
 
 METHODS: dict[str, type[Method[Classifier]]] = {
     method.name: method
-    for method in (RDAMethod, SebestyenMethod, LDAMethod, QDAMethod, GroupedMethod, PrototypeMethod)
+    for method in (
+        AutoMethod,
+        RDAMethod,
+        SebestyenMethod,
+        LDAMethod,
+        QDAMethod,
+        GroupedMethod,
+        PrototypeMethod,
+    )
 }

@@ -6,14 +6,18 @@ import numpy as np
 
 from covaria.core.errors import listing
 from covaria.core.wording import Option, count_of, in_words, natural_order
+from covaria.fitting.assignment import SURE, VERDICTS
 from covaria.fitting.evaluation import Validation
-from covaria.fitting.importance import deciding_columns
+from covaria.fitting.importance import GiveAway
 from covaria.fitting.unknowns import Unknowns
 from covaria.models.classifier import Classifier
 from covaria.models.pipeline import Fitted
-from covaria.report.document import Section, Table, chance, percent
+from covaria.report.deciding import deciding_json, deciding_sentence, give_away_sentences
+from covaria.report.document import RowId, Section, Table, chance, percent
 
 MOST_CONFUSION_CLASSES = 15
+# The answer names the classes of which this share would pass for another.
+NOTED_PASSES = 0.1
 
 
 class Classification(NamedTuple):
@@ -23,42 +27,65 @@ class Classification(NamedTuple):
     alpha: float
 
 
-def sections(found: Classification) -> list[Section]:
+def sections(found: Classification, leader: GiveAway | None = None) -> list[Section]:
     fitted, validation, unknowns, alpha = found
     model = fitted.model
-    parts = [Section("Answer", _answer(model, validation, unknowns, alpha), leads=True)]
+    answer = _answer(model, validation, unknowns, alpha) + give_away_sentences(leader)
+    parts = [Section("Answer", answer, leads=True)]
     if unknowns.count:
         parts.append(Section("Unknowns", [_unknowns_table(model, unknowns)], leads=True))
     if validation is not None:
         parts.append(Section("Validation", _validation_parts(validation)))
-    return [*parts, Section("Model", [describe(fitted), _deciding_sentence(model)])]
+    deciding = [deciding_sentence(model)] if len(model.classes) > 1 else []
+    return [*parts, Section("Model", [describe(fitted), *deciding])]
 
 
 def _answer(
     model: Classifier, validation: Validation | None, unknowns: Unknowns, alpha: float
 ) -> list[str]:
     classes, parts = model.classes, []
-    assigned = int(unknowns.assigned_counts.sum())
-    misfits = int(unknowns.nearest_counts.sum()) - assigned
+    misfits, several, sure = unknowns.counts.sum(axis=1).tolist()
 
     def counted(counts: Any) -> str:
         order = np.argsort(-counts, kind="stable")
         return in_words(f"{classes[code]} ({counts[code]:,})" for code in order if counts[code])
 
+    def of_all(count: int, one: str, many: str) -> str:
+        return f"{count:,} of {count_of(unknowns.count, 'unknown')} {one if count == 1 else many}"
+
     if not unknowns.count:
         parts.append(
             f"There are no unknowns: every row has a label, and no {Option('unknown')} was given."
         )
-    if assigned:
+    elif len(classes) == 1:
         parts.append(
-            f"{assigned:,} of {count_of(unknowns.count, 'unknown')} "
-            f"{'fits' if assigned == 1 else 'fit'} a class: {counted(unknowns.assigned_counts)}."
+            f"{of_all(sure, 'fits', 'fit')} {classes[0]}, and {misfits:,} "
+            f"{'does' if misfits == 1 else 'do'} not (typicality below {alpha:g})."
         )
-    if misfits:
+    else:
+        parts += [
+            f"{of_all(sure, 'fits', 'fit')} one "
+            f"class{f': {counted(unknowns.counts[2])}' * bool(sure)}.",
+            (f"{several:,}" if several else "None")
+            + " could be of several classes."
+            + f" The likeliest are {counted(unknowns.counts[1])}." * bool(several),
+            f"{misfits:,} {'fits' if misfits == 1 else 'fit'} no class (typicality below "
+            f"{alpha:g})."
+            + f" The nearest classes are {counted(unknowns.counts[0])}."
+            * bool(misfits),
+        ]
+        listed = unknowns.listed
+        if listed is not None and (listed.probability[~listed.fits] >= SURE).any():
+            parts.append(
+                'A high probability can stand beside "none": probability only compares the known '
+                "classes with each other, while typicality asks whether the row belongs at all."
+            )
+    if unknowns.borderline:
         parts.append(
-            f"{count_of(misfits, 'unknown')} {'fits' if misfits == 1 else 'fit'} no class "
-            f"(typicality below {alpha:g}). The nearest classes are "
-            f"{counted(unknowns.nearest_counts - unknowns.assigned_counts)}."
+            f"{count_of(unknowns.borderline, 'verdict')} "
+            f"{'is' if unknowns.borderline == 1 else 'are'} "
+            "borderline: slightly different references, or another seed, could turn a fit into a "
+            "misfit or the reverse."
         )
     if shifts := _shifts(model, unknowns):
         words = (
@@ -66,12 +93,13 @@ def _answer(
             for name, by in shifts.items()
         )
         parts.append(
-            "Many of them miss in the same direction. In deviations within a class, on average "
+            "Many unknowns miss their class's centre in the same direction. In deviations within "
+            "a class, on average "
             f"{in_words(words, 6)}. Another instrument or calibration can cause that, and so can "
             "a source that is not among the references."
         )
     if unknowns.incomplete:
-        blank = unknowns.count - assigned - misfits
+        blank = unknowns.count - sure - several - misfits
         parts.append(
             f"{count_of(unknowns.incomplete, 'unknown')} had empty cells, and the other columns "
             "decided."
@@ -82,17 +110,45 @@ def _answer(
             f"Only one reference row stands for {listing(lone)}. Check the spelling: a slip "
             "makes a class of its own, which takes rows from the true one."
         )
-    if validation is not None:
-        low, high = validation.tally.interval
+    return parts if validation is None else parts + _held_out_answer(validation)
+
+
+def _held_out_answer(validation: Validation) -> list[str]:
+    tally, opening = validation.tally, f"When reference rows are held out ({scheme(validation)}),"
+    tested, (low, high), (sure, right) = int(tally.class_rows.sum()), tally.interval, tally.sure
+    rejected = f"{tally.class_unassigned.sum() / max(tested, 1):.1%}"
+    if len(tally.classes) == 1:
+        return [f"{opening} {rejected} of them are rejected."]
+    parts = [
+        f"{opening} the nearest class is right for {tally.accuracy:.1%} of them (95% interval "
+        f"{low:.1%} to {high:.1%}), and {rejected} fit no class."
+        + f" Of those that fit one class only, {right / max(sure, 1):.1%} are right."
+        * (0 < sure < 0.9 * tested)
+    ]
+    if low <= tally.chance:
         parts.append(
-            f"When reference rows are held out ({scheme(validation)}), the nearest class is right "
-            f"for {validation.tally.accuracy:.1%} of them (95% interval {low:.1%} to {high:.1%})."
+            f"Guessing would be right for {tally.chance:.1%}, so these rows do not show that the "
+            "columns tell the classes apart."
         )
-        if low <= validation.tally.chance:
-            parts.append(
-                f"Guessing would be right for {validation.tally.chance:.1%}, so these rows do not "
-                "show that the columns tell the classes apart."
-            )
+    if len(untested := tally.classes[tally.class_rows == 0]):
+        parts.append(
+            f"{listing(untested)} cannot be tested, since a class that is one sample cannot be "
+            f"held "
+            "out."
+            + f" {Option('replicates', 'none')} tests repeat readings one by one."
+            * bool(tally.samples < tally.counts.sum())
+        )
+    shares, takers = tally.passes()
+    worst = [
+        code for code in np.argsort(-shares, kind="stable")[:3] if shares[code] >= NOTED_PASSES
+    ]
+    cases = (f"{tally.classes[k]} for {tally.classes[takers[k]]} ({shares[k]:.0%})" for k in worst)
+    parts.append(
+        "A source that is not among the references can go unnoticed. Were one of these classes "
+        f"missing, on average {shares.mean():.0%} of its rows would pass for another"
+        + f"; most often {in_words(cases)}" * bool(worst)
+        + "."
+    )
     return parts
 
 
@@ -105,21 +161,31 @@ def _shifts(model: Classifier, unknowns: Unknowns) -> dict[str, float]:
     return {model.moments.names[shift.column]: shift.deviations for shift in shifts}
 
 
+def row_ids(unknowns: Unknowns) -> list[RowId]:
+    return [
+        RowId(name, int(number), True)
+        for name, number in zip(unknowns.ids, unknowns.numbers, strict=True)
+    ]
+
+
 def _unknowns_table(model: Classifier, unknowns: Unknowns) -> Table:
-    first, names = unknowns.first, model.moments.names
-    assert first is not None
+    listed, names = unknowns.listed, model.moments.names
+    assert listed is not None
     reasons = [
         ", ".join(f"{names[at]} {'high' if sides[at] > 0 else 'low'}" for at in blamed if at >= 0)
-        for blamed, sides in zip(first.blamed, first.deviations, strict=True)
+        for blamed, sides in zip(listed.blamed, listed.deviations, strict=True)
     ]
+    marks = np.where(listed.borderline, " (borderline)", "")
+    has_rivals = len(model.classes) > 1
     columns: dict[str, list[Any]] = {
-        "id": unknowns.ids,
-        "nearest": _texts(first.nearest),
-        "probability": [*map(chance, first.probability)] if model.has_probabilities else [],
-        "typicality": [*map(chance, first.typicality)],
-        "assigned": ["(none)" if label is None else str(label) for label in first.assigned],
-        "runner-up": _texts(first.runner_up),
-        "outside by": reasons if any(reasons) else [],
+        "id": row_ids(unknowns),
+        "verdict": [text + mark for text, mark in zip(_texts(listed.verdict), marks, strict=True)],
+        "nearest": _texts(listed.nearest) * has_rivals,
+        "probability": [*map(chance, listed.probability)]
+        * (has_rivals and model.has_probabilities),
+        "typicality": [*map(chance, listed.typicality)],
+        "runner-up": _texts(listed.runner_up) * has_rivals,
+        "outside by": reasons * any(reasons),
     }
     columns = {name: cells for name, cells in columns.items() if cells}
     rows = list(zip(*columns.values(), strict=True))
@@ -132,22 +198,33 @@ def _texts(labels: Any) -> list[str]:
 
 def _validation_parts(validation: Validation) -> list[str | Table]:
     tally = validation.tally
-    order, rows, right = natural_order(tally.classes), tally.class_rows, tally.class_right
+    order, rows, rates = natural_order(tally.classes), tally.class_rows, tally.class_rates
     cells, header = tally.class_unassigned[:, None], ["none"]
     if len(order) <= MOST_CONFUSION_CLASSES:
         cells = tally.confusion(with_none=True)[:, [*order, -1]]
         header = [*map(str, tally.classes[order]), "none"]
     else:
-        order.sort(key=lambda code: right[code] / rows[code])
+        order.sort(key=np.nan_to_num(rates, nan=2).__getitem__)
+    shown, omitted = order[:1000], len(order[1000:])
     table = [
-        [str(tally.classes[k]), int(rows[k]), percent(right[k] / rows[k]), *cells[k].tolist()]
-        for k in order[:1000]
+        [str(tally.classes[k]), int(rows[k]), percent(rates[k]), *cells[k].tolist()] for k in shown
     ]
     parts: list[str | Table] = [
         "Each reference row was judged by a model that was fitted and tuned without it. "
         '"Right" counts its nearest class; the later columns count what it was assigned to.',
-        Table(["class", "rows", "right", *header], table, len(order) - len(table)),
+        Table(["class", "rows", "right", *header], table, omitted),
     ]
+    shares, takers = tally.passes()
+    if shares.any():
+        passing = [k for k in np.argsort(-shares, kind="stable")[:1000].tolist() if shares[k]]
+        table = [
+            [str(tally.classes[k]), percent(shares[k]), str(tally.classes[takers[k]])]
+            for k in passing
+        ]
+        parts.append(
+            "Were a class missing from the references, so many of its rows would be assigned:"
+        )
+        parts.append(Table(["missing class", "passes for another", "mostly for"], table))
     if validation.suspects:
         suspects = [
             [name, str(each.label), str(each.nearest), chance(each.typicality), each.kind]
@@ -164,7 +241,8 @@ def describe(fitted: Fitted[Classifier]) -> str:
     model, method = fitted.model, fitted.pipeline.method
     text = (
         f"{method.title[0].upper()}{method.title[1:]} was fitted to "
-        f"{count_of(model.moments.row_count, 'row')} of {len(model.classes):,} classes in "
+        f"{count_of(model.moments.row_count, 'row')} of "
+        f"{count_of(len(model.classes), 'class', 'classes')} in "
         f"{count_of(model.moments.width, 'column')}"
         f"{', with its settings chosen by cross-validation' * method.tunes}."
     )
@@ -179,36 +257,32 @@ def methods(found: Classification) -> str:
     return (
         f"{text} Typicality is the chance that a true member lies at least as far from its class, "
         "by an F law of its squared Mahalanobis distance. "
-        f"A row is assigned to its nearest class only if that is at least {found.alpha:g}."
+        f"A row is assigned to its nearest class only if that is at least {found.alpha:g}. "
+        f"Its verdict is then one class if that class has a probability of {SURE:g} or more, and "
+        f"otherwise several."
     )
 
 
-def _deciding(model: Classifier) -> dict[str, float]:
-    shares = deciding_columns(model)
-    leading = np.argsort(-shares, kind="stable")[:5]
-    return {model.moments.names[at]: float(shares[at]) for at in leading if shares[at] > 0}
-
-
-def _deciding_sentence(model: Classifier) -> str:
-    words = in_words(f"{name} ({share:.0%})" for name, share in _deciding(model).items())
-    return f"The columns that decide most are {words or 'none: the class means coincide'}."
-
-
-def summary(classification: Classification) -> dict[str, Any]:
+def summary(classification: Classification, leader: GiveAway | None = None) -> dict[str, Any]:
     """The content of `--json`. Lists by class are in the order of `classes`."""
     fitted, validation, unknowns, alpha = classification
     model = fitted.model
     order = natural_order(model.classes)
-    found = {
+    asked = [step.name for step in fitted.pipeline.transforming if step.name and not step.mends]
+    found: dict[str, Any] = {
         "method": fitted.pipeline.method.name,
         "classes": [*map(str, model.classes[order])],
         "accuracy": None,
+        "passes_for_another": None,
         "description": describe(fitted),
         **model.settings(),
-        "deciding_columns": _deciding(model),
+        "transform": ",".join(asked) or model.settings().get("transform", "none"),
+        **(deciding_json(model, leader) if len(order) > 1 else {"deciding_columns": {}}),
         "alpha": alpha,
         "unknowns": unknowns.count,
         "unassigned": unknowns.count - unknowns.assigned_counts.sum(),
+        "verdicts": dict(zip(VERDICTS[:3], unknowns.counts.sum(axis=1), strict=True)),
+        "borderline": unknowns.borderline,
         "nearest_counts": unknowns.nearest_counts[order],
         "assigned_counts": unknowns.assigned_counts[order],
         "common_shift": _shifts(model, unknowns),
@@ -216,12 +290,17 @@ def summary(classification: Classification) -> dict[str, Any]:
     if validation is None:
         return found
     tally = validation.tally
+    shares, takers = tally.passes()
     return found | {
-        "accuracy": tally.accuracy,
+        "accuracy": tally.accuracy if len(order) > 1 else None,
         "interval": tally.interval,
         "chance": tally.chance,
         "cv": validation.folds or "loo",
-        "class_rates": (tally.class_right / tally.class_rows)[order],
+        "class_rates": tally.class_rates[order],
+        "passes_for_another": dict(zip(found["classes"], shares[order], strict=True)),
+        "passes_mostly_for": {
+            str(tally.classes[k]): str(tally.classes[takers[k]]) for k in order if shares[k]
+        },
         "confusion": tally.confusion(with_none=True)[order][:, [*order, -1]]
         if len(order) <= 1000
         else None,

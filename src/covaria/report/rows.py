@@ -1,22 +1,33 @@
 """Results as a row for each sample."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import polars as pl
 
-from covaria.core.types import Integers
+from covaria.core.types import Floats, Integers, Labels
 from covaria.core.wording import natural_order
-from covaria.fitting.assignment import Assignment
+from covaria.fitting.assignment import VERDICTS, Assignment, assign
+from covaria.models.classifier import Classifier
+from covaria.models.incomplete import Completer
 from covaria.models.lda import LinearModel
 from covaria.models.pca.components import PrincipalComponents
 from covaria.models.pca.limits import diagnose
 from covaria.tables.batches import Batch
 
+MOST_CLASS_COLUMNS = 1000
+
 
 def _looked_up(texts: Iterable[object], codes: Integers) -> pl.Series:
     """The code -1 gives an empty cell."""
     return pl.Series([*map(str, texts), None], dtype=pl.String).gather(codes)
+
+
+def _by_class(name: str, classes: Labels, table: Callable[[], Floats]) -> dict[str, Floats]:
+    if len(classes) > MOST_CLASS_COLUMNS:
+        return {}
+    columns = table()
+    return {f"{name}_{classes[code]}": columns[:, code] for code in natural_order(classes)}
 
 
 def assignment_frame(assignment: Assignment, ids: pl.Series) -> pl.DataFrame:
@@ -38,19 +49,27 @@ def assignment_frame(assignment: Assignment, ids: pl.Series) -> pl.DataFrame:
             .to_series()
             .replace("", None),
             "empty_cells": np.isnan(assignment.values).sum(axis=1),
+            "verdict": _looked_up(VERDICTS[:-1], assignment.verdict_codes),
+            "borderline": assignment.borderline,
+            **_by_class("probability", classes, lambda: assignment.probabilities),
+            **_by_class("typicality", classes, lambda: assignment.typicalities),
         }
     )
     return frame.fill_nan(None)
 
 
 def score_frame(model: PrincipalComponents | LinearModel, batch: Batch) -> pl.DataFrame:
-    """Each row's scores. A row with an empty cell has none."""
-    complete = batch.complete
-    values = np.where(complete[:, None], batch.values, model.moments.mean)
+    """Each row's scores. An empty cell is predicted from the rest, and its row is not tested."""
+    gaps, values = np.isnan(batch.values), Completer(model.moments).completed(batch.values)
     prefix = "LD" if isinstance(model, LinearModel) else "PC"
-    columns = {f"{prefix}{n}": column for n, column in enumerate(model.transform(values).T, 1)}
+    features = np.where(gaps.all(axis=1, keepdims=True), np.nan, model.transform(values))
+    scores = {f"{prefix}{n}": column for n, column in enumerate(features.T, 1)}
     if isinstance(model, PrincipalComponents):
-        columns |= diagnose(model, values)._asdict()
+        tests = diagnose(model, values)._asdict()
+        scores |= {name: np.where(gaps.any(axis=1), np.nan, each) for name, each in tests.items()}
     labels = {} if batch.labels is None else {"label": batch.labels}
-    scores = {name: np.where(complete, column, np.nan) for name, column in columns.items()}
     return pl.DataFrame({"id": batch.ids, **labels, **scores}).fill_nan(None)
+
+
+def empty_assignment_frame(model: Classifier) -> pl.DataFrame:
+    return assignment_frame(assign(model, model.moments.mean[None], 0), pl.Series([""])).clear()

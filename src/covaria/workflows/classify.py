@@ -1,8 +1,12 @@
 """Which class each unknown belongs to, how sure that is, and which fit none."""
 
+from functools import partial
 from typing import Any, Unpack
 
+from covaria.core.errors import InputError
+from covaria.core.wording import Option
 from covaria.fitting.assignment import check_alpha
+from covaria.fitting.importance import give_away
 from covaria.fitting.validation import fit_and_validate
 from covaria.models.priors import Priors
 from covaria.report import classify_summary
@@ -10,8 +14,11 @@ from covaria.report.classify_summary import Classification
 from covaria.report.input_summary import input_json, input_section
 from covaria.store.saved import Saved
 from covaria.tables.formats.files import TableLike
+from covaria.tables.output import PathLike, write_results
+from covaria.workflows.cleaning import faults_of, with_cleaning
 from covaria.workflows.options import FitOptions
-from covaria.workflows.result import Result, workflow
+from covaria.workflows.references import reference_frames
+from covaria.workflows.result import Result, check_outputs, workflow
 from covaria.workflows.settings import build_pipeline, parse_cv, parse_priors
 from covaria.workflows.source import open_source
 from covaria.workflows.unknowns import Batches, classify_unknowns
@@ -33,24 +40,60 @@ def classify(
     select: int | None = None,
     pca: str | float | None = None,
     components: str | float | None = None,
+    pls: int | None = None,
+    out_references: PathLike | None = None,
     **options: Unpack[FitOptions],
 ) -> Result:
     """Learn the classes from the labelled rows, and say which one each unknown belongs to.
 
-    `table` and `unknown` are paths, or pandas or Polars frames. `label` names the column of
-    classes; rows where it is empty are unknowns too. A row with a typicality below `alpha` fits no
-    class. `cv` is "auto", "loo", "none" or a number of folds. Rows that share a value of the column
-    `replicates` are readings of one sample. The other keywords are those of `covaria classify`.
+    Parameters
+    ----------
+    table, unknown : path, or pandas or Polars frame
+        The references, and any rows to classify besides those with no label.
+    label : str
+        The column that names each row's class. References of one class need no rivals.
+    alpha : float
+        A row with a typicality below this fits no class.
+    cv : "auto", "loo", "none" or int
+        How accuracy is measured: by leave-one-out, not at all, or on so many folds.
+    replicates : str
+        A column whose equal values mark readings of one sample, or "none".
+    method : "auto", "rda", "lda", "qda", "sebestyen", "grouped" or "prototypes"
+    priors : "equal", "shares", list or dict
+        They are equal by default.
+    shrinkage, pooling : float
+        Fix these settings of the covariances, each from 0 to 1.
+    select, pca, components : int, or float for a share
+        Reduce the columns to the best few, to principal components, or to discriminant axes.
+    pls : int
+        Reduce them to so many partial least squares components.
+    out_references : path
+        Where to write the held-out verdict on each reference row.
+    **options
+        The command's other options, such as `columns`, `ignore`, `id`, `transform`, `seed`,
+        `sheet`, `out`, `report` and `save`.
     """
     check_alpha(alpha)
     scheme, seed = parse_cv(cv), options.get("seed", 0)
+    if scheme == "none" and out_references is not None:
+        raise InputError(
+            f"{Option('out_references')} needs held-out rows, so not {Option('cv', 'none')}."
+        )
     with open_source(table, label, options, unknown=unknown, replicates=replicates) as source:
         dataset = source.dataset
+        check_outputs({**options, "out_references": out_references}, dataset.paths)
         priors = parse_priors(priors, lambda: dataset.classes)
         dials = {"priors": priors, "shrinkage": shrinkage, "pooling": pooling}
-        reductions = {"select": select, "pca": pca, "components": components}
+        reductions = {"select": select, "pca": pca, "components": components, "pls": pls}
         pipeline, notices = build_pipeline(method, dials, reductions, options)
-        fitted, validation = fit_and_validate(pipeline, source, scheme, alpha, seed)
+        pipeline = with_cleaning(pipeline, source, seed)
+        keep = out_references is not None
+        fitted, validation, judge = fit_and_validate(pipeline, source, scheme, alpha, seed, keep)
+        leader = give_away(fitted, validation, source, scheme, alpha, seed)
+        faults = faults_of(fitted, source)
+    references = judge and partial(reference_frames, dataset, fitted.model, judge)
+    if references and out_references is not None:
+        write_results(references(), out_references, dataset.paths)
     size = pipeline.method.sample_size(fitted.width)
     if pipeline.method.tunes and dataset.notes.reference_rows > size:
         notices.append(f"Where the method reads rows, it reads a sample of about {size:,}.")
@@ -59,15 +102,17 @@ def classify(
     found = Classification(fitted, validation, unknowns, alpha)
 
     def draw() -> Any:
-        from covaria.report.pictures import classification_pictures
+        from covaria.report.pictures.classification import classification_gallery
 
-        return classification_pictures(found, source.sample(fitted, seed))
+        return classification_gallery(found, dataset, seed)
 
     return Result(
-        [*classify_summary.sections(found), input_section(dataset)],
+        [*classify_summary.sections(found, leader), *faults.sections(), input_section(dataset)],
         classify_summary.methods(found),
         dataset.paths,
-        lambda: classify_summary.summary(found) | input_json(dataset, fitted),
+        lambda: (
+            classify_summary.summary(found, leader) | faults.summary() | input_json(dataset, fitted)
+        ),
         frames,
         draw,
         Saved.of(fitted, dataset.preparation),

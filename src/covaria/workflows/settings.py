@@ -14,10 +14,18 @@ from covaria.models.priors import Priors, priors_by_class
 from covaria.models.registry import METHODS
 from covaria.steps.axes import Axes
 from covaria.steps.best_columns import BestColumns
+from covaria.steps.clean import Cleaning
 from covaria.steps.components import Components
-from covaria.workflows.options import FitOptions, count_or_share, names_in, transforms_in
+from covaria.steps.scale import Scale
+from covaria.workflows.options import (
+    FitOptions,
+    chooses_transform,
+    count_or_share,
+    names_in,
+    transforms_in,
+)
 
-METHOD_NAMES = ", ".join(["auto", *METHODS])
+METHOD_NAMES = ", ".join(METHODS)
 
 
 def parse_cv(given: str | int | None) -> str | int:
@@ -68,20 +76,28 @@ def build_pipeline(
     name: str, dials: dict[str, Any], reductions: dict[str, Any], options: FitOptions
 ) -> tuple[Pipeline[Classifier], list[str]]:
     """Also gives a notice for each of the `dials` that the method does not have."""
-    name = "rda" if name == "auto" else name
+    steps = transforms_in(options)
+    if name == "auto":
+        steps = (Cleaning(random_state=options.get("seed", 0)), *steps)
+        # These settings leave the regularised discriminant as the only model to choose.
+        fixed = (dials["pooling"], dials["shrinkage"], *reductions.values())
+        name = name if all(setting is None for setting in fixed) else "rda"
+    if name == "auto" and chooses_transform(options):
+        steps = tuple(step for step in steps if step != Scale())
     if name not in METHODS:
         raise InputError(f"{Option('method')} is one of {METHOD_NAMES}, not {name!r}.")
     takes, priors = {field.name for field in fields(METHODS[name])}, dials.pop("priors")
     settings = {key: _setting(value) for key, value in dials.items() if value is not None}
     unused = sorted({*settings, *(["priors"] if priors != "equal" else [])} - takes)
     settings |= {"priors": priors, "random_state": options.get("seed", 0)}
+    settings["chooses_scale"] = chooses_transform(options)
     wanted = {key: count_or_share(value, key) for key, value in reductions.items()}
     if name == "lda" and wanted["components"] is not None:
         settings |= {"n_components": wanted.pop("components"), "reduced_rank": True}
     method = METHODS[name](**{key: value for key, value in settings.items() if key in takes})
     kinds: dict[str, Any] = {"select": BestColumns, "pca": Components, "components": Axes}
     projections = (kind(wanted[key]) for key, kind in kinds.items() if wanted.get(key))
-    return Pipeline(method, (*transforms_in(options), *projections)), [
+    return Pipeline(method, (*steps, *projections)), [
         f"{Option(key)} does not apply to {Option('method', name)}, and is not used."
         for key in unused
     ]

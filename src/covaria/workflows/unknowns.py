@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-import numpy as np
 import polars as pl
 
 from covaria.core.arrays.threads import spans
@@ -10,11 +9,11 @@ from covaria.fitting.assignment import assign
 from covaria.fitting.unknowns import Unknowns
 from covaria.models.classifier import Classifier
 from covaria.models.pipeline import Fitted
-from covaria.report.rows import assignment_frame
+from covaria.report.rows import assignment_frame, empty_assignment_frame
 from covaria.tables.batches import Batch
 from covaria.tables.output import PathLike, write_results
 from covaria.workflows.result import Frames
-from covaria.workflows.source import id_texts, transformed
+from covaria.workflows.source import transformed
 
 RESULT_VALUES = 2**20
 KEPT_VALUES = 2**22
@@ -53,12 +52,11 @@ def classify_unknowns(
             values = transformed(fitted, batch).values
             for part in spans(len(batch), step):
                 assignment, ids = assign(model, values[part], alpha), batch.ids[part]
-                unknowns.add(assignment, id_texts(ids[: unknowns.room]))
+                unknowns.add(assignment, batch.values[part], ids)
                 if laid_out:
                     yield assignment_frame(assignment, ids)
         if laid_out and not unknowns.count:
-            none = np.empty((0, model.moments.width))
-            yield assignment_frame(assign(model, none, alpha), pl.Series([]))
+            yield empty_assignment_frame(model)
 
     unknowns = Unknowns(model, alpha)
     if out is None:

@@ -25,7 +25,7 @@ def assign_folds(rows: Rows, count: int, seed: int | np.random.Generator | None)
     The order of the rows, their units and the names of their classes play no part. With fewer
     samples than `count` there are fewer folds.
     """
-    units = _units(rows, count)
+    units = sample_numbers(rows, count)
     # A class is known by its first unit, and a unit belongs to the first of its classes.
     firsts = np.full(rows.class_count, len(rows))
     np.minimum.at(firsts, rows.codes, units)
@@ -37,7 +37,7 @@ def assign_folds(rows: Rows, count: int, seed: int | np.random.Generator | None)
     return folds[units]
 
 
-def _units(rows: Rows, least: int) -> Integers:
+def sample_numbers(rows: Rows, least: int = 2) -> Integers:
     """Number the samples by their content. Exact copies of a row are one sample."""
     is_large = len(rows) * rows.width > CONTENT_VALUES
     keys = row_keys(rows.values) if is_large else _remoteness(rows)

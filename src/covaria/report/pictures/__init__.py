@@ -88,7 +88,7 @@ def _named(model: Classifier, values: Any, columns: Any = slice(None)) -> Any:
 def classification_pictures(found: Classification, sample: Rows | None) -> Iterator[Picture]:
     fitted, validation, unknowns, alpha = found
     model = fitted.model
-    first = unknowns.first
+    first = unknowns.listed
     others: dict[str, Any] = {"unknown": unknowns.values, "unknown_ids": unknowns.ids}
     X, y, ids = (None, None, None) if sample is None else (*_arrays(sample), sample.ids)
     lda = LDAMethod("equal").fit_moments(model.moments)
@@ -169,8 +169,8 @@ def _sphering(model: SebestyenModel, sample: Rows, unknowns: Unknowns) -> Iterat
     if len(own) < 3 or PCAMethod().fit_rows(Rows.of(X[own][:, columns])).rank < 2:
         return
     carried: dict[str, Any] = {"ids": [sample.ids[row] for row in own]}
-    if unknowns.first is not None and unknowns.values is not None:
-        near = np.flatnonzero(unknowns.first.nearest_codes == code)
+    if unknowns.listed is not None and unknowns.values is not None:
+        near = np.flatnonzero(unknowns.listed.nearest_codes == code)
         carried["unknown"] = unknowns.values[near][:, columns]
         carried["unknown_ids"] = [unknowns.ids[row] for row in near]
     captions: dict[Any, str] = {

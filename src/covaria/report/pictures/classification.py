@@ -133,7 +133,7 @@ def _distances(found: Classification, lda: LinearModel, scene: Scene, values: Fl
         why += " and its closest rival"
     first, second = model.classes[codes].tolist()
     among = np.isin(scene.labels, [str(first), str(second)])
-    if (listed := found.unknowns.first) is not None:
+    if (listed := found.unknowns.listed) is not None:
         among[scene.is_new] = np.isin(listed.nearest_codes, codes)
     caption = (
         f"Distances to {first} and {second}, {why}, for their references and the unknowns nearest "
@@ -184,7 +184,7 @@ def _sphering(found: Classification, scene: Scene, values: Floats) -> Iterator[P
     if among.sum() < 3 or PCAMethod().fit_rows(Rows.of(values[among][:, columns])).rank < 2:
         return
     members = with_names(model, values[among], columns)
-    if (listed := found.unknowns.first) is not None:
+    if (listed := found.unknowns.listed) is not None:
         among[scene.is_new] = listed.nearest_codes == code
     rows = scene.split(values[:, columns], among)
     del rows["X"], rows["y"]

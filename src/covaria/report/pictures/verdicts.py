@@ -12,7 +12,7 @@ from covaria.fitting.assignment import Assignment, assign
 from covaria.fitting.importance import deciding_columns
 from covaria.fitting.tally import Verdicts
 from covaria.models.classifier import Classifier
-from covaria.report.classify_summary import Classification
+from covaria.report.classify_summary import Classification, row_ids
 from covaria.report.document import RowId, Section, Table, chance
 from covaria.report.figures import Picture
 from covaria.report.pictures.sample import Sample, sampled
@@ -133,18 +133,20 @@ def classification_scene(
         if verdicts is None:
             judged = assign(model, values, found.alpha)
             own = judged.evidence.typicality(np.arange(len(codes)), codes)
-            verdicts = Verdicts(codes, judged.nearest_codes, judged.typicality, own)
+            verdicts = Verdicts.blank(codes)._replace(
+                nearest=judged.nearest_codes, typicality=judged.typicality, own_typicality=own
+            )
         ids, remark = sample.ids, sample.remark
         words += _reference_verdicts(model, verdicts, found.alpha, held_out is not None)
         parts.append((sample.labels, sample.measured, values, codes, sample.urgency))
-    if (listed := unknowns.first) is not None:
-        ids += [RowId(name, number, True) for number, name in enumerate(unknowns.ids)]
+    if (listed := unknowns.listed) is not None and unknowns.measured is not None:
+        ids += row_ids(unknowns)
         words += _unknown_verdicts(listed)
         # Far out, every typicality is 0, and the distance still orders the rows.
         far = listed.evidence.squares[np.arange(len(listed.values)), listed.nearest_codes]
         urgency = np.where(listed.typicality < found.alpha, listed.typicality - far / 1e300, np.inf)
         labels = np.full(len(urgency), None)
-        parts.append((labels, listed.values, listed.values, listed.nearest_codes, urgency))
+        parts.append((labels, unknowns.measured, listed.values, listed.nearest_codes, urgency))
         if len(labels) < unknowns.count:
             remark += f" Of the {unknowns.count:,} unknowns, {len(labels):,} are drawn."
     labels, measured, values, codes, urgency = map(np.concatenate, zip(*parts, strict=True))

@@ -1,0 +1,181 @@
+"""The default: which class is nearest is one question, and whether a row fits it another."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from covaria.core.arrays.blocks import block_rows, on_device_of, to_host
+from covaria.core.arrays.threads import spans
+from covaria.core.covariance.law import FLaw
+from covaria.core.errors import InputError
+from covaria.core.moments.summary import Summary
+from covaria.core.records import record
+from covaria.core.scoring.kernel import BlockFunction
+from covaria.core.types import Array, Floats, Integers
+from covaria.core.wording import count_of
+from covaria.models.auto.boundary.model import Boundary, BoundaryMethod
+from covaria.models.auto.description import describe_classes
+from covaria.models.classifier import Classifier, Evidence, check_alpha
+from covaria.models.gaussian import Gaussian
+from covaria.models.lda import LDAMethod
+from covaria.models.method import Method, Passes, complete, together
+from covaria.models.priors import Priors
+from covaria.steps.scale import SCALE_NAMES, Scales
+
+
+@record("auto", "priors random_state chooses_scale")
+@dataclass(frozen=True)
+class AutoMethod(Method["AutoModel"]):
+    name, title = "auto", "the automatic classifier"
+    needs_rivals = False
+
+    priors: Priors = None
+    random_state: int | None = 0
+    chooses_scale: bool = True
+
+    @property
+    def tunes(self) -> bool:
+        return True
+
+    @property
+    def _boundary(self) -> BoundaryMethod:
+        return BoundaryMethod(self.priors, self.random_state, self.chooses_scale)
+
+    def pools(self, class_count: int, width: int) -> bool:
+        return self._boundary.pools(class_count, width)
+
+    def within(self, width: int) -> Method[Any]:
+        return LDAMethod(self.priors)
+
+    def fit(self, summary: Summary) -> "AutoModel":
+        return complete(self.passes(summary), lambda measure: measure(summary.sample))
+
+    def passes(self, summary: Summary) -> Passes["AutoModel"]:
+        if summary.row_count < 3:
+            raise InputError(
+                f"With {count_of(summary.row_count, 'sample')}, there is no spread to learn. Give "
+                f"3 rows or more."
+            )
+        fits: list[Passes[Any]] = [describe_classes(summary, self.chooses_scale)]
+        if len(summary.moments.counts) > 1:
+            fits.append(self._boundary.passes(summary))
+        (scales, description, strays), *boundary = yield from together(*fits)
+        return AutoModel(
+            self, summary.moments, next(iter(boundary), None), scales, description, strays
+        )
+
+
+@record("novelty", "priors random_state chooses_scale alpha")
+@dataclass(frozen=True)
+class NoveltyMethod(AutoMethod):
+    """The same for one class, with the limit that is saved along with it."""
+
+    alpha: float = 0.01
+
+    def __post_init__(self) -> None:
+        check_alpha(self.alpha)
+
+
+@record("auto model", "method moments boundary scales description strays")
+@dataclass(frozen=True, eq=False)
+class AutoModel(Classifier):
+    """Scores come from `boundary`; distances, typicality and blame from `description`."""
+
+    boundary: Boundary | None  # None for a single class
+    scales: Scales
+    description: Gaussian  # of the scaled columns
+    strays: int
+
+    def _scaled(self, values: Array) -> Array:
+        return (
+            values
+            if self.scales.is_plain
+            else on_device_of(self.scales.apply(to_host(values)), values)
+        )
+
+    def scores(self, values: Array, finish: BlockFunction | None = None) -> Array:
+        rows = _usable(values) if _has_gaps(values) else values
+        if self.boundary is None:
+            scores = on_device_of(np.zeros((values.shape[0], 1)), values)
+        else:
+            scores = on_device_of(self.boundary.scores(rows), values)
+        return scores if finish is None else finish(scores)
+
+    def mahalanobis(self, values: Array) -> Array:
+        if _has_gaps(values):
+            return on_device_of(
+                self.description.evidence(self._scaled(_usable(values))).squares, values
+            )
+        return self.description.mahalanobis(self._scaled(values))
+
+    def typicality(self, values: Array) -> Array:
+        if _has_gaps(values):
+            found = self.description.evidence(self._scaled(_usable(values)))
+            return on_device_of(found.law.typicality(found.squares), values)
+        return self.description.typicality(self._scaled(values))
+
+    def laws(self, values: Floats) -> FLaw:
+        return self.description.law
+
+    def evidence(self, values: Floats) -> Evidence:
+        found = self.description.evidence(self._scaled(values))
+        if self.boundary is None:
+            return found
+        scores, usable = np.full(found.scores.shape, np.nan), ~np.isnan(found.scores[:, 0])
+        scores[usable] = self.boundary.scores(values[usable])
+        return replace(found, scores=scores)
+
+    def gradients(self, values: Floats, codes: Integers) -> tuple[Floats, Floats]:
+        return self.description.gradients(self._scaled(values), codes)
+
+    def contributions(self, values: Floats, codes: Integers) -> Floats:
+        return self.description.contributions(self._scaled(values), codes)
+
+    def deviations(self, values: Floats, codes: Integers) -> Floats:
+        return self.description.deviations(self._scaled(values), codes)
+
+    @property
+    def column_deviations(self) -> Floats:
+        return self.description.column_deviations
+
+    def calibrated(self, codes: Integers, distances: Floats, weights: Floats | None = None) -> Self:
+        return replace(self, description=self.description.calibrated(codes, distances, weights))
+
+    def describe(self) -> list[str]:
+        dials, scale = (
+            self.description.settings(),
+            self.scales.in_words() or "the columns as they are",
+        )
+        shape = (
+            "one covariance"
+            if dials["pooling"] == 1
+            else f"each class's covariance, pooled by {dials['pooling']:g} and"
+        )
+        without = f", and without {count_of(self.strays, 'stray row')}" if self.strays else ""
+        return [
+            *([] if self.boundary is None else self.boundary.describe()),
+            f"Typicality has a model of its own, which reads {scale}, with {shape} shrunk by "
+            f"{dials['shrinkage']:g}{without}.",
+        ]
+
+    def settings(self) -> dict[str, Any]:
+        dials = self.description.settings()
+        columns = np.flatnonzero(self.scales.kinds).tolist()
+        scales = {self.moments.names[at]: SCALE_NAMES[self.scales.kinds[at]] for at in columns}
+        boundary = {} if self.boundary is None else self.boundary.settings()
+        return dials | boundary | {"scales": scales, "typicality_model": dials}
+
+
+def _has_gaps(values: Array) -> bool:
+    return any(
+        np.isnan(to_host(values[part, ...])).any()
+        for part in spans(values.shape[0], block_rows(values, values.shape[1]))
+    )
+
+
+def _usable(values: Array) -> Floats:
+    rows: Floats = to_host(values).astype(np.float64, copy=False)
+    for row in np.flatnonzero(np.isnan(rows).all(axis=1))[:1]:
+        raise InputError(f"Row {row} has no value but NaN. Leave it out, or use `assign`.")
+    return rows

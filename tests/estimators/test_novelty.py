@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import covaria as cv
+
+# It is a test of new rows, so none of the rows that it was fitted on need be rejected.
+ON_ITS_OWN_ROWS = dict.fromkeys(["check_outliers_train", "check_outliers_fit_predict"], "novelty")
+
+
+@parametrize_with_checks([cv.NoveltyDetector()], expected_failed_checks=lambda _: ON_ITS_OWN_ROWS)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(("count", "width"), [(200, 5), (60, 60), (50, 300)])
+@pytest.mark.parametrize("freedom", [5, 1000])
+def test_genuine_rows_hold_their_rate_and_fakes_are_caught(count, width, freedom):
+    below = []
+    for random in map(np.random.default_rng, range(6)):
+        X = random.standard_normal((count + 500, width)) / np.sqrt(np.arange(1, width + 1))
+        X /= np.sqrt(random.chisquare(freedom, (len(X), 1)) / freedom)
+        model = cv.NoveltyDetector().fit(X[:count])
+        below.append((model.typicality(X[count:]) < 0.05).mean())
+        assert (
+            model.predict(X[count:] + 3 * X.std(axis=0) * (-1) ** np.arange(width)) == -1
+        ).mean() > 0.5
+    assert 0.02 < np.mean(below) < 0.09
