@@ -25,7 +25,11 @@ def one_of(*names: str) -> Route:
 
 
 def flag(default: bool) -> Route:
-    return Route(default, lambda value: isinstance(value, bool | np.bool_), "True or False")
+    return Route(
+        default,
+        lambda value: isinstance(value, (int, np.bool_)) and value in (0, 1),
+        "True or False",
+    )
 
 
 def tolerance(default: float) -> Route:

@@ -1,5 +1,6 @@
 """Score rows block by block, on threads or on the rows' device; and the linear form."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeAlias
@@ -38,6 +39,9 @@ def check_finite(scores: Array) -> None:
     if not isinstance(scores, np.ndarray):
         xp = namespace(scores)
         if not xp.all(xp.isfinite(scores)):
+            raise NotFiniteError
+    elif len(scores) == 1:
+        if not math.isfinite(scores[0]):
             raise NotFiniteError
     elif np.count_nonzero(np.isfinite(scores)) < len(scores):
         raise NotFiniteError
@@ -79,6 +83,8 @@ def map_rows(
 
     With `like_input`, float32 rows give float32 results, however they were computed.
     """
+    if type(values) is np.ndarray and len(values) == 1:
+        return _map_row(values, kernel, finish, names, like_input)
     if type(values) is not np.ndarray and (moved := where_computed(values)) is not values:
         return on_device_of(map_rows(moved, kernel, finish, names, like_input), values)
     count, single, host = values.shape[0], is_single(values), on_host(values)
@@ -99,8 +105,6 @@ def map_rows(
         return scores
 
     try:
-        if count == 1 and isinstance(values, np.ndarray):
-            return evaluate(values)
         step = block_rows(values, (2 if single else 4) * working)
         step = min(step, max(1, (2**21 if host else 2**25) // working))
         if count <= step * (3 if host else 1):
@@ -112,6 +116,20 @@ def map_rows(
         return namespace(values).concat([evaluate(block_at(at)) for at in spans(count, step)])
     except NotFiniteError:
         refuse_non_finite(values, names)
+
+
+def _map_row(
+    row: Array, kernel: Kernel, finish: BlockFunction | None, names: Names, like_input: bool
+) -> Array:
+    """For one row, choosing a route would take longer than the arithmetic."""
+    single = row.dtype.char == "f"
+    function, parameters, _, _ = kernel.single if single else kernel.double
+    try:
+        scores = function(row, False, *parameters)
+    except NotFiniteError:
+        refuse_non_finite(row, names)
+    scores = scores if finish is None else finish(scores)
+    return scores.astype(np.float32, copy=False) if like_input and single else scores
 
 
 def _on_threads(
@@ -197,4 +215,7 @@ def _linear(block: Array, by_column: bool, anchor: Array, rows: Array, lowering:
         block = namespace(block).astype(block, rows.dtype)
     scores = (rows @ block.T).T if by_column and rows.shape[0] <= 64 else block @ rows.T
     check_finite(scores[:, 0])
+    if scores.shape[0] <= 64:
+        scores -= lowering
+        return scores
     return minus(scores, lowering, out=scores)

@@ -90,6 +90,10 @@ def _quadratic(
 ) -> Array:
     xp = namespace(block)
     count = block.shape[0]
+    if span is None and count <= 256 and len(strips) == 1 == len(strips[0]):
+        # One small product needs no loop, which would cost as much again.
+        squares = _squared_lengths(strips[0][0], _under_ones(block, anchor), shared)
+        return _scores(squares, slopes, offsets)
     squares = xp.zeros((slopes.shape[0], count), dtype=anchor.dtype, device=anchor.device)
     if span is None:
         columns = _under_ones(block, anchor)
@@ -109,6 +113,10 @@ def _quadratic(
             for part in spans(count, step):
                 squares[first:last, part] += _squared_lengths(panel, columns[:, part], shared)
             first = last
+    return _scores(squares, slopes, offsets)
+
+
+def _scores(squares: Array, slopes: Array, offsets: Array) -> Array:
     check_finite(squares[0, ...])
     # Offsets can dwarf the differences between classes, so they are added in float64.
     scores = squares * slopes
@@ -121,7 +129,10 @@ def _under_ones(rows: Array, anchor: Array) -> Array:
     if not isinstance(rows, np.ndarray):
         xp, centred = namespace(rows), minus(rows, anchor)
         return xp.concat([xp.ones_like(centred[:, :1]), centred], axis=1).T
-    columns = workspace("columns", (rows.shape[1] + 1, len(rows)), anchor.dtype)
+    shape, precision = (rows.shape[1] + 1, len(rows)), anchor.dtype
+    columns = (
+        workspace("columns", shape, precision) if len(rows) > 16 else np.empty(shape, precision)
+    )
     columns[0] = 1
     np.subtract(rows.T, anchor[:, None], out=columns[1:], dtype=anchor.dtype)
     return columns
@@ -130,7 +141,10 @@ def _under_ones(rows: Array, anchor: Array) -> Array:
 def _squared_lengths(panel: Array, columns: Array, shared: Any) -> Array:
     """Classes by rows."""
     xp, (classes, height, used), count = namespace(panel), panel.shape, columns.shape[1]
-    if xp is np:
+    if xp is np and count == 1:
+        mapped = panel.dot(columns[:used, 0])
+        squares, mapped = np.vecdot(mapped, mapped)[:, None], mapped.T
+    elif xp is np:
         out = workspace("mapped", (classes * height, count), panel.dtype) if count > 16 else None
         mapped = np.matmul(panel.reshape(-1, used), columns[:used], out=out)
         stacked = mapped.reshape(classes, height, count)
