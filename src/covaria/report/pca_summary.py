@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from covaria.core.linalg.counts import fewest_reaching
 from covaria.core.types import Floats
 from covaria.core.wording import Option, count_of
 from covaria.models.pca.components import PrincipalComponents
@@ -25,10 +24,10 @@ def coefficient_table(names: Sequence[str], rows: Floats, prefix: str) -> Table:
 
 def sections(model: PrincipalComponents) -> list[Section]:
     shares, names = model.shares, model.moments.names
-    count = len(shares) if model.method.n_components else fewest_reaching(shares, 0.95)
+    count = len(shares)
     answer = [
         f"{count_of(count, 'component')} {'holds' if count == 1 else 'hold'} "
-        f"{shares[:count].sum():.1%} of the variance in {count_of(len(names), 'column')}"
+        f"{shares.sum():.1%} of the variance in {count_of(len(names), 'column')}"
         + (f", and the first alone {shares[0]:.1%}." if count > 1 else ".")
         if model.rank
         else "The rows do not vary: every column is constant."
@@ -39,12 +38,11 @@ def sections(model: PrincipalComponents) -> list[Section]:
             f"The column {names[own.argmax()]} alone has {own.max():.0%} of the variance. "
             f"If that comes only from its unit, use {Option('scale', True)}."
         )
-    listed = max(count, min(10, len(shares)))
     rows = [
         [f"PC{at + 1}", float(model.variances[at]), percent(shares[at]), percent(total)]
-        for at, total in enumerate(shares[:listed].cumsum().tolist())
+        for at, total in enumerate(shares.cumsum().tolist())
     ]
-    variances = Table(["component", "variance", "share", "cumulative"], rows, len(shares) - listed)
+    variances = Table(["component", "variance", "share", "cumulative"], rows)
     return [
         Section("Answer", [*answer, variances], leads=True),
         Section("Components", [coefficient_table(names, model.components, "PC")]),

@@ -9,7 +9,6 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
-from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError, listing
 from covaria.core.wording import count_of
 from covaria.fitting.assignment import check_alpha
@@ -27,7 +26,7 @@ from covaria.tables.options import ReadOptions
 from covaria.tables.output import PathLike, write_results
 from covaria.workflows.options import Options, read_options
 from covaria.workflows.result import Result, check_outputs, workflow
-from covaria.workflows.source import DRAWN_ROWS, id_texts, transformed
+from covaria.workflows.source import transformed
 from covaria.workflows.unknowns import Batches, classify_unknowns
 
 
@@ -80,9 +79,9 @@ def _classify(
         return classify_summary.summary(found) | {"rows": unknowns.count}
 
     def draw() -> Any:
-        from covaria.report.pictures import classification_pictures
+        from covaria.report.pictures.classification import classification_gallery
 
-        return classification_pictures(found, None)
+        return classification_gallery(found)
 
     words = classify_summary.sections(found), classify_summary.methods(found)
     return Result(*words, inputs, summarise, frames, draw, saved)
@@ -98,9 +97,9 @@ def _score(
         return (score_frame(model, batch) for batch in watched)
 
     def draw() -> Any:
-        from covaria.report.pictures import pca_pictures
+        from covaria.report.pictures.components import pca_gallery
 
-        return pca_pictures(model, scored.sample)
+        return pca_gallery(saved.fitted, batches, 0, alpha)
 
     if out is None:
         deque(frames(scored), maxlen=0)
@@ -131,12 +130,11 @@ def _plain_preparation(saved: Saved, table: TableLike, options: ReadOptions) -> 
 
 
 class _Scored:
-    """Counts the rows that pass through a PCA model, and keeps the first few to draw."""
+    """Counts the rows that pass through a PCA model."""
 
     def __init__(self, model: PrincipalComponents, alpha: float) -> None:
         self.model, self.alpha = model, alpha
-        self.rows = self.incomplete = self.far = self.off = 0
-        self.sample: Rows | None = None
+        self.rows = self.incomplete = self.far = self.off = self.either = 0
 
     def watch(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         for batch in batches:
@@ -146,21 +144,30 @@ class _Scored:
             self.incomplete += len(batch) - len(complete)
             self.far += int((found.t_squared_p < self.alpha).sum())
             self.off += int((found.q_p < self.alpha).sum())
-            if self.sample is None and len(complete):
-                rows = Rows.of(complete.values[:DRAWN_ROWS].copy())
-                self.sample = replace(rows, ids=id_texts(complete.ids[:DRAWN_ROWS]))
+            self.either += int((np.fmin(found.t_squared_p, found.q_p) < self.alpha).sum())
             yield batch
+
+    @property
+    def _tests_q(self) -> bool:
+        return bool(self.model.laws.q or self.model.laws.bounds)
 
     def sections(self) -> list[Section]:
         parts = [
             f"Scored {count_of(self.rows - self.incomplete, 'row')} on "
-            f"{count_of(len(self.model.variances), 'component')}. With p below {self.alpha:g}, "
-            f"{self.far:,} lie far out along them (T-squared), and {self.off:,} off them (Q)."
+            f"{count_of(len(self.model.variances), 'component')}, and flagged {self.either:,}. "
+            f"With p below {self.alpha:g}, {self.far:,} lie far out along them (T-squared)"
+            + (f", and {self.off:,} off them (Q)." if self._tests_q else ".")
         ]
+        if not self._tests_q:
+            parts.append("The components leave nothing out, so there is no test of Q.")
         if self.incomplete:
             parts.append(f"No scores for {count_of(self.incomplete, 'row')} with an empty cell.")
         return [Section("Answer", parts, leads=True)]
 
     def summary(self) -> dict[str, Any]:
-        outside = {"outside_t_squared": self.far, "outside_q": self.off}
+        outside = {
+            "outside_t_squared": self.far,
+            "outside_q": self.off if self._tests_q else None,
+            "flagged": self.either,
+        }
         return {"method": "pca", "rows": self.rows, "incomplete": self.incomplete, **outside}

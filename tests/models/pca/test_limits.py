@@ -10,7 +10,8 @@ def test_the_limit_for_a_new_row_alone_or_among_others():
     for rows in ([[16, 12]], [[16, 12], [0, 1], [500, 3]]):
         found = model.diagnostics(rows)
         close([found.t_squared[0], found.t_squared_p[0]], [7.8, 0.033820], 1e-7)
-        assert (found.q[0], found.q_p[0]) == (0, 1)
+        assert found.q[0] == 0
+        assert np.isnan(found.q_p[0])
     close(PCA(1).fit(KITES).diagnostics([[13, 16]]).q, [25])
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from covaria.core.arrays.blocks import block_rows, to_host
 from covaria.core.arrays.rows import Rows
+from covaria.core.arrays.sparse import Sparse
 from covaria.core.arrays.threads import in_parallel, shares, spans
 from covaria.core.types import Array, Integers
 
@@ -31,14 +32,25 @@ def row_keys(values: Array, distinct: bool = True) -> Integers:
     count, width = values.shape
     keys, multipliers = np.empty(count, np.uint64), _multipliers(width)
 
+    if isinstance(values, Sparse):
+        # A zero adds nothing, so these are the keys of the same rows made dense.
+        matrix = values.matrix
+        terms = _bits(matrix.data.astype(values.dtype), distinct) * multipliers[matrix.indices]
+        keys[:] = np.diff(np.append(np.uint64(0), terms.cumsum())[matrix.indptr]) + multipliers[0]
+        return keys
+
     def fill(share: slice) -> None:
         for part in spans(share.stop, block_rows(values, 16 * width, least=1), share.start):
-            bits = to_host(values[part, ...]).astype(np.float64, copy=False).view(np.uint64)
-            bits = bits ^ (bits >> np.uint64(32)) if distinct else bits
+            bits = _bits(to_host(values[part, ...]), distinct)
             keys[part] = np.einsum("ij,j->i", bits, multipliers) + multipliers[0]
 
     in_parallel(fill, shares(count, 32 * count * width))
     return keys
+
+
+def _bits(values: Array, distinct: bool) -> Array:
+    bits = values.astype(np.float64, copy=False).view(np.uint64)
+    return bits ^ (bits >> np.uint64(32)) if distinct else bits
 
 
 def draw(rows: Rows, size: int) -> Rows:

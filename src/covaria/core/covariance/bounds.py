@@ -77,7 +77,12 @@ def bounds_of(standardiser: Standardiser, moments: Moments, rows: Rows | None) -
 
 def _are_merely_rare(constant: Flags, moments: Moments, rows: Rows) -> bool:
     """In sparse counts, many rows are alone in some column, and so will many new rows be."""
-    differs = rows.values != np.median(rows.values[:3], axis=0)
-    alone = differs[:, differs.sum(axis=0) == 1].any(axis=1).mean()
-    leaving = min(alone, constant.sum() / moments.row_count)
+    usual = np.median(rows.values[:3], axis=0)
+    counts, last = np.zeros((2, rows.width), np.intp)
+    for part in spans(len(rows), max(1, 2**20 // rows.width)):
+        differs = rows.values[part] != usual
+        counts += differs.sum(axis=0)
+        last = np.where(differs.any(axis=0), part.start + differs.argmax(axis=0), last)
+    alone = len(np.unique(last[counts == 1]))
+    leaving = min(alone / len(rows), constant.sum() / moments.row_count)
     return bool(leaving > max(MOST_LEAVING, 2.5 / moments.row_count))

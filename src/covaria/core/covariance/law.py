@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from covaria.core.arrays.rows import Rows
+from covaria.core.arrays.threads import spans
 from covaria.core.covariance.metric import (
     Covariances,
     Metric,
@@ -37,7 +38,7 @@ class HeldOut:
 
     codes: Integers
     distances: Floats
-    refitted: bool  # false where the columns' scales still owe something to the held-out row
+    refitted: bool  # false for a downdate, which the exact law may pass
     weights: Floats | None = None
 
     @property
@@ -68,15 +69,40 @@ def held_out_distances(
         deviations = space.standardiser.coordinates(rows.values)[0] - space.means[rows.codes]
     usable = (space.sizes[rows.codes] >= 2) & (rows.frequencies > 0)
     codes, deviations = rows.codes[usable], deviations[usable]
-    groups, inside = metric.groups[codes], np.empty(len(codes))
-    for group in np.unique(groups):
-        sphered = deviations[groups == group] @ metric.maps[group].T
-        inside[groups == group] = np.vecdot(sphered, sphered)
-    inside *= space.sizes[codes] / (space.sizes[codes] - 1)
-    weights = _blend(space, metric).own_weights
-    leverage = ((1 - metric.shrinkage) * weights)[groups] * inside
+    weights, distances = _blend(space, metric).own_weights, np.empty(len(codes))
+    deviations = deviations * np.sqrt(space.sizes[codes] / (space.sizes[codes] - 1))[:, None]
+    step = max(16, 2**21 // len(space.standardiser.centre))
+    for group in np.unique(groups := metric.groups[codes]):
+        members = np.flatnonzero(groups == group)
+        for part in spans(len(members), step):
+            some = members[part]
+            distances[some] = _left_out(space, metric, group, weights[group], deviations[some])
     copies = rows.frequencies[usable] * weight_scale
-    return HeldOut(codes, inside / np.maximum(1 - leverage, 1e-12), refitted=False, weights=copies)
+    return HeldOut(codes, distances, refitted=False, weights=copies)
+
+
+def _left_out(
+    space: Space, metric: Metric, group: int, weight: float, deviations: Floats
+) -> Floats:
+    """`weight` is that of a row's square in its group's covariance."""
+    sphered, amount = deviations @ metric.maps[group].T, metric.shrinkage[group]
+    inside = np.vecdot(sphered, sphered)
+    slack = np.maximum(1 - (1 - amount) * weight * inside, 1e-12)
+    if not (floor := metric.floors[group]) or space.freedom < 3 or weight >= 1:
+        return np.asarray(inside / slack)
+    # The row also leaves the columns' scales and the floor, and so the floor in each column.
+    standardiser = space.standardiser
+    inverse_scales = standardiser.inverse_scales[standardiser.varying]
+    squares, pulls = (
+        (standardiser.on_columns(each)[:, standardiser.varying] / inverse_scales) ** 2
+        for each in (deviations, sphered @ metric.maps[group] / slack[:, None])
+    )
+    remaining = (space.freedom - squares) / (space.freedom - 1)
+    spread = (1 - weight * squares.sum(axis=1) * amount / (floor * metric.dimension)) / (1 - weight)
+    floors = remaining * (spread.clip(0.01) / remaining.mean(axis=1).clip(0.01))[:, None]
+    # A column in which the row alone varies would be constant, and count for nothing.
+    gains = np.where(remaining > 1e-6, 1 / floors.clip(1e-6), 0.0) - 1
+    return np.asarray((inside / slack + floor * np.vecdot(pulls, gains)).clip(0))
 
 
 def _blend(space: Space, metric: Metric) -> Covariances:
@@ -110,14 +136,12 @@ def fit_law(space: Space, metric: Metric, held_out: HeldOut | None, proof: float
     groups, sizes = metric.groups, space.sizes
     law = exact = _hotelling(space, metric)
     textbook = is_textbook(metric)[groups]
-    inflation: Floats = np.ones(len(sizes))
     if not textbook.all():
-        law, inflation = _predicted(space, metric, *_blend(space, metric)[2:])
+        law = _predicted(space, metric, *_blend(space, metric)[2:])
         scales = law.scales[groups] * (sizes + 1) / sizes
         law = _either(
             textbook, exact, FLaw(scales, law.numerators[groups], law.denominators[groups])
         )
-        inflation = inflation[groups]
     if held_out is None:
         return law
     factors = (sizes + 1) / sizes
@@ -125,7 +149,7 @@ def fit_law(space: Space, metric: Metric, held_out: HeldOut | None, proof: float
     kept = np.zeros_like(textbook)
     if not held_out.refitted:
         # A downdate takes a degree of freedom away, which the fit itself has.
-        factors *= np.where(textbook, (1 - 1 / exact.denominators).clip(0.5), inflation)
+        factors *= np.where(textbook, (1 - 1 / exact.denominators).clip(0.5), 1)
         kept = textbook & (against_exact_law(space, metric, held_out) < proof)
     if kept.all():
         return exact
@@ -140,10 +164,8 @@ def _either(chosen: Flags, first: FLaw, second: FLaw) -> FLaw:
     return FLaw(*(np.where(chosen, *pair) for pair in pairs))
 
 
-def _predicted(
-    space: Space, metric: Metric, own_weights: Floats, pooled_weights: Floats
-) -> tuple[FLaw, Floats]:
-    """Each group's law for Gaussian rows, and the part of its scale that standardising adds.
+def _predicted(space: Space, metric: Metric, own_weights: Floats, pooled_weights: Floats) -> FLaw:
+    """Each group's law for Gaussian rows.
 
     Fitted rows lie too near their class by their leverage t: a new row's distance has their mean
     over (1 - t), and their variance over (1 - t)^4.
@@ -154,7 +176,7 @@ def _predicted(
     members = np.where(own[:, None, None], scatter / freedom.clip(1)[:, None, None], space.pooled)
     if space.pooled.trace(axis1=1, axis2=2) <= 1e-20:
         ones = np.ones(len(freedom))
-        return FLaw(ones * metric.dimension, ones * metric.dimension, ones), ones
+        return FLaw(ones * metric.dimension, ones * metric.dimension, ones)
     weights = np.where(own, own_weights, pooled_weights) * (1 - metric.shrinkage)
     freedom = np.where(own, freedom, space.freedom).clip(1)
     sphered = metric.maps @ members @ metric.maps.mT
@@ -169,4 +191,4 @@ def _predicted(
     # A new row is divided by estimated scales, whose inverse squares are too large on average.
     on_floor = metric.floors * np.einsum("gij,gij->g", sphered @ metric.maps, metric.maps)
     inflation = 1 + (on_floor / (first * slack)).clip(0, 1) * 2 / max(space.freedom - 2, 1)
-    return FLaw(first / slack * inflation, numerators, denominators), inflation
+    return FLaw(first / slack * inflation, numerators, denominators)

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from covaria.core.arrays.blocks import to_host
 from covaria.core.arrays.rows import Rows
-from covaria.core.arrays.sampling import draw, scrambled
+from covaria.core.arrays.sampling import draw, row_keys, scrambled
 from covaria.core.moments.summary import Summary
 from covaria.core.types import Integers
 
@@ -28,7 +27,7 @@ class Witnesses:
     def rows(self) -> Rows:
         if (table := self._borrowed) is not None:
             # If the table's owner has written to it since the fit, the glance has to do.
-            if np.array_equal(_glance(table).values, self._copied.values):
+            if np.array_equal(row_keys(_glance(table).values), row_keys(self._copied.values)):
                 self._copied = _drawn(table, WITNESSES)
             self._borrowed = None
         return self._copied
@@ -46,9 +45,9 @@ def witnesses_of(summary: Summary, raises_doubt: Callable[[Rows], bool]) -> Witn
     if not span and summary.is_drawn:
         rows = summary.sample
     if len(rows) <= WITNESSES and summary.row_count <= WITNESSES:
-        weights = None if rows.weights is None else rows.weights.copy()
-        values = to_host(rows.values).copy()
-        return Witnesses(True, Rows(values, rows.classes, rows.codes.copy(), weights))
+        if type(rows.values) is np.ndarray and rows.weights is None:  # The quick way.
+            return Witnesses(True, Rows(rows.values.copy(), rows.classes, rows.codes.copy()))
+        return Witnesses(True, rows.take(np.flatnonzero(rows.frequencies)))
     glance = _glance(rows)
     if span or len(rows) * rows.width <= BORROWED_VALUES or len(rows) < summary.row_count:
         return Witnesses(False, glance, replace(rows, ids=None))

@@ -1,6 +1,7 @@
 """Principal components: the eigenvectors of the covariance, by falling eigenvalue."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 from typing import Any, Literal, cast
 
@@ -22,11 +23,13 @@ from covaria.core.moments.principal import (
     rows_suit_iteration,
 )
 from covaria.core.moments.summary import Summary
+from covaria.core.moments.witnesses import WITNESSES, Witnesses, witnesses_of
 from covaria.core.records import record
 from covaria.core.scoring.kernel import Linear, map_rows
 from covaria.core.types import Array, Floats
 from covaria.models.method import Method, Passes
 from covaria.models.pca.evidence import likeliest_count
+from covaria.models.pca.laws import Laws, laws_of, raises_doubt
 
 
 @record("pca", "n_components scale whiten")
@@ -58,7 +61,7 @@ class PCAMethod(Method["PrincipalComponents"]):
         return True
 
     def sample_size(self, width: int) -> int:
-        return 0
+        return WITNESSES
 
     def scan(self, rows: Rows, is_all: bool) -> Moments:
         """The quickest scan that may be exact enough for the components that are kept."""
@@ -68,7 +71,7 @@ class PCAMethod(Method["PrincipalComponents"]):
 
     def passes(self, summary: Summary) -> Passes["PrincipalComponents"]:
         model, moments = self.fit(summary), summary.moments
-        was_quick = summary.rows is not None and self._keeps_leading
+        was_quick = len(summary.rows or ()) == summary.row_count and self._keeps_leading
         may_be_rough = was_quick and moments.resolution > EPSILON and not moments.scatter.span(None)
         if may_be_rough and model.variances[-1] < SINGLE_LEAST_SHARE * model.variances[0]:
             return self.fit((yield self.summarise))
@@ -100,7 +103,7 @@ class PCAMethod(Method["PrincipalComponents"]):
         elif self.n_components is not None and self._count is None:
             count = min(most, fewest_reaching(found, self.n_components * found.sum()))
         whole = len(found) >= most
-        return PrincipalComponents(
+        model = PrincipalComponents(
             self,
             moments,
             scales,
@@ -109,6 +112,7 @@ class PCAMethod(Method["PrincipalComponents"]):
             total,
             found if whole else None,
         )
+        return replace(model, witnesses=witnesses_of(summary, partial(raises_doubt, model)))
 
 
 @record("incremental pca", "n_components scale whiten batch_size")
@@ -121,7 +125,8 @@ class IncrementalPCAMethod(PCAMethod):
 
 @record(
     "principal components",
-    "method moments scales components variances total_variance known_spectrum given_noise",
+    "method moments scales components variances total_variance known_spectrum given_noise "
+    "witnesses laws:saved_laws",
 )
 @dataclass(frozen=True, eq=False)
 class PrincipalComponents:
@@ -135,6 +140,16 @@ class PrincipalComponents:
     total_variance: float
     known_spectrum: Floats | None  # every eigenvalue, unless only the leading ones were sought
     given_noise: float | None = None  # in place of the dropped components' mean variance
+    witnesses: Witnesses | None = None
+    saved_laws: Laws | None = None
+
+    @cached_property
+    def laws(self) -> Laws:
+        return self.saved_laws or laws_of(self)
+
+    def to_save(self) -> "PrincipalComponents":
+        """With its laws settled, and so with no need of any row."""
+        return self if self.saved_laws else replace(self, witnesses=None, saved_laws=self.laws)
 
     @property
     def size(self) -> float:
