@@ -36,18 +36,23 @@ def opened(tmp_path):
     return opened
 
 
-def test_reference_rows_are_complete_and_all_else_is_accounted_for(opened):
-    data = opened(SMALL)
+def test_reference_rows_may_have_gaps_and_all_else_is_accounted_for(opened):
+    data = opened(SMALL + "C,s8,,,,x\n", ignore=("Y",))
     (batch,), (unknown,), (every,) = data.reference(), data.unknowns(), data.every_row()
-    assert batch.values.tolist() == [[10, 2], [12, 3], [20, 8], [22, 0], [24, 9]]
-    assert batch.labels.to_list() == list("AABBB")
-    assert batch.position.tolist() == [0, 1, 3, 4, 6]
+    np.testing.assert_equal(
+        batch.values, [[10, 2], [12, 3], [np.nan, 6], [20, 8], [22, 0], [24, 9]]
+    )
+    assert batch.labels.to_list() == list("AAABBB")
+    assert data.classes == ["A", "B"]
+    assert batch.position.tolist() == [0, 1, 2, 3, 4, 6]
+    assert batch.lines.tolist() == [2, 3, 4, 5, 6, 8]
+    assert batch.place(5).line == 8
     np.testing.assert_equal(unknown.values, [[21, np.nan]])
     assert unknown.ids.to_list() == ["s6"]
-    assert len(every) == 7
+    assert len(every) == 8
     notes = data.notes
-    assert list(notes.columns_left_out) == ["ID", "Y", "Note"]
-    assert (notes.ids_left_out, notes.columns_to_blame) == (("s3",), {"Rb": 1})
+    assert list(notes.columns_left_out) == ["ID", "Note", "Y"]
+    assert notes.ids_left_out == ("s8",)
     assert (notes.below_detection, notes.merged_labels) == ({"Sr": 2}, {"a": "A"})
 
 
@@ -66,7 +71,7 @@ def test_features_are_the_columns_that_the_unknowns_share(opened):
 
 
 def test_new_rows_get_the_stored_preparation_in_any_column_order(opened, tmp_path):
-    preparation, path = opened(SMALL).preparation, tmp_path / "new.csv"
+    preparation, path = opened(SMALL, ignore=("Y",)).preparation, tmp_path / "new.csv"
     path.write_text("Sr;other;Rb\nn.d.;5;100\n")
     (batch,) = read_unknowns(path, preparation, ReadOptions())
     np.testing.assert_allclose(batch.values, [[100, 3]])
@@ -95,8 +100,7 @@ def test_named_columns_override_the_rules_and_hide_faults_elsewhere(opened):
     [
         ("Code,x\n?,1\n,2\n", {}, "no labelled row"),
         ("Code,No\nA,1\nB,2\n", {}, "'No' is a row counter"),
-        ("Code,x,y\n" + "A,1,2\nA,3,1\n" * 5 + "B,1,\n", {}, r"class 'B'.*'y' \(1\)"),
-        ("Code,x,y\nA,1,\nA,2,\nA,3,4\n", {"columns": ("x", "y")}, "2 of the 3 reference rows"),
+        ("Code,x,y\nA,,\nB,,\n,3,4\n", {"columns": ("x", "y")}, "no reference row"),
         (SMALL, {"label": "Cod"}, "Did you mean 'Code'"),
         (SMALL, {"ignore": ("Zr",)}, "no column 'Zr'"),
         (SMALL, {"columns": ("Code", "Rb")}, "is the label"),
@@ -128,7 +132,7 @@ def test_public_tables_read_as_they_are(shared_data, file, label, shape, replica
 
 
 def rows_of(batch):
-    return list(zip(batch.position.tolist(), batch.labels, batch.values.tolist(), strict=True))
+    return list(zip(batch.position.tolist(), batch.labels, map(bytes, batch.values), strict=True))
 
 
 def shipped(function, pieces):
@@ -143,7 +147,7 @@ def large_table(twist="none"):
     frame = frame.with_columns(kind=pl.Series(np.repeat(["x", "y", "z"], 300)), lfd=row)
     changed = {
         "none": {},
-        "sparse": {"b": pl.when(row < 600).then("b")},
+        "sparse": {"b": pl.when(row < 150).then("b")},
         "filled": {"b": pl.when(row > 100).then("b")},
         "low": {
             "a": pl.when(row == 3).then(pl.lit("n.d.")).when(row == 800).then(1).otherwise("a")
@@ -182,7 +186,6 @@ def test_a_streamed_table_gives_what_a_held_one_does(tmp_path, streamed, twist, 
     assert held.in_memory
     assert data.summarise(rows_of, operator.add, mapper) == held.summarise(rows_of, operator.add)
     assert data.notes.columns_left_out == held.notes.columns_left_out
-    assert data.notes.columns_to_blame == held.notes.columns_to_blame
     np.testing.assert_array_equal(data.preparation.substitutes, held.preparation.substitutes)
     assert sum(map(len, data.unknowns())) == sum(map(len, held.unknowns()))
 

@@ -75,4 +75,8 @@ class Output:
         None
     )
     report: Annotated[Path | None, option("FILE.html", "A page with pictures.", OUTPUT)] = None
+    figures: Annotated[
+        Path | None, option("FOLDER", "Each figure as SVG, PNG and CSV.", OUTPUT)
+    ] = None
+    plot: Annotated[Text, option("A,B", "Draw these columns against each other.", OUTPUT)] = None
     json: Annotated[bool, option("", "Print the summary as JSON.", OUTPUT)] = False

@@ -38,7 +38,7 @@ def run_and_show(workflow: Callable[..., "Result"], /, **settings: Any) -> None:
         _show(result)
     from covaria.workflows.options import OUTPUTS
 
-    for path in filter(None, map(settings.get, OUTPUTS)):
+    for path in filter(None, map(settings.get, (*OUTPUTS, "figures"))):
         notice(f"Wrote {path}")
 
 

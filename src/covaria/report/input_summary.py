@@ -28,9 +28,8 @@ def input_section(dataset: Dataset, steps: Sequence[str] = ()) -> Section:
     if notes.rows_left_out:
         more = " and others" if notes.rows_left_out > len(notes.ids_left_out) else ""
         parts.append(
-            f"Left out {count_of(notes.rows_left_out, 'incomplete row')} "
-            f"({', '.join(notes.ids_left_out)}{more}), for gaps in "
-            f"{_counted(notes.columns_to_blame)}."
+            f"Left out {count_of(notes.rows_left_out, 'row')} with no measurement "
+            f"({', '.join(notes.ids_left_out)}{more})."
         )
     if notes.below_detection:
         parts.append(

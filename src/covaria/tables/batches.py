@@ -35,7 +35,7 @@ class Place(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Rows of prepared values. NaN means not measured, and never occurs in reference rows."""
+    """Rows of prepared values. NaN means not measured."""
 
     values: NDArray[np.float64]
     labels: pl.Series | None
@@ -115,22 +115,15 @@ class Parsed:
 
 @dataclass(frozen=True)
 class Losses:
-    """The reference rows that lack a value."""
+    """The reference rows without any measurement."""
 
     ids: tuple[str, ...] = ()
-    blame: Counter[str] = field(default_factory=Counter)
     classes: Counter[str] = field(default_factory=Counter)
-    blank_classes: Counter[str] = field(default_factory=Counter)  # Rows with no value at all.
     rows: int = 0
 
     def __add__(self, other: "Losses") -> "Losses":
-        return Losses(
-            (self.ids + other.ids)[:LISTED_IDS],
-            self.blame + other.blame,
-            self.classes + other.classes,
-            self.blank_classes + other.blank_classes,
-            self.rows + other.rows,
-        )
+        ids = (self.ids + other.ids)[:LISTED_IDS]
+        return Losses(ids, self.classes + other.classes, self.rows + other.rows)
 
 
 def row_ids(chunk: Chunk, column: str | None, position: NDArray[np.int64]) -> pl.Series:
@@ -183,19 +176,14 @@ class ColumnParts:
 
 
 def reference_rows(batch: Batch, parsed: Parsed, chosen: Features) -> tuple[Batch, Losses]:
-    """The complete, labelled rows of a batch, and an account of the incomplete ones."""
+    """The labelled rows that have a measurement, and an account of those that have none."""
     keep = np.ones(len(batch), bool) if parsed.labels is None else parsed.labels.codes >= 0
     if not parsed.numbers.kinds.any():
         return batch.filter(keep), Losses()
-    gaps = np.isnan(batch.values)
-    lost = keep & gaps.any(axis=1)
-    blame = zip(chosen.preparation.features, gaps[lost].sum(axis=0).tolist(), strict=True)
-    classes = [
-        Counter() if parsed.labels is None else parsed.labels.counts(rows)
-        for rows in (lost, lost & gaps.all(axis=1))
-    ]
+    lost = keep & np.isnan(batch.values).all(axis=1)
+    classes = Counter() if parsed.labels is None else parsed.labels.counts(lost)
     ids = tuple(map(str, batch.ids.filter(lost).head(LISTED_IDS)))
-    losses = Losses(ids, +Counter(dict(blame)), classes[0], classes[1], int(lost.sum()))
+    losses = Losses(ids, classes, int(lost.sum()))
     return batch.filter(keep & ~lost), losses
 
 

@@ -27,7 +27,7 @@ from covaria.tables.columns.labels import merge_spellings
 from covaria.tables.formats.files import OpenTable, TableLike, is_path, open_table
 from covaria.tables.formats.grid import Held
 from covaria.tables.layout.header import no_rows
-from covaria.tables.notes import Notes, check_losses, make_notes
+from covaria.tables.notes import Notes, make_notes
 from covaria.tables.options import ReadOptions
 from covaria.tables.unknowns import name_columns, read_unknowns, unknown_batches
 
@@ -135,8 +135,8 @@ class Dataset:
 
     @property
     def classes(self) -> list[str]:
-        chosen, facts, _ = self._final()
-        return sorted(label for label in facts.labels if label not in chosen.respell)
+        chosen, facts, losses = self._final()
+        return sorted({chosen.respell.get(k, k) for k in facts.labels - losses.classes})
 
     def summarise(
         self,
@@ -232,7 +232,8 @@ class Dataset:
         )
 
     def _settle(self, facts: Facts, losses: Losses) -> None:
-        check_losses(facts, losses, self._table.where)
+        if losses.rows == facts.reference_rows:
+            raise InputError(f"{self._table.where} has no reference row with a measurement.")
         self._settled = facts, losses
 
     def _final(self) -> tuple[Features, Facts, Losses]:

@@ -54,7 +54,7 @@ def read_in_every_way(path, **options):
     for selection in (Selection("kind"), Selection()):
         with contextlib.suppress(InputError):
             data = open_dataset(path, selection, ReadOptions(**options), unknown=path)
-            assert np.isfinite(next(data.reference()).values).all()
+            assert np.isfinite(next(data.reference()).values).any(axis=1).all()
             list(data.unknowns())
 
 

@@ -128,7 +128,7 @@ def _left_out(
             return f"the uncertainty of {spreads[name]}" if spreads[name] else "an uncertainty"
         if name in absent:
             return "not in the table of unknowns"
-        if 5 * gaps > facts.reference_rows:
+        if 5 * gaps > 4 * facts.reference_rows:
             return f"not measured in {gaps:,} of {facts.reference_rows:,} reference rows"
         only_zeros = facts.whole[index] and not facts.span[:, index].any()
         if (not kinds[NUMBER] or (only_zeros and kinds[LOW])) and index not in facts.first_word:
