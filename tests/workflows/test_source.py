@@ -33,7 +33,8 @@ def test_a_streamed_fit_and_its_results_equal_those_in_memory(run, parts):
     assert pl.read_csv("result.csv")["nearest"].to_list() == expected.predict(X[::7]).tolist()
     assert (summary["cv"], np.sum(summary["confusion"])) == (5, 3000)
     assert summary["accuracy"] == pytest.approx(cv.evaluate(expected, X, y).accuracy, abs=0.01)
-    close(run("pca", "parts/*.csv", "--json")["variances"], cv.PCA().fit(X).explained_variance_)
+    variances = run("pca", "parts/*.csv", "--components", "2", "--json")["variances"]
+    close(variances, cv.PCA(2).fit(X).explained_variance_)
     assert "too large" in run("classify", "parts", "--label", "kind", "--cv", "loo", status=2).err
 
 

@@ -13,8 +13,8 @@ import covaria
 from covaria.cli.terminal import notice
 from covaria.core.errors import InputError
 
-COMMANDS = ("classify", "predict", "pca", "discriminant", "line")
-ABOUT = "Find which source each sample came from, how rows vary, or the line through points."
+COMMANDS = ("classify", "predict", "group", "pca", "discriminant", "line")
+ABOUT = "Find which source each sample came from, its groups, how rows vary, or a line."
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -63,7 +63,15 @@ class Choice:
 @dataclass(frozen=True, kw_only=True)
 class Fitting(Choice):
     log: Annotated[bool, option("", "The same as --transform log.", COLUMNS)] = False
-    transform: Annotated[Text, option("NAME", "Transform the values: log.", COLUMNS)] = None
+    transform: Annotated[
+        Text, option("NAME", "auto, none, log, clr, snv, d1 or d2; chain with commas.", COLUMNS)
+    ] = None
+    ratio: Annotated[Text, option("A:B,...", "Use ratios in place of these columns.", COLUMNS)] = (
+        None
+    )
+    range: Annotated[Text, option("LOW-HIGH", "Keep this part of a spectrum's axis.", COLUMNS)] = (
+        None
+    )
     scheduler: Annotated[Text, option("ADDRESS", "Scan the files on this Dask cluster.")] = None
     save: Annotated[Path | None, option("MODEL", "Save the model, for predict.", OUTPUT)] = None
 
