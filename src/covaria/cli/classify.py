@@ -1,11 +1,13 @@
 """`covaria classify`: which class each unknown belongs to, how sure that is, and which fit none."""
 
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts.validators import Number
 
 from covaria.cli.options import (
     METHOD,
+    OUTPUT,
     Alpha,
     Fitting,
     Label,
@@ -43,10 +45,17 @@ def classify(
     pca: Annotated[
         Text, option("N|SHARE", "Reduce the standardised columns first.", METHOD)
     ] = None,
+    pls: Annotated[
+        int | None,
+        option("N", "Classify on N PLS components (PLS-DA).", METHOD, validator=Number(gte=1)),
+    ] = None,
     components: Annotated[Text, option("N|SHARE", "Classify on discriminant axes.", METHOD)] = None,
     select: Annotated[
         int | None,
         option("N", "Use the N columns that separate best.", METHOD, validator=Number(gte=1)),
+    ] = None,
+    out_references: Annotated[
+        Path | None, option("FILE", "Held-out verdicts on the reference rows.", OUTPUT)
     ] = None,
     fitting: Fitting = Fitting(),
     output: Output = Output(),

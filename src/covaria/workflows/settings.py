@@ -16,6 +16,7 @@ from covaria.steps.axes import Axes
 from covaria.steps.best_columns import BestColumns
 from covaria.steps.clean import Cleaning
 from covaria.steps.components import Components
+from covaria.steps.pls import PLS
 from covaria.steps.scale import Scale
 from covaria.workflows.options import (
     FitOptions,
@@ -82,6 +83,8 @@ def build_pipeline(
         # These settings leave the regularised discriminant as the only model to choose.
         fixed = (dials["pooling"], dials["shrinkage"], *reductions.values())
         name = name if all(setting is None for setting in fixed) else "rda"
+        if reductions["pls"] is not None and dials["pooling"] is None:
+            name = "lda"  # which is what PLS-DA means
     if name == "auto" and chooses_transform(options):
         steps = tuple(step for step in steps if step != Scale())
     if name not in METHODS:
@@ -95,7 +98,12 @@ def build_pipeline(
     if name == "lda" and wanted["components"] is not None:
         settings |= {"n_components": wanted.pop("components"), "reduced_rank": True}
     method = METHODS[name](**{key: value for key, value in settings.items() if key in takes})
-    kinds: dict[str, Any] = {"select": BestColumns, "pca": Components, "components": Axes}
+    kinds: dict[str, Any] = {
+        "select": BestColumns,
+        "pca": Components,
+        "pls": PLS,
+        "components": Axes,
+    }
     projections = (kind(wanted[key]) for key, kind in kinds.items() if wanted.get(key))
     return Pipeline(method, (*steps, *projections)), [
         f"{Option(key)} does not apply to {Option('method', name)}, and is not used."

@@ -77,7 +77,7 @@ def _by_halves(covariances: Floats) -> Floats:
     size = covariances.shape[-1]
     if size <= 40:
         # Inverting the upper factor needs no pivoting, so the zeros stay exact.
-        return np.linalg.inv(np.linalg.cholesky(covariances).mT).mT
+        return np.linalg.inv(np.linalg.cholesky(covariances).mT).mT.copy()
     half = size // 2
     maps = np.zeros_like(covariances)
     maps[:, :half, :half] = top = _by_halves(covariances[:, :half, :half])

@@ -9,7 +9,7 @@ from covaria.core.arrays.threads import in_parallel
 from covaria.core.moments.summary import Summary
 from covaria.core.scoring.kernel import Linear
 from covaria.core.types import Floats
-from covaria.models.auto.boundary.curves import MOST_PROTOTYPES, Regression, regression_for
+from covaria.models.auto.boundary.curves import PROTOTYPES, Regression, regression_for
 from covaria.models.auto.boundary.gaussians import POOLINGS, RIDGES, HeldOutGaussians
 from covaria.models.auto.boundary.jury import Jury
 from covaria.models.auto.boundary.odds import Odds, best_setting, fit_odds
@@ -23,9 +23,14 @@ from covaria.steps.step import Transform
 
 # A typical class needs so many samples to show a shape of its own, or a table to show a curve.
 LEAST_CLASS_SAMPLES, LEAST_CURVE_SAMPLES = 6, 30
-MOST_CURVED_CLASSES, MOST_CURVED_WIDTH = MOST_PROTOTYPES // 4, 2
+MOST_CURVED_CLASSES, MOST_CURVED_WIDTH = PROTOTYPES // 4, 2
 # In rows of Brier's score: what is left to gain is not worth the search.
 NEGLIGIBLE_LOSS = 0.25
+# In standard errors, what a covariance for each class must gain; more if it has few rows.
+PROOF, SCARCE_PROOF = 0.0, 1.0
+# Where the smooth curve loses by more, no sharp one is tried. Where it wins by the second figure,
+# a large table repays more prototypes.
+HOPELESS, CERTAIN, ROWS_PER_PROTOTYPE = -1.0, 4.0, 5
 # A blend leaves out what would have less than this share.
 LEAST_SHARE = 0.15
 
@@ -79,8 +84,11 @@ def choose(jury: Jury, transforms: bool) -> list[tuple[float, Candidate]]:
         and len(rows) >= LEAST_CURVE_SAMPLES
     ):
         guide = candidates[_first_least(losses)]
-        work = 10 * len(rows) * min(len(rows), MOST_PROTOTYPES) ** 2
-        candidates += in_parallel(lambda smooth: _curve(guide, jury, smooth), (True, False), work)
+        candidates.append(_curve(guide, jury, is_smooth=True))
+        if _beats(candidates[-1], guide, jury, HOPELESS):
+            is_curved = _beats(candidates[-1], guide, jury, CERTAIN)
+            most = max(PROTOTYPES, len(rows) // ROWS_PER_PROTOTYPE * is_curved)
+            candidates.append(_curve(guide, jury, False, most))
     shares = _shares(candidates, jury)
     order = np.argsort(-shares.round(9), kind="stable")
     return [(float(shares[at]), candidates[at]) for at in order if shares[at]]
@@ -129,13 +137,15 @@ def _gaussians(view: View, jury: Jury) -> list[Candidate]:
     if by_class and _losses(found, jury)[0] > NEGLIGIBLE_LOSS:
         scores = trials.by_class(ridge)
         at = best_setting(scores, jury, jury.log_priors)
-        found.append(candidate(scores[at], ridge, POOLINGS[at]))
+        quadratic = candidate(scores[at], ridge, POOLINGS[at])
+        errors = SCARCE_PROOF if typical < width else PROOF
+        found += [quadratic] * _beats(quadratic, found[0], jury, errors)
     return found
 
 
-def _curve(guide: Candidate, jury: Jury, is_smooth: bool) -> Candidate:
+def _curve(guide: Candidate, jury: Jury, is_smooth: bool, most: int = PROTOTYPES) -> Candidate:
     values = guide.view.values
-    regression = regression_for(values, guide.units, jury, is_smooth)
+    regression = regression_for(values, guide.units, jury, is_smooth, most)
     scores, fits = regression.held_out(values, jury)
     # The priors are in the fit already.
     allowed = np.where(jury.priors > 0, 0, -np.inf)
@@ -143,6 +153,12 @@ def _curve(guide: Candidate, jury: Jury, is_smooth: bool) -> Candidate:
     odds = fit_odds(scores[at], jury, allowed)
     bend = Bend(regression, regression.ridges[at], fits[at], odds)
     return replace(guide, probabilities=odds.probabilities(scores[at]), bend=bend)
+
+
+def _beats(one: Candidate, other: Candidate, jury: Jury, errors: float) -> bool:
+    """By so many standard errors; or, where those are negative, loses by no more."""
+    gains = jury.losses(other.probabilities) - jury.losses(one.probabilities)
+    return bool(gains @ jury.weights > errors * np.sqrt(np.square(gains) @ jury.weights))
 
 
 def _losses(candidates: list[Candidate], jury: Jury) -> Floats:

@@ -18,7 +18,7 @@ from covaria.models.auto.boundary.jury import Jury
 from covaria.models.auto.boundary.units import Units
 from covaria.steps.similarities import Similarities, place_prototypes
 
-MOST_PROTOTYPES = 500
+PROTOTYPES = 500
 SMOOTH_RIDGES, SHARP_RIDGES = (0.2, 0.02, 0.002), (0.5, 0.08, 0.01)
 # With so many rows for each column, the sharp curve is drawn where the classes are nearly spheres.
 SPHERING_ROWS, SPHERING_SHRINKAGE = 4, 0.25
@@ -91,7 +91,9 @@ def _fitted(fit: Linear, features: Floats) -> Floats:
     return np.asarray(fit.rows @ (features - fit.centre).T + fit.offsets[:, None])
 
 
-def regression_for(values: Floats, units: Units, jury: Jury, is_smooth: bool) -> Regression:
+def regression_for(
+    values: Floats, units: Units, jury: Jury, is_smooth: bool, most: int = PROTOTYPES
+) -> Regression:
     """A smooth curve follows broad bends, and a sharp one follows each row's near neighbours."""
     sphering, rows = units.inverse_scales * units.relevance, jury.rows
     if not is_smooth and jury.sample_count > SPHERING_ROWS * rows.width:
@@ -99,7 +101,7 @@ def regression_for(values: Floats, units: Units, jury: Jury, is_smooth: bool) ->
         within = Moments.of_rows(points, True, keep=False).scatter.matrices()
         shrunk = shrink(within, np.array([SPHERING_SHRINKAGE]), rows.width)[0]
         sphering = sphering[:, None] * whiten(shrunk).maps[0].T
-    similarities = place_prototypes(values, units.centre, sphering, MOST_PROTOTYPES, is_smooth)
+    similarities = place_prototypes(values, units.centre, sphering, most, is_smooth)
     # A class that has no prior keeps a trace of weight, so that any batch of rows has some.
     factors = jury.priors.clip(1e-9) * jury.sizes.sum() / jury.sizes
     assert rows.classes is not None
