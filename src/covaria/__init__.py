@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from covaria.estimators.incremental import IncrementalPCA as IncrementalPCA
     from covaria.estimators.lda import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
     from covaria.estimators.lda import select_columns as select_columns
+    from covaria.estimators.mixture import GaussianMixture as GaussianMixture
     from covaria.estimators.novelty import NoveltyDetector as NoveltyDetector
     from covaria.estimators.pca import PCA as PCA
     from covaria.estimators.persistence import load as load
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
     from covaria.workflows.classify import classify as classify
     from covaria.workflows.features import discriminant as discriminant
     from covaria.workflows.features import pca as pca
+    from covaria.workflows.group import group as group
     from covaria.workflows.line import line as line
     from covaria.workflows.predict import predict as predict
     from covaria.workflows.result import Result as Result
@@ -62,6 +64,7 @@ _HOMES = {
     "Ellipsoid": "models.pca.limits",
     "Evaluation": "fitting.evaluation",
     "GaussianImputer": "estimators.imputer",
+    "GaussianMixture": "estimators.mixture",
     "GroupedDiscriminantAnalysis": "estimators.quadratic",
     "IncrementalPCA": "estimators.incremental",
     "InputError": "core.errors",
@@ -83,6 +86,7 @@ _HOMES = {
     "find_lines": "lines.search",
     "find_spots": "lines.spots",
     "fit_line": "lines.line",
+    "group": "workflows.group",
     "line": "workflows.line",
     "load": "estimators.persistence",
     "pca": "workflows.features",
