@@ -1,6 +1,7 @@
 """What the estimators share: the fitted state, and the check of new rows against it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial, wraps
@@ -31,6 +32,7 @@ from covaria.models.calibration import calibrated_by_refitting
 from covaria.models.pipeline import Fitted, Pipeline, measured, transformed
 from covaria.steps.registry import steps_of
 from covaria.steps.step import Transform
+from covaria.store.sharing import shareable
 
 if TYPE_CHECKING:
     from covaria.tables.columns.features import Preparation
@@ -66,6 +68,12 @@ class State:
     @property
     def moments(self) -> Moments:
         return self.backlog.summary.moments
+
+    def shared(self, model: Any, compact: bool = False) -> Self:
+        """A copy with this model, and with none of the fitted rows."""
+        moments, model, transforms = shareable((self.moments, model, self.transforms), compact)
+        backlog = Backlog(Summary.of_moments(moments))
+        return replace(self, transforms=transforms, backlog=backlog, model=model)
 
     def detached(self) -> Self:
         """A copy that later changes to the attributes do not reach."""
@@ -114,8 +122,21 @@ class MomentsEstimator(BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         parts = dict(super().__getstate__())
         if "_state" in parts:
-            parts["_state"] = self._state.detached()
+            with suppress(InputError):  # A stream may have too few rows or classes so far.
+                self._solved  # noqa: B018  Solved while its sample of rows is still at hand.
+            parts["_state"] = self._state.shared(self._state.model)
+            parts["_state"].edits = copy(self._state.edits)
         return parts
+
+    def compact(self) -> Self:
+        """A copy that keeps only what scoring needs, to pickle or save in far less room.
+
+        It lacks the covariance of the fitted rows, so it can take no more rows by `partial_fit`,
+        and cannot judge a row with gaps.
+        """
+        estimator = self._snapshot()
+        estimator._state = self._state.shared(self._model, compact=True)
+        return estimator
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_state" in vars(self)

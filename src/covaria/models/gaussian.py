@@ -51,6 +51,8 @@ class Gaussian(Classifier):
 
     def to_save(self) -> Self:
         """With its law and bounds settled, and so with no need of any row."""
+        if self.saved_law and self.held_out is None:
+            return self
         return replace(self, held_out=None, saved_law=self.law, saved_bounds=self.bounds)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -81,11 +83,7 @@ class Gaussian(Classifier):
         """Made anew, since it is as large as the moments."""
         unshrunk = not self.metric.shrinkage.any()
         return space_of(
-            self.moments,
-            len(self.metric.maps) == 1,
-            unshrunk,
-            spanned=self.metric.standardiser.span is not None,
-            inverse_scales=self.metric.standardiser.inverse_scales,
+            self.moments, len(self.metric.maps) == 1, unshrunk, like=self.metric.standardiser
         )
 
     def covariances(self) -> Floats:

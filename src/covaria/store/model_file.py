@@ -15,6 +15,7 @@ from safetensors.numpy import save_file
 from covaria.core.errors import InputError
 from covaria.store.format_1 import build_from_format_1
 from covaria.store.saved import Saved
+from covaria.store.sharing import shareable
 from covaria.store.tree import Encoder, build, decoded
 from covaria.tables.output import whole_file
 
@@ -25,7 +26,7 @@ PathLike = str | os.PathLike[str]
 
 def write_model(saved: Saved, path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
     encoder = Encoder()
-    tree = json.dumps(encoder.encode(saved), separators=(",", ":"))
+    tree = json.dumps(encoder.encode(shareable(saved)), separators=(",", ":"))
     digest = _digest(tree, encoder.tensors)
     metadata = {"format": FORMAT, "version": str(VERSION), "model": tree, "sha256": digest}
     with whole_file(path, inputs) as draft:

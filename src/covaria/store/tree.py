@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from covaria.core.errors import InputError
 from covaria.core.records import SCHEMAS, import_records
+from covaria.store.sharing import DERIVED, derived_of
 
 
 class Encoder:
@@ -22,11 +23,14 @@ class Encoder:
         if value is None or isinstance(value, str | int | float):
             return value
         if schema := self._schemas.get(type(value)):
+            derived = {name: self.encode(part) for name, part in derived_of(value).items()}
             value = value.to_save() if hasattr(value, "to_save") else value
             parts = {
                 key: self.encode(getattr(value, field)) for key, field in schema.attributes.items()
             }
-            return {"record": schema.name, "fields": parts}
+            return {"record": schema.name, "fields": parts} | (
+                {"derived": derived} if derived else {}
+            )
         if isinstance(value, Mapping):
             return {"pairs": [[self.encode(key), self.encode(item)] for key, item in value.items()]}
         if isinstance(value, tuple | list | range):
@@ -68,7 +72,10 @@ def decoded(
     def decode(node: Any) -> Any:
         match node:
             case {"record": name, "fields": parts}:
-                return build(name, {key: decode(part) for key, part in parts.items()})
+                built = build(name, {key: decode(part) for key, part in parts.items()})
+                for key in node.get("derived", {}).keys() & DERIVED:
+                    vars(built)[key] = decode(node["derived"][key])
+                return built
             case {"tensor": name, "axes": axes}:
                 tensor = tensors[name].view(node.get("view", tensors[name].dtype))
                 return arrays.setdefault(name, tensor.transpose(axes))

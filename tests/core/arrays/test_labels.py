@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 from covaria.core.arrays.labels import encode
@@ -62,3 +63,21 @@ def test_mixed_types_and_wrong_lengths_are_refused():
         encode(np.array(["a", 1], object), 2)
     with pytest.raises(ValueError, match="each of the 3 rows"):
         encode([0, 1], 3)
+
+
+ARROW = {
+    "array": pa.array,
+    "chunked": lambda words: pa.chunked_array([words[:2], words[2:]], pa.string()),
+    "dictionary": lambda words: pa.array(words).dictionary_encode(),
+    "pandas": lambda words: pd.Series(words, dtype=pd.ArrowDtype(pa.string())),
+    "pandas, large": lambda words: pd.array(words, dtype=pd.ArrowDtype(pa.large_string())),
+    "pandas, text": lambda words: pd.Series(words, dtype="string[pyarrow]"),
+}
+
+
+@pytest.mark.parametrize("make", ARROW.values(), ids=ARROW)
+def test_arrow_text_is_read_as_labels(make):
+    classes, codes = encode(make(["b", "é", "a", "b"]), 4)
+    assert (classes.tolist(), codes.tolist()) == (["a", "b", "é"], [1, 2, 0, 1])
+    with pytest.raises(ValueError, match="Row 2 has no label"):
+        encode(make(["b", "é", None, "b"]), 4)

@@ -32,13 +32,15 @@ def test_float32_rows_score_as_their_exact_values_do(kind, offset, gap):
     close(model.predict_proba(X), model.predict_proba(X.astype(float)), 1e-4)
 
 
-@pytest.fixture(params=["array-api-strict", "torch", "torch on a GPU", "cupy"])
+@pytest.fixture(params=["array-api-strict", "torch", "torch on a GPU", "cupy", "jax"])
 def place(request):
     """Puts an array on a device from which NumPy cannot simply read it."""
     if request.param == "array-api-strict":
         return lambda X: array_api_strict.asarray(X, device=array_api_strict.Device("device1"))
     if request.param == "cupy":
         return pytest.importorskip("cupy").asarray
+    if request.param == "jax":
+        return pytest.importorskip("jax.numpy").asarray
     torch = pytest.importorskip("torch")
     if request.param == "torch":
         return torch.asarray
@@ -53,8 +55,9 @@ def place(request):
 )
 def test_device_arrays_give_the_same_answers_in_their_own_type(place, kind, size, width, dtype):
     X, y = blobs(size, width)
-    X = (X + 100).astype(dtype)
-    given, host = place(X), kind().fit(X, y)
+    given = place((X + 100).astype(dtype))
+    X = to_host(given)  # By default, JAX rounds to float32.
+    host, dtype = kind().fit(X, y), X.dtype
     model = kind().fit(given, place(y))
     methods = ["predict", "predict_proba", "predict_log_proba", "decision_function", "distances"]
     for name in [*methods, "typicality", "transform", "reconstruct", "residuals", "score_samples"]:
@@ -71,8 +74,9 @@ def test_device_arrays_give_the_same_answers_in_their_own_type(place, kind, size
 def test_device_arrays_take_weights_and_text_labels_and_name_a_gap(place):
     X, y = blobs(300, class_count=70)
     words, weights = y.astype(str), np.arange(len(y)) % 3.0
+    X = X.astype(np.float32).astype(float)
     model = LDA().fit(place(X), words, place(weights))
-    close(model.coef_, LDA().fit(X, words, weights).coef_)
+    close(model.coef_, LDA().fit(X, words, weights).coef_, 1e-6)
     assert model.predict(place(X)).tolist() == model.predict(X).tolist()
     X[7, 2] = np.nan
     with pytest.raises(ValueError, match="row 7, column 2"):
@@ -85,3 +89,30 @@ def test_narrow_tensors_are_widened(name):
     narrow = torch.asarray(X * 5 + 100).to(getattr(torch, name))
     wide = narrow.double().numpy()
     close(LDA().fit(narrow, y).predict_proba(narrow), LDA().fit(wide, y).predict_proba(wide))
+
+
+@pytest.mark.parametrize("library", ["jax", "array-api-strict"])
+@pytest.mark.parametrize("kind", [LDA, QDA])
+def test_a_device_without_float64_loses_neither_digits_nor_large_labels(library, kind):
+    X, y = blobs(300)
+    X, labels = (X + 1000).astype(np.float32), y + 2**40
+    if library == "jax":
+        given = pytest.importorskip("jax.numpy").asarray(X)
+    else:
+        given = array_api_strict.asarray(X, device=array_api_strict.Device("no_x64"))
+    model, host = kind().fit(given, labels), kind().fit(X, labels)
+    assert to_host(model.predict(given)).tolist() == host.predict(X).tolist()
+    assert model.score(given, labels) == host.score(X, labels)
+    for name in ("predict_proba", "typicality"):
+        result = getattr(model, name)(given)
+        assert type(result) is type(given)
+        close(to_host(result), getattr(host, name)(X), 1e-6)
+
+
+def test_tensors_may_have_gradients():
+    torch, (X, y) = pytest.importorskip("torch"), blobs()
+    weights = 1.0 + np.arange(len(y)) % 3
+    given, tracked = (torch.tensor(array, requires_grad=True) for array in (X, weights))
+    model, host = LDA().fit(given, torch.asarray(y), tracked), LDA().fit(X, y, weights)
+    close(model.coef_, host.coef_)
+    close(model.score(given, torch.asarray(y), tracked), host.score(X, y, weights))

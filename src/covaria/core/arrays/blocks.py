@@ -38,13 +38,10 @@ def where_computed(array: Array) -> Array:
     """The array, or a host copy if it cannot be written to (JAX) or its device lacks float64."""
     if on_host(array):
         return array
-    import array_api_compat as compat
+    from array_api_compat import is_writeable_array
 
-    if compat.is_writeable_array(namespace(array).zeros_like(array[:1, :1])):
-        kinds = namespace(array).__array_namespace_info__().dtypes(device=compat.device(array))
-        if "float64" in kinds:
-            return array
-    return to_host(array)
+    is_writeable = is_writeable_array(namespace(array).zeros_like(array[:1, :1]))
+    return array if is_writeable and _has_type(array, "float64") else to_host(array)
 
 
 def namespace(array: Array) -> Any:
@@ -56,12 +53,21 @@ def namespace(array: Array) -> Any:
 
 
 def on_device_of(values: Array, array: Array) -> Array:
-    """Host `values` on the device of `array`."""
+    """Host `values` on the device of `array`; in 32 bits, if it has no more."""
     if on_host(array):
         return values
     from array_api_compat import device
 
-    return namespace(array).asarray(np.array(values, order="C"), device=device(array))
+    kind = np.asarray(values).dtype
+    if kind.itemsize == 8 and not _has_type(array, kind.name):
+        kind = np.dtype(f"{kind.kind}4")
+    return namespace(array).asarray(np.array(values, kind, order="C"), device=device(array))
+
+
+def _has_type(array: Array, name: str) -> bool:
+    from array_api_compat import device
+
+    return name in namespace(array).__array_namespace_info__().dtypes(device=device(array))
 
 
 def is_device_array(value: object) -> bool:

@@ -10,7 +10,7 @@ from covaria.core.limits import check_matrices
 from covaria.core.linalg.eigen import eigen
 from covaria.core.linalg.whitening import AMPLE_FREEDOM, Whitening, whiten
 from covaria.core.moments.moments import MOST_NOISE, Moments
-from covaria.core.moments.span import RowSpan
+from covaria.core.moments.span import BasisSpan, RowSpan
 from covaria.core.types import Floats
 
 
@@ -55,7 +55,7 @@ def space_of(
     pooled: bool,
     textbook: bool = False,
     own: bool = False,
-    spanned: bool | None = None,
+    like: Standardiser | None = None,
     inverse_scales: Floats | None = None,
 ) -> Space:
     """Standardise, and drop redundant directions where there are rows enough to prove them so.
@@ -63,14 +63,16 @@ def space_of(
     With fewer rows, a direction that they lack is merely unseen, and shrinkage gives it a
     variance. `textbook` means that there will be no shrinkage, so all such directions go. `own`
     means that `class_whitening` will be wanted, which can then vouch for the pooled rank.
+    The coordinates are those of `like`, which must come from the same moments.
     """
+    inverse_scales = like.inverse_scales if like else inverse_scales
     standardiser, noise = standardiser_of(moments, inverse_scales)
     sizes = moments.sizes
     if span := moments.scatter.span(standardiser.inverse_scales):
         # A nearly square table's one pooled matrix is quicker to factor than its rows to reduce.
         is_quicker = not pooled or moments.width >= min(2 * moments.row_count, 8000)
-        if is_quicker if spanned is None else spanned:
-            return _row_space(moments, span, standardiser, noise, pooled, textbook)
+        if like.span if like else is_quicker:
+            return _row_space(moments, span, like or standardiser, noise, pooled, textbook)
     varying, factors = standardiser.varying, standardiser.inverse_scales
     scatter = moments.scatter.matrices(pooled) * (
         factors[:, None] * (factors * moments.weight_scale)
@@ -125,16 +127,13 @@ def _row_space(
     textbook: bool,
 ) -> Space:
     rows, sizes = span.rows, moments.sizes
-    gram, count = span.gram(), len(rows)
-    # Long gaps between classes are shortened, or they would drown the spread inside them.
-    lengths = np.sqrt(gram.diagonal())
-    longest = lengths[:count].max() or 1.0
-    shortening = longest / np.maximum(lengths, longest)
-    squares, vectors = eigen(gram * shortening[:, None] * shortening)
     level = float(noise[standardiser.varying].mean())
-    rank = max(1, int((squares > level * (moments.counts.sum() + len(noise))).sum()))
-    roots, vectors = np.sqrt(squares[:rank]), vectors[:rank]
-    coordinates = vectors.T * roots / shortening[:, None]
+    if isinstance(standardiser.span, BasisSpan):
+        coordinates = span.products(standardiser.basis).T
+    else:
+        coordinates, axes = _principal_axes(span, level * (moments.counts.sum() + len(noise)))
+        standardiser = replace(standardiser, axes=axes, span=span)
+    count, rank = len(rows), coordinates.shape[1]
     means = np.vstack([np.zeros(rank), coordinates[count:]])
     means -= sizes @ means / sizes.sum()
     weighted = coordinates[:count]
@@ -142,7 +141,7 @@ def _row_space(
         check_matrices(len(sizes), rank)
     members = [weighted] if pooled else [weighted[rows.codes == k] for k in range(len(sizes))]
     space = Space(
-        replace(standardiser, axes=vectors * shortening / roots[:, None], span=span),
+        standardiser,
         len(standardiser.varying),
         sizes,
         means,
@@ -153,3 +152,16 @@ def _row_space(
     if _proves_redundancy(space, rank, textbook) and space.pooled_whitening.full_rank[0]:
         return replace(space, dimension=rank)
     return space
+
+
+def _principal_axes(span: RowSpan, noise: float) -> tuple[Floats, Floats]:
+    """The coordinates of the span's vectors, and the axes as combinations of those vectors."""
+    gram = span.gram()
+    # Long gaps between classes are shortened, or they would drown the spread inside them.
+    lengths = np.sqrt(gram.diagonal())
+    longest = lengths[: len(span.rows)].max() or 1.0
+    shortening = longest / np.maximum(lengths, longest)
+    squares, vectors = eigen(gram * shortening[:, None] * shortening)
+    rank = max(1, int((squares > noise).sum()))
+    roots, vectors = np.sqrt(squares[:rank]), vectors[:rank]
+    return vectors.T * roots / shortening[:, None], vectors * shortening / roots[:, None]

@@ -38,7 +38,28 @@ class Moments:
     """All that most methods need to know of a table.
 
     `Moments.of(A) + Moments.of(B)` equals the moments of A and B stacked, up to rounding.
-    A table with no more rows than columns is held as its rows, which take less room.
+    A table with no more rows than columns is held as its rows, which take less room; `save`
+    replaces them with random blends that have the same moments.
+
+    Attributes
+    ----------
+    classes : array of shape (K,), or None
+        The sorted labels, if there were any.
+    counts : array of shape (K,)
+        Each class's number of rows, or their total weight.
+    means : array of shape (K, d)
+        Each class's mean.
+    row_count : int
+        How many rows were read.
+    features : tuple of str, or None
+        The columns' names, if they had any.
+
+    Examples
+    --------
+    >>> import covaria
+    >>> both = covaria.Moments.of([[0, 0], [2, 2]]) + covaria.Moments.of([[4, 1]])
+    >>> both.mean.tolist(), both.covariance().round(6).tolist()
+    ([2.0, 1.0], [[4.0, 1.0], [1.0, 1.0]])
     """
 
     classes: Labels | None

@@ -2,13 +2,16 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from typing import Any, NoReturn
 
 import numpy as np
 
 from covaria.core.arrays.rows import Rows
 from covaria.core.arrays.sparse import Sparse
+from covaria.core.errors import InputError
 from covaria.core.lazy import cached_property
 from covaria.core.limits import check_matrices
+from covaria.core.moments.factor import turned
 from covaria.core.moments.implicit import Anchored, SparseSpan
 from covaria.core.moments.scan import scan
 from covaria.core.moments.span import RowSpan, column_statistics
@@ -18,7 +21,8 @@ from covaria.core.types import Array, Floats, Integers
 # With more columns than this and than rows, the rows are smaller than their scatter.
 WIDE_COLUMNS = 32
 # A matrix of up to this size is solved at once, and takes no room to speak of.
-SMALL_SIZE = 256
+SMALL_SIZE = 512
+SMALL_BYTES = 2**24
 
 
 def is_wide(count: int, width: int) -> bool:
@@ -29,6 +33,12 @@ def stays_sparse(values: Array) -> bool:
     """Whether these are sparse rows that take less room than the smaller of their two products."""
     size = min(values.shape)
     return isinstance(values, Sparse) and size > SMALL_SIZE and 8 * size**2 > values.nbytes
+
+
+def may_be_dense(values: Array) -> bool:
+    """Whether a dense factor of these rows' scatter is small, or not much larger than they are."""
+    size = 8 * min(values.shape) * values.shape[1]
+    return not isinstance(values, Sparse) or size <= max(SMALL_BYTES, 2 * values.nbytes)
 
 
 class Scatter(ABC):
@@ -59,6 +69,30 @@ class Scatter(ABC):
     def span(self, inverse_scales: Floats | None) -> RowSpan | None:
         """The vectors whose squares add up to the scatter, where those are at hand."""
         return None
+
+    def without_rows(self) -> "Scatter":
+        """The same scatter, in a form from which no row can be read."""
+        return self
+
+
+@record("scatter squares", "squares:column_squares")
+@dataclass(frozen=True, eq=False)
+class SquaresOnly(Scatter):
+    """What a model keeps of its scatter when it is only to score rows."""
+
+    column_squares: Floats
+
+    @property
+    def squares(self) -> Floats:
+        return self.column_squares
+
+    def _refuse(self, *arguments: Any, **options: Any) -> NoReturn:
+        raise InputError(
+            "This needs the covariance of the fitted rows, which the model no longer has: it was "
+            "made compact, or saved after a fit to a large sparse table. Fit it again."
+        )
+
+    matrices = times = unlabelled = selected = mapped = _refuse
 
 
 @record("scatter matrices", "stack")
@@ -126,6 +160,13 @@ class RowScatter(Scatter):
 
     def span(self, inverse_scales: Floats | None) -> RowSpan:
         return RowSpan(self.rows, self.means, inverse_scales)
+
+    def without_rows(self) -> Scatter:
+        if not may_be_dense(self.rows.values):
+            return SquaresOnly(self.squares)
+        if len(self.rows) > len(self.means) * self.rows.width:
+            return MatrixScatter(scan(self.rows, pooled=False).scatter)
+        return RowScatter(turned(self.rows, self.means), self.means, self.squares)
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ import numpy as np
 from covaria.core.arrays.blocks import CACHE_BYTES, class_sums
 from covaria.core.arrays.rows import Rows
 from covaria.core.arrays.threads import in_parallel, shares, spans
+from covaria.core.errors import InputError
 from covaria.core.records import record
 from covaria.core.types import Floats
 
@@ -118,3 +119,26 @@ class RowSpan:
 
         _over_columns(self.rows, 32 + len(coefficients), work)
         return combined
+
+
+@record("basis span", "basis")
+@dataclass(frozen=True, eq=False)
+class BasisSpan:
+    """Takes the place of a `RowSpan` in a saved model. Its vectors are orthonormal axes."""
+
+    basis: Floats | None  # None where they would have taken far more room than the sparse rows
+
+    @property
+    def vectors(self) -> Floats:
+        if self.basis is None:
+            raise InputError(
+                "This model was fitted to a wide sparse table, and its saved copy can only predict "
+                "and transform. For distances and typicality, use the model that was fitted."
+            )
+        return self.basis
+
+    def products(self, rows: Floats) -> Floats:
+        return rows @ self.vectors.T
+
+    def combine(self, coefficients: Floats) -> Floats:
+        return coefficients @ self.vectors
