@@ -64,6 +64,6 @@ def test_accuracy_is_measured_without_a_column_that_carries_it(shifts, column, b
     X, y = shifted(*shifts)
     rows = Rows(X, np.arange(2), y, features=tuple(f"c{at}" for at in range(len(shifts))))
     settings = (HeldRows(replace(rows, ids=range(len(y)))), 5, 0.01, 0)
-    found = give_away(*fit_and_validate(Pipeline(LDAMethod()), *settings), *settings)
+    found = give_away(*fit_and_validate(Pipeline(LDAMethod()), *settings)[:2], *settings)
     assert (found and found.column) == column
     assert found is None or bounds[0] < found.validation.tally.accuracy < bounds[1]

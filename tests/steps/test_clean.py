@@ -91,3 +91,10 @@ def test_infinity_is_refused_and_a_saved_model_keeps_its_answers(tmp_path):
     X[3, 1] = np.inf
     with pytest.raises(cv.InputError, match="infinity in row 3, column 1"):
         model.fit(X, y)
+
+
+def test_stray_and_empty_rows_count_for_nothing():
+    X, y = blobs()
+    X[0], X[1] = X[0] + 100, np.nan
+    model = fit(Pipeline(QDAMethod(), (Cleaning(),)), HeldRows(Rows.of(X, y))).model
+    close(model.moments.covariance(), cv.Moments.of(X[2:], y[2:]).covariance())

@@ -56,7 +56,8 @@ def deciding_columns(model: Classifier) -> Floats:
 
     A sum or a copy of other columns is set aside first, so that it neither gets nor hides credit.
     """
-    return _separation(model).shares
+    has_rivals = len(model.classes) > 1
+    return _separation(model).shares if has_rivals else np.zeros(model.moments.width)
 
 
 def _separation(model: Classifier) -> _Separation:
@@ -139,7 +140,7 @@ def give_away(
     seed: int,
 ) -> GiveAway | None:
     """Validate again without a column that the accuracy seems to rest on, and say if it does."""
-    if validation is None or fitted.features is None or fitted.width < 2:
+    if validation is None or fitted.features is None or min(fitted.model.moments.means.shape) < 2:
         return None
     tally = validation.tally
     # An accuracy near chance misleads nobody.

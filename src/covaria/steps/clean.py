@@ -53,16 +53,15 @@ class Cleaning(Step):
                 return Cleaner()
             if summary.scanned and not self.wild:
                 return cleaner
-        sentences = [
+        values = cleaner.masked(rows)
+        gaps = np.isnan(values)
+        sentences = (
             "Reference values that were grossly out for their class counted as not measured."
             * has_wild,
-            (
-                "Gaps in the references were drawn at random from a Gaussian law, given the rest "
-                "of their row. That law was fitted to the incomplete rows by EM."
-            )
-            * (has_wild or has_gaps),
-        ]
-        filler = Filler.of(replace(rows, values=cleaner.masked(rows)), self.random_state)
+            "Gaps in the references were drawn from a Gaussian law that was fitted by EM."
+            * bool((gaps.any(axis=1) & ~gaps.all(axis=1)).any()),
+        )
+        filler = Filler.of(replace(rows, values=values), self.random_state)
         return replace(cleaner, sentence=" ".join(filter(None, sentences)), filler=filler)
 
 
@@ -162,8 +161,14 @@ class Cleaner(Transform):
     def references(self, rows: Rows) -> Rows:
         if self.filler is None:
             return rows
-        values = self.filler.filled(self.masked(rows), self._codes(rows))
-        return replace(rows, values=values)
+        values = self.masked(rows)
+        filled = replace(rows, values=self.filler.filled(values, self._codes(rows)))
+        # Nothing is left of a stray row, and a draw of all its cells would be no evidence.
+        is_empty = np.isnan(values[:, 0])
+        is_empty[is_empty] = np.isnan(values[is_empty]).all(axis=1)
+        if is_empty.any() and rows.frequencies[~is_empty].any():
+            return replace(filled, weights=rows.frequencies * ~is_empty)
+        return filled
 
     def held_out(self, rows: Rows) -> Floats:
         """A row that may be mislabelled keeps its cells, so that its label cannot excuse it."""

@@ -50,7 +50,7 @@ def _faults_in(cleaner: Cleaner, batch: Batch) -> Faults:
     cell_count, listed[strays, 0] = int(listed.sum()), True
     cells, medians = [], cleaner.medians(rows)
     for row, column in np.argwhere(listed)[:LISTED_CELLS].tolist():
-        file, unit, line = _place(batch, row)
+        file, unit, line = batch.place(row)
         name = batch.ids[row]
         label = None if rows.classes is None else str(rows.classes[rows.codes[row]])
         place = (file, line, None if name is None else str(name), label)
@@ -63,9 +63,3 @@ def _faults_in(cleaner: Cleaner, batch: Batch) -> Faults:
     return replace(
         faults, cells=tuple(cells), cell_count=cell_count, stray_count=int(strays.sum()), unit=unit
     )
-
-
-def _place(batch: Batch, row: int) -> tuple[str, str, int]:
-    position = int(batch.position[row])
-    first, chunk = next(pair for pair in reversed(batch.chunks) if pair[0] <= position)
-    return chunk.where, chunk.unit, int(chunk.lines[position - first])

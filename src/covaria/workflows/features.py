@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -15,6 +16,7 @@ from covaria.fitting.fit import fit
 from covaria.models.lda import LDAMethod
 from covaria.models.method import Method, Model
 from covaria.models.pca.components import PCAMethod
+from covaria.models.pca.limits import worth_keeping
 from covaria.models.pipeline import Fitted, Pipeline
 from covaria.models.statistics import discriminant_statistics
 from covaria.report import discriminant_summary, pca_summary
@@ -45,18 +47,21 @@ def pca(
     """Find the principal components: the directions along which the rows vary most.
 
     `table` is a path, or a pandas or Polars frame. `components` is how many to keep, or what share
-    of the variance. `scale` gives every column the same weight. With a `label` column, only the
-    labelled rows are fitted. The other keywords are those of `covaria pca`.
+    of the variance; the default is 95%. `scale` gives every column the same weight. With a `label`
+    column, only the labelled rows are fitted. The other keywords are those of `covaria pca`.
     """
     method = PCAMethod(count_or_share(components, "components"), scale)
     with open_source(table, label, options, has_classes=False) as source:
         fitted, faults = _fit(method, source, options)
+    if components is None:
+        kept = worth_keeping(fitted.model)
+        fitted = replace(fitted, pipeline=replace(fitted.pipeline, method=kept.method), model=kept)
     model = fitted.model
 
     def draw() -> Any:
-        from covaria.report.pictures import pca_pictures
+        from covaria.report.pictures.components import pca_gallery
 
-        return pca_pictures(model, source.sample(fitted, options.get("seed", 0)))
+        return pca_gallery(fitted, source.dataset.every_row(), options.get("seed", 0))
 
     words = pca_summary.sections(model), pca_summary.describe(model)
     return _result(fitted, faults, source, options, *words, pca_summary.summary(model), draw)
@@ -91,9 +96,9 @@ def discriminant(
     found = Discriminant(model, statistics, chosen)
 
     def draw() -> Any:
-        from covaria.report.pictures import discriminant_pictures
+        from covaria.report.pictures.discriminant import discriminant_gallery
 
-        return discriminant_pictures(model, source.sample(fitted, options.get("seed", 0)))
+        return discriminant_gallery(fitted, source.dataset.every_row(), options.get("seed", 0))
 
     words = discriminant_summary.sections(found), discriminant_summary.describe(found)
     return _result(

@@ -121,3 +121,12 @@ def test_a_screen_of_clean_rows_judges_new_ones():
     screen = fit_screen(X, y, 3)
     X[7, 2] *= 10
     assert cells(screen.wild(X, y)) == {(7, 2)}
+
+
+def test_a_run_of_wild_cells_spoils_a_spectrum_and_a_spike_does_not():
+    X, y = amounts(30, 300)
+    X[4, 100:108] *= 3
+    X[50, 20] *= 3
+    kinds = wild(X, y)
+    assert (kinds[4] == Wild.STRAY).all()
+    assert cells(kinds[5:]) == {(45, 20)}

@@ -26,6 +26,7 @@ MOST_FACTORS, FACTOR_ROUNDS = 24, 5
 BORROWED_PER_COLUMN, BORROWED_ROWS = 6, 5
 MOST_CLASS_OPERATIONS = 3e7
 BLOCK_VALUES = 2**19
+FIRST_RIDGE = 0.05
 RIDGES = np.geomspace(1e-8, 10, 55)[:, None]
 # A draw's variance grows by this multiple of a row's leverage. Trials on real and Gaussian tables
 # then gave new rows their stated rate of low typicality.
@@ -146,7 +147,7 @@ def _dense(
     covariance = Dense(np.tile(np.eye(width), (1 if pooled else rows.class_count, 1, 1)))
     batches, means = batches_of(gaps, covariance.groups(codes)), np.zeros((rows.class_count, width))
     completeness = 1 - float(weights @ gaps.mean(axis=1) / weights.sum())
-    for rounds in range(1, most_rounds + 1):  # noqa: B007
+    for rounds in range(1, most_rounds + 1):
         precisions = covariance.precisions
         filled = without_gaps(rows.values - means[codes], gaps)
         gradients, unseen = times(filled, precisions, codes), np.zeros(precisions.size)
@@ -158,7 +159,7 @@ def _dense(
         counts, steps, scatter = scan(replace(rows, values=filled[:, :-1]), pooled)
         means += steps
         scatter += unseen.reshape(precisions.shape)[:, :-1, :-1]
-        matrices, leverage = _covariances(scatter, counts, completeness)
+        matrices, leverage = _covariances(scatter, counts, completeness, rounds)
         change = precisions[:, :-1, :-1] @ (matrices - covariance.matrices)
         covariance = Dense(matrices)
         if np.einsum("gij,gji->", change, change) <= tolerance**2 * width * len(matrices):
@@ -166,7 +167,9 @@ def _dense(
     return means, covariance, leverage, rounds
 
 
-def _covariances(scatter: Floats, counts: Floats, completeness: float) -> tuple[Floats, Floats]:
+def _covariances(
+    scatter: Floats, counts: Floats, completeness: float, rounds: int
+) -> tuple[Floats, Floats]:
     """The pooled covariance takes the ridge under which a row left out would be likeliest."""
     width, own_freedom = scatter.shape[1], (counts - 1).clip(0)
     freedom, identity = max(float(own_freedom.sum()), 1.0), np.eye(width)
@@ -177,7 +180,11 @@ def _covariances(scatter: Floats, counts: Floats, completeness: float) -> tuple[
     used = (spectrum / (spectrum + RIDGES)).sum(axis=1)
     slack = (1 - used / (freedom * completeness + 1)).clip(1e-9)
     losses = np.log((spectrum + RIDGES) / (1 + RIDGES)).sum(axis=1)
-    best = int((losses + used * (1 + RIDGES[:, 0]) / slack).argmin())
+    losses += used * (1 + RIDGES[:, 0]) / slack
+    # The first fillings understate the correlations, and a heavy ridge would keep them so.
+    best = int(
+        losses[RIDGES[:, 0] <= max(RIDGES[0, 0], FIRST_RIDGE * width / freedom * rounds)].argmin()
+    )
     pooled = (pooled + RIDGES[best] * identity * pooled) / (1 + RIDGES[best])
     leverage = np.full(len(counts), used[best] / freedom)
     if len(scatter) == 1:

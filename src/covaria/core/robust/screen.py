@@ -27,6 +27,7 @@ STRAY = 3.0
 CELL_JUMP, ROW_JUMP = 2.0, 1.5
 # Slips, and values that do not lie together, are wild up to this share of a class.
 MOST_SHARE = 0.1
+RUN = 5
 BLOCK_VALUES = 2**15
 
 
@@ -186,15 +187,21 @@ def _clumps(cells: Cells, spread: Spread, kinds: Integers) -> Floats:
 def _sizes(cells: Cells, spread: Spread, residuals: Floats, wild: Flags) -> Floats:
     """The root mean square of each row's scores and of its residuals.
 
-    A row's wild cells are set aside first, unless they are most of it.
+    A row's wild cells are set aside first. If they are many, or a run of neighbours as in a
+    spectrum, they are no accidents, and the row's size is infinite.
     """
     judged = np.isfinite(spread.deviations)[cells.codes] & ~np.isnan(cells.eased)
-    wild_counts = np.count_nonzero(wild, axis=1)
-    judged &= ~wild | (2 * wild_counts > np.maximum(3, judged.sum(axis=1)))[:, None]
+    is_spoilt = np.zeros(len(wild), bool)
+    if len(rows := np.flatnonzero(wild.any(axis=1))):
+        counts, runs = judged[rows].sum(axis=1), wild[rows].cumsum(axis=1)
+        most = np.minimum(np.maximum(3, counts) / 2, RUN + counts / 20)
+        is_spoilt[rows] = (runs[:, -1] > most) | (runs[:, RUN:] - runs[:, :-RUN] == RUN).any(axis=1)
+        judged &= ~wild
     # Few cells must add up to as much as one that is far out.
     divisors = np.maximum(np.count_nonzero(judged, axis=1), (FAR / STRAY) ** 2)
     parts = (np.where(judged, scores, 0) for scores in (cells.eased, residuals))
-    return np.asarray(np.sqrt(np.stack([np.vecdot(part, part) for part in parts]) / divisors))
+    squares = np.stack([np.vecdot(part, part) for part in parts]) / divisors
+    return np.where(is_spoilt, np.inf, np.sqrt(squares))
 
 
 def _row_limits(cells: Cells, sizes: Floats, class_count: int) -> Floats:
