@@ -65,8 +65,12 @@ class Anchored:
             sums += _class_sums(rows, part, block, block.data, weights)
             fill += _class_sums(rows, part, block, np.ones(block.nnz), np.sign(weights))
         sizes = np.bincount(rows.codes, self.weights > 0, rows.class_count)
-        self.anchors = csr_array(np.where(2 * fill > sizes[:, None], sums / divisors, 0.0))
-        self.steps: Floats = (self.sums(1) if self.anchors.nnz else sums) / divisors
+        filled, steps = 2 * fill > sizes[:, None], sums / divisors
+        # The second round makes a constant column's anchor exact, and so its scatter zero.
+        for _ in range(2 * filled.any()):
+            self.anchors = csr_array((self.anchors + steps) * filled)
+            steps = self.sums(1) / divisors
+        self.steps: Floats = steps
         self.means: Floats = self.anchors + self.steps
 
     def blocks(self, entries: int = BLOCK_ENTRIES // 4) -> Iterator[tuple[slice, Any]]:
