@@ -30,7 +30,23 @@ SWAPPED = {
 LEAST_SHARE = 0.85
 PRIVATE, WORDING = "A private name", "An error's wording"
 # The other reasons are topics in the tables of docs/migrating.md.
-REASONS = {}
+REASONS = {
+    PRIVATE: "test_pca_svd_solver_auto",
+    WORDING: "test_pca_validation test_lda_priors test_incremental_pca_validation",
+    "Divisors in LDA and QDA": "test_lda_orthogonality",
+    "What `shrinkage` pulls toward": "test_lda_shrinkage test_lda_ledoitwolf test_qda_ledoitwolf",
+    "`covariance_`": "test_lda_store_covariance test_qda_store_covariance",
+    "PCA's share of variance": "test_pca_n_components_mostly_explained_variance_ratio",
+    "PCA's `score`": "test_pca_score",
+    '`PCA(svd_solver="arpack")`': "test_n_components_none",
+    "Limits of a solver": """
+        test_sparse_pca_solver_error test_array_api_error_and_warnings_on_unsupported_params
+        test_lda_predict test_lda_transform test_qda_covariance_estimator""",
+    "Limits of `IncrementalPCA`": "test_incremental_pca_sparse test_incremental_pca_set_params",
+    "Singular covariances and classes of one row": """
+        test_qda test_qda_regularization test_raises_value_error_on_one_sample_per_class
+        test_raises_value_error_on_same_number_of_classes_and_samples""",
+}
 
 
 class Outcomes:

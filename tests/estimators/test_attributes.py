@@ -10,7 +10,6 @@ from scipy import special, stats
 from sklearn import decomposition, discriminant_analysis
 
 import covaria as cv
-from covaria.estimators.incremental import IncrementalPCA
 from tests.samples import LDA, QDA, blobs, close
 
 X, y = blobs()
@@ -80,6 +79,25 @@ def test_an_array_stays_the_attribute_until_the_next_fit():
         close(model.transform(X), sign * scores)
     close(twin.transform(X), scores)
     close(model.fit(X).transform(X), scores)
+
+
+@pytest.mark.parametrize("whiten", [False, True])
+def test_an_unfitted_pca_can_be_given_its_attributes(whiten, tmp_path):
+    frame = pd.DataFrame(X, columns=[*"abcd"])
+    theirs, ours = decomposition.PCA(2, whiten=whiten).fit(frame), cv.PCA(whiten=whiten)
+    for name in ("feature_names_in_", "n_features_in_", "components_", "mean_"):
+        assert not hasattr(ours, "mean_")
+        setattr(ours, name, getattr(theirs, name))
+    if whiten:
+        with pytest.raises(cv.InputError, match="explained_variance_"):
+            cv.save(ours, tmp_path / "model")
+        ours.explained_variance_ = theirs.explained_variance_
+    scores = theirs.transform(frame)
+    for each in same_after_every_copy(ours, ["transform"], [scores], tmp_path):
+        close(each.inverse_transform(scores), theirs.inverse_transform(scores))
+        assert each.feature_names_in_.tolist() == [*"abcd"]
+        assert np.isnan(each.explained_variance_ratio_).all()
+    close(ours.fit(X).components_[:2], theirs.components_)
 
 
 def test_components_that_are_picked_keep_their_variances():
@@ -170,7 +188,7 @@ def test_an_impossible_value_is_refused_until_it_is_mended(kind, name, value, me
     close(model.transform(X), scores)
 
 
-@pytest.mark.parametrize("model", [cv.PCA(2, scale=True), IncrementalPCA(2), LDA(), QDA()])
+@pytest.mark.parametrize("model", [cv.PCA(2, scale=True), cv.IncrementalPCA(2), LDA(), QDA()])
 def test_attributes_have_the_precision_of_the_rows(model):
     def precisions():
         names = [name for name in dir(model) if name.endswith("_") and not name.startswith("_")]

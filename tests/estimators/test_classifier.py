@@ -2,7 +2,9 @@ import pickle
 
 import array_api_strict as xp
 import dask.array
+import dask.dataframe
 import numpy as np
+import pandas as pd
 import pytest
 
 import covaria as cv
@@ -84,6 +86,16 @@ def test_score_is_the_weighted_share_of_right_predictions(kind):
     assert model.score(*on_device) == pytest.approx(expected)
     with pytest.raises(ValueError, match="text"):
         model.score(X, y.astype(str))
+
+
+def test_score_pairs_the_rows_of_a_shuffled_frame_with_their_labels():
+    X, y = blobs()
+    frame = pd.DataFrame(X, columns=[*"abcd"])
+    model, shuffled = (
+        LDA().fit(frame, y),
+        dask.dataframe.from_pandas(frame.assign(y=y), 4).shuffle("a"),
+    )
+    assert model.score(shuffled[[*"abcd"]], shuffled.y) == model.score(frame, y)
 
 
 def test_a_lazy_result_keeps_the_model_that_it_was_made_with():

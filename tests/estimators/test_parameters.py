@@ -11,14 +11,13 @@ from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 
 import covaria as cv
-from covaria.estimators.incremental import IncrementalPCA
 from tests.samples import LDA, QDA, blobs, close
 
 X, y = blobs()
 X, y = X[10:] * [1, 30, 0.1, 2] + 5, y[10:]
 THEIRS = {
     cv.PCA: decomposition.PCA,
-    IncrementalPCA: decomposition.IncrementalPCA,
+    cv.IncrementalPCA: decomposition.IncrementalPCA,
     LDA: discriminant_analysis.LinearDiscriminantAnalysis,
     QDA: discriminant_analysis.QuadraticDiscriminantAnalysis,
 }
@@ -47,7 +46,7 @@ def test_takes_every_parameter_and_has_every_attribute(kind):
         (cv.PCA, "n_oversamples", 1, 0),
         (cv.PCA, "power_iteration_normalizer", "LU", None),
         (cv.PCA, "random_state", np.random.RandomState(3), 0.5),
-        (IncrementalPCA, "batch_size", 2, 0),
+        (cv.IncrementalPCA, "batch_size", 2, 0),
         (LDA, "solver", "lsqr", "full"),
         (LDA, "store_covariance", True, 2),
         (QDA, "solver", "eigen", "lsqr"),
@@ -164,11 +163,11 @@ def test_no_components_leave_a_sphere_of_noise():
 
 
 def test_incremental_pca_is_exact_and_loads_as_itself(tmp_path):
-    model, theirs = IncrementalPCA(2, batch_size=7), decomposition.PCA(2).fit(X)
+    model, theirs = cv.IncrementalPCA(2, batch_size=7), decomposition.PCA(2).fit(X)
     for batch in np.array_split(X, 60):
         model.partial_fit(batch, None, False)
     cv.save(model, tmp_path / "model")
-    loaded = cv.load(tmp_path / "model", IncrementalPCA)
+    loaded = cv.load(tmp_path / "model", cv.IncrementalPCA)
     close(loaded.transform(X), theirs.transform(X))
     close(loaded.var_, X.var(axis=0))
     assert (loaded.batch_size_, loaded.n_samples_seen_) == (7, len(X))
@@ -176,7 +175,7 @@ def test_incremental_pca_is_exact_and_loads_as_itself(tmp_path):
         cv.load(tmp_path / "model", LDA)
 
 
-@pytest.mark.parametrize("kind", [cv.PCA, IncrementalPCA, LDA])
+@pytest.mark.parametrize("kind", [cv.PCA, cv.IncrementalPCA, LDA])
 def test_routed_weights_reach_only_the_steps_that_ask(kind):
     weights = 1.0 + 5 * (np.arange(len(y)) % 3)
     with sklearn.config_context(enable_metadata_routing=True):

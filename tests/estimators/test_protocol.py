@@ -8,12 +8,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
 import covaria as cv
-from covaria.estimators.incremental import IncrementalPCA
 
 ESTIMATORS = [
     cv.PCA(),
     cv.PCA(1, scale=True, whiten=True),
-    IncrementalPCA(),
+    cv.IncrementalPCA(),
     cv.LinearDiscriminantAnalysis(),
     cv.QuadraticDiscriminantAnalysis(),
     cv.SebestyenClassifier(),

@@ -104,7 +104,7 @@ class Assignable(Generic[Value]):
         )
 
     def __set__(self, estimator: Any, value: Any) -> None:
-        estimator._edits.assign(self._name, value)
+        estimator._assign(self._name, value)
 
 
 def numbers(given: Given, name: str, default: Any, *shape: int | None) -> Floats:

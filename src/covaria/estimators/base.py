@@ -1,11 +1,11 @@
-"""What the estimators share: the fitted state, and the check of new rows against it."""
+"""What the estimators share: the fit, and the check of new rows against it."""
 
 from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import lru_cache, partial, wraps
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,70 +16,26 @@ from sklearn.utils.validation import validate_data
 
 from covaria.core.arrays.blocks import on_device_of, on_host
 from covaria.core.arrays.chunked import is_chunked, map_chunks
-from covaria.core.arrays.inputs import Names, accept_sparse, as_matrix, column_names
+from covaria.core.arrays.inputs import accept_sparse, as_matrix, column_names
 from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError, listing
-from covaria.core.linalg.eigen import EPSILON
 from covaria.core.moments.backlog import Backlog
 from covaria.core.moments.moments import Moments
 from covaria.core.moments.summary import Summary
 from covaria.core.types import Array, Floats, Labels
-from covaria.estimators.attributes import Edits, Given
+from covaria.estimators.attributes import Assignable, Edits, Given
 from covaria.estimators.routes import Route, check_routes
+from covaria.estimators.state import State as State
+from covaria.estimators.state import came_single
 from covaria.fitting.fit import fit
 from covaria.fitting.sources import Source
 from covaria.models.calibration import calibrated_by_refitting
 from covaria.models.pipeline import Fitted, Pipeline, measured, transformed
 from covaria.steps.registry import steps_of
-from covaria.steps.step import Transform
-from covaria.store.sharing import shareable
-
-if TYPE_CHECKING:
-    from covaria.tables.columns.features import Preparation
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # For each method, the estimator as which its saved models load.
 ESTIMATORS: dict[type, type["MomentsEstimator"]] = {}
-
-
-@dataclass(eq=False)
-class State:
-    """Replaced whole by each fit, so that one that fails leaves the estimator as it was."""
-
-    pipeline: Pipeline[Any]
-    transforms: tuple[Transform, ...]
-    backlog: Backlog  # of the transformed rows
-    model: Any  # `partial_fit` leaves the solving until an answer is asked for
-    features: Names
-    width: int
-    preparation: "Preparation | None" = None  # from a model of a table's file
-    classes: Labels | None = None  # announced to `partial_fit`
-    is_single: bool = False  # whether every batch was float32, as the attributes then are
-    device: Array = None  # an empty array there, if scikit-learn's array API dispatch was on
-    edits: Edits | None = field(default=None, init=False)  # of attributes; `replace` drops them
-
-    @classmethod
-    def of(cls, fitted: Fitted[Any]) -> Self:
-        moments = fitted.model.moments
-        fit = (fitted.pipeline, fitted.transforms, Backlog(Summary.of_moments(moments)))
-        columns = (fitted.features, fitted.width)
-        return cls(*fit, fitted.model, *columns, is_single=came_single(moments))
-
-    @property
-    def moments(self) -> Moments:
-        return self.backlog.summary.moments
-
-    def shared(self, model: Any, compact: bool = False) -> Self:
-        """A copy with this model, and with none of the fitted rows."""
-        moments, model, transforms = shareable((self.moments, model, self.transforms), compact)
-        backlog = Backlog(Summary.of_moments(moments))
-        return replace(self, transforms=transforms, backlog=backlog, model=model)
-
-    def detached(self) -> Self:
-        """A copy that later changes to the attributes do not reach."""
-        state = replace(self)
-        state.edits = copy(self.edits)
-        return state
 
 
 class MomentsEstimator(BaseEstimator):
@@ -175,6 +131,20 @@ class MomentsEstimator(BaseEstimator):
             state.edits = Edits()
         return state.edits
 
+    def _assign(self, name: str, value: Any) -> None:
+        if self.__sklearn_is_fitted__():
+            self._edits.assign(name, value)
+            return
+        drafts = self._drafts = {**vars(self).get("_drafts", {}), name: value}
+        if (fitted := self._assembled(drafts)) is not None:
+            self._state = State.of(fitted)
+            for drafted, given in self.__dict__.pop("_drafts").items():
+                setattr(self, drafted, given)
+
+    def _assembled(self, given: Given) -> Fitted[Any] | None:
+        """A model of these attributes alone, if they can stand in for a fit."""
+        return None
+
     @property
     def _edited_so_far(self) -> Any:
         """What the attributes that were not assigned follow."""
@@ -213,7 +183,7 @@ class MomentsEstimator(BaseEstimator):
         """The counts, means and scatter of the rows that were fitted."""
         return self._fitted.moments
 
-    @property
+    @Assignable
     def n_features_in_(self) -> int:
         """How many columns were fitted."""
         return self._fitted.width
@@ -227,7 +197,10 @@ class MomentsEstimator(BaseEstimator):
 
     @feature_names_in_.setter
     def feature_names_in_(self, names: Any) -> None:
-        state = self._fitted
+        if not self.__sklearn_is_fitted__():
+            self._assign("feature_names_in_", names)
+            return
+        state = self._state
         if names is not None and len(names := tuple(map(str, names))) != state.width:
             raise InputError(f"Give a name for each of the {state.width} columns.")
         state.features = names
@@ -328,10 +301,6 @@ class MomentsEstimator(BaseEstimator):
 def _known_pipeline(kind: Any, names: tuple[str, ...], *values: Any) -> Pipeline[Any]:
     """Checking the parameters takes a tenth of a small fit, and searches repeat them."""
     return cast(Pipeline[Any], kind._pipeline_of(dict(zip(names, values, strict=True))))
-
-
-def came_single(moments: Moments) -> bool:
-    return moments.resolution > EPSILON
 
 
 def by_rows(method: Function) -> Function:

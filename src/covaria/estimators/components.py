@@ -1,15 +1,20 @@
 """The fitted attributes of principal components, and what assigning them does."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from covaria.core.errors import InputError
+from covaria.core.linalg.eigen import EPSILON
+from covaria.core.moments.moments import Moments
+from covaria.core.moments.scatter import SquaresOnly
 from covaria.core.types import Floats
 from covaria.estimators.attributes import Assignable, Given, numbers
 from covaria.estimators.base import MomentsEstimator
-from covaria.models.pca.components import PrincipalComponents
+from covaria.models.pca.components import PCAMethod, PrincipalComponents
+from covaria.models.pca.laws import Laws
+from covaria.models.pipeline import Fitted
 
 
 class ComponentsMixin(MomentsEstimator):
@@ -28,6 +33,24 @@ class ComponentsMixin(MomentsEstimator):
             state.model = model = replace(model, method=method)
         return model
 
+    def _assembled(self, given: Given) -> Fitted[PrincipalComponents] | None:
+        """Components and a mean are enough to transform. What they leave unknown is NaN."""
+        if "components_" not in given or "mean_" not in given:
+            return None
+        components = numbers(given, "components_", None, None, None)
+        count, width = components.shape
+        mean, unknown = numbers(given, "mean_", None, width), np.full((1, width), np.nan)
+        origin = (0, None, EPSILON, True)
+        moments = Moments(None, np.full(1, np.nan), mean[None], SquaresOnly(unknown), *origin)
+        if self.preprocess:
+            raise InputError("`preprocess` has to be fitted, so call `fit` before assigning.")
+        pipeline, variances = self._pipeline(), np.full(count, np.nan)
+        parts = (None, components, variances, np.nan, None, np.nan)
+        model = PrincipalComponents(
+            cast(PCAMethod, pipeline.method), moments, *parts, saved_laws=Laws(None, None, None)
+        )
+        return Fitted(pipeline, (), model, None, width)
+
     def _edited(self, model: PrincipalComponents, given: Given) -> PrincipalComponents:
         moments, width, noise = model.moments, model.moments.width, model.noise_variance
         components = numbers(given, "components_", model.components, None, width)
@@ -40,6 +63,8 @@ class ComponentsMixin(MomentsEstimator):
         scales = numbers(given, "scale_", model.scales, width)
         if min(variances.min(initial=0), noise) < 0 or (scales is not None and scales.min() <= 0):
             raise InputError("A variance cannot be negative, and scale_ must be above 0.")
+        if model.method.whiten and np.isnan(variances).any():
+            raise InputError("`whiten` needs explained_variance_. Assign it too.")
         if "mean_" in given:
             moments = replace(moments, means=numbers(given, "mean_", None, width)[None])
         return replace(

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+from contextlib import suppress
 from typing import Any, TypeVar, overload
 
 from covaria.core.errors import InputError
@@ -9,7 +10,8 @@ from covaria.core.moments.backlog import Backlog
 from covaria.core.moments.moments import Moments
 from covaria.core.moments.summary import Summary
 from covaria.core.records import import_records
-from covaria.estimators.base import ESTIMATORS, MomentsEstimator, State, came_single
+from covaria.estimators.base import ESTIMATORS, MomentsEstimator
+from covaria.estimators.state import State, came_single
 from covaria.store.model_file import read_model, write_model
 from covaria.store.saved import Saved
 
@@ -71,10 +73,9 @@ def saved_of(model: Any) -> Saved:
     if not isinstance(model, MomentsEstimator):
         raise InputError(f"Only Covaria's estimators and Moments can be saved, not {type(model)}.")
     state = model._fitted
-    try:
-        solved = model._model
-    except InputError:
-        solved = None  # A stream that has too few rows or classes so far can still go on.
+    with suppress(InputError):  # A stream that has too few rows or classes so far can still go on.
+        model._solved  # noqa: B018
+    solved = None if state.model is None else model._model
     fit = (state.pipeline, state.transforms, state.moments, solved, state.features, state.width)
     return Saved(*fit, state.preparation, state.classes)
 

@@ -11,7 +11,6 @@ from covaria.core.types import Floats, Integers
 from covaria.estimators.base import read_only
 from covaria.estimators.classifier import FromMomentsMixin, PriorsMixin
 from covaria.estimators.features import FeaturesMixin
-from covaria.estimators.qda import QuadraticDiscriminantAnalysis as QuadraticDiscriminantAnalysis
 from covaria.models.grouped import GroupedMethod
 from covaria.models.priors import Priors
 from covaria.models.rda.tuning import RDAMethod

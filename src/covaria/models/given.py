@@ -148,11 +148,19 @@ class EstimatingMethod(Method[Model]):
             raise InputError("covariance_estimator needs all the rows at once, without weights.")
         rows = summary.sample
         values = to_host(rows.values)
-        found = [_estimate(estimator, values[rows.codes == k]) for k in range(len(moments.counts))]
-        return Estimates(*map(np.array, zip(*found, strict=True)))
+        order, ends = rows.codes.argsort(kind="stable"), np.bincount(rows.codes).cumsum()
+        members = (values.take(index, axis=0) for index in np.split(order, ends[:-1]))
+        matrices = np.array([_estimate(estimator, part) for part in members])
+        # LDA has only the pooled scatter to hold its estimates against.
+        if pooled := self.pools(len(matrices), moments.width):
+            scaled = np.tensordot(moments.counts, matrices, 1)[None]
+        else:
+            scaled = matrices * moments.counts[:, None, None]
+        shrinkage = _shrinkage_of(scaled, moments.scatter.matrices(pooled))
+        return Estimates(matrices, np.broadcast_to(shrinkage, len(matrices)))
 
 
-def _estimate(estimator: Any, members: Floats) -> tuple[Floats, float]:
+def _estimate(estimator: Any, members: Floats) -> Floats:
     fitted, width = deepcopy(estimator), members.shape[1]
     fitted.fit(members)
     matrix = np.array(getattr(fitted, "covariance_", np.nan), np.float64, ndmin=2)
@@ -161,12 +169,16 @@ def _estimate(estimator: Any, members: Floats) -> tuple[Floats, float]:
             f"{type(estimator).__name__} gave no finite {width} x {width} `covariance_`, so it "
             "cannot be the covariance_estimator."
         )
-    # Shrinkage toward any diagonal target shows in how far the covariances have fallen. The law
-    # needs it to take a row's own part out of the estimate.
-    scales = members.std(axis=0, dtype=np.float64)
-    scales[scales == 0] = np.inf
-    standardised = (members - members.mean(axis=0, dtype=np.float64)) / scales
-    own = standardised.T @ standardised / len(members)
-    np.fill_diagonal(own, 0)
-    kept = np.vdot(own, matrix / np.outer(scales, scales)) / (np.vdot(own, own) or 1.0)
-    return matrix, float(np.clip(1 - kept, LEAST_SHRINKAGE, 1)) if own.any() else LEAST_SHRINKAGE
+    return matrix
+
+
+def _shrinkage_of(estimates: Floats, scatter: Floats) -> Floats:
+    """Shrinkage toward any diagonal target shows in how far the correlations have fallen.
+
+    The law needs it, to take a row's own part out of the estimate.
+    """
+    squares = scatter.diagonal(0, 1, 2)
+    inverses = 1 / np.where(squares > 0, squares, np.inf)
+    weighted = scatter * inverses[:, None] * inverses[..., None] * (1 - np.eye(len(inverses[0])))
+    kept, own = ((weighted * part).sum(axis=(1, 2)) for part in (estimates, scatter))
+    return np.asarray((1 - kept / np.where(own > 0, own, np.inf)).clip(LEAST_SHRINKAGE, 1))

@@ -102,17 +102,12 @@ class PCAMethod(Method["PrincipalComponents"]):
             count = likeliest_count(found, size, moments.width)
         elif self.n_components is not None and self._count is None:
             count = min(most, fewest_reaching(found, self.n_components * found.sum()))
-        whole = len(found) >= most
-        model = PrincipalComponents(
-            self,
-            moments,
-            scales,
-            spectrum.axes(count),
-            found[:count],
-            total,
-            found if whole else None,
+        known = found if len(found) >= most else None
+        axes = spectrum.axes(count)
+        model = partial(
+            PrincipalComponents, self, moments, scales, axes, found[:count], total, known
         )
-        return replace(model, witnesses=witnesses_of(summary, partial(raises_doubt, model)))
+        return model(witnesses=witnesses_of(summary, lambda rows: raises_doubt(model(), rows)))
 
 
 @record("incremental pca", "n_components scale whiten batch_size")

@@ -1,0 +1,63 @@
+"""All that a fit leaves in an estimator."""
+
+from copy import copy
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self
+
+from covaria.core.arrays.inputs import Names
+from covaria.core.linalg.eigen import EPSILON
+from covaria.core.moments.backlog import Backlog
+from covaria.core.moments.moments import Moments
+from covaria.core.moments.summary import Summary
+from covaria.core.types import Array, Labels
+from covaria.estimators.attributes import Edits
+from covaria.models.pipeline import Fitted, Pipeline
+from covaria.steps.step import Transform
+from covaria.store.sharing import shareable
+
+if TYPE_CHECKING:
+    from covaria.tables.columns.features import Preparation
+
+
+@dataclass(eq=False)
+class State:
+    """Replaced whole by each fit, so that one that fails leaves the estimator as it was."""
+
+    pipeline: Pipeline[Any]
+    transforms: tuple[Transform, ...]
+    backlog: Backlog  # of the transformed rows
+    model: Any  # `partial_fit` leaves the solving until an answer is asked for
+    features: Names
+    width: int
+    preparation: "Preparation | None" = None  # from a model of a table's file
+    classes: Labels | None = None  # announced to `partial_fit`
+    is_single: bool = False  # whether every batch was float32, as the attributes then are
+    device: Array = None  # an empty array there, if scikit-learn's array API dispatch was on
+    edits: Edits | None = field(default=None, init=False)  # of attributes; `replace` drops them
+
+    @classmethod
+    def of(cls, fitted: Fitted[Any]) -> Self:
+        moments = fitted.model.moments
+        fit = (fitted.pipeline, fitted.transforms, Backlog(Summary.of_moments(moments)))
+        columns = (fitted.features, fitted.width)
+        return cls(*fit, fitted.model, *columns, is_single=came_single(moments))
+
+    @property
+    def moments(self) -> Moments:
+        return self.backlog.summary.moments
+
+    def shared(self, model: Any, compact: bool = False) -> Self:
+        """A copy with this model, and with none of the fitted rows."""
+        moments, model, transforms = shareable((self.moments, model, self.transforms), compact)
+        backlog = Backlog(Summary.of_moments(moments))
+        return replace(self, transforms=transforms, backlog=backlog, model=model)
+
+    def detached(self) -> Self:
+        """A copy that later changes to the attributes do not reach."""
+        state = replace(self)
+        state.edits = copy(self.edits)
+        return state
+
+
+def came_single(moments: Moments) -> bool:
+    return moments.resolution > EPSILON
