@@ -60,9 +60,9 @@ class PrototypeClassifier(FeaturesMixin, ProbabilitiesMixin):
         self.random_state = random_state
         self.preprocess = preprocess
 
-    def fit(self, X: Any, y: Any, replicates: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, replicates: Any = None, sample_weight: Any = None) -> Self:
         """`replicates` names each row's sample, so that repeat readings share a fold."""
-        return self._fit(X, y, None, replicates)
+        return self._fit(X, y, sample_weight, replicates)
 
     @property
     def _metric(self) -> Any:
