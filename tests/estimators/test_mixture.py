@@ -135,7 +135,7 @@ def test_one_cloud_is_one_group(cloud):
         {"sizes": (20,) * 18, "width": 6},
         {"width": 1},
         {"sizes": (20, 20, 20), "width": 300, "gap": 16},
-        {"sizes": (3000, 2000, 100)},
+        {"sizes": (3000, 2000, 40)},
     ],
     ids=str,
 )
@@ -155,7 +155,7 @@ def test_finds_long_parallel_groups(width):
 def test_finds_groups_that_cross_without_a_valley():
     random, y = np.random.default_rng(0), np.repeat([0, 1], 200)
     X = random.normal(size=(400, 2)) * np.array([[4, 0.5], [0.5, 4]])[y] + [0, 6] * y[:, None]
-    assert agreement(X, y) > 0.6
+    assert agreement(X, y) > 0.75
 
 
 def test_strays_make_no_group_and_fit_none():

@@ -21,7 +21,7 @@ from covaria.fitting.assignment import assign
 from covaria.fitting.fit import fit
 from covaria.fitting.grouping import find_groups
 from covaria.fitting.sources import Source, source_of
-from covaria.models.mixture.em import MixtureMethod, Run, log_densities, mixture_of
+from covaria.models.mixture.em import MixtureMethod, Run, covariances_in, log_densities, mixture_of
 from covaria.models.mixture.method import GroupMethod, check_count
 from covaria.models.pipeline import Pipeline
 from covaria.steps.registry import Steps, steps_of
@@ -242,7 +242,7 @@ class GaussianMixture(DensityMixin, MomentsEstimator):
 
     def sample(self, n_samples: int = 1) -> tuple[Floats, Integers]:
         """New rows in the original units, and the component of each."""
-        weights, covariances = self.weights_, self._model.covariances()
+        weights, covariances = self.weights_, covariances_in(self._model)
         if not (isinstance(n_samples, Integral) and n_samples >= 1):
             raise InputError(f"n_samples must be a whole number from 1 up, not {n_samples!r}.")
         chances = check_random_state(self.random_state)
@@ -279,7 +279,7 @@ class GaussianMixture(DensityMixin, MomentsEstimator):
 
     @Assignable
     def covariances_(self) -> Floats:
-        return compact(self._model.covariances(), self._covariance_type)
+        return compact(covariances_in(self._model), self._covariance_type)
 
     @Assignable
     def precisions_(self) -> Floats:
@@ -291,7 +291,7 @@ class GaussianMixture(DensityMixin, MomentsEstimator):
         return compact(self._factors, self._covariance_type)
 
     def _edited(self, model: Any, given: Given) -> Any:
-        covariances, kind = model.covariances(), self._covariance_type
+        covariances, kind = covariances_in(model), self._covariance_type
         shape = compact(covariances, kind).shape
         for name in ("precisions_", "precisions_cholesky_", "covariances_"):
             if name in given:
@@ -307,7 +307,7 @@ class GaussianMixture(DensityMixin, MomentsEstimator):
     @property
     def _factors(self) -> Floats:
         """A constant column, which the regularised mixture passes over, has no precision."""
-        covariances = self._model.covariances()
+        covariances = covariances_in(self._model)
         constant = np.diag(~covariances[0].any(axis=0))
         return np.asarray(whiten(covariances + constant).maps.mT - constant)
 

@@ -16,7 +16,7 @@ from covaria.core.moments.summary import Summary
 from covaria.core.types import Floats
 from covaria.models.method import Method, Passes
 from covaria.models.mixture.division import regularised
-from covaria.models.mixture.em import MixtureMethod, Run, mixture_of, shared_moments
+from covaria.models.mixture.em import MixtureMethod, Run, covariances_in, mixture_of, shared_moments
 from covaria.models.mixture.method import ClearScale
 from covaria.models.mixture.sample import SEARCHED_ROWS, sample_of
 from covaria.models.mixture.search import best_of_count, search
@@ -83,7 +83,7 @@ class Runs(Method[tuple[MixtureMethod, Run]]):
         return mixture_of(
             model.priors if weights is None else weights,
             model.moments.means if means is None else means,
-            model.covariances() if covariances is None else covariances,
+            covariances_in(model) if covariances is None else covariances,
             model.moments,
         )
 

@@ -78,15 +78,15 @@ def find_groups(pipeline: Pipeline[Gaussian], source: Source) -> Grouping:
     sample = drawn_sample(whole, source)
     found = search_sample(sample, method.n_components)
     codes = _drawn_codes(found.chosen.division, method.random_state)[sample.owners]
-    codes[sample.strays & (np.bincount(codes + 1, ~sample.strays)[codes + 1] > 1)] = -1
     digits = len(str(codes.max() + 1))
     names = np.array([f"G{code + 1:0{digits}}" for code in range(codes.max() + 1)])
     fitted = fit(whole, HeldRows(members(sample.rows, codes, names)))
     rows, label = source.held, partial(_drawn_by_model, fitted, method.random_state)
     if rows is not None and len(rows) <= SEARCHED_ROWS:
-        # The search is quicker to call a row a stray than a fit of the group's own tails is.
+        # A stray of the search may lie within its group's fitted tail, or have one wild cell.
         strays = np.flatnonzero(codes < 0)
-        codes[strays] = label(sample.rows.take(strays)) if len(strays) else []
+        eased = replace(sample.rows, values=np.where(sample.far, np.nan, sample.rows.values))
+        codes[strays] = label(eased.take(strays)) if len(strays) else []
         if (codes[strays] >= 0).any():
             fitted = fit(whole, HeldRows(members(sample.rows, codes, names)))
         return Grouping(replace(fitted, pipeline=pipeline), sample, found, sample.rows, codes)

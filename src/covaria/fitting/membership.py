@@ -17,7 +17,7 @@ from covaria.models.gaussian import Gaussian
 from covaria.models.mixture.sample import SEARCHED_ROWS
 from covaria.models.pipeline import Fitted, Pipeline
 
-FOLDS = 10
+FOLDS, MANY_COLUMNS = 10, 100  # half as many folds with more columns
 # With this many rows for each column, one row's say in its own group is too small to matter.
 AMPLE_ROWS = 100
 # A row is moved or admitted only with at least this probability.
@@ -66,12 +66,17 @@ def judge_held_out(
     values[inside] = fitted.held_out(kept)
     own = judge(fitted.model, values).nearest.codes if own is None else own
     judged = judge(fitted.model, values, own)
-    for test in members_of(assign_folds(kept, FOLDS, seed)):
+    for test in members_of(
+        assign_folds(kept, FOLDS if rows.width <= MANY_COLUMNS else FOLDS // 2, seed)
+    ):
         rest = kept.take(np.delete(np.arange(len(kept)), test))
         # A group whose samples all lie in this fold cannot be tested by it.
         lacking = ~np.isin(kept.codes[test], rest.codes)
         test, rest = test[~lacking], kept.take(np.delete(np.arange(len(kept)), test[~lacking]))
-        if len(test):
+        if (
+            len(test)
+            and np.fmax.reduce(np.fmax.reduce(rest.values) - np.fmin.reduce(rest.values)) > 0
+        ):
             refit = fit(with_steps(fitted.pipeline), HeldRows(rest))
             again = judge(refit.model, refit.held_out(kept.take(test)), own[inside[test]])
             for column, new in zip(

@@ -34,11 +34,11 @@ def faults_of(fitted: Fitted[Any], source: TableRows) -> Faults:
         cleaner = Cleaner.naming(Summary(None, rows, len(rows), size).sample)
     if cleaner.screen is None:
         return Faults(tuple(fitted.features or ()), np.zeros(fitted.width, np.intp))
-    found: Faults = source.dataset.summarise(partial(_faults_in, cleaner), add, source.mapper)
+    found: Faults = source.dataset.summarise(partial(faults_in, cleaner), add, source.mapper)
     return found
 
 
-def _faults_in(cleaner: Cleaner, batch: Batch) -> Faults:
+def faults_in(cleaner: Cleaner, batch: Batch) -> Faults:
     rows, gaps = rows_of(batch), np.isnan(batch.values)
     faults = Faults(
         batch.features, gaps.sum(axis=0), int(gaps.any(axis=1).sum()), set_aside=cleaner.masks

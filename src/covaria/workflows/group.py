@@ -38,7 +38,7 @@ from covaria.store.saved import Saved
 from covaria.tables.dataset import Batch
 from covaria.tables.formats.files import TableLike
 from covaria.tables.output import write_results
-from covaria.workflows.cleaning import _faults_in
+from covaria.workflows.cleaning import faults_in
 from covaria.workflows.options import FitOptions, chooses_transform, transforms_in
 from covaria.workflows.result import Result, workflow
 from covaria.workflows.source import TableRows, open_source, rows_of, transformed
@@ -66,7 +66,7 @@ def group(
     count, seed, steps = _count(groups, label), options.get("seed", 0), transforms_in(options)
     if scaled := chooses_transform(options):
         steps = tuple(step for step in steps if not isinstance(step, Scale))
-    method = GroupMethod(count, seed, scaled, None if label is None else "equal")
+    method = GroupMethod(count, seed, scaled)
     with open_source(
         table, label, options, has_classes=label is not None, replicates=replicates
     ) as source:
@@ -194,7 +194,7 @@ class _Verdicts:
         cleaner = next(each for each in fitted.transforms if isinstance(each, Cleaner))
         inside = replace(batch, labels=labels).filter(labels.is_not_null().to_numpy())
         none = Faults(batch.features, np.zeros(len(batch.features), np.intp))
-        return _faults_in(cleaner, inside) if len(inside) else none
+        return faults_in(cleaner, inside) if len(inside) else none
 
     def of_points(self) -> Integers:
         """The group of each point that was searched."""

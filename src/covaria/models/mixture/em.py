@@ -23,13 +23,14 @@ from covaria.core.moments.scatter import MatrixScatter
 from covaria.core.moments.summary import Summary
 from covaria.core.records import record
 from covaria.core.types import Floats, Integers
+from covaria.models.gaussian import Gaussian
 from covaria.models.method import Method, Passes
 from covaria.models.qda import QDAMethod, QuadraticModel
 
 COVARIANCE_TYPES = ("full", "tied", "diag", "spherical")
 # A smaller share of a row is not scanned. Most are, once the groups have parted.
 LEAST_SHARE = 1e-10
-BLOCK_VALUES = 2**19
+BLOCK_VALUES = 2**21
 # Keeps the mean and the covariance of a component without rows finite.
 LEAST_COUNT = 10 * EPSILON
 
@@ -127,6 +128,14 @@ def mixture_of(counts: Floats, means: Floats, covariances: Floats, like: Moments
     return QuadraticModel(QDAMethod(ddof=0), moments, metric, counts / counts.sum(), None)
 
 
+def covariances_in(model: Gaussian) -> Floats:
+    """One for each component, even where they share it."""
+    if model.metric.ddof:
+        return np.asarray(model.covariances()[model.metric.groups])
+    # A classifier would lend the pooled covariance to a component with one row's weight or less.
+    return np.asarray(model.moments.scatter.matrices() / model.moments.counts[:, None, None])
+
+
 def log_densities(scores: Floats, width: int | Integers) -> Floats:
     """Of each row under the whole mixture. The scores are left as the row's shares."""
     top = scores.max(axis=1, keepdims=True)
@@ -139,7 +148,7 @@ def log_densities(scores: Floats, width: int | Integers) -> Floats:
 
 
 def expected(model: QuadraticModel, rows: Rows) -> Expected:
-    """The expectation step. A block is scanned while its scoring has left it in the cache."""
+    """The expectation step, a block at a time, since every row has a share in every component."""
     step = max(1024, BLOCK_VALUES // (rows.width + len(model.priors)))
 
     def of_block(part: slice) -> Expected:

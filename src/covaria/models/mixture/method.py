@@ -1,19 +1,15 @@
 """The regularised mixture: a Gaussian for each group, on the scale that suits the groups."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 
-import numpy as np
-
-from covaria.core.covariance.metric import fit_metric
-from covaria.core.covariance.space import space_of
 from covaria.core.errors import InputError
 from covaria.core.moments.summary import Summary
 from covaria.core.records import record
+from covaria.models.auto.description import describe_classes
 from covaria.models.gaussian import Gaussian
-from covaria.models.method import Method
-from covaria.models.priors import Priors
-from covaria.models.qda import QDAMethod, QuadraticModel
+from covaria.models.method import Method, complete
+from covaria.models.mixture.sample import unlabelled
 from covaria.steps.scale import Scale, Scales, choose_scales
 
 
@@ -22,7 +18,9 @@ class ClearScale(Scale):
     """Leaves a column in its own units unless another scale is better by more than chance."""
 
     def fit(self, summary: Summary) -> Scales:
-        return choose_scales(summary.sample, least_gain=4.0)
+        rows = summary.sample
+        # With few rows for so many choices, the groups would bring each row nearer its own.
+        return choose_scales(unlabelled(rows) if len(rows) <= rows.width else rows, least_gain=4.0)
 
 
 def check_count(count: object) -> None:
@@ -30,7 +28,7 @@ def check_count(count: object) -> None:
         raise InputError(f"n_components is 'auto' or a whole number from 1 up, not {count!r}.")
 
 
-@record("groups", "n_components random_state scaled priors regularized")
+@record("groups", "n_components random_state scaled regularized")
 @dataclass(frozen=True)
 class GroupMethod(Method[Gaussian]):
     """It fits rows that already have their groups, which `fitting.grouping` finds."""
@@ -40,16 +38,15 @@ class GroupMethod(Method[Gaussian]):
     n_components: int | str = "auto"
     random_state: int = 0
     scaled: bool = True  # whether each column's scale is chosen
-    priors: Priors = None
     regularized: bool = True  # always; it tells the estimator of a saved model which fit this is
 
     def __post_init__(self) -> None:
         check_count(self.n_components)
 
     def fit(self, summary: Summary) -> Gaussian:
-        moments, method = summary.moments, QDAMethod(self.priors, "auto", pooling=0.5)
-        assert moments.classes is not None
-        if len(moments.classes) > 1:
-            return method.fit(summary)
-        metric = fit_metric(space_of(moments, True), moments.classes, np.zeros(1, np.intp), "auto")
-        return QuadraticModel(method, moments, metric, np.ones(1), None)
+        """The covariances are those by which the default classifier judges typicality."""
+        sample = Summary.of_sample(summary.sample)
+        model = complete(describe_classes(sample, False), lambda measure: measure(sample.sample))[1]
+        if not summary.is_whole:
+            model = model.method.fit(summary)
+        return replace(model, priors=model.moments.counts / model.moments.total_count)

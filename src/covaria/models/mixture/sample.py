@@ -27,7 +27,7 @@ TWIN_LEAP, MOST_TWINS, LEAST_SAMPLES = 3.0, 4, 20
 @dataclass(frozen=True, eq=False)
 class Sample:
     rows: Rows  # as they were read
-    strays: Flags  # the rows that are wild in most of their cells
+    far: Flags  # the cells that lie far out in a row that is otherwise ordinary
     owners: Integers  # each row's point; repeat readings of a sample share one
     points: Points
     unscaled: Floats  # the points before a scale was chosen for each column
@@ -43,12 +43,16 @@ def sample_of(rows: Rows, steps: Sequence[Step], most: int = SEARCHED_ROWS) -> S
         rows = replace(rows.take(index), weights=None)
     order = np.lexsort(rows.values.T[::-1])
     unscaled = ready = references((), unlabelled(rows.take(order)))
-    gaps, strays = np.isnan(ready.values), np.zeros(len(rows), bool)
+    gaps, far = np.isnan(ready.values), np.zeros(ready.values.shape, bool)
     for step in steps:
-        transform = step.fit(Summary.of_sample(ready))
-        if isinstance(transform, Cleaner) and (wild := transform.wild(ready)).shape == gaps.shape:
-            gaps, strays = gaps | (wild > 0), (wild == Wild.STRAY).any(axis=1)
-        ready = transform.references(ready)
+        transform, before = step.fit(Summary.of_sample(ready)), ready
+        ready = transform.references(before)
+        if isinstance(transform, Cleaner) and before.width == rows.width:
+            # Without labels, what lies far out may be a small group. The search will tell.
+            wild = transform.wild(before)
+            far, kept = wild == Wild.FAR, np.isin(wild, (Wild.FAR, Wild.STRAY))
+            gaps |= (wild > 0) & ~kept
+            ready = replace(ready, values=np.where(kept, before.values, ready.values))
         unscaled = unscaled if isinstance(step, Scale) else ready
     both = [ready.values, unscaled.values]
     if gaps.any() and gaps.shape == ready.values.shape:
@@ -62,7 +66,7 @@ def sample_of(rows: Rows, steps: Sequence[Step], most: int = SEARCHED_ROWS) -> S
     owners = owners[order.argsort()]
     if len(values) < len(rows):
         rows = replace(rows, replicates=owners.astype(np.uint64))
-    return Sample(rows, strays[order.argsort()], owners, Points.of(values), plain)
+    return Sample(rows, far[order.argsort()], owners, Points.of(values), plain)
 
 
 def unlabelled(rows: Rows) -> Rows:
