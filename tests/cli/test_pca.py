@@ -6,7 +6,7 @@ from tests.samples import close
 
 
 def test_the_command_gives_the_estimators_answer_and_saves_it(run, wine):
-    wine.iloc[3, 5] = np.nan
+    wine.iloc[3, 2:] = np.nan
     wine.to_csv("wine.csv", index=False)
     X = wine.iloc[:, 2:].dropna()
     options = ("--scale", "--components", "0.8", "--save", "model", "--out", "first.csv", "--json")

@@ -1,8 +1,10 @@
 import numpy as np
+import polars as pl
 import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import covaria as cv
+from tests.samples import close
 
 # It is a test of new rows, so none of the rows that it was fitted on need be rejected.
 ON_ITS_OWN_ROWS = dict.fromkeys(["check_outliers_train", "check_outliers_fit_predict"], "novelty")
@@ -26,3 +28,19 @@ def test_genuine_rows_hold_their_rate_and_fakes_are_caught(count, width, freedom
             model.predict(X[count:] + 3 * X.std(axis=0) * (-1) ** np.arange(width)) == -1
         ).mean() > 0.5
     assert 0.02 < np.mean(below) < 0.09
+
+
+def test_other_herbs_are_told_from_oregano(shared_data, tmp_path):
+    train, genuine, others = (
+        shared_data / "oregano" / f"{name}.csv"
+        for name in ("Target_Train", "Target_Test", "NonTarget_Non_Or")
+    )
+    result = cv.classify(train, label="Class", unknown=others, cv=None)
+    assert result.summary["verdicts"]["none"] >= 46
+    assert cv.predict(result, genuine).summary["verdicts"]["none"] <= 2
+    cv.save(cv.NoveltyDetector().fit(pl.read_csv(train)[:, 2:]), tmp_path / "model")
+    close(
+        cv.load(tmp_path / "model").typicality(pl.read_csv(others)[:, 2:]),
+        result.rows["typicality"],
+        1e-6,
+    )

@@ -10,7 +10,7 @@ import numpy as np
 from covaria.core.arrays.blocks import to_host
 from covaria.core.arrays.rows import Rows
 from covaria.core.arrays.sampling import lowest, row_keys
-from covaria.core.arrays.threads import spans
+from covaria.core.arrays.threads import allowed_threads, in_parallel, spans
 from covaria.core.errors import InputError
 from covaria.core.moments.folds import assign_folds, members_of, training_moments
 from covaria.core.moments.moments import Moments
@@ -25,7 +25,7 @@ from covaria.fitting.sources import HeldRows, Source
 from covaria.models.classifier import Classifier
 from covaria.models.pipeline import Fitted, Pipeline
 
-JUDGED_VALUES = 2**19
+JUDGED_VALUES, THREADED_VALUES = 2**19, 15_000
 
 
 # Held-out rows, by their positions in a batch, with the verdicts on them.
@@ -45,6 +45,7 @@ def fit_and_validate(
     alpha: float,
     seed: int,
     keep: bool = False,
+    advance: Callable[[int, int], None] = lambda done, total: None,
 ) -> Validated:
     """`cv` is "auto", "loo", "none" or a number of folds. `keep` spares `judge` its refits."""
     if cv == "none":
@@ -55,8 +56,10 @@ def fit_and_validate(
         dealt = folds_for(rows, cv, seed)
         found = Evaluation.blank(rows, dealt, alpha, probabilities=False)
         kept = list(_held_out(pipeline, rows, found, fitted)) if keep else None
+        done = 0
         for index, verdicts in kept or _held_out(pipeline, rows, found, fitted):
             found.enter(index, verdicts, passes=True)
+            advance(done := done + len(index), len(rows))
         validation = Validation.of(
             found, None if cv == "loo" else int(dealt.max()) + 1, rows.ids, len(rows)
         )
@@ -185,16 +188,21 @@ def _refits(
     if _merges(pipeline, rows, fitted):
         merged = training_moments(rows, tests, method.pools(rows.class_count, rows.width))
         drawn_from = lowest(rows, row_keys(rows.values, distinct=False), 4 * size)
-    for test in tests:
-        moments = next(merged, None)
+
+    def refit(task: tuple[Integers, Moments | None]) -> Fitted[Classifier] | Integers:
+        test, moments = task
         present = counts > np.bincount(rows.codes[test], minlength=rows.class_count)
         if present.sum() < 2 and method.needs_rivals:
-            yield np.flatnonzero(present)
-        elif moments is None:
-            yield fit(
+            return np.flatnonzero(present)
+        if moments is None:
+            return fit(
                 pipeline, HeldRows(rows.take(np.delete(np.arange(len(rows)), test)).present())
             )
-        else:
-            kept = rows.take(np.setdiff1d(drawn_from, test, assume_unique=True))
-            model = method.fit(Summary(moments, kept, len(rows) - len(test), size))
-            yield Fitted(pipeline, (), model, rows.features, rows.width)
+        kept = rows.take(np.setdiff1d(drawn_from, test, assume_unique=True))
+        model = method.fit(Summary(moments, kept, len(rows) - len(test), size))
+        return Fitted(pipeline, (), model, rows.features, rows.width)
+
+    # Small fits are all interpreter, and gain nothing from threads.
+    step = allowed_threads() if method.tunes and len(rows) * rows.width >= THREADED_VALUES else 1
+    for some in spans(len(tests), step):
+        yield from in_parallel(refit, [(test, next(merged, None)) for test in tests[some]])

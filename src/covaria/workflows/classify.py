@@ -22,6 +22,7 @@ from covaria.workflows.result import Result, check_outputs, workflow
 from covaria.workflows.settings import build_pipeline, parse_cv, parse_priors
 from covaria.workflows.source import open_source
 from covaria.workflows.unknowns import Batches, classify_unknowns
+from covaria.workflows.watcher import Watcher
 
 
 @workflow
@@ -87,8 +88,10 @@ def classify(
         reductions = {"select": select, "pca": pca, "components": components, "pls": pls}
         pipeline, notices = build_pipeline(method, dials, reductions, options)
         pipeline = with_cleaning(pipeline, source, seed)
-        keep = out_references is not None
-        fitted, validation, judge = fit_and_validate(pipeline, source, scheme, alpha, seed, keep)
+        keep, watcher = out_references is not None, options.get("watcher") or Watcher()
+        fitted, validation, judge = fit_and_validate(
+            pipeline, source, scheme, alpha, seed, keep, watcher.advance
+        )
         leader = give_away(fitted, validation, source, scheme, alpha, seed)
         faults = faults_of(fitted, source)
     references = judge and partial(reference_frames, dataset, fitted.model, judge)

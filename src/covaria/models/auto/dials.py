@@ -4,7 +4,7 @@ A class's covariance is a diagonal plus a factor of its own scatter, on the pool
 axes. So one eigendecomposition serves every setting, and a row's removal is a rank-one change.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,12 +16,13 @@ from covaria.core.linalg.whitening import whiten
 from covaria.core.moments.folds import members_of
 from covaria.core.moments.moments import Moments
 from covaria.core.types import Flags, Floats, Integers
+from covaria.models.auto.law import LogDistances, robust_residuals
 
 POOLINGS = (1.0, 0.85, 0.6, 0.35, 0.15, 0.0)
 SHRINKAGES = (1e-6, 1e-4, 1e-3, 0.01, 0.03, 0.1, 0.2, 0.4, 0.7, 1.0)
 # With fewer rows than columns, less would rest the verdict on the directions that no row has shown.
-LEAST_WIDE_SHRINKAGE = 0.1
-SCORED_ROWS, SCORED_PAIRS = 1200, 2**21
+LEAST_WIDE_SHRINKAGE = 0.2
+SCORED_ROWS, SCORED_PAIRS = 600, 2**21
 # Keeping out a tenth more of the neighbouring classes' rows is worth a radius 5% longer.
 RIVALS_WEIGHT = 0.5
 # A stray lies so many robust deviations out, in log distance. More of them are a clump.
@@ -42,11 +43,19 @@ class _Trial(NamedTuple):
 
 
 class Describer:
-    """Tries dials on one row of each sample. `rows` must be in an order that their content sets."""
+    """Tries dials on one row of each sample, in an order that their content sets.
 
-    def __init__(self, rows: Rows, poolings: Sequence[float]) -> None:
-        self.rows, self.poolings = rows, poolings
-        space = self.space = space_of(Moments.of_rows(rows, pooled=True), pooled=True)
+    `units` may give the columns' inverse scales.
+    """
+
+    def __init__(
+        self,
+        rows: Rows,
+        poolings: Sequence[float],
+        units: Callable[[Moments], Floats | None] = lambda _: None,
+    ) -> None:
+        self.rows, self.poolings, moments = rows, poolings, Moments.of_rows(rows, pooled=True)
+        space = self.space = space_of(moments, pooled=True, inverse_scales=units(moments))
         variances, axes = np.linalg.eigh(space.pooled[0])
         self.variances, self.means = variances.clip(0), space.means @ axes
         self.points = space.standardiser.coordinates(rows.values)[0] @ axes
@@ -64,8 +73,8 @@ class Describer:
         """The few rows that lie far outside their class, and would widen it."""
         found, codes = np.zeros(len(self.rows), bool), self.rows.codes
         if len(self.testable) >= 1 / MOST_STRAYS:
-            logs = self._try([self.start], self.testable, None).own[0]
-            residuals, deviation = _robust_residuals(logs, codes[self.testable])
+            logs = self.left_out(self.start, self.testable)
+            residuals, deviation = robust_residuals(logs, codes[self.testable])
             found[self.testable] = residuals > STRAY_DEVIATIONS * deviation
         few = np.bincount(codes, found) <= MOST_STRAYS * np.bincount(codes)
         return np.asarray(found & few[codes])
@@ -73,7 +82,7 @@ class Describer:
     def choose(self) -> Dials:
         """One dial at a time, since the best of each depends little on the other."""
         rows = self.rows.take(self.testable)
-        if len(rows) - len(np.unique(rows.codes)) < 4 or not self.variances.any():
+        if not self.is_testable:
             return Dials(max(self.poolings), 0.4)
         most = min(SCORED_ROWS, SCORED_PAIRS // len(self.means))
         scored = self.testable[lowest(rows, scrambled(np.arange(len(rows)), 0), most)][: 4 * most]
@@ -92,6 +101,16 @@ class Describer:
         best = best_of([best._replace(pooling=pooling) for pooling in self.poolings])
         at = amounts.index(best.shrinkage)
         return best_of([best._replace(shrinkage=near) for near in amounts[max(at - 1, 0) : at + 2]])
+
+    def left_out(self, dials: Dials, index: Integers) -> Floats:
+        """The log squared distances that these rows would have as new members of their classes."""
+        sizes = self.space.sizes[self.rows.codes[index]]
+        return np.asarray(self._try([dials], index, None).own[0] + np.log1p(1 / sizes))
+
+    @property
+    def is_testable(self) -> bool:
+        spare = len(self.testable) - len(np.unique(self.rows.codes[self.testable]))
+        return spare >= 4 and bool(self.variances.any())
 
     def _rivals(self, scored: Integers) -> Integers:
         weighted = self.means / (0.9 * self.variances + 0.1)
@@ -143,26 +162,12 @@ class Describer:
     def _losses(self, trial: _Trial, scored: Integers, rivals: Integers | None) -> list[float]:
         """The log radius of the region that holds a class, less a reward for keeping rivals out."""
         codes, losses = self.rows.codes[scored], []
-        sizes = np.bincount(codes, minlength=len(self.means))
         for own, rival, determinants in zip(*trial, strict=True):
-            residuals, deviation = _robust_residuals(own, codes)
-            own = own - residuals + residuals.clip(-2.7 * deviation, 2.7 * deviation)
-            # Each class's mean, drawn toward that of all by as much as three rows would.
-            centres = (np.bincount(codes, own, len(sizes)) + 3 * own.mean()) / (sizes + 3)
-            spread = float(np.std(own - centres[codes])) + 1e-9
-            loss = (determinants.mean() / self.space.dimension + own.mean() + spread) / 2
+            centres, variances, *_ = LogDistances.of(own, codes, len(self.means))
+            spread = float(variances[codes].mean()) ** 0.5
+            loss = (determinants.mean() / self.space.dimension + centres[codes].mean() + spread) / 2
             if rivals is not None:
                 beyond = (rival - centres[rivals]) / spread - 2.4
                 loss -= RIVALS_WEIGHT * (1 + np.tanh(0.75 * beyond).mean()) / 2
             losses.append(float(loss) if np.isfinite(loss) else np.inf)
         return losses
-
-
-def _robust_residuals(logs: Floats, codes: Integers) -> tuple[Floats, float]:
-    """About each class's median, and their deviation as the quartiles give it."""
-    order, sizes = np.lexsort((logs, codes)), np.bincount(codes)
-    starts = (sizes.cumsum() - sizes)[codes]
-    middle = logs[order[starts + (sizes[codes] - 1) // 2]] + logs[order[starts + sizes[codes] // 2]]
-    residuals = logs - middle / 2
-    low, high = np.quantile(residuals, [0.25, 0.75])
-    return residuals, float(high - low) / 1.349 or np.inf
