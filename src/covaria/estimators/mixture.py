@@ -63,6 +63,7 @@ class GaussianMixture(DensityMixin, MomentsEstimator):
     Examples
     --------
     >>> from sklearn.datasets import load_wine
+    >>> from covaria import GaussianMixture
     >>> GaussianMixture().fit(load_wine().data).n_components_
     3
     """
