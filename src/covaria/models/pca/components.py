@@ -1,5 +1,6 @@
 """Principal components: the eigenvectors of the covariance, by falling eigenvalue."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
@@ -89,14 +90,15 @@ class PCAMethod(Method["PrincipalComponents"]):
                 f"{moments.width} columns (n_features={moments.width}) have at most {most}."
             )
         per_square = moments.weight_scale / (size - 1)
-        variances = moments.squares[0] * per_square
         scales = column_scales(moments) if self.scale else None
-        if scales is not None:
-            variances = np.round(variances / scales**2)
+        if scales is None:
+            total = math.fsum(moments.squares[0].tolist()) * per_square
+        else:
+            total = float(np.round(moments.squares[0] * per_square / scales**2).sum())
         wanted = 1 if self._count == 0 else self._count
         with blas_for(moments.width**2 * min(moments.width, moments.row_count)):
             spectrum = Spectrum(moments, None if scales is None else 1 / scales, wanted)
-        found, total = spectrum.values * per_square, float(variances.sum())
+        found = spectrum.values * per_square
         count = most if self._count is None else self._count
         if isinstance(self.n_components, str):
             count = likeliest_count(found, size, moments.width)
