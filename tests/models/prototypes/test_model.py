@@ -55,3 +55,36 @@ def test_a_spiral_goes_on_gaining_prototypes():
     assert model.score(X[6000:], y[6000:]) > 0.98
     with pytest.raises(ValueError, match="each of the 2 classes"):
         Prototypes(1).fit(X, y)
+
+
+def rings(count, seed=0):
+    random, y = np.random.default_rng(seed), np.arange(count) % 2
+    angles = random.uniform(0, 2 * np.pi, count)
+    radii = 1 + y + random.standard_normal(count) * np.where(y, 0.3, 0.1)
+    return np.column_stack([np.cos(angles), np.sin(angles)]) * radii[:, None], y
+
+
+def test_a_weight_counts_as_copies():
+    (X, y), new = rings(300), rings(50, seed=1)[0]
+    weights = np.random.default_rng(0).integers(0, 5, len(y))
+    weighted = Prototypes().fit(X, y, sample_weight=weights)
+    copied = Prototypes().fit(X.repeat(weights, axis=0), y.repeat(weights))
+    assert len(weighted.prototypes_) > 2
+    close(weighted.predict_proba(new), copied.predict_proba(new), 1e-7)
+    close(weighted.typicality(new), copied.typicality(new), 1e-6)
+
+
+def test_rows_of_next_to_no_weight_get_no_prototype():
+    (X, y), (noise, _) = rings(300), rings(300, seed=1)
+    weights = np.repeat([1, 1e-9], 300)
+    model = Prototypes().fit(np.vstack([X, noise]), np.append(y, 1 - y), sample_weight=weights)
+    assert model.score(*rings(500, seed=2)) > 0.9
+
+
+def test_no_prototype_is_a_row_and_each_class_holds_its_own_rate():
+    X, y = rings(800)
+    X[:6] *= 4
+    model, (new, codes) = Prototypes().fit(X, y), rings(3000, seed=1)
+    assert np.abs(model.prototypes_[:, None] - X).sum(axis=2).min() > 1e-9
+    below = model.typicality(new)[np.arange(3000), codes] < 0.05
+    assert all(0.015 < below[codes == code].mean() < 0.09 for code in (0, 1))

@@ -68,6 +68,11 @@ def draw(rows: Rows, size: int) -> Rows:
         wanted *= 8
 
 
+def without_copies(rows: Rows) -> Rows:
+    """Exact copies as one row with their summed weight."""
+    return _collapsed(rows, row_keys(rows.values, distinct=False))
+
+
 def lowest(rows: Rows, keys: Integers, size: int) -> Integers:
     """The positions of the rows that `draw` chooses among, with all that tie."""
     if len(rows) <= size:

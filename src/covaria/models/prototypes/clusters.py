@@ -13,6 +13,7 @@ from covaria.core.arrays.threads import spans
 from covaria.core.errors import InputError
 from covaria.core.linalg.whitening import Shrinkage, shrink, whiten
 from covaria.core.moments.moments import Moments
+from covaria.core.moments.summary import Summary
 from covaria.core.types import Flags, Floats, Integers
 from covaria.models.lda import LDAMethod, LinearModel
 
@@ -30,6 +31,7 @@ ROUNDING = 1e-10
 class Clusters(NamedTuple):
     model: LinearModel
     owners: Integers
+    cluster_of: Integers  # for each row
 
 
 def grow_clusters(rows: Rows, shrinkage: Shrinkage, most: int) -> Iterator[Clusters]:
@@ -40,9 +42,10 @@ def grow_clusters(rows: Rows, shrinkage: Shrinkage, most: int) -> Iterator[Clust
         clusters = _fit(rows, cluster_of, owners, shrinkage)
     except InputError:
         return
-    points = _clustering_space(rows, clusters.model.moments)
+    points, weights = _clustering_space(rows, clusters.model.moments), rows.frequencies
     # A class in two clumps is split with the first: its mean lies where it has no member.
-    clumped = [code for code in owners.tolist() if _is_two_clumps(points[cluster_of == code])]
+    classes = (cluster_of == code for code in owners)
+    clumped = [k for k, own in enumerate(classes) if _is_two_clumps(points[own], weights[own])]
     while True:
         yield clusters
         trouble = _trouble(clusters, rows, cluster_of) * (np.bincount(cluster_of) >= LEAST_ROWS)
@@ -50,11 +53,24 @@ def grow_clusters(rows: Rows, shrinkage: Shrinkage, most: int) -> Iterator[Clust
         chosen, clumped = list(dict.fromkeys([*worst[trouble[worst] > 0].tolist(), *clumped])), []
         for cluster in chosen[: max(0, min(most, MOST_CLUSTERS) - len(owners))]:
             members = np.flatnonzero(cluster_of == cluster)
-            cluster_of[members[_halve(points[members])]] = len(owners)
+            cluster_of[members[_halve(points[members], weights[members])]] = len(owners)
             owners = np.append(owners, owners[cluster])
         if len(owners) > len(clusters.owners):
-            cluster_of, owners = _settle(points, rows.codes, cluster_of, owners)
+            cluster_of, owners = _settle(points, rows, cluster_of, owners)
             clusters = _fit(rows, cluster_of, owners, shrinkage)
+
+
+def without_lone_rows(clusters: Clusters, rows: Rows, shrinkage: Shrinkage) -> Clusters:
+    """A cluster of one row gets no prototype, which would be that row itself."""
+    _, owners, cluster_of = clusters
+    if not (is_lone := np.bincount(cluster_of) == 1).any():
+        return clusters
+    # A class with nothing but lone rows gets their mean.
+    has_others = (np.bincount(owners, ~is_lone) > 0)[owners]
+    firsts = owners.searchsorted(owners)
+    index = np.flatnonzero(~(is_lone & has_others)[cluster_of])
+    kept = np.where(has_others, np.arange(len(owners)), firsts)[cluster_of[index]]
+    return _fit(rows.take(index), _renumbered(kept), owners[np.unique(kept)], shrinkage)
 
 
 def _clustering_space(rows: Rows, moments: Moments) -> Floats:
@@ -76,18 +92,20 @@ def _clustering_space(rows: Rows, moments: Moments) -> Floats:
     return np.asarray(points @ whiten(shrunk).maps[0].T)
 
 
-def _is_two_clumps(points: Floats) -> bool:
-    if len(points) < 10 + 3 * points.shape[1] or not (side := _halve(points)).any():
+def _is_two_clumps(points: Floats, weights: Floats) -> bool:
+    if len(points) < 10 + 3 * points.shape[1] or not (side := _halve(points, weights)).any():
         return False
-    along = points @ (points[side].mean(axis=0) - points[~side].mean(axis=0))
-    within = np.where(side, along - along[side].mean(), along - along[~side].mean())
-    return bool(within.var() < CLUMPED_REMAINDER * along.var())
+    first, second = (np.average(points[half], 0, weights[half]) for half in (side, ~side))
+    within = (points - np.where(side[:, None], first, second)) @ (first - second)
+    along = (points - np.average(points, 0, weights)) @ (first - second)
+    return bool(weights @ within**2 < CLUMPED_REMAINDER * (weights @ along**2))
 
 
 def _fit(rows: Rows, cluster_of: Integers, owners: Integers, shrinkage: Shrinkage) -> Clusters:
     codes = cluster_of.astype(code_type(len(owners)))
-    moments = Moments.of_rows(replace(rows, classes=np.arange(len(owners)), codes=codes), True)
-    return Clusters(LDAMethod("equal", shrinkage).fit_moments(moments), owners)
+    rows = replace(rows, classes=np.arange(len(owners)), codes=codes)
+    summary = Summary(Moments.of_rows(rows, True), rows, len(rows), len(rows))
+    return Clusters(LDAMethod("equal", shrinkage).fit(summary), owners, cluster_of.copy())
 
 
 def _trouble(clusters: Clusters, rows: Rows, cluster_of: Integers) -> Floats:
@@ -98,28 +116,30 @@ def _trouble(clusters: Clusters, rows: Rows, cluster_of: Integers) -> Floats:
         own = clusters.owners == rows.codes[part, None]
         margins[part] = np.where(own, scores, -np.inf).max(axis=1)
         margins[part] -= np.where(own, -np.inf, scores).max(axis=1)
-    softness = max(float(np.median(np.abs(margins))), 1e-12)
-    return np.bincount(cluster_of, np.exp(-np.logaddexp(0, margins / softness))).astype(np.float64)
+    weights = rows.frequencies
+    usual = np.quantile(np.abs(margins), 0.5, weights=weights, method="inverted_cdf")
+    doubts = np.exp(-np.logaddexp(0, margins / max(float(usual), 1e-12)))
+    return np.bincount(cluster_of, weights * doubts).astype(np.float64)
 
 
-def _halve(points: Floats) -> Flags:
+def _halve(points: Floats, weights: Floats) -> Flags:
     """Two-means, from a cut across each of the leading axes; the tightest result wins."""
-    centred = points - points.mean(axis=0)
+    centred, roots = points - np.average(points, 0, weights), np.sqrt(weights)[:, None]
+    rooted = centred * roots
     wide = centred.shape[1] > len(centred)
-    values, vectors = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
+    values, vectors = np.linalg.eigh(rooted @ rooted.T if wide else rooted.T @ rooted)
     # A cut across an axis with no spread would follow rounding errors.
     vectors = vectors[:, values > ROUNDING * values[-1]][:, :-4:-1]
     best, best_gain = np.zeros(len(points), bool), 0.0
-    for along in (vectors if wide else centred @ vectors).T:
+    for along in (vectors / roots if wide else centred @ vectors).T:
         # The side that holds the farthest point is the same whichever sign the axis has.
         side, gain = along * along[np.abs(along).argmax()] > 0, 0.0
         for _ in range(LLOYD_ROUNDS):
-            count = int(side.sum())
-            if not 0 < count < len(side):
+            if side.all() or not side.any():
                 gain = 0.0
                 break
-            total = side @ centred
-            first, second = total / count, -total / (len(side) - count)
+            total = (side * weights) @ centred
+            first, second = total / (weights @ side), -total / (weights @ ~side)
             gain, settled = float(total @ (first - second)), side
             side = (centred - (first + second) / 2) @ (first - second) > 0
             if np.array_equal(side, settled):
@@ -130,18 +150,19 @@ def _halve(points: Floats) -> Flags:
 
 
 def _settle(
-    points: Floats, codes: Integers, cluster_of: Integers, owners: Integers
+    points: Floats, rows: Rows, cluster_of: Integers, owners: Integers
 ) -> tuple[Integers, Integers]:
     """Lloyd's rounds inside each class. Clusters are renumbered by class, and empty ones go."""
     settled = np.empty_like(cluster_of)
     counts: list[int] = []
     for code in range(owners.max() + 1):
-        members = np.flatnonzero(codes == code)
+        members = np.flatnonzero(rows.codes == code)
+        weights = rows.frequencies[members]
         own = points[members] - points[members[0]]
         local = _renumbered(cluster_of[members])
         for _ in range(LLOYD_ROUNDS if local.any() else 0):
-            sizes = np.bincount(local)
-            centres = class_sums(own, local, np.ones(len(own)), len(sizes)) / sizes[:, None]
+            sizes = np.bincount(local, weights)
+            centres = class_sums(own, local, weights, len(sizes)) / sizes[:, None]
             lengths = np.vecdot(centres, centres) / 2
             parts = spans(len(own), max(1, 2**16 // len(sizes)))
             moved = np.concatenate([(own[part] @ centres.T - lengths).argmax(1) for part in parts])

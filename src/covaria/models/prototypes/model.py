@@ -11,6 +11,7 @@ import numpy as np
 
 from covaria.core.arrays.blocks import namespace, to_host
 from covaria.core.arrays.rows import Rows
+from covaria.core.arrays.sampling import without_copies
 from covaria.core.covariance.law import FLaw
 from covaria.core.errors import InputError
 from covaria.core.lazy import cached_property
@@ -24,13 +25,15 @@ from covaria.core.types import Array, Flags, Floats, Integers
 from covaria.models.classifier import Classifier
 from covaria.models.lda import LDAMethod, LinearModel
 from covaria.models.method import TUNING_ROWS, Method, sample_rows
-from covaria.models.prototypes.clusters import Clusters, grow_clusters
+from covaria.models.prototypes.clusters import Clusters, grow_clusters, without_lone_rows
 
 FOLDS = 5
 # Growth stops after this many steps in a row that gain nothing on the held-out rows.
 PATIENCE = 5
 # In standard errors of the gain. Leaving the class means takes more proof than growing further.
 PROOF_TO_START, PROOF_TO_GO_ON = 1.5, 0.7
+# Sums of weights that differ by less are equal but for rounding.
+TIE = 1e-5
 
 
 @record("prototypes", "max_prototypes shrinkage random_state")
@@ -72,77 +75,83 @@ class PrototypeMethod(Method["PrototypeModel"]):
                 "needs a prototype."
             )
         rows = summary.sample
+        # In a table of a few coded levels, equal rows are different samples.
+        if len(rows) > len(distinct := without_copies(rows)) >= len(rows) / 5:
+            rows = distinct
         steps, held_out = self._choose_steps(rows)
-        inner = LDAMethod("equal", self.shrinkage)
         if steps == 0:
-            clusters = Clusters(inner.fit(summary), np.arange(len(classes)))
+            means = LDAMethod("equal", self.shrinkage).fit(summary)
+            clusters = Clusters(means, np.arange(len(classes)), rows.codes)
         else:
-            clusters = next(islice(self._grow(rows), steps, None))
-        model = PrototypeModel(self, moments, *clusters)
-        # With few rows, a fold's model is so much worse that it would overstate the tail.
-        is_scarce = len(rows) < 25 * clusters.model.metric.dimension
-        if not len(held_out) or (steps == 0 and is_scarce and rows.replicates is None):
+            grown = next(islice(self._grow(rows), steps, None))
+            clusters = without_lone_rows(grown, rows, self.shrinkage)
+        model = PrototypeModel(self, moments, clusters.model, clusters.owners)
+        if held_out is None or (steps == 0 and rows.replicates is None):
             return model
-        return model.calibrated(np.zeros(len(held_out), np.intp), held_out)
+        tested, distances = held_out
+        weights = rows.frequencies[tested] * moments.weight_scale
+        return model.calibrated(rows.codes[tested], distances, weights)
 
     def _grow(self, rows: Rows) -> Iterator[Clusters]:
         return grow_clusters(rows, self.shrinkage, self.max_prototypes or len(rows))
 
-    def _choose_steps(self, rows: Rows) -> tuple[int, Floats]:
+    def _choose_steps(self, rows: Rows) -> tuple[int, tuple[Integers, Floats] | None]:
         """The fewest steps of growth that no more steps clearly beat on held-out rows.
 
-        Also returns those rows' squared distances to their own class at that step.
+        Also returns those rows' positions, and squared distances to their own class at that step.
         """
         folds = assign_folds(rows, FOLDS, self.random_state)
-        trials = []
+        trials, tests = [], []
         for fold in range(min(folds.max() + 1, -(-4000 * FOLDS // len(rows)))):
             training = rows.take(np.flatnonzero(folds != fold))
             present = np.unique(training.codes)
             if len(present) > 1 and rows.classes is not None:
                 classes = rows.classes[present]
-                test = rows.take(np.flatnonzero(folds == fold)).among(classes)
-                if len(test):
+                if len(index := np.flatnonzero((folds == fold) & np.isin(rows.codes, present))):
+                    test = rows.take(index).among(classes)
+                    tests.append(index)
                     trials.append(_scored(self._grow(training.among(classes)), test))
+        if not trials:
+            return 0, None
+        tested = np.concatenate(tests)
+        weights = rows.frequencies[tested] / rows.frequencies[tested].mean()
         history: list[tuple[Flags, Floats]] = []
         best = 0
         for step, results in enumerate(zip(*trials, strict=False)):
             right, distances = (np.concatenate(parts) for parts in zip(*results, strict=True))
             history.append((right, distances))
-            best = step if right.sum() > history[best][0].sum() else best
-            if (
-                right.all()
-                or step - best >= PATIENCE + _at_chance(history[best][0], rows) * PATIENCE
-            ):
+            best = step if weights @ right > weights @ history[best][0] + TIE else best
+            at_chance = _at_chance(float(weights @ history[best][0]) / len(weights), rows)
+            if right.all() or step - best >= PATIENCE * (1 + at_chance):
                 break
         if not history:
-            return 0, np.empty(0)
-        step = _enough_steps(np.array([right for right, _ in history]))
-        return step, history[step][1]
+            return 0, None
+        step = _enough_steps(np.array([right for right, _ in history]), weights)
+        return step, (tested, history[step][1])
 
 
-def _enough_steps(right: Flags) -> int:
+def _enough_steps(right: Flags, weights: Floats) -> int:
     """`right` is steps by held-out rows. Growth stops where later steps gain no more than chance.
 
     The best of many steps looks better than it is, so it is averaged with its neighbours.
     """
-    totals = right.sum(axis=1)
+    totals = (right @ weights).round(6)
     for step, ours in enumerate(right[:-1]):
         windows = [
             slice(first, first + 3) for first in range(step + 1, max(step + 2, len(right) - 2))
         ]
         later = right[max(windows, key=lambda window: totals[window].mean())]
-        gain, chance = (
-            later.mean(axis=0).sum() - totals[step],
-            (later != ours).mean(axis=0).sum() ** 0.5,
-        )
-        if gain <= (PROOF_TO_GO_ON if step else PROOF_TO_START) * chance + 1:
+        gain = later.mean(axis=0) @ weights - totals[step]
+        chance = ((later != ours).mean(axis=0) @ weights**2) ** 0.5
+        if gain <= (PROOF_TO_GO_ON if step else PROOF_TO_START) * chance + 1 + TIE:
             return step
     return len(right) - 1
 
 
-def _at_chance(right: Flags, rows: Rows) -> bool:
+def _at_chance(accuracy: float, rows: Rows) -> bool:
     """A fine pattern such as a spiral shows no gain at all until there are many prototypes."""
-    return bool(right.mean() < np.bincount(rows.codes).max() / len(rows) + 0.2)
+    sizes = np.bincount(rows.codes, rows.frequencies)
+    return bool(accuracy < sizes.max() / sizes.sum() + 0.2)
 
 
 def _scored(growth: Iterator[Clusters], test: Rows) -> Iterator[tuple[Flags, Floats]]:
@@ -194,7 +203,11 @@ class PrototypeModel(Classifier):
         """For each row and class, that of the class's nearest prototype."""
         scores, bounds = self.clusters.scores(values), _bounds(self.owners)
         nearest = np.stack([a + scores[:, a:b].argmax(axis=1) for a, b in pairwise(bounds)], axis=1)
-        return FLaw(*(term[nearest] for term in vars(self.clusters.law).values()))
+        terms = (
+            np.broadcast_to(term, scores.shape)
+            for term in vars(self.clusters.laws(values)).values()
+        )
+        return FLaw(*(np.take_along_axis(term, nearest, axis=1) for term in terms))
 
     def describe(self) -> list[str]:
         return [f"It has {len(self.owners):,} prototypes.", *self.clusters.describe()[:-1]]
@@ -210,8 +223,12 @@ class PrototypeModel(Classifier):
         return self.clusters.gradients(values, self._nearest_own(values, codes))
 
     def calibrated(self, codes: Integers, distances: Floats, weights: Floats | None = None) -> Self:
-        largest = np.full(len(codes), self.clusters.moments.counts.argmax())
-        return replace(self, clusters=self.clusters.calibrated(largest, distances, weights))
+        """All of a class's prototypes take the law that its largest gets from these rows."""
+        counts = self.clusters.moments.counts
+        largest = np.array([a + counts[a:b].argmax() for a, b in pairwise(_bounds(self.owners))])
+        clusters = self.clusters.calibrated(largest[codes], distances, weights)
+        law = FLaw(*(term[largest[self.owners]] for term in vars(clusters.law).values()))
+        return replace(self, clusters=replace(clusters, saved_law=law))
 
     def marginal(self, columns: Integers) -> Classifier:
         clusters: Any = self.clusters.marginal(columns)
