@@ -142,7 +142,12 @@ class Gaussian(Classifier):
         return found * on_device_of(self.bounds.hold(values)[:, None].astype(float), found)
 
     def laws(self, values: Floats) -> FLaw:
-        return self.law if self.bounds is None else self.bounds.laws(self.law, values)
+        if self.bounds is None:
+            return self.law
+        if len(values) == 1 and not self.bounds.hold(values)[0]:
+            # Leave-one-out refits for just such a row, and need not fit a law for it.
+            return FLaw(np.zeros(len(self.priors)), *np.ones((2, len(self.priors))))
+        return self.bounds.laws(self.law, values)
 
     @cached_property
     def marginals(self) -> Marginals:

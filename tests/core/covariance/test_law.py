@@ -1,9 +1,11 @@
+import pickle
+
 import numpy as np
 import pytest
 from scipy import stats
 from sklearn.datasets import load_wine
 
-from covaria import Moments
+from covaria import Moments, load, save
 from tests.samples import CLASSIFIERS, LDA, QDA, RDA, Sebestyen, blobs, close
 
 
@@ -81,3 +83,48 @@ def test_a_weight_counts_as_copies_under_shrinkage(kind, shape):
     weighted = kind(shrinkage=0.3).fit(X, y, sample_weight=weights)
     copied = kind(shrinkage=0.3).fit(X.repeat(weights, axis=0), y.repeat(weights))
     close(weighted.typicality(new), copied.typicality(new), 1e-6)
+
+
+def unlike(count, width, seed):
+    """Heavy tails, in classes of unlike spread."""
+    random, y = np.random.default_rng(seed), np.arange(3 * count) % 3
+    sizes = np.array([0.5, 1, 2])[y] / np.sqrt(random.chisquare(4, len(y)) / 4)
+    return random.standard_normal((len(y), width)) * sizes[:, None] + 9 * np.eye(3, width)[y], y
+
+
+@pytest.mark.parametrize("kind", [LDA, QDA])
+@pytest.mark.parametrize(("count", "width", "trials"), [(1000, 8, 2), (40, 30, 8), (25, 150, 8)])
+def test_each_class_holds_its_rate_where_the_exact_law_fails(kind, count, width, trials):
+    found = np.empty((trials, 1500))
+    for seed in range(trials):
+        new, codes = unlike(500, width, 100 + seed)
+        found[seed] = kind().fit(*unlike(count, width, seed)).typicality(new)[range(1500), codes]
+    assert all(0.02 < np.mean(found[:, codes == code] < 0.05) < 0.09 for code in range(3))
+    assert 0.003 < np.mean(found < 0.01) < 0.025
+
+
+def test_a_table_too_large_to_borrow_gets_the_same_law(monkeypatch):
+    tables = [unlike(1500, 4, seed=0), correlated(np.random.default_rng(0), 1500, 4)[:2]]
+    expected = [QDA().fit(X, y).typicality(X[:9]) for X, y in tables]
+    monkeypatch.setattr("covaria.core.moments.witnesses.BORROWED_VALUES", 0)
+    for (X, y), typicality in zip(tables, expected, strict=True):
+        close(QDA().fit(X[::-1], y[::-1]).typicality(X[:9]), typicality, 1e-7)
+
+
+@pytest.mark.parametrize(("count", "tolerance"), [(100, 1e-9), (1500, 0.05)])
+def test_writing_to_the_table_after_the_fit_does_no_harm(count, tolerance):
+    (X, y), new = unlike(count, 4, seed=0), unlike(5, 4, seed=1)[0]
+    expected, model = LDA().fit(X, y).typicality(new), LDA().fit(X, y)
+    X[:] = np.nan
+    close(model.typicality(new), expected, tolerance)
+
+
+def test_a_streamed_law_is_settled_before_its_rows_are_dropped(tmp_path):
+    X, y = unlike(100, 4, seed=0)
+    expected = QDA().fit(X, y).typicality(X)
+    streams = [QDA().partial_fit(X[:99], y[:99]).partial_fit(X[99:], y[99:]) for _ in range(2)]
+    pickled = pickle.dumps(streams[0])
+    save(streams[1], tmp_path / "model")
+    assert not any(row.tobytes() in pickled + (tmp_path / "model").read_bytes() for row in X)
+    for model in (pickle.loads(pickled), load(tmp_path / "model")):
+        close(model.typicality(X), expected, 1e-7)

@@ -238,11 +238,13 @@ def _bending(law: _LogLaw, scores: Floats, weights: Floats) -> Floats:
     # Neighbouring quantiles share their errors, and no F law fits real rows exactly.
     errors = np.sqrt(3 * (1 / beyond + 1 / within) + 0.3 * (beyond / total))
     nudges, found = 1e-4 * np.eye(4, 3, -1), np.zeros(3)
-    for _ in range(10):
+    for stride in (1, 1, 1, 1, 0.7, 0.7, 0.5, 0.5, 0.5, 0.5):
         trials = law.bent(*(found + nudges).T[:, :, None]).law()
         misses = (logit(trials.typicality(knots).clip(1e-200, 1 - 1e-12)) - wanted) / errors
         slopes = (misses[1:] - misses[0]) / 1e-4
         pull = 1 / (LEEWAY**2 + found**2 / 4)  # It slackens where the rows insist.
         step = np.linalg.solve(slopes @ slopes.T + np.diag(pull), slopes @ misses[0] + found * pull)
-        found -= 0.7 * step / max(1.0, np.abs(step).max())
+        found -= stride * step / max(1.0, longest := np.abs(step).max())
+        if longest < 0.02:
+            break
     return found

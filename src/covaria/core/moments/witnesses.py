@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -50,7 +51,7 @@ def witnesses_of(summary: Summary, raises_doubt: Callable[[Rows], bool]) -> Witn
         return Witnesses(True, rows.take(np.flatnonzero(rows.frequencies)))
     glance = _glance(rows)
     if span or len(rows) * rows.width <= BORROWED_VALUES or len(rows) < summary.row_count:
-        return Witnesses(False, glance, replace(rows, ids=None))
+        return Witnesses(False, glance, rows)
     return Witnesses(False, _drawn(rows, WITNESSES)) if raises_doubt(glance) else None
 
 
@@ -62,6 +63,7 @@ def _glance(rows: Rows) -> Rows:
     return rows.take(_spread_out(len(rows)))
 
 
+@lru_cache(32)
 def _spread_out(count: int) -> Integers:
     """Positions all over a table, in no rhythm that its rows could share."""
     size = min(count, WITNESSES)
