@@ -42,6 +42,7 @@ def test_a_shrunk_marginal_is_that_of_the_models_own_densities(size, width, shar
     rows = blanked(blobs(size, width, seed=1)[0][:12], share)
     rows[6:] = np.where(np.isnan(rows[5]), np.nan, X[:6])
     found = Marginals(model).evidence(rows)
+    close(softmax(Marginals(model).scores(rows)), softmax(found.scores.copy()))
     for row, scores in zip(rows, found.scores, strict=True):
         kept = ~np.isnan(row)
         densities = [

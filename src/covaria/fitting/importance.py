@@ -72,7 +72,7 @@ def _separation(model: Classifier) -> _Separation:
     space, groups = space_of(moments, pooled=True), np.zeros(len(centres), np.intp)
     metric = fit_metric(space, groups, groups, "as-needed")
     inverse_scales = metric.standardiser.inverse_scales
-    precisions = conditioner(metric, 0, space.pooled[0]).diagonal * inverse_scales**2
+    precisions = conditioner(metric, 0).diagonal * inverse_scales**2
     means = moments.means - moments.mean
     gradients = metric.solve(means, 0)
     some = np.argsort(-moments.counts, kind="stable")[: max(2, int(MOST_PAIR_VALUES // means.size))]

@@ -15,7 +15,7 @@ from covaria.core.covariance.metric import (
     group_scatter,
 )
 from covaria.core.covariance.space import space_of
-from covaria.core.gaps.marginal import ByColumns, BySpan, Marginal, conditioner
+from covaria.core.gaps.marginal import Conditioner, Marginal, conditioner
 from covaria.core.lazy import cached_property
 from covaria.core.moments.moments import Moments
 from covaria.core.types import Flags, Floats, Integers
@@ -25,14 +25,6 @@ if TYPE_CHECKING:
     from covaria.models.gaussian import Gaussian
 
 HELD_VALUES = 2**21
-
-
-class Measured(NamedTuple):
-    """Rows by classes."""
-
-    squares: Floats
-    log_determinants: Floats  # of the covariance of the measured columns, once standardised
-    law: FLaw
 
 
 class _Part(NamedTuple):
@@ -67,19 +59,29 @@ class Marginals:
         return members, np.where(textbook, 1 / (freedom + 1), weights)
 
     @cached_property
-    def _conditioners(self) -> list[ByColumns | BySpan]:
+    def _conditioners(self) -> list[Conditioner]:
+        metric = self.model.metric
+        return [conditioner(metric, group) for group in range(len(metric.maps))]
+
+    @cached_property
+    def _with_losses(self) -> list[Conditioner]:
+        """They cost more, and only typicality needs them."""
         return [conditioner(self.model.metric, *each) for each in enumerate(self._members[0])]
 
+    def scores(self, values: Floats) -> Floats:
+        """Those of a model that scores by its classes' densities, up to a constant for each row."""
+        return self._measure(values, self._conditioners)[0]
+
     def evidence(self, values: Floats) -> Evidence:
-        """For a model that scores by its classes' densities. Any rows may be complete."""
+        """For such a model. Any rows may be complete."""
         model, gaps = self.model, np.isnan(values)
         tables = np.full((6, len(values), len(model.classes)), np.nan)
         if len(rows := np.flatnonzero(~gaps.any(axis=1))):
             _enter(model.evidence(values[rows]), tables, rows)
         usable = ~gaps[:, model.metric.standardiser.varying].all(axis=1)
         if len(rows := np.flatnonzero(gaps.any(axis=1) & usable)):
-            squares, log_determinants, law = self.measure(values[rows])
-            scores = (model.log_priors - (squares + log_determinants) / 2) / model.temperature
+            scores, squares, losses = self._measure(values[rows], self._with_losses)
+            law = self._law(values[rows], losses)
             _enter(Evidence(scores, squares, squares, law), tables, rows)
         return Evidence(tables[0], tables[1], tables[2], FLaw(*tables[3:]))
 
@@ -88,29 +90,35 @@ class Marginals:
         parts = np.multiply(*self.model.gradients(self.completed(values, codes), codes))
         return np.where(np.isnan(values), 0, parts)
 
-    def _parts(self, values: Floats, codes: Integers | None = None) -> Iterator[_Part]:
+    def _parts(
+        self, values: Floats, conditioners: list[Conditioner], codes: Integers | None = None
+    ) -> Iterator[_Part]:
         """Every row under every group, or under that of its class in `codes`."""
         metric = self.model.metric
         gaps = np.isnan(values) & (metric.standardiser.inverse_scales > 0)
-        step = _step(self._conditioners[0], gaps)
-        for group, each in enumerate(self._conditioners):
+        step = _step(conditioners[0], gaps)
+        for group, each in enumerate(conditioners):
             chosen = np.ones(len(gaps), bool) if codes is None else metric.groups[codes] == group
             members = np.flatnonzero(chosen)
             for part in spans(len(members), step):
                 yield _Part(members[part], group, each.given(gaps[members[part]]))
 
-    def measure(self, values: Floats) -> Measured:
+    def _measure(
+        self, values: Floats, conditioners: list[Conditioner]
+    ) -> tuple[Floats, Floats, Floats]:
+        """Rows by classes: scores, squared distances, and what the gaps take from those."""
         metric, means = self.model.metric, self.model.moments.means
         inverse_scales = metric.standardiser.inverse_scales
         squares, log_determinants, losses = np.empty((3, len(values), len(means)))
-        for rows, group, marginal in self._parts(values):
+        for rows, group, marginal in self._parts(values, conditioners):
             for code in np.flatnonzero(metric.groups == group):
                 filled = _filled(values[rows] - means[code], marginal, inverse_scales)
                 squares[rows, code] = np.vecdot(filled, metric.solve(filled, group))
                 log_determinants[rows, code] = -marginal.log_determinants
                 losses[rows, code] = marginal.losses
         log_determinants += metric.log_determinants[metric.groups]
-        return Measured(squares.clip(0), log_determinants, self._law(values, losses))
+        scores = self.model.log_priors - (squares + log_determinants) / 2
+        return scores / self.model.temperature, squares.clip(0), losses
 
     def _law(self, values: Floats, losses: Floats) -> FLaw:
         """The model's law, less what the gaps would have given: exact for a textbook covariance.
@@ -133,7 +141,7 @@ class Marginals:
         """The rows with each gap at its conditional mean, were they of the classes in `codes`."""
         completed, means = values.copy(), self.model.moments.means[codes]
         inverse_scales = self.model.metric.standardiser.inverse_scales
-        for rows, _, marginal in self._parts(values, codes):
+        for rows, _, marginal in self._parts(values, self._conditioners, codes):
             filled = means[rows] + _filled(values[rows] - means[rows], marginal, inverse_scales)
             completed[rows] = np.where(np.isnan(values[rows]), filled, values[rows])
         return completed
@@ -152,7 +160,9 @@ class Marginals:
         free += (noise - inside @ basis) * np.sqrt(metric.floors[group]) * metric.has_outside
         free /= np.where(inverse_scales, inverse_scales, np.inf)
         drawn = np.empty((2 * pairs, *values.shape))
-        for rows, _, marginal in self._parts(values, np.full(len(values), code)):
+        for rows, _, marginal in self._parts(
+            values, self._conditioners, np.full(len(values), code)
+        ):
             some, gaps = values[rows], np.isnan(values[rows])
             middle = np.where(gaps, mean + _filled(some - mean, marginal, inverse_scales), some)
             for at, each in enumerate(free):
@@ -175,10 +185,10 @@ class Completer:
     moments: Moments
 
     @cached_property
-    def _parts(self) -> tuple[Floats, ByColumns | BySpan]:
+    def _parts(self) -> tuple[Floats, Conditioner]:
         space = space_of(self.moments.total(), pooled=True)
         metric = fit_metric(space, np.zeros(1), np.zeros(1, np.intp), "as-needed")
-        return metric.standardiser.inverse_scales, conditioner(metric, 0, space.pooled[0])
+        return metric.standardiser.inverse_scales, conditioner(metric, 0)
 
     def completed(self, values: Floats) -> Floats:
         """The rows with each gap at its conditional mean."""
@@ -193,7 +203,7 @@ class Completer:
         return completed
 
 
-def _step(each: ByColumns | BySpan, gaps: Flags) -> int:
+def _step(each: Conditioner, gaps: Flags) -> int:
     return max(1, int(HELD_VALUES // (gaps.shape[1] + each.cost(gaps))))
 
 

@@ -33,7 +33,10 @@ class Cleaning(Step):
     random_state: int = 0
 
     def check(self, values: Floats, names: Names) -> None:
-        if max(np.fmax.reduce(values, None), -float(np.fmin.reduce(values, None))) >= LARGEST:
+        if (
+            max(float(np.fmax.reduce(values, None)), -float(np.fmin.reduce(values, None)))
+            >= LARGEST
+        ):
             refuse_non_finite(np.where(np.isnan(values), 0, values), names)
 
     def fit(self, summary: Summary) -> "Cleaner":
@@ -61,7 +64,7 @@ class Cleaning(Step):
             "Gaps in the references were drawn from a Gaussian law that was fitted by EM."
             * bool((gaps.any(axis=1) & ~gaps.all(axis=1)).any()),
         )
-        filler = Filler.of(replace(rows, values=values), self.random_state)
+        filler = Filler.of(replace(rows, values=values), self.random_state, summary.is_whole)
         return replace(cleaner, sentence=" ".join(filter(None, sentences)), filler=filler)
 
 
@@ -87,22 +90,28 @@ class Filler:
     floors: Floats
     ceilings: Floats
     seed: int
+    balances: bool  # only a table that comes whole can be, or its batches would matter
 
     @staticmethod
-    def of(rows: Rows, seed: int) -> "Filler":
+    def of(rows: Rows, seed: int, balances: bool) -> "Filler":
         scales = choose_scales(rows)
         law = fit_gap_law(replace(rows, values=scales.apply(rows.values)))
         # Amounts must stay amounts, and a draw of a logarithm must not become a wild cell.
         lowest, highest = np.fmin.reduce(rows.values), np.fmax.reduce(rows.values)
         floors = np.where(lowest >= 0, lowest / 2, -np.inf)
-        return Filler(scales, law, floors, np.where(scales.kinds, 2 * highest, np.inf), seed)
+        ceilings = np.where(scales.kinds, 2 * highest, np.inf)
+        return Filler(scales, law, floors, ceilings, seed, balances)
 
-    def filled(self, values: Floats, codes: Integers) -> Floats:
+    def filled(self, values: Floats, codes: Integers, weights: Floats) -> Floats:
         if not len(rows := np.flatnonzero(np.isnan(values).any(axis=1))):
             return values
         filled, some = values.copy(), values[rows]
-        drawn = self.scales.invert(self.law.filled(self.scales.apply(some), codes[rows], self.seed))
-        filled[rows] = np.where(np.isnan(some), drawn.clip(self.floors, self.ceilings), some)
+        scaled = self.scales.apply(some)
+        drawn = self.law.filled(scaled, codes[rows], self.seed)
+        if self.balances:
+            drawn = self.law.balanced(drawn, scaled, codes[rows], weights[rows])
+        drawn = self.scales.invert(drawn).clip(self.floors, self.ceilings)
+        filled[rows] = np.where(np.isnan(some), drawn, some)
         return filled
 
 
@@ -162,13 +171,12 @@ class Cleaner(Transform):
         if self.filler is None:
             return rows
         values = self.masked(rows)
-        filled = replace(rows, values=self.filler.filled(values, self._codes(rows)))
         # Nothing is left of a stray row, and a draw of all its cells would be no evidence.
         is_empty = np.isnan(values[:, 0])
         is_empty[is_empty] = np.isnan(values[is_empty]).all(axis=1)
         if is_empty.any() and rows.frequencies[~is_empty].any():
-            return replace(filled, weights=rows.frequencies * ~is_empty)
-        return filled
+            rows = replace(rows, weights=rows.frequencies * ~is_empty)
+        return replace(rows, values=self.filler.filled(values, self._codes(rows), rows.frequencies))
 
     def held_out(self, rows: Rows) -> Floats:
         """A row that may be mislabelled keeps its cells, so that its label cannot excuse it."""

@@ -14,7 +14,7 @@ from covaria.core.moments.selection import select_forward
 from covaria.core.types import Integers
 from covaria.fitting.fit import fit
 from covaria.models.lda import LDAMethod
-from covaria.models.method import Method, Model
+from covaria.models.method import TUNING_ROWS, Method, Model, sample_rows
 from covaria.models.pca.components import PCAMethod
 from covaria.models.pca.limits import worth_keeping
 from covaria.models.pipeline import Fitted, Pipeline
@@ -115,15 +115,17 @@ def _fit(
 
 
 def _discounted(moments: Moments, gaps: Integers) -> Moments:
-    """The moments as of fewer rows, for tests: drawn cells are no evidence, and they add noise.
+    """The moments as of fewer rows, for tests: drawn cells are no evidence.
 
-    With a share q measured, a class's mean varies 1 / q + 1 - q times as much as a complete one.
+    With a share q measured, a class's mean varies 1 / q times as much as a complete one. In a
+    table too large for its draws to be balanced, it is 1 / q + 1 - q times.
     Only the pooled scatter is kept, since draws would flatter a test of equal covariances.
     """
     if not gaps.any():
         return moments
     measured = (1 - gaps / moments.row_count).clip(1 / moments.row_count)
-    worth = 1 / float(np.mean(1 / measured + 1 - measured))
+    is_large = moments.row_count > sample_rows(TUNING_ROWS, 2**24, moments.width)
+    worth = 1 / float(np.mean(1 / measured + is_large * (1 - measured)))
     counts = moments.counts * worth
     scatter = moments.covariance("pooled") * max(counts.sum() - len(counts), 1)
     return Moments.from_statistics(

@@ -94,3 +94,13 @@ def test_constant_and_empty_columns_stay_constant():
     drawn = fit_gap_law(Rows.of(X, y)).filled(X, y, 0)
     assert np.isfinite(drawn).all()
     assert (drawn[:, 4:] == [0.3, 0]).all()
+
+
+def test_balanced_draws_have_the_fitted_means_and_keep_their_spread():
+    X, y = blobs(40, 20)
+    X = blanked(X, 0.3)
+    law = fit_gap_law(Rows.of(X, y), 1e-5, 200)
+    drawn = law.filled(X, y, 0)
+    balanced = law.balanced(drawn, X, y, np.ones(120))
+    close([balanced[y == code].mean(axis=0) for code in range(3)], law.means, 1e-3)
+    close(balanced[y == 0].var(axis=0).sum(), drawn[y == 0].var(axis=0).sum(), 0.05)

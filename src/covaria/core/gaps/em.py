@@ -80,6 +80,16 @@ class GapLaw:
             filled += np.isnan(values) * self.doubts[codes] * noise[:, : len(self.units)]
         return filled
 
+    def balanced(self, drawn: Floats, values: Floats, codes: Integers, weights: Floats) -> Floats:
+        """The draws, moved so that their chance errors cancel in each class's mean."""
+        errors, count = drawn - self.filled(values, codes, None), len(self.means)
+        gaps = np.isnan(values) * 1.0
+        totals, squares = (class_sums(gaps, codes, each, count) for each in (weights, weights**2))
+        kept = 1 - squares / totals.clip(1e-100) ** 2  # the share of their variance that remains
+        shifts = class_sums(errors, codes, weights, count) / totals.clip(1e-100)
+        moved = (errors - shifts[codes]) / np.sqrt(kept.clip(0.3))[codes] - errors
+        return np.where(np.isnan(values) & (kept > 0.3)[codes], drawn + moved, drawn)
+
     def distances(self, values: Floats, codes: Integers) -> tuple[Floats, Integers]:
         """Each row's squared distance on its measured cells, and how many of those count."""
         gaps = np.isnan(values)

@@ -6,7 +6,7 @@ mean, and the log-determinant loses that of the gaps' conditional covariance.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -29,7 +29,7 @@ class Marginal(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class ByColumns:
     precision: Floats
-    pull: Floats  # the covariance of a member's deviation times the precision
+    pull: Floats | None  # the covariance of a member's deviation times the precision
 
     @property
     def diagonal(self) -> Floats:
@@ -45,9 +45,10 @@ class ByColumns:
         solved = [solve(self.precision, batch) for batch in batches]
         log_determinants, losses = np.zeros((2, len(gaps)))
         for each in solved:
-            pulls = self.pull.take(each.cells)
             log_determinants[each.batch.rows] = each.log_determinants
-            losses[each.batch.rows] = np.einsum("ijm,ijm->m", each.covariances, pulls)
+            if self.pull is not None:
+                pulls = self.pull.take(each.cells)
+                losses[each.batch.rows] = np.einsum("ijm,ijm->m", each.covariances, pulls)
 
         def expected(deviations: Floats) -> Floats:
             filled = without_gaps(deviations, gaps)
@@ -65,7 +66,7 @@ class BySpan:
 
     axes: Floats  # like the next two, columns x axes
     held: Floats
-    pull: Floats
+    pull: Floats | None
     floor: float
 
     @property
@@ -91,7 +92,8 @@ class BySpan:
             log_determinants[rows] = (
                 len(columns) * np.log(self.floor) - np.linalg.slogdet(matrix)[1]
             )
-            losses[rows] = self.floor * np.vdot(gains, self.pull[columns])
+            if self.pull is not None:
+                losses[rows] = self.floor * np.vdot(gains, self.pull[columns])
             patterns.append((rows, columns, gains))
 
         def expected(deviations: Floats) -> Floats:
@@ -104,14 +106,23 @@ class BySpan:
         return Marginal(expected, log_determinants, losses)
 
 
-def conditioner(metric: Metric, group: int, members: Floats) -> ByColumns | BySpan:
-    """`members` is the covariance of the group's own rows, in the metric's coordinates."""
-    basis, precision = metric.standardiser.basis, metric.maps[group].T @ metric.maps[group]
-    pull = precision @ members @ precision
-    if metric.standardiser.span is not None:
+Conditioner: TypeAlias = ByColumns | BySpan
+
+
+def conditioner(metric: Metric, group: int, members: Floats | None = None) -> Conditioner:
+    """The losses need `members`: the covariance of the group's own rows, in its coordinates."""
+    standardiser, precision = metric.standardiser, metric.maps[group].T @ metric.maps[group]
+    pull, basis = None if members is None else precision @ members @ precision, standardiser.basis
+    if standardiser.span is not None:
         floor = float(metric.floors[group]) if metric.has_outside else RULED_OUT
-        return BySpan(basis.T, basis.T - floor * basis.T @ precision, basis.T @ pull, floor)
-    precision, pull = basis.T @ precision @ basis, basis.T @ pull @ basis
-    if metric.standardiser.axes is not None:
-        precision += (np.eye(len(precision)) - basis.T @ basis) / RULED_OUT
-    return ByColumns(padded(precision), padded(pull))
+        held = basis.T - floor * basis.T @ precision
+        return BySpan(basis.T, held, None if pull is None else basis.T @ pull, floor)
+
+    def on_columns(matrix: Floats) -> Floats:
+        is_same = standardiser.axes is None and len(matrix) == basis.shape[1]
+        return padded(matrix if is_same else basis.T @ matrix @ basis)
+
+    precision = on_columns(precision)
+    if standardiser.axes is not None:
+        precision += padded(np.eye(basis.shape[1]) - basis.T @ basis) / RULED_OUT
+    return ByColumns(precision, None if pull is None else on_columns(pull))

@@ -100,7 +100,7 @@ def _zeros(values: Floats, codes: Integers, class_count: int) -> list[tuple[int,
     judged = zeros & (spread.counts >= 3)[codes]
     far = judged & (spread.medians > ZERO_DEVIATIONS * spread.deviations)[codes]
     together = far & (np.count_nonzero(far, axis=1) >= 2)[:, None]
-    plain = np.flatnonzero(2 * together.sum(axis=0) > judged.sum(axis=0))
+    plain = np.flatnonzero(2 * together.sum(axis=0) > np.maximum(judged.sum(axis=0), 2))
     return [
         (int(columns[at]), 0.0) for at in plain if len(_distinct(others[:, at])) >= LEAST_DISTINCT
     ]

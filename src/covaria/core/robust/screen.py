@@ -155,7 +155,8 @@ def _limits(cells: Cells, spread: Spread) -> Floats:
     others = cells.plain.copy()
     others[at] = 0
     reach = np.stack([-np.fmin.reduce(others), np.fmax.reduce(others)])
-    limits: Floats = np.fmax(FAR, CELL_JUMP * reach)
+    # Among many columns one matters less, and chance gives more long tails.
+    limits: Floats = np.fmax(max(FAR, reach.shape[1] ** 0.5), CELL_JUMP * reach)
     places = (cells.plain[at] > 0) * len(reach[0]) + at[1]
     for place in np.unique(places).tolist():
         limits.flat[place] = _past_gap(distances[places == place], limits.flat[place], CELL_JUMP)

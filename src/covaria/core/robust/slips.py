@@ -121,9 +121,10 @@ def _odds(
 
 
 def _shares(odds: Floats, count: int) -> Floats:
-    """By EM. One cell is discounted, as a single slip says nothing of a habit."""
+    """By EM. A cell or so is discounted, as the odd slip says nothing of a habit."""
+    discount = max(1, count / 10_000)
     shares = np.full(len(FACTORS), 0.01)
     for _ in range(10):
         if shares.any():
-            shares = (shares * (odds @ (1 / (1 + shares @ odds))) - 1).clip(0) / count
+            shares = (shares * (odds @ (1 / (1 + shares @ odds))) - discount).clip(0) / count
     return shares
