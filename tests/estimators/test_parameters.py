@@ -59,6 +59,12 @@ def test_a_route_is_checked_and_changes_no_answer(kind, name, good, bad):
         kind(**{name: bad}).fit(X, y)
 
 
+@pytest.mark.parametrize("count", [0, "mle", 4])
+def test_a_count_must_suit_the_solver(count):
+    with pytest.raises(cv.InputError, match="Leave svd_solver out"):
+        cv.PCA(count, svd_solver="arpack").fit(X)
+
+
 @pytest.mark.parametrize("share", [1e-4, 0.3, 1])
 def test_reg_param_blends_with_the_identity(share):
     table = np.column_stack([X, np.ones(len(X)), X[:, 0] - X[:, 1]])

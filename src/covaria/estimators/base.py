@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
-from dataclasses import replace
 from functools import lru_cache, partial, wraps
 from typing import Any, ClassVar, Self, TypeVar, cast
 
@@ -243,8 +242,7 @@ class MomentsEstimator(BaseEstimator):
             measure = partial(measured, state.transforms, measure)
         summary = source.total(measure)
         backlog = Backlog(state.backlog.summary + summary)
-        is_single = state.is_single and came_single(summary.moments)
-        return replace(state, pipeline=pipeline, backlog=backlog, model=None, is_single=is_single)
+        return state.continued(pipeline, backlog, came_single(summary.moments))
 
     def _snapshot(self) -> Self:
         """For a lazy result, which no later fit or assignment may change."""

@@ -1,6 +1,5 @@
 """Principal component analysis as a scikit-learn transformer."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, cast
 
 import numpy as np
@@ -45,7 +44,8 @@ class PCA(FeaturesMixin, ComponentsMixin):
         Transforms to apply first, such as "log". The attributes describe their output.
     copy, svd_solver, tol, iterated_power, n_oversamples, power_iteration_normalizer, random_state
         As in scikit-learn. They are checked and change nothing: the input is never overwritten,
-        and the route follows from its shape.
+        and the route follows from its shape. "arpack" and "randomized" go only with the
+        counts of components that they could find.
 
     Attributes
     ----------
@@ -130,11 +130,13 @@ class PCA(FeaturesMixin, ComponentsMixin):
         """Add a batch of any size. The result is that of one fit on all the rows so far."""
         values, pipeline = self._batch(X), self._pipeline()
         if sample_weight is None and self.__sklearn_is_fitted__() and not self._state.transforms:
-            state, backlog = self._state, self._state.backlog.with_rows(values)
-            single = state.is_single and (is_chunked(values) or is_single(values))
-            self._state = replace(
-                state, pipeline=pipeline, backlog=backlog, model=None, is_single=single
+            backlog = self._state.backlog.with_rows(values)
+            single = (
+                getattr(values, "dtype", None) == np.float32
+                if is_chunked(values)
+                else is_single(values)
             )
+            self._state = self._state.continued(pipeline, backlog, single)
         else:
             self._state = self._extended(pipeline, source_of(values, None, sample_weight))
         return self

@@ -46,6 +46,12 @@ class State:
     def moments(self) -> Moments:
         return self.backlog.summary.moments
 
+    def continued(self, pipeline: Pipeline[Any], backlog: Backlog, is_single: bool) -> Self:
+        """After one more batch, which was float32 or not, and with no model solved yet."""
+        table = (self.features, self.width, self.preparation, self.classes)
+        is_single &= self.is_single
+        return type(self)(pipeline, self.transforms, backlog, None, *table, is_single, self.device)
+
     def shared(self, model: Any, compact: bool = False) -> Self:
         """A copy with this model, and with none of the fitted rows."""
         moments, model, transforms = shareable((self.moments, model, self.transforms), compact)
