@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from covaria.core.covariance.tail import contradiction, law_of_distances
+from covaria.core.covariance.tail import FLaw, contradiction, law_of_distances
 
 
 @pytest.mark.parametrize("law", [stats.chi2(2), stats.chi2(200), stats.f(30, 4), stats.lognorm(1)])
@@ -21,9 +21,13 @@ def test_two_wild_rows_do_not_hide_a_stranger():
     assert law_of_distances(np.zeros(60, int), distances, 1).limits(0.01)[0] < 40
 
 
-def test_only_typicalities_that_are_not_uniform_contradict_their_law():
-    random, codes, weights = np.random.default_rng(0), np.arange(200) % 4, np.ones(200)
-    uniform = random.random((300, 200))
-    assert np.mean([contradiction(each, codes, weights) > 3 for each in uniform]) < 0.02
-    assert contradiction(uniform[0], codes, 50 * weights) < 3
-    assert contradiction(uniform[0] ** np.where(codes, 1, 3), codes, weights) > 3
+def test_only_distances_of_another_law_contradict_it():
+    codes, weights = np.arange(200) % 4, np.ones(200)
+    law, fair = (
+        FLaw(*np.outer([1, 50, 90], np.ones(4))),
+        np.random.default_rng(0).f(50, 90, (300, 200)),
+    )
+    assert np.mean([contradiction(law, codes, each, weights) > 3 for each in fair]) < 0.02
+    assert contradiction(law, codes, fair[0], 50 * weights) < 3
+    for factors in (np.where(codes, 1, 1.3), 1e-3, 1e30):
+        assert contradiction(law, codes, fair[0] * factors, weights) > 3

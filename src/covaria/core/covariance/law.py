@@ -128,8 +128,7 @@ def against_exact_law(space: Space, metric: Metric, held_out: HeldOut) -> float:
     numerators, fewer = (exact.numerators - lost).clip(1), (exact.denominators - 1).clip(1)
     scales = exact.scales * sizes / (sizes + 1) * exact.denominators / exact.numerators
     law, codes = FLaw(scales * numerators / fewer, numerators, fewer), held_out.codes[tested]
-    found = law.typicality(held_out.distances[tested], codes)
-    return contradiction(found, codes, held_out.copies[tested])
+    return contradiction(law, codes, held_out.distances[tested], held_out.copies[tested])
 
 
 def fit_law(space: Space, metric: Metric, held_out: HeldOut | None, proof: float = PROOF) -> FLaw:

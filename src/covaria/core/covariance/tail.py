@@ -90,8 +90,8 @@ def _log_mean(numerators: Floats, denominators: Floats) -> Floats:
     return digamma(numerators / 2) - digamma(denominators / 2) - np.log(numerators / denominators)
 
 
-def contradiction(typicalities: Floats, codes: Integers, weights: Floats) -> float:
-    """By how many standard errors held-out members' typicalities are not uniform.
+def contradiction(law: FLaw, codes: Integers, distances: Floats, weights: Floats) -> float:
+    """By how many standard errors held-out members' squared distances do not follow a law.
 
     It is the worst of three signs: a class that lies too far out or in, too wide or narrow a
     spread, and too many rows in the far tail.
@@ -99,11 +99,12 @@ def contradiction(typicalities: Floats, codes: Integers, weights: Floats) -> flo
     from scipy.special import bdtrc, chdtrc, ndtri
 
     if len(codes) > 1:
-        typicalities, codes, weights = _distinct(typicalities, codes, weights)
+        distances, codes, weights = _distinct(distances, codes, weights)
     sizes = np.bincount(codes, weights)
     total, present = sizes.sum(), sizes > 0
     if total < 2 * LEAST_FREEDOM:
         return 0.0
+    typicalities = law.typicality(distances, codes)
     # No single wild row may decide it.
     scores = ndtri(typicalities.clip(0.001, 0.999))
     # A law that is too wide for every class does less harm, and takes more proof.

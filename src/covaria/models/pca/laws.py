@@ -142,7 +142,7 @@ def raises_doubt(model: "PrincipalComponents", rows: Rows) -> bool:
 
 def _against(law: FLaw, found: Floats, weights: Floats | None = None) -> float:
     weights = np.ones(len(found)) if weights is None else weights
-    return contradiction(law.typicality(found), np.zeros(len(found), np.intp), weights)
+    return contradiction(law, np.zeros(len(found), np.intp), found, weights)
 
 
 def _hotelling(model: "PrincipalComponents") -> FLaw:
