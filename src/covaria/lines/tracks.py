@@ -56,7 +56,7 @@ def fit_tracks(tracks: Floats, weights: Floats | None) -> Fits:
         with np.errstate(all="ignore"):
             for span in spans(
                 share.stop,
-                max(1, BLOCK_VALUES * (1 if n * d < SHORT_VALUES else 2) // (n * d)),
+                max(1, BLOCK_VALUES * (1 if n * d < SHORT_VALUES else 4) // (n * d)),
                 share.start,
             ):
                 fits.put(span, _fit_block(tracks[span], None if weights is None else weights[span]))
@@ -76,7 +76,8 @@ def _fit_block(tracks: Floats, weights: Floats | None) -> Fits:
         for axis in range(d):
             centred[axis] = tracks[..., axis].T
     if weights is None:
-        point = centred.sum(axis=1) / n
+        sums = centred.sum(axis=1) if short else centred.mT.reshape(-1, n).dot(np.ones(n))
+        point = sums.reshape(d, count) / n
         centred -= point[:, None]
         weighted, divisor = centred, np.array(max(n - 1, 1.0))
     else:
@@ -89,15 +90,17 @@ def _fit_block(tracks: Floats, weights: Floats | None) -> Fits:
         # The divisor of `Moments`: weights are frequencies unless they average below 1.
         divisor = total - np.minimum(total / used.sum(axis=0), 1)
         weighted, divisor = centred * weights, np.where(divisor > 0, divisor, 1)
-    # `einsum` lets other threads run meanwhile, but many coordinates need BLAS.
-    if short or d <= 4:
+    if short:
         scatter = np.empty((d, d, count))
         for i in range(d):
             scatter[i:, i] = np.einsum("nt,jnt->jt", weighted[i], centred[i:], out=scatter[i, i:])
     else:
         scatter = np.vecdot(weighted.mT[:, None], centred.mT)
     variances, axes = principal_axes(scatter / divisor)
-    along = np.einsum("int,it->nt", centred, axes[0])
+    if short:
+        along = np.einsum("int,it->nt", centred, axes[0])
+    else:
+        along = (axes[0].T.copy()[:, None] @ centred.transpose(2, 0, 1))[:, 0].T
     trend = (np.arange(n) / n**2).dot(along if weights is None else along * weights * (n / total))
     if weights is not None:
         along *= used

@@ -1,6 +1,6 @@
 """Each class's weight, sum and sum of squares about its anchor, gathered block by block."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Self
 
 import numpy as np
@@ -25,6 +25,8 @@ from covaria.core.types import Array, Floats, Integers
 
 # Rows are grouped by class a chunk at a time. A chunk that must be copied first is kept smaller.
 CHUNK_BYTES, COPIED_CHUNK_BYTES = 2**25, 2**21
+# Among up to this many classes, dealing rows out is quicker than fetching each class's.
+DEALT_CLASSES, DEALT_BYTES = 32, 5 * 2**20
 
 
 def small_sums(rows: Rows, anchors: Floats, matrices: int) -> tuple[Floats, Floats, Floats]:
@@ -80,30 +82,51 @@ class Sums:
             return self._add_by_class, self.step
         row_bytes = width * self.anchors.itemsize
         chunk = min(class_count * self.step, CHUNK_BYTES // row_bytes)
-        if not (isinstance(values, np.ndarray) and values.flags.c_contiguous):
+        is_plain = isinstance(values, np.ndarray) and values.flags.c_contiguous
+        if not is_plain:
             chunk = min(chunk, max(COPIED_CHUNK_BYTES // row_bytes, class_count * self.least))
         if is_pooled and min(chunk, count) < class_count * self.step // 4:
             return self._add_mixed, max(self.step, min(2 * class_count, 2**20 // width))
+        if is_plain and class_count <= DEALT_CLASSES and class_count * row_bytes <= 2**12:
+            return self._add_dealt, min(chunk, DEALT_BYTES // row_bytes)
         return self._add_by_class, max(chunk, self.step)
+
+    def _add_dealt(self, chunk: Array, codes: Integers, weights: Floats | None) -> None:
+        """Read the rows in their order, as memory is quickest, and deal them out by class."""
+        order, bounds = self._grouped(codes)
+        places = workspace("places", (len(order), 1), np.intp)[:, 0]
+        places[order] = np.arange(len(order))
+        dealt, row = workspace("chunk", chunk.shape, chunk.dtype), f"V{chunk[0].nbytes}"
+        dealt.view(row).put(places, chunk.view(row), mode="clip")
+        for code, part in self._runs(bounds):
+            own = None if weights is None else weights[order[part]]
+            self._add_class(code, dealt[part], own, is_copy=True)
+
+    def _grouped(self, codes: Integers) -> tuple[Integers, Integers]:
+        """The positions, class by class, and where each class's begin and the last's end."""
+        order = codes.argsort(kind="stable")
+        every_code = np.arange(len(self.counts) + 1, dtype=codes.dtype)
+        return order, codes.searchsorted(every_code, sorter=order)
+
+    def _runs(self, bounds: Integers) -> Iterator[tuple[int, slice]]:
+        """Each class that has rows, with their places in the order, about a block at a time."""
+        for code in (bounds[1:] > bounds[:-1]).nonzero()[0].tolist():
+            start, stop = bounds[code : code + 2].tolist()
+            pieces = max(1, round((stop - start) / self.step))
+            yield from ((code, part) for part in spans(stop, -((start - stop) // pieces), start))
 
     def _add_by_class(self, chunk: Array, codes: Integers, weights: Floats | None) -> None:
         """Group a chunk's rows while they are near in memory, and add each class's."""
-        order = codes.argsort(kind="stable")
-        every_code = np.arange(len(self.counts) + 1, dtype=codes.dtype)
-        bounds = codes.searchsorted(every_code, sorter=order)
+        order, bounds = self._grouped(codes)
         if isinstance(chunk, np.ndarray) and not chunk.flags.c_contiguous:
             by_row = workspace("chunk", chunk.shape, chunk.dtype)
             # A few rows at a time, the turn from columns to rows stays in the cache.
             for part in spans(len(chunk), max(64, 2**15 // chunk.shape[1])):
                 by_row[part] = chunk[part]
             chunk = by_row
-        for code in (bounds[1:] > bounds[:-1]).nonzero()[0].tolist():
-            start, stop = bounds[code : code + 2].tolist()
-            pieces = max(1, round((stop - start) / self.step))
-            for part in spans(stop, -((start - stop) // pieces), start):
-                index = order[part]
-                own = None if weights is None else weights[index]
-                self._add_class(code, take_rows(chunk, index, "gathered"), own, is_copy=True)
+        for code, part in self._runs(bounds):
+            own = None if weights is None else weights[order[part]]
+            self._add_class(code, take_rows(chunk, order[part], "gathered"), own, is_copy=True)
 
     def _add_class(
         self, code: int, block: Array, weights: Floats | None, is_copy: bool = False
