@@ -21,11 +21,11 @@ CLOSED_FORMS: dict[tuple[int, ...], tuple[int, Callable[[Floats], tuple[Floats, 
 
 def axis_signs(axes: Floats) -> Floats:
     """The sign, for each row of `axes`, that makes its largest entry positive."""
-    sizes = np.abs(axes)
-    is_largest = sizes >= sizes.max(-1, keepdims=True) * (1 - SIGN_TIE)
-    rows = axes.reshape(-1, axes.shape[-1])
+    sizes, rows = np.abs(axes), axes.reshape(-1, axes.shape[-1])
+    is_largest = sizes >= np.maximum.reduce(sizes, -1, keepdims=True) * (1 - SIGN_TIE)
     leading = rows[np.arange(len(rows)), is_largest.argmax(-1).ravel()]
-    return np.asarray(np.copysign(1, leading).reshape(*axes.shape[:-1], 1))
+    signs: Floats = np.copysign(1.0, leading)
+    return signs.reshape(*axes.shape[:-1], 1)
 
 
 def rank_tolerance(size: int) -> float:

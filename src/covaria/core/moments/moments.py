@@ -199,7 +199,7 @@ class Moments:
     @property
     def pooled_variances(self) -> Floats:
         freedom = sum(size - 1 for size in self.sizes.tolist() if size > 1) or 1.0
-        return np.asarray(self.squares.sum(0) * (self.weight_scale / freedom))
+        return np.asarray(np.add.reduce(self.squares) * (self.weight_scale / freedom))
 
     @property
     def column_units(self) -> Floats:
@@ -220,7 +220,7 @@ class Moments:
     @cached_property
     def magnitudes(self) -> Floats:
         """The square of each column's largest class mean."""
-        return np.asarray(np.square(self.means).max(0))
+        return np.asarray(np.maximum.reduce(self.means * self.means))
 
     def rounding_noise(self, variances: Floats) -> Floats:
         """The share of each column's variance that rounding in the input's own type may give."""

@@ -75,8 +75,8 @@ class Spectrum:
         # Centring takes one dimension away, whatever rounding says.
         self.values[moments.row_count - 1 :] = 0
         self._width = moments.width
-        squares = moments.squares[0] * (1.0 if inverse_scales is None else inverse_scales**2)
-        if self.values[-1] <= MOST_NOISE * squares.max():
+        if self.values[-1] <= MOST_NOISE * self.values[0]:
+            squares = moments.squares[0] * (1.0 if inverse_scales is None else inverse_scales**2)
             # Rounding in the input's own type gives even an empty axis some variance.
             noise = squares * moments.rounding_noise(moments.squares[0] / moments.total_count)
             levels = noise.mean() if self._span else self._vectors**2 @ noise
@@ -85,6 +85,8 @@ class Spectrum:
     def axes(self, count: int) -> Floats:
         """Unit rows. Those with no variance complete the others in a repeatable way."""
         rank = int(np.count_nonzero(self.values[:count]))
+        if self._span is None and rank == count and count * self._width <= 2**16:
+            return np.multiply(self._vectors[:count], axis_signs(self._vectors[:count]), order="C")
         if self._span is None:
             axes = np.zeros((count, self._width))
             axes[:rank] = self._vectors[:rank]

@@ -59,7 +59,7 @@ def scan(rows: Rows, pooled: bool, leading_only: bool = False) -> Scan:
         if _single_suffices(result.scatter, 0.0 if leading_only else 1.0):
             return result
     result = _scan(rows, pooled, np.float64)
-    if not math.isfinite(result.scatter.diagonal(0, 1, 2).sum()):
+    if not math.isfinite(np.add.reduce(result.scatter.diagonal(0, 1, 2), None)):
         refuse_non_finite(rows.values, rows.features)
     return result
 
@@ -110,15 +110,16 @@ def _scan(rows: Rows, pooled: bool, precision: Any) -> Scan:
     averaged = count > 2**16 or rows.weights is not None or precision is np.float32
     anchors = class_anchors(rows, averaged).astype(precision, copy=False)
     counts, sums, scatter = _sums_about(anchors, rows, matrices)
-    steps = sums / np.maximum(counts, TINY)[:, None]
+    sizes = np.maximum(counts, TINY)[:, None]
     # Roots keep the correction, and so the scatter, exactly symmetric.
-    roots = steps * np.sqrt(counts)[:, None]
-    if matrices < len(roots):
+    steps, roots = sums / sizes, sums / np.sqrt(sizes)
+    if matrices == 1:
         with blas_for(roots.size * width):
             scatter -= roots.T.dot(roots)
     else:
         for part in spans(matrices, max(1, 2**16 // width**2)):
-            scatter[part] -= roots[part, :, None] * roots[part, None, :]
+            some, block = roots[part, None], scatter[part]
+            block -= some.mT * some
     return Scan(counts, anchors + steps, scatter)
 
 
@@ -148,7 +149,10 @@ def class_anchors(rows: Rows, averaged: bool) -> Floats:
     index = np.arange(0, count, max(1, count // max(PILOT_ROWS, 4 * class_count)))
     if rows.weights is not None:
         index = index[rows.weights[index] > 0]
-    members = np.empty(class_count, np.intp)
+    members = np.zeros(class_count, np.intp)
+    if len(index) == count and not averaged and isinstance(rows.values, np.ndarray):
+        members.put(rows.codes, index)
+        return np.asarray(rows.values[members], np.float64)
     members.fill(-1)
     members[rows.codes[index]] = index
     if len(index) < count and members.min() < 0:

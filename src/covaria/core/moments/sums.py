@@ -32,8 +32,10 @@ DEALT_CLASSES, DEALT_BYTES = 32, 5 * 2**20
 def small_sums(rows: Rows, anchors: Floats, matrices: int) -> tuple[Floats, Floats, Floats]:
     """For a table so small that the number of NumPy calls is all that counts."""
     if len(anchors) == 1 and rows.weights is None:
-        centred = rows.values - anchors
-        return np.array([float(len(rows))]), centred.sum(0)[None], centred.T.dot(centred)[None]
+        # Along short rows, broadcasting and summing are slow, so the columns are made the rows.
+        columns = np.subtract(rows.values.T, anchors.T, order="C")
+        sums, squares = np.add.reduce(columns, 1), columns.dot(columns.T)
+        return np.array([float(len(rows))]), sums[None], squares[None]
     centred = rows.values - anchors.take(rows.codes, axis=0)
     members = (np.arange(len(anchors))[:, None] == rows.codes).astype(np.float64)
     if rows.weights is not None:
