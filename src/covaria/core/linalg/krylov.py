@@ -1,12 +1,11 @@
 """A few leading eigenvectors of a large scatter, by Lanczos's method run to convergence."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 
-from covaria.core.arrays.threads import blas_for, single_threaded_blas
+from covaria.core.arrays.threads import blas_for, own_threads, single_threaded_blas
 from covaria.core.linalg.eigen import rank_tolerance, unsigned_eigen
 from covaria.core.types import Floats
 
@@ -70,7 +69,7 @@ def restarted_eigen(
             times(vector[None])[0] - vectors @ (values * (vector @ vectors)) + vector * floor
         )
 
-    with nullcontext():
+    with own_threads():
         values, vectors = solve(lambda vector: times(vector[None])[0], wanted, RESIDUAL / 1000)
         floor = values.max() * rank_tolerance(size)
         # One start vector can miss the copies of a repeated eigenvalue, so look for what is left.
