@@ -1,137 +1,249 @@
+"""The report in a browser, on public tables and on awkward ones."""
+
 import os
+import re
 import shutil
-from pathlib import Path
+import subprocess
+from collections import Counter
+from contextlib import contextmanager
+from types import SimpleNamespace
+from xml.etree import ElementTree
 
 import numpy as np
 import polars as pl
 import pytest
+from PIL import Image
 
+import covaria as cv
 from tests.samples import blobs
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--no-first-run"]
-
-
-@pytest.fixture
-def open_report():
-    """Opens report.html, and afterwards checks that it raised no error and fetched nothing."""
-    browser_path = (
-        os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
-    )
-    if browser_path is None:
-        pytest.skip("no browser: install Chromium, or set CHROMIUM to its path")
-    from playwright.sync_api import sync_playwright
-
-    faults = []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=browser_path, args=QUIET)
-
-        def open_on(**device):
-            page = browser.new_page(**device)
-            page.on("console", lambda message: faults.append(message.text))
-            page.on("pageerror", faults.append)
-            page.on("dialog", faults.append)
-            page.on(
-                "request", lambda sent: sent.url.endswith("/report.html") or faults.append(sent.url)
-            )
-            page.goto(Path("report.html").resolve().as_uri())
-            return page
-
-        yield open_on
-    assert faults == []
-
-
-def column(page, number):
-    return page.locator("table").first.locator(f"td:nth-child({number})")
-
-
-def rightmost_point(figure):
-    x, y, row = max(figure.page.evaluate("data.figures[0].points"))
-    name = figure.page.evaluate(f"titleOf({row})")
-    box = figure.locator("svg").bounding_box()
-    return name, {"x": x * box["width"] / 1000, "y": y * box["height"] / 1000}
-
-
-def test_the_obsidian_report_sorts_and_names_its_points(run, shared_data, open_report):
-    folder = shared_data / "obsidian"
-    tables = (folder / "sources.csv", "--unknown", folder / "artefacts.csv")
-    run("classify", *tables, "--label", "Code", "--out", "result.csv", "--report", "report.html")
-    page, by_typicality = (
-        open_report(),
-        pl.read_csv("result.csv").sort("typicality")["id"].to_list(),
-    )
-    assert "of 91 unknowns fit a class" in page.locator("p").first.inner_text()
-    for expected in (by_typicality, by_typicality[::-1]):
-        page.get_by_role("button", name="typicality").first.click()
-        assert column(page, 1).all_inner_texts() == expected
-
-    figure = page.locator("figure").first
-    name, position = rightmost_point(figure)
-    figure.locator("svg").hover(position=position)
-    assert page.get_by_role("tooltip").inner_text() == name
-
-
-def test_a_phone_turned_upright_after_a_tap_does_not_scroll_sideways(run, wine, open_report):
-    wine.to_csv("wine.csv", index=False)
-    run("classify", "wine.csv", "--label", "cultivar", "--report", "report.html")
-    page = open_report(has_touch=True, viewport={"width": 800, "height": 360})
-    figure = page.locator("figure").first
-    name, position = rightmost_point(figure)
-    figure.locator("svg").tap(position=position)
-    assert page.get_by_role("tooltip").inner_text() == name
-
-    page.set_viewport_size({"width": 360, "height": 800})
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
-
-
-def test_names_from_the_table_stay_text(run, wine, open_report):
-    markup = "</text></svg><img src=x onerror=alert(1)>"
-    wine["cultivar"] = wine.cultivar.map({"a": markup, "b": "<b>$x_$", "c": "_c", "": ""})
-    wine["sample"] += '"</script>'
-    wine.rename(columns={"proline": "<i>{{7*7}}"}).to_csv("wine.csv", index=False)
-    run(
-        "classify",
-        "wine.csv",
-        "--label",
-        "cultivar",
-        "--method",
-        "sebestyen",
-        "--report",
-        "report.html",
-    )
-    page = open_report()
-    assert column(page, 2).first.inner_text() == markup
-    assert page.locator("img, i, td b").count() == 0
-    assert "<b>$x_$" in page.locator("svg text").all_text_contents()
-
-
-SHAPES = {
-    "one column": (20, 1, 3),
-    "two classes": (20, 2, 2),
-    "wide": (4, 60, 3),
-    "pairs": (2, 3, 4),
-    "many classes": (4, 3, 70),
+WIDE, PHONE = {"width": 1280, "height": 800}, {"width": 360, "height": 740}
+# The references, their label, the unknowns, and two columns to plot.
+TABLES = {
+    "obsidian": ("sources.csv", "Code", "artefacts.csv", "Rb,Sr"),
+    "pottery": ("INAA_test.csv", "CORE", None, "fe,cr"),
+    "olive-oil": ("FTIR_Spectra_olive_oils.csv", "Wavenumbers", None, "LD1,LD3"),
+    "lead": ("ores.csv", "Region", "held-out.csv", "206Pb/204Pb,208Pb/204Pb"),
 }
 
 
-@pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("command", ["classify", "discriminant", "pca"])
-def test_every_shape_gets_pictures_from_the_fit_and_from_the_saved_model(run, shape, command):
-    X, y = blobs(*SHAPES[shape])
-    new = X[:3] * 9
-    new[1, 0] = np.nan
-    labels = [*np.char.add("c", y.astype(str)), None, None, None]
-    pl.DataFrame(np.vstack([X, new]), nan_to_null=True).with_columns(
-        kind=pl.Series(labels)
-    ).write_csv("t.csv")
-    run(command, "t.csv", "--label", "kind", "--save", "model", "--report", "first.html")
-    run("predict", "model", "t.csv", "--report", "second.html")
-    assert all("<figure" in Path(name).read_text() for name in ("first.html", "second.html"))
+@pytest.fixture(scope="module")
+def opened():
+    """Opens a report, and afterwards checks that it raised no error and fetched nothing."""
+    path = (
+        os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+    )
+    if path is None:
+        pytest.skip("no browser: install Chromium, or set CHROMIUM to its path")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path, args=QUIET)
+
+        @contextmanager
+        def open_report(result, folder, **device):
+            result.report(folder / "report.html")
+            page, faults = browser.new_page(**{"viewport": WIDE, **device}), []
+            page.set_default_timeout(20_000)
+            page.on("console", lambda message: faults.append(message.text))
+            page.on("pageerror", faults.append)
+            page.on("dialog", faults.append)
+            page.on("request", lambda sent: re.match("file|blob", sent.url) or faults.append(sent))
+            page.goto((folder / "report.html").as_uri())
+            yield page
+            page.close()
+            assert faults == []
+
+        yield open_report
 
 
-@pytest.mark.parametrize("options", [("--robust",), ("--lines", "2"), ("--by", "track")])
-def test_lines_get_pictures(run, options):
-    along = np.linspace(0, 9, 60)
-    across = np.arange(60) % 2 * along + np.random.default_rng(0).normal(0, 0.02, 60)
-    pl.DataFrame({"x": along, "y": across, "track": ["p", "q"] * 30}).write_csv("points.csv")
-    run("line", "points.csv", *options, "--report", "report.html")
-    assert Path("report.html").read_text().count("<figure") == 2
+@pytest.fixture(scope="module", params=TABLES)
+def loaded(request, opened, shared_data, tmp_path_factory):
+    file, label, unknown, plot = TABLES[request.param]
+    data, folder = shared_data / request.param, tmp_path_factory.mktemp("report")
+    settings = {"unknown": unknown and data / unknown, "transpose": request.param == "olive-oil"}
+    # Fewer folds keep the test quick, and change nothing that it looks at.
+    result = cv.classify(data / file, label=label, plot=plot, cv=2, **settings)
+    with opened(result, folder) as page:
+        files = data / file, settings["unknown"]
+        yield SimpleNamespace(page=page, result=result, folder=folder, files=files, plot=plot)
+
+
+@pytest.fixture
+def report(loaded):
+    yield loaded
+    loaded.page.set_viewport_size(WIDE)
+    loaded.page.emulate_media(media="null", color_scheme="light")
+    loaded.page.get_by_role("searchbox").fill("")
+    loaded.page.keyboard.press("Escape")
+
+
+def rows_table(page):
+    return page.locator(".scroll:has([data-row])").first
+
+
+def chosen(page):
+    return page.get_by_role("complementary", name="The chosen row")
+
+
+def rightmost_point(page):
+    x, y, _ = max(page.evaluate("data.figures[0].points"))
+    box = page.locator(".picture").first.bounding_box()
+    return {"x": x * box["width"] / 1000, "y": y * box["height"] / 1000}
+
+
+def printed(page, folder):
+    """The text of each sheet."""
+    if shutil.which("pdftotext") is None:
+        pytest.skip("pdftotext is not installed")
+    page.pdf(path=folder / "report.pdf", format="A4")
+    command = ["pdftotext", "-layout", folder / "report.pdf", "-"]
+    return subprocess.run(command, capture_output=True, check=True).stdout.decode().split("\f")
+
+
+def test_the_title_the_first_figure_and_the_methods_tell_of_this_table(report):
+    page, (x, y) = report.page, report.plot.split(",")
+    assert report.files[0].name in page.title() == page.locator("h1").inner_text()
+    assert page.get_by_role("img").first.get_attribute("aria-label").startswith(f"{y} against {x}")
+    assert page.get_by_role("img", name=re.compile(r"\w")).count() == page.locator("figure").count()
+    methods = page.locator("section", has=page.get_by_role("heading", name="Methods")).inner_text()
+    read = report.result.summary["input"]
+    assert all(name in methods for name in read["columns_left_out"])
+    assert ("repeat readings" in methods) == bool(read["replicates"])
+
+
+def test_every_downloaded_figure_opens(report):
+    for figure in report.page.locator("figure").all():
+        files = {}
+        for kind in ("SVG", "PNG"):
+            with report.page.expect_download() as arriving:
+                figure.get_by_role("button", name=kind).press("Enter")
+            assert re.fullmatch(
+                rf"figure-[\w-]+\.{kind.lower()}", arriving.value.suggested_filename
+            )
+            files[kind] = arriving.value.path()
+        svg = ElementTree.parse(files["SVG"]).getroot()
+        assert svg.tag == "{http://www.w3.org/2000/svg}svg"
+        used = set(re.findall(r'(?:href="|url\()#([^")]+)', files["SVG"].read_text("utf-8")))
+        assert used <= {each.get("id") for each in svg.iter()}
+        with Image.open(files["PNG"]) as picture:
+            assert picture.width == pytest.approx(170 / 25.4 * 300, abs=2)
+            assert picture.convert("L").getextrema() == (0, 255)
+
+
+def test_a_row_is_found_marked_everywhere_and_explained(report):
+    page, (references, unknowns) = report.page, report.files
+    name = rows_table(page).locator("td:first-child").last.inner_text()
+    page.get_by_role("searchbox").fill(name)
+    shown = rows_table(page).locator("tbody tr:visible")
+    assert 0 < shown.count() < 12
+    shown.last.click()
+    heading, *lines = [line.split("\t") for line in chosen(page).locator("tr").all_inner_texts()]
+    assert chosen(page).locator("h2").inner_text().startswith(f"{name}: ")
+    assert heading[:2] == ["column", "measured"]
+    if "olive" not in references.name:
+        table = pl.read_csv(unknowns or references, infer_schema=False)
+        (row,) = [row for row in table.rows(named=True) if name in row.values()]
+        assert [float(line[1]) for line in lines] == pytest.approx(
+            [float(row[line[0]]) for line in lines]
+        )
+    for figure in page.locator("figure").all():
+        if not re.search("profile|confusion|distances|close-up", figure.get_attribute("data-name")):
+            assert figure.locator(".mark").count() == 1
+    # The ring lies on the row's own point.
+    page.locator(".ring").first.scroll_into_view_if_needed()
+    ring = page.locator(".ring").first.bounding_box()
+    page.mouse.move(ring["x"] + ring["width"] / 2, ring["y"] + ring["height"] / 2)
+    tip = page.get_by_role("tooltip").inner_text()
+    assert re.fullmatch(".+: (reference of|unknown,) .+", tip)
+    assert tip.startswith(f"{name}: ") or references.name == "ores.csv"  # where points overlap
+
+
+def test_each_reference_that_was_missed_is_listed(report):
+    summary = report.result.summary
+    confusion = np.array(summary["confusion"])
+    listed = report.page.get_by_role("region", name="References that were missed")
+    assert listed.locator("tr[data-row]").count() == confusion.sum() - confusion.trace()
+
+
+def test_the_keyboard_reaches_rows_and_points(report):
+    page, table = report.page, rows_table(report.page)
+    table.focus()
+    for key in ("ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    first = table.locator("td").first.inner_text()
+    assert chosen(page).locator("h2").inner_text().startswith(f"{first}: ")
+    page.keyboard.press("Escape")
+    assert chosen(page).count() == page.locator(".mark").count() == 0
+
+    page.locator(".picture").first.hover(position=rightmost_point(page))
+    pointed = page.get_by_role("tooltip").inner_text()
+    page.mouse.move(0, 0)
+    page.get_by_role("application").first.focus()
+    for key in ("End", "Enter"):
+        page.keyboard.press(key)
+    assert chosen(page).locator("h2").inner_text() == pointed
+
+
+def test_a_phone_shows_an_id_beside_its_verdict_and_follows_the_dark_setting(report):
+    page = report.page
+    page.set_viewport_size(PHONE)
+    page.emulate_media(color_scheme="dark")
+    table = rows_table(page)
+    assert re.fullmatch("verdict|assigned|taken for", table.locator("th").nth(1).inner_text())
+    verdict = table.locator("td").nth(1).bounding_box()
+    assert verdict["x"] + verdict["width"] <= PHONE["width"]
+    page.locator(".picture").first.screenshot(path=report.folder / "dark.png")
+    with Image.open(report.folder / "dark.png") as picture:
+        assert np.median(picture.convert("L")) < 40
+    table.locator("td").first.click()
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+    assert chosen(page).evaluate("panel => panel.scrollWidth <= panel.clientWidth")
+
+
+def test_paper_holds_every_number_of_every_table(report):
+    sheets = printed(report.page, report.folder)
+    on_paper = Counter(" ".join(sheets).split())
+    wanted = Counter(report.page.locator("main td.number").all_text_contents())
+    del wanted[""]
+    assert wanted - on_paper == Counter()
+    assert "Download" not in on_paper
+    assert "Covaria" in on_paper
+
+
+def test_twelve_long_names_print_whole_and_headers_repeat(opened, tmp_path):
+    X, y = blobs(150, 3, 12)
+    names = [f"Northumberlandshire{letter} quarry" for letter in "ABCDEFGHIJKL"]
+    labels = [None if row < 150 else names[code] for row, code in enumerate(y)]
+    table = pl.DataFrame(X).with_columns(source=pl.Series(labels))
+    result = cv.classify(table, label="source", method="lda")
+    with opened(result, tmp_path) as page:
+        sheets = printed(page, tmp_path)
+    assert sum("runner-up" in sheet for sheet in sheets) >= 3
+    text = "".join(sheets)
+    validation = text[re.search(r"\n\s*Validation\n", text).start() :]
+    for name, counts in zip(names, result.summary["confusion"], strict=True):
+        lines = re.findall(rf"(?m)^\s*{name.split()[0]}(?: quarry)?((?: +[\d.%]+)+)$", validation)
+        assert " ".join(lines).split()[2:] == [*map(str, counts)]
+
+
+def test_names_stay_text_and_tables_sort(opened, wine, tmp_path):
+    markup = "</text></svg><img src=x onerror=alert(1)>"
+    wine["cultivar"] = wine.cultivar.map({"a": markup, "b": "<b>$x_$", "c": "_c", "": ""})
+    wine["sample"] += '"</script><!--'
+    wine.rename(columns={"proline": "<i>{{7*7}}"}).to_csv(tmp_path / "<i>.csv", index=False)
+    result = cv.classify(tmp_path / "<i>.csv", label="cultivar", method="sebestyen")
+    with opened(result, tmp_path, has_touch=True, viewport={"width": 800, "height": 360}) as page:
+        table, ids = rows_table(page), result.rows.sort("typicality")["id"].to_list()
+        assert markup in table.locator("tbody tr").first.inner_text()
+        for expected in (ids, ids[::-1]):
+            table.get_by_role("button", name="typicality").click()
+            assert table.locator("td:first-child").all_inner_texts() == expected
+        page.get_by_role("searchbox").fill("<img")
+        page.locator(".picture").first.tap(position=rightmost_point(page))
+        assert "<i>{{7*7}}" in chosen(page).inner_text()
+        assert page.locator("img, i, td b").count() == 0
+        assert "<b>$x_$" in page.locator("svg text").all_text_contents()
+        page.set_viewport_size(PHONE)
+        assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]

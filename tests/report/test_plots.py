@@ -1,4 +1,5 @@
 import io
+from functools import partial
 
 import matplotlib
 import numpy as np
@@ -9,6 +10,8 @@ from matplotlib.path import Path
 
 import covaria as cv
 from covaria import plot
+from covaria.report.figures import Picture, figure_of, numbers_of
+from covaria.report.plots.record import points_of
 from tests.samples import LDA, QDA, Prototypes, blobs, close
 
 matplotlib.use("agg")
@@ -120,3 +123,89 @@ def test_two_columns_of_unlike_spread_are_drawn_by_their_scores(ax, factor):
     X, y = blobs(width=2)
     plot.principal_against_discriminant(X * [1, factor], y, ax=ax).figure.savefig(io.BytesIO())
     assert ax.get_xlabel().startswith("PC1")
+
+
+def test_a_few_outliers_go_to_the_edge_and_keep_their_numbers(ax):
+    X, y = blobs(50, 2)
+    X[:2] = [[500, 0], [0, -900]]
+    plot.pair(X, y, 0, 1, ids=range(150), ax=ax)
+    assert np.ptp(X[2:], axis=0) / np.ptp(ax.viewLim.get_points(), axis=0) == pytest.approx(
+        [0.8, 0.8], abs=0.15
+    )
+    assert all(ax.viewLim.contains(*point) for point in points_of(ax)[1])
+    assert numbers_of(ax).filter(id="0").row(0)[2:] == (500, 0)
+    assert "far out" in ax.get_legend().get_texts()[-1].get_text()
+
+
+def test_a_small_far_class_is_no_outlier(ax):
+    X, y = blobs(100, 2)
+    X[:4], y[:4] = X[:4] + 200, 3
+    assert plot.pair(X, y, 0, 1, ax=ax).get_xlim()[1] > 200
+
+
+def test_twelve_classes_and_eight_lines_differ_in_colour_and_in_shape(ax):
+    X, y = blobs(10, 2, 12)
+    handles = plot.pair(X, y, 0, 1, coverage=None, ax=ax).get_legend().legend_handles
+    tracks = X.reshape(8, 15, 2)
+    lines = plot.line(cv.fit_line(tracks), tracks, ax=Figure().add_subplot())
+    for count, each in ((12, handles), (8, lines.get_legend().legend_handles)):
+        assert len({h.get_color() for h in each}) == len({h.get_marker() for h in each}) == count
+    assert {*"12345678"} <= {text.get_text() for text in lines.texts}
+
+
+def test_long_names_of_many_classes_are_whole_and_inside_the_figure():
+    X, y = blobs(5, 2, 25)
+    names = np.array([f"Democratic Republic of the Congo / Province {code}" for code in range(25)])
+    held_out = cv.evaluate(LDA(), X, names[y])
+    for draw in (partial(plot.pair, X, names[y], 0, 1), partial(plot.confusion, held_out)):
+        figure = figure_of(Picture("", draw))
+        figure.draw_without_rendering()
+        (ax,) = figure.axes
+        texts = ax.get_legend().get_texts()[:25] if ax.get_legend() else ax.get_yticklabels()
+        assert [" ".join(text.get_text().split()[1:]) for text in texts] == [*names]
+        corners = [corner for text in texts for corner in text.get_window_extent().corners()]
+        assert all(figure.bbox.contains(*corner) for corner in corners)
+
+
+def test_spectra_are_drawn_by_class_with_importance_beneath(ax):
+    X, y = blobs(5, 80)
+    names = [f"{400 + 2 * n} nm" for n in range(80)]
+    plot.spectra(X, y, names=names, importance=np.eye(80)[30], ax=ax)
+    close(ax.lines[1].get_xydata(), np.column_stack([400 + 2 * np.arange(80), X[y == 1].mean(0)]))
+    strip = ax.collections[-1].get_paths()[0].vertices
+    assert strip[strip[:, 1].argmax(), 0] == 460
+
+
+@pytest.mark.parametrize(("model", "is_pooled"), [(LDA(), True), (QDA(), False)])
+def test_a_profile_is_in_the_deviations_that_the_model_measures_by(ax, model, is_pooled):
+    X, y = blobs()
+    X[y == 0, 1] *= 5
+    row = X[y == 0].mean(axis=0) + np.arange(1, 5)
+    plot.profile(model.fit(X, y), row, against=0, ax=ax)
+    variances = np.array([X[y == code].var(axis=0, ddof=1) for code in range(3)])
+    spreads = np.sqrt(variances.mean(axis=0) if is_pooled else variances[0])
+    close(numbers_of(ax)[:, -1].to_numpy(), [1, 2, 3, 4] / spreads, 0.02)
+
+
+def test_plots_take_arrays_on_a_device():
+    xp = pytest.importorskip("array_api_strict")
+    host, labels = blobs(width=2)
+    X, y = (xp.asarray(each, device=xp.Device("device1")) for each in (host, labels))
+    pca, model, track = cv.PCA().fit(X), LDA().fit(X, y), cv.fit_line(host)
+    for draw in (
+        partial(plot.scores, model, X, y, unknown=X, fits=y > 0, ids=y),
+        partial(plot.biplot, pca, X, y),
+        partial(plot.influence, pca, X),
+        partial(plot.pair, X, y, 0, 1, unknown=X),
+        partial(plot.spectra, X, y, unknown=X, importance=xp.abs(X[0, :])),
+        partial(plot.regions, model, X, y, unknown=X),
+        partial(plot.distances, model, X, y, 0, 1, unknown=X),
+        partial(plot.profile, model, X[0, :]),
+        partial(plot.sphering, X, unknown=X),
+        partial(plot.principal_against_discriminant, X, y),
+        partial(plot.line, track, X),
+        partial(plot.rotated_track, track, X),
+        partial(plot.lines_on_image, track, X),
+        partial(plot.linear_map, X[:2, :]),
+    ):
+        assert draw(ax=Figure().add_subplot()).has_data()

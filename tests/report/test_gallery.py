@@ -1,0 +1,204 @@
+"""The pictures of each workflow agree with its verdicts."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from PIL import Image
+
+import covaria as cv
+from covaria.report.document import RowId
+from covaria.report.figures import figure_of
+from covaria.report.pictures import sample
+from covaria.report.plots.record import mark_rows, points_of
+from tests.samples import blobs, close
+
+
+def table_of(X, y):
+    frame = pl.DataFrame(X, [*"pqrstu"][: X.shape[1]], orient="row", nan_to_null=True)
+    return frame.with_columns(
+        id=pl.Series([f"s{row}" for row in range(len(X))]), kind=pl.Series(y, dtype=pl.String)
+    )
+
+
+def apart(size=30, width=4, seed=0):
+    """Classes a and b differ in the second column, and b and c in the last."""
+    X = np.random.default_rng(seed).normal(10, 1, (3 * size, width))
+    X[size:, 1] += 12
+    X[2 * size :, -1] += 12
+    return X, np.repeat([*"abc"], size).tolist()
+
+
+def drawn(result, name):
+    (picture,) = [each for each in result.gallery.pictures if each.name == name]
+    return figure_of(picture).axes[0]
+
+
+def legend(ax):
+    return [" ".join(text.get_text().split()) for text in ax.get_legend().get_texts()]
+
+
+def test_all_of_1500_unknowns_are_drawn_and_the_misfits_named():
+    new, _ = apart(500, seed=1)
+    new[-3:, 0] += 30
+    new[-10, 2] = np.nan
+    result = cv.classify(
+        table_of(*apart()), label="kind", unknown=table_of(new, [None] * 1500), method="lda"
+    )
+    ax = drawn(result, "scores")
+    assert sum(name.is_unknown for name in points_of(ax)[0]) == 1500
+    assert {"s1497", "s1498", "s1499"} <= {text.get_text() for text in ax.texts}
+    rings = ax.collections[-1].get_offsets()
+    assert len(rings) == (result.rows["typicality"] < 0.01).sum()
+    verdict, values = result.gallery.scene.explain(RowId("s1499", 1499, True)).parts
+    assert "fits no class" in verdict
+    assert (values.rows[0][0], values.rows[0][1].value) == ("p", new[-1, 0])
+
+
+def test_the_default_pair_is_the_best_and_a_chosen_one_comes_first():
+    X, y = apart()
+    result = cv.classify(table_of(X, y), label="kind", method="lda", plot="R,p")
+    assert [each.name for each in result.gallery.pictures[:3]] == ["r p", "scores", "q s"]
+    ax = drawn(result, "r p")
+    ids, places = points_of(ax)
+    close(places, X[[name.number for name in ids]][:, [2, 0]])
+    mark_rows(ax, [RowId("s7", 7)])
+    close(ax.lines[-1].get_xydata(), X[7:8, [2, 0]])
+
+
+def test_the_pair_that_is_confused_is_drawn_and_its_rows_listed():
+    X, y = apart()
+    X[60:, -1] -= 11
+    result = cv.classify(
+        table_of(np.vstack([X, X[:5]]), y + [None] * 5), label="kind", method="lda"
+    )
+    ax = drawn(result, "distances")
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("Distance to b", "Distance to c")
+    held_out = cv.evaluate(cv.LinearDiscriminantAnalysis(), X, y, cv="loo")
+    missed = np.flatnonzero((held_out.predictions != y) | (held_out.typicality < 0.01))
+    assert sorted(row[0].number for row in result.gallery.sections[0].parts[1].rows) == [*missed]
+
+
+def test_a_report_says_when_there_is_nothing_to_list():
+    X, y = apart(10)
+    classes = cv.classify(table_of(X, y), label="kind", method="lda", alpha=1e-9)
+    assert "There are none" in classes.gallery.sections[0].parts[0]
+    circle = np.column_stack([3 * np.cos(np.arange(40)), np.sin(np.arange(40))])
+    assert "no outliers" in cv.pca(pl.DataFrame(circle)).gallery.sections[0].parts[0]
+
+
+def test_pca_draws_unlabelled_rows_and_rows_with_gaps_and_names_its_outliers():
+    X, y = apart()
+    X[3, 0], X[40, 2], y[40:45] = np.nan, 25, [None] * 5
+    result = cv.pca(table_of(X, y), label="kind", components=2)
+    assert len(points_of(drawn(result, "scores"))[0]) == 90
+    listed = result.gallery.sections[0].parts[1].rows
+    flagged = result.rows.filter(pl.min_horizontal("t_squared_p", "q_p") < 0.01)["id"]
+    assert {row[0].name for row in listed} == set(flagged)
+    assert (listed[0][0].name, listed[0][-1]) == ("s40", "r high")
+    assert "kept: 2" in legend(drawn(result, "scree"))
+
+
+def test_the_scree_plot_marks_the_components_of_the_headline():
+    result = cv.pca(table_of(*apart()), ignore="kind")
+    assert f"kept: {result.sections[0].parts[0].split()[0]}" in legend(drawn(result, "scree"))
+    assert "the rest" in legend(drawn(result, "scree"))
+
+
+def test_a_sample_of_a_large_table_keeps_rare_classes_and_outliers_and_says_so(monkeypatch):
+    monkeypatch.setattr(sample, "MOST_ROWS", 300)
+    X, y = apart(1000)
+    X[-1, 0], y[5:8] = 17, ["rare"] * 3
+    gallery = cv.pca(table_of(X, y), label="kind", components=2).gallery
+    assert {5, 6, 7, 2999} <= {name.number for name in gallery.scene.ids}
+    assert f"sample of {len(gallery.scene.ids)} of the 3,000 rows" in gallery.pictures[0].caption
+
+
+def test_the_discriminant_headline_counts_the_features_that_are_needed(shared_data):
+    result = cv.discriminant(shared_data / "vowel" / "vowel.train", label="y")
+    assert result.sections[0].parts[0].startswith("3 features of the 10 possible are needed")
+    assert "95.8%" in result.sections[0].parts[0]
+
+
+def test_the_methods_tell_of_all_that_was_done_to_the_table(run):
+    X, y = apart()
+    table = table_of(X, y).with_columns(pl.col("p").cast(pl.String), note=pl.lit("burnt"))
+    table[4, "p"], table[9, "q"] = "<2", None
+    table.with_columns(id=pl.int_range(90) // 2).write_csv("t.csv")
+    options = ["--replicates", "id", "--log", "--method", "lda", "--report", "r.html"]
+    run("classify", "t.csv", "--label", "kind", *options)
+    methods = Path("r.html").read_text("utf-8").split("<h2>Methods</h2>")[1].split("</p>")[0]
+    for words in (
+        "logarithms",
+        "below detection",
+        "gap",
+        "note",
+        "repeat readings",
+        "p, q, r and s",
+    ):
+        assert words in methods
+
+
+def test_figures_are_written_with_their_numbers(run):
+    X, y = apart(10, 2)
+    table_of(X, ["=" + label for label in y]).write_csv("t.csv")
+    run("discriminant", "t.csv", "--label", "kind", "--plot", "p,q", "--figures", "paper")
+    captions = Path("paper/captions.txt").read_text("utf-8").splitlines()
+    assert len([*Path("paper").iterdir()]) == 3 * len(captions) + 1
+    numbers = pl.read_csv("paper/figure-1-p-q.csv")
+    close(numbers["p", "q"].to_numpy(), X)
+    assert numbers.row(0)[:2] == ("'=a", "s0")
+    with Image.open("paper/figure-1-p-q.png") as picture:
+        assert picture.width / picture.info["dpi"][0] * 25.4 == pytest.approx(170, abs=0.2)
+    assert 'xmlns="http://www.w3.org/2000/svg"' in Path("paper/figure-1-p-q.svg").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--plot", "p,Zr", "--report", "r.html"], "cannot draw 'Zr'"),
+        (["--plot", "p", "--figures", "paper"], "2 to 6 columns"),
+        (["--figures", "t.csv"], "is a file"),
+        (["--figures", "no/such"], "does not exist"),
+    ],
+)
+def test_a_bad_request_is_explained_and_writes_nothing(run, options, message):
+    table_of(*apart(5)).write_csv("t.csv")
+    assert message in run("pca", "t.csv", *options, status=2).err
+    assert [path.name for path in Path().iterdir()] == ["t.csv"]
+
+
+SHAPES = {
+    "one column": (20, 1, 3),
+    "one class": (30, 3, 1),
+    "two classes": (20, 2, 2),
+    "wide": (4, 60, 3),
+    "pairs": (2, 3, 4),
+    "many classes": (4, 3, 70),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("command", ["classify", "discriminant", "pca"])
+def test_every_shape_gets_pictures_from_the_fit_and_from_the_saved_model(run, shape, command):
+    if (command, shape) == ("discriminant", "one class"):
+        command = "pca"
+    X, y = blobs(*SHAPES[shape])
+    new = X[:3] * 9
+    new[1, 0] = np.nan
+    labels = [*np.char.add("c", y.astype(str)), None, None, None]
+    table = pl.DataFrame(np.vstack([X, new]), nan_to_null=True)
+    table.with_columns(kind=pl.Series(labels)).write_csv("t.csv")
+    run(command, "t.csv", "--label", "kind", "--save", "model", "--report", "first.html")
+    run("predict", "model", "t.csv", "--report", "second.html")
+    assert all("<figure" in Path(name).read_text() for name in ("first.html", "second.html"))
+
+
+@pytest.mark.parametrize("options", [("--robust",), ("--lines", "2"), ("--by", "track")])
+def test_lines_get_pictures(run, options):
+    along = np.linspace(0, 9, 60)
+    across = np.arange(60) % 2 * along + np.random.default_rng(0).normal(0, 0.02, 60)
+    pl.DataFrame({"x": along, "y": across, "track": ["p", "q"] * 30}).write_csv("points.csv")
+    run("line", "points.csv", *options, "--report", "report.html")
+    assert Path("report.html").read_text().count("<figure") == 2
