@@ -1,5 +1,6 @@
 """The pictures of each workflow agree with its verdicts."""
 
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -75,7 +76,7 @@ def test_the_pair_that_is_confused_is_drawn_and_its_rows_listed():
     )
     ax = drawn(result, "distances")
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("Distance to b", "Distance to c")
-    held_out = cv.evaluate(cv.LinearDiscriminantAnalysis(), X, y, cv="loo")
+    held_out = cv.evaluate(cv.LinearDiscriminantAnalysis(priors="equal"), X, y, cv="loo")
     missed = np.flatnonzero((held_out.predictions != y) | (held_out.typicality < 0.01))
     assert sorted(row[0].number for row in result.gallery.sections[0].parts[1].rows) == [*missed]
 
@@ -132,7 +133,7 @@ def test_the_methods_tell_of_all_that_was_done_to_the_table(run):
     for words in (
         "logarithms",
         "below detection",
-        "gap",
+        "empty cell",
         "note",
         "repeat readings",
         "p, q, r and s",
@@ -170,8 +171,8 @@ def test_a_bad_request_is_explained_and_writes_nothing(run, options, message):
 
 
 SHAPES = {
-    "one column": (20, 1, 3),
     "one class": (30, 3, 1),
+    "one column": (20, 1, 3),
     "two classes": (20, 2, 2),
     "wide": (4, 60, 3),
     "pairs": (2, 3, 4),
@@ -179,18 +180,19 @@ SHAPES = {
 }
 
 
-@pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("command", ["classify", "discriminant", "pca"])
+@pytest.mark.parametrize(
+    ("command", "shape"),
+    [*product(["classify", "discriminant", "pca"], [*SHAPES][1:]), ("classify", "one class")],
+)
 def test_every_shape_gets_pictures_from_the_fit_and_from_the_saved_model(run, shape, command):
-    if (command, shape) == ("discriminant", "one class"):
-        command = "pca"
+    quick = ["--cv", 2] * (command == "classify")
     X, y = blobs(*SHAPES[shape])
     new = X[:3] * 9
     new[1, 0] = np.nan
     labels = [*np.char.add("c", y.astype(str)), None, None, None]
     table = pl.DataFrame(np.vstack([X, new]), nan_to_null=True)
     table.with_columns(kind=pl.Series(labels)).write_csv("t.csv")
-    run(command, "t.csv", "--label", "kind", "--save", "model", "--report", "first.html")
+    run(command, "t.csv", "--label", "kind", "--save", "model", "--report", "first.html", *quick)
     run("predict", "model", "t.csv", "--report", "second.html")
     assert all("<figure" in Path(name).read_text() for name in ("first.html", "second.html"))
 

@@ -63,7 +63,7 @@ def loaded(request, opened, shared_data, tmp_path_factory):
     file, label, unknown, plot = TABLES[request.param]
     data, folder = shared_data / request.param, tmp_path_factory.mktemp("report")
     settings = {"unknown": unknown and data / unknown, "transpose": request.param == "olive-oil"}
-    # Fewer folds keep the test quick, and change nothing that it looks at.
+    # Two folds keep the test quick, and change nothing that it looks at.
     result = cv.classify(data / file, label=label, plot=plot, cv=2, **settings)
     with opened(result, folder) as page:
         files = data / file, settings["unknown"]
@@ -213,7 +213,8 @@ def test_paper_holds_every_number_of_every_table(report):
 
 
 def test_twelve_long_names_print_whole_and_headers_repeat(opened, tmp_path):
-    X, y = blobs(150, 3, 12)
+    X, y = blobs(25, 3, 12)
+    X += 3 * np.column_stack([y % 4, y // 4, 0 * y])
     names = [f"Northumberlandshire{letter} quarry" for letter in "ABCDEFGHIJKL"]
     labels = [None if row < 150 else names[code] for row, code in enumerate(y)]
     table = pl.DataFrame(X).with_columns(source=pl.Series(labels))

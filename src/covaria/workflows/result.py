@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 Arguments = ParamSpec("Arguments")
 Frames: TypeAlias = Callable[[], Iterable[pl.DataFrame]]
+# The sections whose sentences open the report's methods paragraph.
+METHODS_FROM = ("Input", "Gaps")
 
 
 @dataclass(eq=False, repr=False)
@@ -65,19 +67,15 @@ class Result:
     @cached_property
     def gallery(self) -> "Gallery":
         """The pictures, the rows in them, and the lists of rows that only the report has."""
-        from covaria.report.pictures.scene import Gallery
-
-        gallery: Any = self.draw()
-        if not isinstance(gallery, Gallery):
-            gallery = Gallery([*gallery])
+        gallery = self.draw()
         if not self.plotted:
-            return gallery  # type: ignore[no-any-return]
+            return gallery
         if gallery.scene is None:
             raise InputError(f"{Option('plot')} has no rows to draw in this result.")
         chosen = [*gallery.scene.pairs(self.plotted)]
         names = {picture.name for picture in chosen}
         others = (picture for picture in gallery.pictures if picture.name not in names)
-        return replace(gallery, pictures=[*chosen, *others])  # type: ignore[no-any-return]
+        return replace(gallery, pictures=[*chosen, *others])
 
     def worded_sections(
         self, spell: Callable[[Option], str] = as_keyword, more: Sequence[Section] = ()
@@ -107,8 +105,13 @@ class Result:
 
         spell = as_flag if self.command.startswith("covaria ") else as_keyword
         sections = self.worded_sections(spell, self.gallery.sections)
-        read = (part for each in sections if each.title == "Input" for part in each.parts)
-        told = [part for part in read if isinstance(part, str) and part not in self.methods]
+        told = (
+            part
+            for title in METHODS_FROM
+            for each in sections
+            for part in each.parts
+            if each.title == title and isinstance(part, str) and part not in self.methods
+        )
         methods = " ".join([*told, worded(self.methods, spell)])
         page = render_page(self.title, sections, self.gallery, methods, self.command)
         with whole_file(path, self.inputs) as draft:
@@ -168,17 +171,17 @@ def workflow(job: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
 
 
 def _title(job: str, given: Mapping[str, Any]) -> str:
-    """For example "artefacts.csv classified by Code, against sources.csv"."""
+    """For example "Classification of artefacts.csv by Code, against sources.csv"."""
     table, unknown, model = (
         Path(value).name if isinstance(value, str | os.PathLike) and value != "-" else ""
         for value in map(given.get, ("table", "unknown", "model"))
     )
     table, label = table or "a table", given.get("label")
-    if unknown:
-        return f"{unknown} classified by {label}, against {table}"
+    by = f" by {label}" if label else ""
     return {
-        "classify": f"{table} classified by {label}" if label else f"Classification of {table}",
-        "predict": f"{table} judged by {model or 'a fitted model'}",
+        "classify": f"Classification of {unknown or table}{by}"
+        + f", against {table}" * bool(unknown),
+        "predict": f"Predictions for {table} from {model or 'a fitted model'}",
         "pca": f"Principal components of {table}",
         "discriminant": f"What separates {label} in {table}",
         "group": f"Groups in {table}",

@@ -12,7 +12,8 @@ from covaria.core.arrays.rows import Rows
 from covaria.core.types import Floats
 from covaria.core.wording import count_of
 from covaria.fitting.importance import deciding_columns
-from covaria.fitting.tally import Tally, Verdicts
+from covaria.fitting.tally import NEAREST, TRUE, Tally, Verdicts
+from covaria.models.auto.model import AutoModel
 from covaria.models.classifier import Classifier
 from covaria.models.lda import LDAMethod, LinearModel
 from covaria.models.method import Method
@@ -29,7 +30,6 @@ from covaria.report.pictures.verdicts import (
     classification_scene,
     drawn_references,
     failed_references,
-    importance_of,
 )
 from covaria.report.plots import classes
 from covaria.report.plots.record import record_of
@@ -47,13 +47,16 @@ def classification_gallery(
     model = found.fitted.model
     sample, held_out = (None, None) if dataset is None else drawn_references(found, dataset, seed)
     scene, values = classification_scene(found, sample, held_out)
-    axes: Any = PCAMethod(min(2, model.moments.width), scale=True).fit_moments(model.moments)
-    if len(model.classes) > 1:
-        axes = LDAMethod("equal").fit_moments(model.moments)
-    scene = replace(scene, features=features_of(axes, values))
-    with_gaps = replace(scene, remark=scene.remark + gap_remark(values))
-    pictures = [] if sample is None else [_scores(model, axes, with_gaps, values)]
-    pictures += [*pair_pictures(scene), *spectra_pictures(scene, importance_of(model))]
+    moments, scaled, remark = model.moments, values, gap_remark(values)
+    if isinstance(model, AutoModel) and not model.scales.is_plain:
+        moments, scaled = model.description.moments, model.scales.apply(values)
+        remark = f" The axes are made from {model.scales.in_words()}, as typicality is.{remark}"
+    method = LDAMethod("equal") if len(model.classes) > 1 else PCAMethod(scale=True)
+    axes: Any = method.fit_moments(moments)
+    scene = replace(scene, features=features_of(axes, scaled))
+    with_gaps = replace(scene, remark=scene.remark + remark)
+    pictures = [] if sample is None else [_scores(model, axes, with_gaps, scaled)]
+    pictures += [*pair_pictures(scene), *spectra_pictures(scene, model)]
     if len(model.classes) > 1:
         if found.validation is not None:
             pictures.append(_confusion(found.validation.tally, scene, held_out, found.alpha))
@@ -93,7 +96,7 @@ def _confusion(tally: Tally, scene: Scene, held_out: Verdicts | None, alpha: flo
             places[order] = np.arange(len(order))
             columns = np.where(held_out.typicality < alpha, len(order), places[held_out.nearest])
             cells = np.column_stack([columns, places[held_out.codes]]) + 0.5
-            shown = np.flatnonzero(np.isfinite(cells).all(axis=1))
+            shown = np.flatnonzero(np.isfinite(cells).all(axis=1) & held_out.is_tested)
             record_of(ax).add_rows([scene.ids[row] for row in shown.tolist()], cells[shown])
             record_of(ax).are_pointable = False
 
@@ -104,10 +107,11 @@ def _confusion(tally: Tally, scene: Scene, held_out: Verdicts | None, alpha: flo
 
 def most_confused(tally: Tally) -> tuple[list[int], int]:
     """The two classes whose held-out rows were most often nearest to the other, and how often."""
-    wrong = (tally.outcomes[:, 0] != tally.outcomes[:, 1]) & (tally.outcomes[:, 1] >= 0)
+    both = tally.outcomes[:, [TRUE, NEAREST]]
+    wrong = (both[:, 0] != both[:, 1]) & (tally.tested > 0)
     if not wrong.any():
         return [], 0
-    pairs, of = np.unique(np.sort(tally.outcomes[wrong, :2]), axis=0, return_inverse=True)
+    pairs, of = np.unique(np.sort(both[wrong]), axis=0, return_inverse=True)
     counts = np.bincount(of.ravel(), tally.counts[wrong])
     return pairs[counts.argmax()].tolist(), int(counts.max())
 
@@ -152,7 +156,8 @@ def _regions(
     caption, names = "Where each class is nearest.", {}
     rows = scene.split(filled(model, values))
     if model.moments.width != 2:
-        if lda.kept < 2:
+        # No plain model in two features would stand for the automatic one.
+        if lda.kept < 2 or isinstance(model, AutoModel):
             return
         rows = scene.split(transformed(lda, values)[:, :2])
         names = {"xlabel": axis_name(lda, 0), "ylabel": axis_name(lda, 1)}
@@ -174,7 +179,7 @@ def _like(model: Classifier) -> Method[Classifier]:
         return model.method
     if not model.has_probabilities:
         return SebestyenMethod()
-    return QDAMethod("equal", pooling=model.settings().get("pooling", 0.5))
+    return QDAMethod("equal", pooling=model.settings()["pooling"])
 
 
 def _sphering(found: Classification, scene: Scene, values: Floats) -> Iterator[Picture]:

@@ -5,11 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from covaria.core.linalg.counts import fewest_reaching
 from covaria.core.types import Floats
 from covaria.core.wording import Option, count_of
 from covaria.models.incomplete import Completer
-from covaria.models.pca.components import PCAMethod, PrincipalComponents
+from covaria.models.pca.components import PrincipalComponents
 from covaria.models.pca.limits import Diagnostics, diagnose
 from covaria.models.pipeline import Fitted
 from covaria.report.document import Section, Table, chance
@@ -29,37 +28,26 @@ def pca_gallery(
     model = fitted.model
     if not model.rank:
         return Gallery([])
-    kept = (
-        len(model.variances) if model.method.n_components else fewest_reaching(model.shares, 0.95)
-    )
-    judge, completer = _judge(model, kept), Completer(model.moments)
+    completer = Completer(model.moments)
 
     def least_chances(batch: Batch) -> Floats:
-        found = diagnose(judge, completer.completed(fitted.transformed(batch.values)))
+        found = diagnose(model, completer.completed(fitted.transformed(batch.values)))
         least = np.fmin(found.t_squared_p, found.q_p)
         return np.where(least < alpha, least, np.inf)
 
     sample = sampled(batches, seed, least_chances)
     values = fitted.transformed(sample.measured)
     complete = completer.completed(values)
-    found, reasons = diagnose(judge, complete), _reasons(judge, sample, values, complete)
+    found, reasons = diagnose(model, complete), _reasons(model, sample, values, complete)
     scene = table_scene(
         sample,
         features=features_of(model, values),
-        verdicts=_verdicts(found, alpha, len(judge.variances)),
+        verdicts=_verdicts(found, alpha, len(model.variances)),
         reasons=reasons,
         remark=sample.remark + gap_remark(values),
     )
-    pictures = _pictures(model, judge, kept, scene, values, alpha)
-    return Gallery([*pictures], scene, [_outliers(scene, sample, found, judge, alpha)])
-
-
-def _judge(model: PrincipalComponents, kept: int) -> PrincipalComponents:
-    """Where every component is kept, no row lies off them. The leading ones then judge."""
-    rank = int(np.count_nonzero(model.spectrum))
-    if model.rank < rank or rank == 1:
-        return model
-    return PCAMethod(min(kept, rank - 1), model.method.scale).fit_moments(model.moments)
+    pictures = _pictures(model, scene, values, alpha)
+    return Gallery([*pictures], scene, [_outliers(scene, sample, found, model, alpha)])
 
 
 def _reasons(
@@ -98,8 +86,8 @@ def _verdicts(found: Diagnostics, alpha: float, count: int) -> list[str]:
             if (lies := _lies(found, row, alpha))
             else "It is no outlier."
         )
-        + f" The p-values are {chance(along).text or 'unknown'} for T-squared and "
-        f"{chance(off).text or 'unknown'} for Q."
+        + f" The p-values are {chance(along).text or 'untested'} for T-squared and "
+        f"{chance(off).text or 'untested'} for Q."
         for row, (along, off) in enumerate(zip(found.t_squared_p, found.q_p, strict=True))
     ]
 
@@ -129,7 +117,7 @@ def _outliers(
     text = (
         f"{sample.urgent:,} of {count_of(sample.total, 'row')} "
         f"{'has' if sample.urgent == 1 else 'have'} {rule}. Chance alone gives about "
-        f"{(1 - (1 - alpha) ** 2) * sample.total:,.0f}."
+        f"{(1 - (1 - alpha) ** (1 if model.laws.q is None else 2)) * sample.total:,.0f}."
     )
     if len(rows) < sample.urgent:
         text += f" The worst are listed, and {Option('out')} writes the p-values of every row."
@@ -138,8 +126,6 @@ def _outliers(
 
 def _pictures(
     model: PrincipalComponents,
-    judge: PrincipalComponents,
-    kept: int,
     scene: Scene,
     values: Floats,
     alpha: float,
@@ -148,15 +134,15 @@ def _pictures(
     yield scene.picture(
         "scores", "The rows on the first components.", partial(scores, model, **rows)
     )
-    caption = f"The variance in each component, with the {kept:,} kept in colour."
-    yield Picture(caption, partial(components.scree, model, kept=kept), "scree")
+    caption = f"The variance in each component, with the {len(model.variances):,} kept in colour."
+    yield Picture(caption, partial(components.scree, model), "scree")
     caption = "The columns that make up each component."
     yield Picture(caption, partial(components.loadings, model), "loadings")
     if len(model.variances) > 1 and model.moments.width <= components.MOST_BARS:
         caption = "The rows, with the direction in which each of the main columns grows."
         yield Picture(caption + scene.remark, partial(components.biplot, model, **rows), "biplot")
-    if judge.rank < np.count_nonzero(model.spectrum):
+    if model.laws.q is not None:
         caption = "Rows beyond a limit are unusual: far along the components, or off them."
-        draw = partial(components.influence, judge, **rows, coverage=1 - alpha)
+        draw = partial(components.influence, model, **rows, coverage=1 - alpha)
         yield scene.picture("outliers", caption, draw)
     yield from spectra_pictures(scene)

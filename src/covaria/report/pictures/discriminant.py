@@ -16,7 +16,7 @@ from covaria.report.figures import Picture
 from covaria.report.pictures.measurements import gap_remark, pair_pictures, spectra_pictures
 from covaria.report.pictures.sample import sampled
 from covaria.report.pictures.scene import Gallery, Scene, table_scene
-from covaria.report.pictures.verdicts import class_reasons, codes_of, importance_of
+from covaria.report.pictures.verdicts import class_reasons, codes_of
 from covaria.report.plots.scores import (
     features_of,
     filled,
@@ -42,7 +42,7 @@ def discriminant_gallery(
         scores_picture(model, scene, values),
         *_against_principal(model, scene, values),
         *pair_pictures(scene),
-        *spectra_pictures(scene, importance_of(model)),
+        *spectra_pictures(scene, model),
     ]
     return Gallery(pictures, scene)
 

@@ -10,6 +10,8 @@ from matplotlib.axes import Axes
 from covaria.core.arrays.rows import Rows
 from covaria.core.types import Floats
 from covaria.core.wording import count_of
+from covaria.fitting.importance import deciding_columns
+from covaria.models.classifier import Classifier
 from covaria.report.figures import Picture
 from covaria.report.pictures.scene import Scene, medians
 from covaria.report.plots.columns import spectra
@@ -33,13 +35,16 @@ def has_spectra(scene: Scene) -> bool:
     return is_spectrum(replace(Rows.of(some), features=tuple(scene.columns)))
 
 
-def spectra_pictures(scene: Scene, importance: dict[str, float] | None = None) -> Iterator[Picture]:
-    """`importance` is by the name of a column."""
+def spectra_pictures(scene: Scene, model: Classifier | None = None) -> Iterator[Picture]:
+    """With a `model`, they show which of its columns decide."""
     if not has_spectra(scene):
         return
     rows = scene.split(scene.measured)
     caption = "The spectra as measured" + ", with each class's mean" * (rows["y"] is not None) + "."
-    weights = np.array([(importance or {}).get(name, 0.0) for name in scene.columns])
+    shares = {}
+    if model is not None and len(model.classes) > 1:
+        shares = dict(zip(model.moments.names, deciding_columns(model), strict=True))
+    weights = np.array([shares.get(name, 0.0) for name in scene.columns])
     if weights.any():
         # Neighbouring points say nearly the same, so which of them gets the credit is chance.
         window = np.hanning(2 * (len(weights) // 60) + 3)

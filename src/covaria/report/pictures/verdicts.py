@@ -8,8 +8,7 @@ import polars as pl
 
 from covaria.core.types import Floats, Integers, Labels
 from covaria.core.wording import count_of
-from covaria.fitting.assignment import Assignment, assign
-from covaria.fitting.importance import deciding_columns
+from covaria.fitting.assignment import SURE, Assignment, assign
 from covaria.fitting.tally import Verdicts
 from covaria.models.classifier import Classifier
 from covaria.report.classify_summary import Classification, row_ids
@@ -28,10 +27,6 @@ def codes_of(model: Classifier, labels: Labels) -> Integers:
     return np.array([-1 if label is None else codes.get(str(label), -1) for label in labels], int)
 
 
-def importance_of(model: Classifier) -> dict[str, float]:
-    return dict(zip(model.moments.names, deciding_columns(model).tolist(), strict=True))
-
-
 def class_reasons(
     model: Classifier, labels: Labels, measured: Floats, values: Floats, codes: Integers
 ) -> Reasons:
@@ -39,7 +34,7 @@ def class_reasons(
     own, codes = codes_of(model, labels), codes.copy()
     if (open_ := codes < 0).any():
         codes[open_] = assign(model, values[open_], 0).nearest_codes
-    deviations = (values - model.moments.means[codes]) / classes.column_deviations(model)[codes]
+    deviations = classes.own_deviations(model, values, codes)
     usual, heading = None, "class median"
     if (own >= 0).any():
         by_class = np.full((len(model.classes) + 1, measured.shape[1]), np.nan)
@@ -57,7 +52,7 @@ def drawn_references(
 ) -> tuple[Sample, Verdicts | None]:
     """With their held-out verdicts, where the validation kept each row's."""
     validation = found.validation
-    held_out: Verdicts | None = getattr(validation, "verdicts", None)
+    held_out = None if validation is None else validation.verdicts
     if held_out is None:
         worst = {
             name: each.typicality for name, each in (validation.suspects if validation else ())
@@ -70,6 +65,7 @@ def drawn_references(
         return sampled(dataset.reference(), seed, suspected), None
     batch = next(dataset.reference())
     failed = (held_out.nearest != held_out.codes) | (held_out.own_typicality < found.alpha)
+    failed &= held_out.is_tested
     urgency = np.where(failed, np.nan_to_num(held_out.own_typicality, nan=1), np.inf)
     sample = sampled([batch], seed, lambda _: urgency)
     rows = batch.position.searchsorted(sample.positions)
@@ -81,12 +77,15 @@ def _reference_verdicts(
 ) -> Iterator[tuple[str, str]]:
     opening = "Held out of the fit, it" if is_held_out else "By the model that was fitted to it, it"
     for code, nearest, own in zip(
-        verdicts.codes, verdicts.nearest, verdicts.own_typicality, strict=True
+        verdicts.codes,
+        np.where(verdicts.is_tested, verdicts.nearest, -1),
+        verdicts.own_typicality,
+        strict=True,
     ):
         label, other = model.classes[code], model.classes[nearest]
         role, text = f"reference of {label}", f"{opening} fits its own class."
         if nearest < 0:
-            text = "It has no usable value."
+            text = "It could not be tested, for want of values or of other samples of its class."
         elif nearest != code:
             role, text = f"{role}, taken for {other}", f"{opening} is nearer to {other}."
         elif own < alpha:
@@ -97,26 +96,23 @@ def _reference_verdicts(
 
 
 def _unknown_verdicts(found: Assignment) -> Iterator[tuple[str, str]]:
-    for nearest, fits, probability, typicality in zip(
-        found.nearest, found.fits, found.probability, found.typicality, strict=True
+    has_odds = found.model.has_probabilities and len(found.classes) > 1
+    columns = found.verdict, found.nearest, found.runner_up, found.probability, found.typicality
+    for verdict, nearest, rival, probability, typicality, is_borderline in zip(
+        *columns, found.borderline, strict=True
     ):
-        if nearest is None:
-            yield "unknown, without values", "It has no usable value."
-            continue
-        numbers = f"a typicality of {chance(typicality).text}"
-        if fits:
-            also = (
-                f"a probability of {chance(probability).text} and " * found.model.has_probabilities
-            )
-            yield f"unknown, fits {nearest}", f"It fits {nearest}, with {also}{numbers}."
-        else:
-            yield (
-                "unknown, fits no class",
-                (
-                    f"It fits no class. The nearest is {nearest}, with {numbers}: hardly any true "
-                    f"member lies as far out. The table compares it with {nearest}."
-                ),
-            )
+        role, text = {
+            "one": (f"fits {nearest}", f"It fits {nearest}."),
+            "several": (f"{nearest} or another", f"It fits {nearest}, but may be of {rival}."),
+            "none": ("fits no class", f"It fits no class. The nearest is {nearest}."),
+            None: ("without values", "It has no usable value."),
+        }[verdict]
+        if verdict is not None:
+            odds = f" and its probability {chance(probability).text}" * has_odds
+            text += f" For {nearest}, its typicality is {chance(typicality).text}{odds}."
+        if verdict == "none" and has_odds and probability >= SURE:
+            text += " That is high only because the other classes are farther still."
+        yield f"unknown, {role}", text + " The verdict is borderline." * bool(is_borderline)
 
 
 def classification_scene(
@@ -134,7 +130,10 @@ def classification_scene(
             judged = assign(model, values, found.alpha)
             own = judged.evidence.typicality(np.arange(len(codes)), codes)
             verdicts = Verdicts.blank(codes)._replace(
-                nearest=judged.nearest_codes, typicality=judged.typicality, own_typicality=own
+                nearest=judged.nearest_codes,
+                typicality=judged.typicality,
+                own_typicality=own,
+                is_tested=judged.nearest_codes >= 0,
             )
         ids, remark = sample.ids, sample.remark
         words += _reference_verdicts(model, verdicts, found.alpha, held_out is not None)
@@ -172,7 +171,7 @@ def classification_scene(
         verdicts=[verdict for _, verdict in words],
         reasons=class_reasons(model, labels, measured, values, codes),
         draw_profile=draw_profile,
-        kind="references that were missed when held out",
+        kind="references that were missed",
         remark=remark,
     ), values
 
@@ -182,25 +181,19 @@ def failed_references(
 ) -> Section:
     title = "References that were missed"
     if not sample.urgent:
-        text = "There are none: held out, every reference is nearest to its own class and fits it."
+        text = "There are none: held out, every reference that could be tested fits its own class."
         return Section(title, [text])
-    rows = [
-        [
-            scene.ids[row],
-            "(none)"
-            if held_out.typicality[row] < alpha
-            else str(model.classes[held_out.nearest[row]]),
-            scene.labels[row],
-            str(model.classes[held_out.nearest[row]]),
-            chance(held_out.own_typicality[row]),
-            scene.blamed(row) if held_out.own_typicality[row] < alpha else "",
-        ]
-        for row in scene.worst_first()
-        if not scene.ids[row].is_unknown
-    ]
+
+    def line(row: int) -> list[object]:
+        nearest, own = str(model.classes[held_out.nearest[row]]), held_out.own_typicality[row]
+        taken = f"none (nearest: {nearest})" if held_out.typicality[row] < alpha else nearest
+        reason = scene.blamed(row) if own < alpha else ""
+        return [scene.ids[row], taken, scene.labels[row], chance(own), reason]
+
+    rows = [line(row) for row in scene.worst_first() if not scene.ids[row].is_unknown]
     text = (
         f"Held out, {sample.urgent:,} of {count_of(sample.total, 'reference')} "
         f"{'was' if sample.urgent == 1 else 'were'} nearest to another class, or fitted none."
     )
-    header = ["id", "taken for", "label", "nearest", "typicality for its label", "outside by"]
+    header = ["id", "taken for", "label", "typicality for its label", "outside by"]
     return Section(title, [text, Table(header, rows, sample.urgent - len(rows))])

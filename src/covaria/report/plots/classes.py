@@ -93,7 +93,7 @@ def confusion(evaluation: Any, *, ax: Axes | None = None) -> Axes:
     ax, tally = axes_for(ax), getattr(evaluation, "tally", evaluation)
     shown = confusion_order(tally)
     counts = tally.confusion(with_none=True, among=shown)
-    shares = counts / tally.class_rows[shown, None]
+    shares = counts / tally.class_rows[shown, None].clip(1)
     ax.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1.15, edgecolors="#EEEEEE", linewidth=0.3)
     labels = [*map(str, tally.classes[shown])]
     longest = max(map(len, labels))
@@ -134,7 +134,7 @@ def confusion(evaluation: Any, *, ax: Axes | None = None) -> Axes:
 
 def confusion_order(tally: Tally) -> Integers:
     """The codes of the classes that `confusion` shows, from the top."""
-    worst = np.argsort(tally.class_right / tally.class_rows, kind="stable")[:MOST_CONFUSED]
+    worst = np.argsort(tally.class_rates, kind="stable")[:MOST_CONFUSED]
     return worst[natural_order(tally.classes[worst])]
 
 
@@ -189,9 +189,10 @@ def distances(
     return key.draw()
 
 
-def column_deviations(model: Classifier) -> Floats:
-    """Classes by columns, as the model measures them."""
-    return np.broadcast_to(model.moments.column_units, model.moments.means.shape)
+def own_deviations(model: Classifier, values: Floats, codes: Integers) -> Floats:
+    """From each row's class in `codes`, in the deviations by which the model measures it."""
+    spreads = model.column_deviations[codes]
+    return model.deviations(values, codes) / np.where(spreads > 0, spreads, 1)
 
 
 def heaviest(parts: Floats) -> Integers:
@@ -216,7 +217,7 @@ def profile(
         if against not in (labels := model.classes.tolist()):
             raise InputError(f"Choose one of the classes {listing(labels)}.")
         code = labels.index(against)
-    deviations = (values[0] - moments.means[code]) / column_deviations(model)[code]
+    deviations = own_deviations(model, values[:1], np.array([code]))[0]
     blamed = heaviest(model.contributions(values[:1], np.array([code]))[0])
     if moments.width > 40:
         places = curve_places(key.ax, moments.names)

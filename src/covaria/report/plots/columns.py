@@ -29,7 +29,7 @@ MOST_CURVES, MOST_UNKNOWN_CURVES = 150, 30
 
 
 def _named(X: Any, names: Sequence[str] | None = None) -> tuple[Floats, list[str]]:
-    values, own = as_matrix(X) if len(X) else (np.asarray(X), getattr(X, "columns", None))
+    values, own = as_matrix(X) if np.shape(X)[0] else (np.asarray(X), getattr(X, "columns", None))
     own = None if own is None else [*map(str, own)]
     return host_floats(values), [*(names or own or map(str, range(values.shape[1])))]
 

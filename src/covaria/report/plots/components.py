@@ -25,7 +25,7 @@ from covaria.report.plots.style import (
     values_for,
 )
 
-MOST_BARS, MOST_ARROWS = 40, 10
+MOST_BARS, MOST_ARROWS, MOST_IN_SCREE = 40, 10, 200
 
 
 def _pca(estimator: Any) -> PrincipalComponents:
@@ -33,14 +33,13 @@ def _pca(estimator: Any) -> PrincipalComponents:
     return model
 
 
-def scree(pca: Any, *, kept: int | None = None, ax: Axes | None = None) -> Axes:
-    """The share of the variance in each of the first twenty components, and its running sum.
-
-    The first `kept` are marked: by default, those that the model keeps.
-    """
+def scree(pca: Any, *, ax: Axes | None = None) -> Axes:
+    """The share of the variance in each leading component, kept or not, and its running sum."""
     model, key = _pca(pca), Key(axes_for(ax))
-    kept = len(model.variances) if kept is None else kept
-    shares = model.leading_variances(20) / (model.total_variance or 1.0)
+    kept = len(model.variances)
+    shares = model.leading_variances(min(max(20, kept + 5), MOST_IN_SCREE)) / (
+        model.total_variance or 1.0
+    )
     places = np.arange(1, len(shares) + 1)
     key.ax.bar(places, shares, color=np.where(places <= kept, COLOURS[0], "#BBBBBB"))
     key.record.table = {
