@@ -163,7 +163,7 @@ def test_a_row_is_found_marked_everywhere_and_explained(report):
 def test_each_reference_that_was_missed_is_listed(report):
     summary = report.result.summary
     confusion = np.array(summary["confusion"])
-    listed = report.page.get_by_role("region", name="References that were missed")
+    listed = report.page.get_by_role("region", name="Wrong and misfit references")
     assert listed.locator("tr[data-row]").count() == confusion.sum() - confusion.trace()
 
 

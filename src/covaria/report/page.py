@@ -13,12 +13,13 @@ import covaria
 from covaria.core.types import Floats
 from covaria.report.document import RowId, Section, Shown, Table, cell_text, is_numeric, printable
 from covaria.report.figures import Picture, figure_of, file_stem, saved
-from covaria.report.pictures.scene import Gallery, Scene
+from covaria.report.pictures.scene import MOST_EXPLAINED, Gallery, Scene
 from covaria.report.plots.record import points_of, record_of
 
 SCREEN_DPI = 200  # of the crowded parts of a figure, which are not drawn point by point
 # What the page holds for the rows that a reader may choose: lines of values, and points of curves.
-MOST_VALUES, LEAST_PER_ROW, MOST_CURVE_POINTS = 120_000, 8, 150_000
+MOST_VALUES, LEAST_PER_ROW, MOST_CURVE_POINTS = 120_000, 8, 100_000
+PRINTED_WIDTH = 100  # characters across a sheet of A4 or Letter
 
 
 class _Rows:
@@ -56,7 +57,7 @@ class _Rows:
 
     @property
     def lines_per_row(self) -> int:
-        return max(LEAST_PER_ROW, MOST_VALUES // len(self.scene.ids)) if self.scene else 0
+        return min(max(LEAST_PER_ROW, MOST_VALUES // len(self.numbers)), MOST_EXPLAINED)
 
 
 def _text(cell: object) -> str:
@@ -105,9 +106,6 @@ def render_page(
 
 def _sort_value(cell: Any) -> str:
     return repr(float(cell.value if isinstance(cell, Shown) else cell))
-
-
-PRINTED_WIDTH = 100  # characters across a sheet of A4 or Letter
 
 
 def _print_parts(table: Table) -> list[list[int]]:

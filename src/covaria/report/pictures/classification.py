@@ -32,9 +32,10 @@ from covaria.report.pictures.verdicts import (
     failed_references,
 )
 from covaria.report.plots import classes
+from covaria.report.plots.clouds import class_dots, frame, unknown_dots
 from covaria.report.plots.record import record_of
 from covaria.report.plots.scores import axis_name, features_of, filled, scores, transformed
-from covaria.report.plots.style import MOST_IN_LEGEND
+from covaria.report.plots.style import LIMIT_LINE, MOST_IN_LEGEND, Key, axes_for, plain
 from covaria.tables.dataset import Dataset
 
 PROFILES = 2
@@ -50,7 +51,7 @@ def classification_gallery(
     moments, scaled, remark = model.moments, values, gap_remark(values)
     if isinstance(model, AutoModel) and not model.scales.is_plain:
         moments, scaled = model.description.moments, model.scales.apply(values)
-        remark = f" The axes are made from {model.scales.in_words()}, as typicality is.{remark}"
+        remark = f" Like typicality, the axes read {model.scales.in_words()}.{remark}"
     method = LDAMethod("equal") if len(model.classes) > 1 else PCAMethod(scale=True)
     axes: Any = method.fit_moments(moments)
     scene = replace(scene, features=features_of(axes, scaled))
@@ -63,6 +64,8 @@ def classification_gallery(
         pictures.append(_distances(found, axes, scene, values))
         if sample is not None and len(model.classes) <= MOST_IN_LEGEND:
             pictures += _regions(model, axes, with_gaps, values)
+    else:
+        pictures.insert(0, _acceptance(found, with_gaps, values))
     misfits = [scene.ids[row] for row in scene.worst_first() if scene.ids[row].is_unknown]
     pictures += filter(None, map(scene.profile, misfits[:PROFILES]))
     if isinstance(model, SebestyenModel) and sample is not None and model.moments.width > 1:
@@ -86,6 +89,29 @@ def _scores(model: Classifier, axes: Any, scene: Scene, values: Floats) -> Pictu
         caption = "The classes and their prototypes, on the features that part them best."
         return scene.picture("scores", caption, partial(scores, model, **rows))
     return scores_picture(axes, scene, values)
+
+
+def _acceptance(found: Classification, scene: Scene, values: Floats) -> Picture:
+    """For a single class: each row's distance from it, against the limit."""
+    model, alpha = found.fitted.model, found.alpha
+    distances = classes.comparable_distances(model, values, alpha)[:, 0]
+    rows = scene.split(np.column_stack([scene.features["PC1"], distances]))
+
+    def draw(ax: Axes) -> None:
+        key, limit = Key(axes_for(ax)), classes.distance_limits(model, alpha)[0]
+        points, y, others = rows["X"], rows["y"], rows.get("unknown")
+        frame(key, points, y, others, showing=np.array([0, limit]))
+        class_dots(key, points, y, rows["ids"])
+        if others is not None:
+            unknown_dots(key, others, rows["unknown_ids"], scene.fits())
+        if np.isfinite(limit):
+            ax.axhline(limit, **LIMIT_LINE)
+            key.add(f"typicality {alpha:g}", **LIMIT_LINE)
+        ax.set(xlabel="PC1", ylabel=plain(f"Distance to {model.classes[0]}", 45), ylim=(0, None))
+        key.draw()
+
+    caption = "Each row's distance from the class. An unknown above the limit does not fit."
+    return scene.picture("distance", caption, draw)
 
 
 def _confusion(tally: Tally, scene: Scene, held_out: Verdicts | None, alpha: float) -> Picture:
@@ -140,14 +166,14 @@ def _distances(found: Classification, lda: LinearModel, scene: Scene, values: Fl
     if (listed := found.unknowns.listed) is not None:
         among[scene.is_new] = np.isin(listed.nearest_codes, codes)
     caption = (
-        f"Distances to {first} and {second}, {why}, for their references and the unknowns nearest "
-        "to them. A row beyond both limits is typical of neither."
+        f"Distances to {first} and {second}, {why}, for the rows labelled as or nearest to "
+        "them. A row beyond both limits is typical of neither."
     )
     if not lda.is_textbook and not scene.is_new.all():
         caption += " The references were fitted, and with so many columns new rows lie farther out."
     rows = {**scene.split(values, among), "fits": scene.fits(among)}
     draw = partial(classes.distances, model, **rows, first=first, second=second, alpha=found.alpha)
-    return scene.picture("distances", caption, draw)
+    return scene.picture("distances", caption, draw, among)
 
 
 def _regions(

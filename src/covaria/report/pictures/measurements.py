@@ -50,18 +50,16 @@ def spectra_pictures(scene: Scene, model: Classifier | None = None) -> Iterator[
         window = np.hanning(2 * (len(weights) // 60) + 3)
         weights = np.convolve(weights, window / window.sum(), "same")
         caption += " The grey strip shows where along the axis the classes are told apart."
-    draw = partial(spectra, **rows, names=scene.columns, importance=weights)
+    draw = partial(spectra, **rows, names=scene.columns, importance=weights, fits=scene.fits())
     yield Picture(caption + scene.remark, draw, "spectra")
-    if rows["y"] is not None and len(set(rows["y"])) > 1:
+    if rows["y"] is not None:
         rows = scene.split(scene.measured - medians(rows["X"]))
 
         def draw_differences(ax: Axes) -> None:
-            spectra(**rows, names=scene.columns, importance=weights, ax=ax)
+            spectra(**rows, names=scene.columns, importance=weights, fits=scene.fits(), ax=ax)
             ax.set_ylabel("Value less the median spectrum")
 
-        caption = (
-            "The same spectra less the references' median, which shows how the classes differ."
-        )
+        caption = "The same spectra less the references' median, which shows how they differ."
         yield Picture(caption, draw_differences, "differences")
 
 

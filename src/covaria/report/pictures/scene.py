@@ -22,7 +22,7 @@ from covaria.report.plots.labels import name_rows
 from covaria.report.plots.record import record_of
 from covaria.tables.columns.names import match
 
-MOST_NAMED, MOST_EXPLAINED, MOST_PLOTTED = 12, 200, 6
+MOST_NAMED, MOST_EXPLAINED, MOST_PLOTTED = 12, 120, 6
 # A column whose values span this factor is drawn on a logarithmic axis.
 WIDE_RANGE = 30
 
@@ -111,9 +111,11 @@ class Scene:
         worst = heaviest(self.reasons.parts[row])
         return ", ".join(f"{names[at]} {'high' if sides[at] > 0 else 'low'}" for at in worst)
 
-    def picture(self, name: str, caption: str, draw: Callable[..., Any]) -> Picture:
-        """With the worst misfits named in it: the unknowns, if any of them is one."""
-        misfits = [self.ids[row] for row in self.worst_first()]
+    def picture(
+        self, name: str, caption: str, draw: Callable[..., Any], among: Flags | None = None
+    ) -> Picture:
+        """With the worst misfits `among` its rows named: the unknowns, if any of them is one."""
+        misfits = [self.ids[row] for row in self.worst_first() if among is None or among[row]]
         unknowns = [name for name in misfits if name.is_unknown]
         misfits, kind = (
             (unknowns, "unknowns that fit no class") if unknowns else (misfits, self.kind)
@@ -145,7 +147,9 @@ class Scene:
     def pair(self, x: str, y: str, why: str = "", box: Floats | None = None) -> Picture:
         """Any two of `axes` against each other; as a close-up, between the corners of a `box`."""
         x, y = self._find([x, y])
-        keywords = self.split(np.column_stack([self.axis(x), self.axis(y)]))
+        points = np.column_stack([self.axis(x), self.axis(y)])
+        keywords = self.split(points)
+        inside = None if box is None else ((points >= box[0]) & (points <= box[1])).all(axis=1)
         headings = [x, y if y != x else f"{y} "]
         keywords["X"] = pl.DataFrame(keywords["X"], headings, orient="row")
         log = self.is_logarithmic(x), self.is_logarithmic(y)

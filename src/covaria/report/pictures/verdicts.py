@@ -85,7 +85,7 @@ def _reference_verdicts(
         label, other = model.classes[code], model.classes[nearest]
         role, text = f"reference of {label}", f"{opening} fits its own class."
         if nearest < 0:
-            text = "It could not be tested, for want of values or of other samples of its class."
+            text = "It was not tested: its values were set aside, or its class has no other sample."
         elif nearest != code:
             role, text = f"{role}, taken for {other}", f"{opening} is nearer to {other}."
         elif own < alpha:
@@ -171,7 +171,7 @@ def classification_scene(
         verdicts=[verdict for _, verdict in words],
         reasons=class_reasons(model, labels, measured, values, codes),
         draw_profile=draw_profile,
-        kind="references that were missed",
+        kind="wrong and misfit references",
         remark=remark,
     ), values
 
@@ -179,7 +179,7 @@ def classification_scene(
 def failed_references(
     model: Classifier, scene: Scene, sample: Sample, held_out: Verdicts, alpha: float
 ) -> Section:
-    title = "References that were missed"
+    title = "Wrong and misfit references"
     if not sample.urgent:
         text = "There are none: held out, every reference that could be tested fits its own class."
         return Section(title, [text])

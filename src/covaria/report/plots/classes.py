@@ -138,6 +138,18 @@ def confusion_order(tally: Tally) -> Integers:
     return worst[natural_order(tally.classes[worst])]
 
 
+def distance_limits(model: Classifier, alpha: float) -> Floats:
+    return np.sqrt(model.laws(model.moments.mean[None]).limits(alpha)).ravel()
+
+
+def comparable_distances(model: Classifier, values: Floats, alpha: float) -> Floats:
+    """To each class. A row with gaps has limits of its own, and is scaled to the usual ones."""
+    found = model.evidence(values)
+    with np.errstate(invalid="ignore"):
+        ratios = distance_limits(model, alpha) ** 2 / found.law.limits(alpha)
+    return np.sqrt(found.squares * np.where(np.isfinite(ratios) & (ratios > 0), ratios, 1))
+
+
 def distances(
     classifier: Any,
     X: Any,
@@ -154,25 +166,20 @@ def distances(
 ) -> Axes:
     """The Mahalanobis distance to one class against that to another, with each one's limit.
 
-    `X` and `y` may be None, to draw only the unknowns. A row with gaps has limits of its own, and
-    its distances are scaled to those that are drawn.
+    `X` and `y` may be None, to draw only the unknowns.
     """
     model, key = _classifier(classifier), Key(axes_for(ax))
     labels = model.classes.tolist()
     if first not in labels or second not in labels:
         raise InputError(f"Choose two of the classes {listing(labels)}.")
     codes = [labels.index(first), labels.index(second)]
-    usual = model.laws(model.moments.mean[None]).limits(alpha).ravel()
 
     def to_both(rows: Any) -> Floats:
-        if rows is None or not len(values := values_for(classifier, rows)):
+        if rows is None or not np.shape(rows)[0]:
             return np.empty((0, 2))
-        found = model.evidence(values)
-        with np.errstate(invalid="ignore"):
-            ratios = np.nan_to_num(usual / found.law.limits(alpha), nan=1, posinf=1)
-        return np.asarray(np.sqrt(found.squares * np.where(ratios > 0, ratios, 1))[:, codes])
+        return comparable_distances(model, values_for(classifier, rows), alpha)[:, codes]
 
-    points, others, limits = to_both(X), to_both(unknown), np.sqrt(usual[codes])
+    points, others, limits = to_both(X), to_both(unknown), distance_limits(model, alpha)[codes]
     ranks = dict(zip((first, second), ranks_of(labels)[codes].tolist(), strict=True))
     frame(key, points, y, others, showing=limits)
     rows_and_unknowns(

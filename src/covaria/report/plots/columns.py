@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
+from covaria.core.arrays.blocks import to_host
 from covaria.core.arrays.inputs import as_matrix
 from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError, listing
@@ -25,7 +26,8 @@ from covaria.report.plots.style import (
     plain,
 )
 
-MOST_CURVES, MOST_UNKNOWN_CURVES = 150, 30
+MOST_CURVES, MOST_UNKNOWN_CURVES = 150, 50
+MISFIT = "#D00000"
 
 
 def _named(X: Any, names: Sequence[str] | None = None) -> tuple[Floats, list[str]]:
@@ -84,6 +86,7 @@ def spectra(
     names: Sequence[str] | None = None,
     importance: Any = None,
     unknown: Any = None,
+    fits: Any = None,
     ids: Any = None,
     unknown_ids: Any = None,
     ax: Axes | None = None,
@@ -94,11 +97,13 @@ def spectra(
     others = np.empty((0, len(names))) if unknown is None else _named(unknown)[0]
     if len(values):
         _class_curves(key, places, Rows.of(values, y))
-    if len(others):
-        shown = others[:MOST_UNKNOWN_CURVES]
-        _faint_curves(key.ax, places, shown, INK, 0.5)
-        some = f" ({len(shown)} of {len(others):,})" * (len(shown) < len(others))
-        key.add(f"unknown{some}", color=INK, linestyle="-", linewidth=0.5)
+    fitting = np.ones(len(others), bool) if fits is None else to_host(fits).astype(bool)
+    for own, text, colour in ((fitting, "unknown", INK), (~fitting, "fits no class", MISFIT)):
+        if count := int(own.sum()):
+            shown = others[own][:: -(-count // MOST_UNKNOWN_CURVES)]
+            _faint_curves(key.ax, places, shown, colour, 0.5)
+            some = f" ({len(shown)} of {count:,})" * (len(shown) < count)
+            key.add(text + some, color=colour, linestyle="-", linewidth=0.5)
     known = [
         (names, rows) for names, rows in ((ids, values), (unknown_ids, others)) if names is not None
     ]
