@@ -125,6 +125,11 @@ def _print_parts(table: Table) -> list[list[int]]:
     return parts
 
 
+def inline_picture(picture: Picture, number: int, scene: Scene | None) -> dict[str, Any]:
+    """For a page of another face: the `svg`, and in `data` the places of the scene's rows."""
+    return _drawn(picture, number, _Rows(scene))
+
+
 def _drawn(picture: Picture, number: int, rows: _Rows) -> dict[str, Any]:
     figure = figure_of(picture)
     svg = saved(figure, "svg", SCREEN_DPI).decode()

@@ -80,8 +80,8 @@ class Result:
     def worded_sections(
         self, spell: Callable[[Option], str] = as_keyword, more: Sequence[Section] = ()
     ) -> list[Section]:
-        """The summary. `more` sections come before its last, which tells of the input."""
-        at = max(1, len(self.sections) - 1)
+        """The summary. `more` sections follow those that lead."""
+        at = sum(section.leads for section in self.sections)
         return [
             replace(
                 section,

@@ -160,7 +160,7 @@ class Scene:
             pair(**keywords, first=0, second=1, fits=self.fits(), log=log, coverage=coverage, ax=ax)
 
         return self.picture(
-            f"{x} {y}" + " close-up" * (box is not None), f"{y} against {x}{why}.", draw
+            f"{x} {y}" + " close-up" * (box is not None), f"{y} against {x}{why}.", draw, inside
         )
 
     def pairs(self, wanted: Sequence[str]) -> Iterator[Picture]:
