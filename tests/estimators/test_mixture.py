@@ -214,7 +214,8 @@ def test_new_members_get_the_stated_rates():
     found = probabilities.argmax(axis=1)
     right = max((found == y).mean(), (found != y).mean())
     assert probabilities.max(axis=1).mean() == pytest.approx(right, abs=0.015)
-    assert 0.002 < (model.typicality(X)[np.arange(len(X)), found] < 0.01).mean() < 0.025
+    own = y if (found == y).mean() > 0.5 else 1 - y
+    assert 0.002 < (model.typicality(X)[np.arange(len(X)), own] < 0.01).mean() < 0.025
 
 
 @pytest.mark.parametrize("count", ["auto", 3])

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -50,7 +51,7 @@ def judge(model: Gaussian, values: Floats, own: Integers | None = None) -> Judge
     typicality = np.where(own < 0, np.nan, found.typicality)
     astray = np.flatnonzero((own >= 0) & (own != nearest.codes))
     typicality[astray] = found.evidence.typicality(astray, own[astray])
-    return Judged(nearest, Membership(own, probability, typicality))
+    return Judged(nearest, Membership(own.copy(), probability, typicality))
 
 
 def is_small(rows: Rows) -> bool:
@@ -66,22 +67,15 @@ def judge_held_out(
     values[inside] = fitted.held_out(kept)
     own = judge(fitted.model, values).nearest.codes if own is None else own
     judged = judge(fitted.model, values, own)
-    for test in members_of(
-        assign_folds(kept, FOLDS if rows.width <= MANY_COLUMNS else FOLDS // 2, seed)
-    ):
-        rest = kept.take(np.delete(np.arange(len(kept)), test))
+    fold_count = FOLDS if rows.width <= MANY_COLUMNS else FOLDS // 2
+    for test in members_of(assign_folds(kept, fold_count, seed)):
         # A group whose samples all lie in this fold cannot be tested by it.
-        lacking = ~np.isin(kept.codes[test], rest.codes)
-        test, rest = test[~lacking], kept.take(np.delete(np.arange(len(kept)), test[~lacking]))
-        if (
-            len(test)
-            and np.fmax.reduce(np.fmax.reduce(rest.values) - np.fmin.reduce(rest.values)) > 0
-        ):
+        test = test[np.isin(kept.codes[test], np.delete(kept.codes, test))]
+        rest = kept.take(np.delete(np.arange(len(kept)), test))
+        if len(test) and (np.fmax.reduce(rest.values) > np.fmin.reduce(rest.values)).any():
             refit = fit(with_steps(fitted.pipeline), HeldRows(rest))
             again = judge(refit.model, refit.held_out(kept.take(test)), own[inside[test]])
-            for column, new in zip(
-                [*judged[0], *judged[1][1:]], [*again[0], *again[1][1:]], strict=True
-            ):
+            for column, new in zip(chain(*judged), chain(*again), strict=True):
                 column[inside[test]] = new
     return judged
 

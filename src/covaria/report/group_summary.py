@@ -79,7 +79,7 @@ class Groups:
                 *((np.nan, np.nan) if trial.valley is None else trial.valley[:2]),
             )
             for count, trial in trials.items()
-            if count == 1 or abs(count - len(self.census.names)) <= NEARBY_COUNTS
+            if count == 1 or abs(count - search.chosen.division.count) <= NEARBY_COUNTS
         ]
 
     @cached_property
@@ -191,7 +191,7 @@ def _shown(value: float, form: str) -> Shown:
 
 
 def _count_parts(found: Groups) -> list[str | Table]:
-    chosen = next(count for count in found.counts if count.groups == len(found.census.names))
+    chosen = min(found.counts, key=lambda count: abs(count.groups - len(found.census.names)))
     rows = [
         [
             count.groups,

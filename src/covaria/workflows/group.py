@@ -78,7 +78,6 @@ def group(
             verdicts = _Verdicts(*_refined(pipeline, source, batches, alpha, seed), alpha)
     grouping, fitted = verdicts.grouping, verdicts.grouping.fitted
     census = Census([*map(str, fitted.model.classes)], alpha)
-
     faults: list[Faults] = []
 
     def judged() -> Iterator[tuple[Batch, pl.DataFrame]]:

@@ -12,7 +12,7 @@ from covaria.models.mixture.hierarchies import sphered_by_neighbours, ward
 MOST_AXES, ROWS_FOR_AXIS = 40, 25
 # Strays range farther than the rows at hand. Else they would claim the rims of the groups.
 STRAY_REACH = 1.5
-# Singular values above this multiple of their median stand out of noise (Gavish and Donoho, 2014).
+# Singular values above this multiple of their median are taken to stand out of the noise.
 ABOVE_NOISE = 2.0
 # A lowest value that lies more deviations than this below the rest is no detection limit.
 MOST_CENSORED_GAP = 8
