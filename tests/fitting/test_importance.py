@@ -67,3 +67,12 @@ def test_accuracy_is_measured_without_a_column_that_carries_it(shifts, column, b
     found = give_away(*fit_and_validate(Pipeline(LDAMethod()), *settings)[:2], *settings)
     assert (found and found.column) == column
     assert found is None or bounds[0] < found.validation.tally.accuracy < bounds[1]
+
+
+def test_a_sum_cannot_stand_in_for_a_give_away():
+    X, y = shifted(0, 40, 0)
+    rows = Rows(np.column_stack([X, X.sum(axis=1)]), np.arange(2), y, features=tuple("abcd"))
+    settings = (HeldRows(replace(rows, ids=range(len(y)))), 5, 0.01, 0)
+    found = give_away(*fit_and_validate(Pipeline(LDAMethod()), *settings)[:2], *settings)
+    assert (found.column, found.derived) == ("b", ("d",))
+    assert found.validation.tally.accuracy < 0.65

@@ -120,7 +120,26 @@ def test_filled_cells_are_no_evidence_in_a_discriminant_analysis():
 
 
 def test_skeletons_need_no_option_but_the_label(shared_data):
-    summary = cv.classify(shared_data / "skeletons" / "Goldman.csv", label="Sex", cv=2).summary
-    assert summary["rows"] > 1520
+    summary = cv.classify(shared_data / "skeletons" / "Goldman.csv", label="Sex", cv="none").summary
+    assert (summary["rows"], summary["classes"]) == (1538, ["0", "1"])
     assert summary["incomplete_rows"] > 900
-    assert summary["accuracy"] > 0.85
+    # This body mass comes from a formula that differs by sex.
+    assert summary["deciding_columns"]["CBR FHD"] > 0.5
+
+
+def test_real_tables_lose_little_to_gaps_and_less_to_wild_cells(shared_data):
+    random, errors = np.random.default_rng(0), []
+    for name in ("olive-areas", "oslo-plants", "wine27", "skulls", "vessels"):
+        frame = pl.read_csv(shared_data / "panel" / f"{name}.csv.gz", infer_schema_length=None)
+        X, y = frame.drop("label").to_numpy() * 1.0, frame["label"].to_numpy()
+        lots, test = random.random(X.shape), np.arange(len(y)) % 3 == 0
+        gappy, dirty = (
+            blanked(X, 0.2),
+            np.where(lots < 0.01, -999, X * np.where(lots > 0.99, 10, 1)),
+        )
+        clean, *others = (cv.AutoClassifier().fit(V[~test], y[~test]) for V in (X, gappy, dirty))
+        pairs = [(clean, gappy), (others[0], gappy), (clean, X), (others[1], X)]
+        errors.append([1 - model.score(rows[test], y[test]) for model, rows in pairs])
+    ceiling, from_gaps, usual, from_dirt = np.mean(errors, axis=0)
+    assert from_gaps < ceiling + 0.02
+    assert from_dirt < usual + 0.01

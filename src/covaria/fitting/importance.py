@@ -30,7 +30,7 @@ MOST_DERIVED, MOST_SEARCHED_COLUMNS = 10, 200
 MOST_PAIR_VALUES = 2e8
 # A column is put to a validation of its own if it holds this share of the separation, unless the
 # others alone would plainly keep the second share of the accuracy above chance.
-LEADING_SHARE, KEPT_SHARE = 0.4, 0.75
+LEADING_SHARE, KEPT_SHARE = 0.4, 0.85
 
 
 class _Separation(NamedTuple):
@@ -39,6 +39,7 @@ class _Separation(NamedTuple):
     squares: Floats
     without: Floats  # classes x columns: the same, were the column dropped
     moments: Moments  # of the columns that count
+    derived: dict[int, Integers]  # for each that was set aside, the columns that it follows from
 
     @property
     def shares(self) -> Floats:
@@ -48,7 +49,8 @@ class _Separation(NamedTuple):
 
 class GiveAway(NamedTuple):
     column: str
-    validation: Validation  # without it
+    derived: tuple[str, ...]  # sums and copies from which it could be recovered
+    validation: Validation  # without them all
 
 
 def deciding_columns(model: Classifier) -> Floats:
@@ -66,7 +68,12 @@ def _separation(model: Classifier) -> _Separation:
     used = model.contributions(centres, np.arange(len(centres))).any(axis=0)
     columns = np.flatnonzero(used & (whole.total_squares > 0))
     moments = whole if len(columns) == whole.width else whole.select(columns)
-    if len(kept := _independent(moments)) < len(columns):
+    relations = _derived(moments)
+    derived: dict[int, Integers] = {
+        int(columns[at]): columns[terms] for at, terms in relations.items()
+    }
+    if relations:
+        kept = np.delete(np.arange(len(columns)), [*relations])
         columns, moments = columns[kept], moments.select(kept)
 
     space, groups = space_of(moments, pooled=True), np.zeros(len(centres), np.intp)
@@ -83,14 +90,15 @@ def _separation(model: Classifier) -> _Separation:
         squares[at] = without[at] = rivals.min()
         losses = pulls**2 / np.where(precisions, precisions, np.inf)
         without[at, columns] = (rivals[:, None] - losses).min(axis=0).clip(0)
-    return _Separation(squares, without, moments)
+    return _Separation(squares, without, moments, derived)
 
 
-def _independent(moments: Moments) -> Integers:
-    """The columns that remain once sums and copies are set aside."""
+def _derived(moments: Moments) -> dict[int, Integers]:
+    """Sums and copies, each with the columns of its relation."""
     kept: Integers = np.arange(moments.width)
+    relations: dict[int, Integers] = {}
     if not 1 < moments.width <= min(MOST_SEARCHED_COLUMNS, moments.row_count / AMPLE_FREEDOM):
-        return kept
+        return relations
     units = moments.column_units
     covariance = moments.covariance("total") / units / units[:, None]
     covariance += 1e-9 * np.diag(covariance.diagonal())
@@ -108,15 +116,14 @@ def _independent(moments: Moments) -> Integers:
             derived = involved[spreads < 1.001 * spreads.min()][-1]
         else:
             break
-        kept = np.delete(kept, derived)
-    return kept
+        relations[int(kept[derived])], kept = kept[involved], np.delete(kept, derived)
+    return relations
 
 
-def _leading_column(model: Classifier) -> int | None:
+def _leading_column(separation: _Separation) -> int | None:
     """The one column, if any, that the class means suggest carries most of the accuracy."""
     from scipy.special import erf
 
-    separation = _separation(model)
     column = int(separation.shares.argmax())
     if separation.shares[column] < LEADING_SHARE:
         return None
@@ -146,42 +153,45 @@ def give_away(
     # An accuracy near chance misleads nobody.
     if tally.interval[0] - tally.chance < (1 - tally.chance) / 10:
         return None
-    if (column := _leading_column(fitted.model)) is None:
+    separation = _separation(fitted.model)
+    if (column := _leading_column(separation)) is None:
         return None
-    if (name := fitted.model.moments.names[column]) not in fitted.features:
+    derived = [at for at, terms in separation.derived.items() if column in terms]
+    names = [fitted.model.moments.names[at] for at in (column, *derived)]
+    width, pipeline = fitted.width - len(names), fitted.pipeline
+    if not width or not {*names} <= {*fitted.features}:
         return None
-    width, pipeline = fitted.width - 1, fitted.pipeline
     steps = (
         step.within(width) if isinstance(step, Projection) else step for step in pipeline.steps
     )
     method: Any = pipeline.method
     if (getattr(method, "n_components", None) or 0) > width:
         method = method.within(width)
-    narrowed = _Without(source, fitted.features.index(name))
+    narrowed = _Without(source, [*map(fitted.features.index, names)])
     # The other columns may be constant, or a step may need this one.
     with suppress(InputError):
         pipeline = replace(pipeline, method=method, steps=tuple(steps))
         other = fit_and_validate(pipeline, narrowed, cv, alpha, seed)[1]
         assert other is not None
         if other.tally.accuracy - tally.chance < KEPT_SHARE * (tally.accuracy - tally.chance):
-            return GiveAway(name, other)
+            return GiveAway(names[0], tuple(names[1:]), other)
     return None
 
 
 @dataclass(frozen=True)
 class _Without(Source):
     source: Source
-    column: int
+    columns: list[int]
 
     @property
     def held(self) -> Rows | None:
         rows = self.source.held
-        return None if rows is None else _measured_without(self.column, lambda kept: kept, rows)
+        return None if rows is None else _measured_without(self.columns, lambda kept: kept, rows)
 
     def total(self, measure: Callable[[Rows], Total]) -> Total:
-        return self.source.total(partial(_measured_without, self.column, measure))
+        return self.source.total(partial(_measured_without, self.columns, measure))
 
 
-def _measured_without(column: int, measure: Callable[[Rows], Total], rows: Rows) -> Total:
-    names = rows.features and rows.features[:column] + rows.features[column + 1 :]
-    return measure(replace(rows, values=np.delete(rows.values, column, axis=1), features=names))
+def _measured_without(columns: list[int], measure: Callable[[Rows], Total], rows: Rows) -> Total:
+    names = tuple(name for at, name in enumerate(rows.features or ()) if at not in columns)
+    return measure(replace(rows, values=np.delete(rows.values, columns, axis=1), features=names))

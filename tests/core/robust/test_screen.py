@@ -130,3 +130,10 @@ def test_a_run_of_wild_cells_spoils_a_spectrum_and_a_spike_does_not():
     kinds = wild(X, y)
     assert (kinds[4] == Wild.STRAY).all()
     assert cells(kinds[5:]) == {(45, 20)}
+
+
+def test_slips_that_chance_gathers_in_one_column_are_no_clump():
+    X, y = amounts(40)
+    slips = {*((row, 0) for row in range(6)), (50, 1), (70, 3), (100, 2)}
+    X[*np.transpose([*slips])] *= 10
+    assert cells(wild(X, y)) == slips

@@ -25,8 +25,9 @@ FAR, OUT = 8.0, 5.0
 STRAY = 3.0
 # A cell, and a row, must also be this many times as far out as any that is kept.
 CELL_JUMP, ROW_JUMP = 2.0, 1.5
-# Slips, and values that do not lie together, are wild up to this share of a class.
-MOST_SHARE = 0.1
+# Slips, and values that do not lie together, are wild up to this share of a class; slips up to
+# the second, where the table has others too.
+MOST_SHARE, HABIT_SHARE = 0.1, 0.25
 RUN = 5
 BLOCK_VALUES = 2**15
 
@@ -169,6 +170,7 @@ def _clumps(cells: Cells, spread: Spread, kinds: Integers) -> Floats:
     sides = (cells.plain[rows, columns] > 0).astype(np.intp)
     places = np.ravel_multi_index((sides, cells.codes[rows], columns), clumps.shape)
     counts = np.bincount(places, minlength=clumps.size).reshape(clumps.shape)
+    slip_count = np.count_nonzero(kinds == Wild.SLIP)
     for side, code, column in np.argwhere(counts > np.maximum(1, few(spread.counts))).tolist():
         members = rows[places == np.ravel_multi_index((side, code, column), clumps.shape)]
         values, median = cells.values[members, column], spread.medians[code, column]
@@ -179,7 +181,10 @@ def _clumps(cells: Cells, spread: Spread, kinds: Integers) -> Floats:
         is_code = values.min() == values.max() and not 0 <= values[0] < median
         is_alone = np.count_nonzero((kinds[members] > 0).mean(axis=0) > 0.5) == 1
         is_slip = (kinds[members, column] == Wild.SLIP).mean() > 0.5
-        is_rare = len(members) <= MOST_SHARE * spread.counts[code, column]
+        is_habit = is_slip and slip_count >= len(members) + 3
+        is_rare = len(members) / spread.counts[code, column] <= (
+            HABIT_SHARE if is_habit else MOST_SHARE
+        )
         if not (is_code or (is_rare and is_alone and (is_slip or width > middle / 2))):
             clumps[side, code, column] = middle + FAR * width
     return clumps
