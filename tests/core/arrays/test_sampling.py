@@ -25,3 +25,11 @@ def test_a_table_of_coded_levels_is_held_whole_as_weights():
 def test_a_sample_of_small_integers_is_fair():
     X = np.random.default_rng(0).integers(0, 2, (50_000, 40)) * 2
     assert np.abs(draw(Rows.of(X), 2000).values.mean(axis=0) - 1).max() < 0.1
+
+
+def test_a_long_table_gives_the_sample_of_its_joined_batches_samples():
+    random = np.random.default_rng(0)
+    y = np.where(np.arange(40_000) % 1000, random.integers(0, 2, 40_000), 2)
+    rows = Rows.of(random.random((40_000, 3)), y)
+    batches = [draw(rows.take(index), 100) for index in np.arange(40_000).reshape(20, -1)]
+    np.testing.assert_array_equal(draw(rows, 100).values, draw(joined(batches), 100).values)

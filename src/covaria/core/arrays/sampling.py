@@ -1,11 +1,14 @@
 """Draw rows by their content, so that neither their order nor their batches matter."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import replace
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
-from covaria.core.arrays.blocks import block_rows, to_host
+from covaria.core.arrays.blocks import block_rows, take_rows, to_host
 from covaria.core.arrays.rows import Rows
 from covaria.core.arrays.sparse import Sparse
 from covaria.core.arrays.threads import in_parallel, shares, spans
@@ -29,23 +32,33 @@ def scrambled(keys: Integers, seed: int) -> Integers:
 
 def row_keys(values: Array, distinct: bool = True) -> Integers:
     """A hash of each row. Unless `distinct`, it is quicker, and rows of small integers may tie."""
-    count, width = values.shape
-    keys, multipliers = np.empty(count, np.uint64), _multipliers(width)
-
-    if isinstance(values, Sparse):
-        # A zero adds nothing, so these are the keys of the same rows made dense.
-        matrix = values.matrix
-        terms = _bits(matrix.data.astype(values.dtype), distinct) * multipliers[matrix.indices]
-        keys[:] = np.diff(np.append(np.uint64(0), terms.cumsum())[matrix.indptr]) + multipliers[0]
-        return keys
-
-    def fill(share: slice) -> None:
-        for part in spans(share.stop, block_rows(values, 16 * width, least=1), share.start):
-            bits = _bits(to_host(values[part, ...]), distinct)
-            keys[part] = np.einsum("ij,j->i", bits, multipliers) + multipliers[0]
-
-    in_parallel(fill, shares(count, 32 * count * width))
+    keys = np.empty(values.shape[0], np.uint64)
+    _over_keys(values, distinct, keys.__setitem__)
     return keys
+
+
+def _over_keys(values: Array, distinct: bool, use: Callable[[slice, Integers], Any]) -> list[Any]:
+    """Use each block's place and keys, on threads."""
+    count, width = values.shape
+    multipliers, is_sparse = _multipliers(width), isinstance(values, Sparse)
+
+    def keys_of(part: slice) -> Any:
+        if not is_sparse:
+            bits = _bits(to_host(values[part, ...]), distinct)
+            return np.einsum("ij,j->i", bits, multipliers, order="F" if width < 8 else "K")
+        # A zero adds nothing, so these are the keys of the same rows made dense.
+        block = values.block(part)
+        block.data = _bits(block.data.astype(values.dtype, copy=False), distinct)
+        return block @ multipliers
+
+    size = values.matrix.nnz // count + 1 if is_sparse else width
+    step = block_rows(values, 8 * size, least=1)
+
+    def work(share: slice) -> list[Any]:
+        parts = spans(share.stop, step, share.start)
+        return [use(part, keys_of(part) + multipliers[0]) for part in parts]
+
+    return [*chain.from_iterable(in_parallel(work, shares(count, 32 * count * size)))]
 
 
 def _bits(values: Array, distinct: bool) -> Array:
@@ -59,13 +72,40 @@ def draw(rows: Rows, size: int) -> Rows:
     Exact copies become one row with their summed weight. So drawing from samples that were joined
     gives the sample of all their rows.
     """
-    keys, wanted = row_keys(rows.values, distinct=False), 2 * size
+    wanted = 2 * size
     while True:
-        index = lowest(rows, keys, wanted)
-        distinct = _collapsed(rows.take(index), keys[index])
+        index, keys = _lowest_with_keys(rows, wanted)
+        distinct = _collapsed(rows.take(index), keys)
         if len(index) == len(rows) or len(distinct) * wanted >= len(index) * size:
             return distinct.take(lowest(distinct, np.arange(len(distinct)), size))
         wanted *= 8
+
+
+def _lowest_with_keys(rows: Rows, size: int) -> tuple[Integers, Integers]:
+    """As `lowest`. Of a long table, only the keys that may be among the lowest are kept."""
+    if len(rows) > 32 * size:
+        limit = np.uint64(2**65 * size // len(rows))
+
+        def low(part: slice, keys: Integers) -> tuple[Integers, Integers]:
+            at = np.flatnonzero(keys <= limit)
+            return part.start + at, keys[at]
+
+        index, keys = map(np.concatenate, zip(*_over_keys(rows.values, False, low), strict=True))
+        short = np.bincount(rows.codes[index], minlength=rows.class_count) < _quota(rows, size)
+        rare = np.flatnonzero(short[rows.codes]) if short.any() else index[:0]
+        if len(index) > size and 8 * len(rare) < len(rows):
+            if len(rare):
+                index = np.union1d(index, rare)
+                keys = row_keys(take_rows(rows.values, index), distinct=False)
+            chosen = lowest(replace(rows, codes=rows.codes[index]), keys, size)
+            return index[chosen], keys[chosen]
+    keys = row_keys(rows.values, distinct=False)
+    index = lowest(rows, keys, size)
+    return index, keys[index]
+
+
+def _quota(rows: Rows, size: int) -> int:
+    return max(4, size // (4 * rows.class_count))
 
 
 def without_copies(rows: Rows) -> Rows:
@@ -78,7 +118,7 @@ def lowest(rows: Rows, keys: Integers, size: int) -> Integers:
     if len(rows) <= size:
         return np.arange(len(rows))
     chosen = keys <= np.partition(keys, size - 1)[size - 1]
-    quota = max(4, size // (4 * rows.class_count))
+    quota = _quota(rows, size)
     short = np.bincount(rows.codes[chosen], minlength=rows.class_count) < quota
     if short.any():
         index = np.flatnonzero(short[rows.codes])

@@ -96,9 +96,7 @@ def laws_of(model: "PrincipalComponents") -> Laws:
     usual = 1.0 if model.scales is None else (size - 1) / max(size - 3, 1)
     simulated, found = left_out(simulated_squares(variances, size, SIMULATED), usual), None
     if rows is not None:
-        centred = minus(rows.values, moments.mean) / (1.0 if model.scales is None else model.scales)
-        inflation = 1.0 if model.scales is None else _rescaling(centred, size)
-        found = left_out((centred @ spectrum.axes(rank).T) ** 2, inflation)
+        found = left_out(*_squared_scores(model, rows, spectrum.axes(rank)))
     are_all = model.witnesses is not None and model.witnesses.are_all
 
     def settled(at: int, formula: FLaw | None, is_exact: bool) -> FLaw:
@@ -164,11 +162,20 @@ def _box(model: "PrincipalComponents", total: float, squares: float) -> FLaw | N
     return FLaw(np.array([mean]), effective, effective * spare)
 
 
-def _rescaling(scaled: Floats, size: float) -> Floats:
-    """How much longer each row would be, were the columns scaled without it."""
-    squares = scaled**2
-    remaining = (1 - squares * size / (size - 1) ** 2) * (size - 1) / max(size - 2, 1)
-    return np.asarray((squares / remaining.clip(0.01)).sum(1) / squares.sum(1).clip(1e-300))
+def _squared_scores(
+    model: "PrincipalComponents", rows: Rows, axes: Floats
+) -> tuple[Floats, Floats]:
+    """And how much longer each row would be, were the columns scaled without it."""
+    scores, inflation, size = np.empty((len(rows), len(axes))), np.ones(len(rows)), model.size
+    for part in spans(len(rows), max(16, 2**21 // rows.width)):
+        centred = minus(rows.values[part], model.moments.mean)
+        if model.scales is not None:
+            centred /= model.scales
+            squares = centred**2
+            remaining = (1 - squares * size / (size - 1) ** 2) * (size - 1) / max(size - 2, 1)
+            inflation[part] = (squares / remaining.clip(0.01)).sum(1) / squares.sum(1).clip(1e-300)
+        scores[part] = centred @ axes.T
+    return scores**2, inflation
 
 
 def _by_refitting(model: "PrincipalComponents", rows: Rows) -> tuple[FLaw, FLaw]:
