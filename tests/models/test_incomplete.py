@@ -8,6 +8,7 @@ from covaria.models.classifier import softmax
 from covaria.models.incomplete import Completer, Marginals
 from covaria.models.lda import LDAMethod
 from covaria.models.qda import QDAMethod
+from covaria.models.sebestyen import SebestyenMethod
 from tests.samples import blobs, close
 
 
@@ -110,3 +111,15 @@ def test_draws_follow_the_conditional_law(size, width):
     close(drawn.mean(axis=0), Marginals(model).completed(row, np.array([1]))[0])
     expected = np.linalg.inv(np.linalg.inv(model.covariances()[1])[:2, :2])
     close(np.cov(drawn[:, :2].T), expected, 0.1)
+
+
+@pytest.mark.parametrize(("shrinkage", "tolerance"), [(0, 1e-9), (0.2, 0.1)])
+def test_sebestyens_distances_are_those_of_a_fit_to_the_measured_columns(shrinkage, tolerance):
+    X, y = blobs(width=5)
+    X *= np.geomspace(0.01, 100, 5)
+    method, rows = SebestyenMethod(shrinkage), blanked(X[:10] * 1.1, 0.3)
+    found = method.fit_rows(Rows.of(X, y)).evidence(rows)
+    for row, distances in zip(rows, found.distances, strict=True):
+        kept = ~np.isnan(row)
+        refit = method.fit_rows(Rows.of(X[:, kept], y))
+        close(distances, refit.distances(row[None, kept])[0], tolerance)

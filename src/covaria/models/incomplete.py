@@ -1,8 +1,8 @@
 """Judge rows with gaps by a Gaussian model's marginal on their measured columns."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -25,6 +25,18 @@ if TYPE_CHECKING:
     from covaria.models.gaussian import Gaussian
 
 HELD_VALUES = 2**21
+
+
+class Measured(NamedTuple):
+    """Rows by classes."""
+
+    squares: Floats
+    log_determinants: Floats  # of the covariance of the measured columns, once standardised
+    losses: Floats  # how much the gaps lower a member's mean squared distance
+
+
+# A method's scores and its own distances, for these rows as measured.
+Judge: TypeAlias = Callable[[Floats, Measured], tuple[Floats, Floats]]
 
 
 class _Part(NamedTuple):
@@ -70,19 +82,24 @@ class Marginals:
 
     def scores(self, values: Floats) -> Floats:
         """Those of a model that scores by its classes' densities, up to a constant for each row."""
-        return self._measure(values, self._conditioners)[0]
+        return self._by_density(values, self._measure(values, self._conditioners))[0]
 
-    def evidence(self, values: Floats) -> Evidence:
-        """For such a model. Any rows may be complete."""
+    def _by_density(self, values: Floats, measured: Measured) -> tuple[Floats, Floats]:
+        scores = self.model.log_priors - (measured.squares + measured.log_determinants) / 2
+        return scores / self.model.temperature, measured.squares
+
+    def evidence(self, values: Floats, judge: Judge | None = None) -> Evidence:
+        """Any rows may be complete. A model that scores otherwise gives its `judge`."""
         model, gaps = self.model, np.isnan(values)
         tables = np.full((6, len(values), len(model.classes)), np.nan)
         if len(rows := np.flatnonzero(~gaps.any(axis=1))):
             _enter(model.evidence(values[rows]), tables, rows)
         usable = ~gaps[:, model.metric.standardiser.varying].all(axis=1)
         if len(rows := np.flatnonzero(gaps.any(axis=1) & usable)):
-            scores, squares, losses = self._measure(values[rows], self._with_losses)
-            law = self._law(values[rows], losses)
-            _enter(Evidence(scores, squares, squares, law), tables, rows)
+            measured = self._measure(values[rows], self._with_losses)
+            scores, distances = (judge or self._by_density)(values[rows], measured)
+            law = self._law(values[rows], measured.losses)
+            _enter(Evidence(scores, distances, measured.squares, law), tables, rows)
         return Evidence(tables[0], tables[1], tables[2], FLaw(*tables[3:]))
 
     def contributions(self, values: Floats, codes: Integers) -> Floats:
@@ -103,10 +120,7 @@ class Marginals:
             for part in spans(len(members), step):
                 yield _Part(members[part], group, each.given(gaps[members[part]]))
 
-    def _measure(
-        self, values: Floats, conditioners: list[Conditioner]
-    ) -> tuple[Floats, Floats, Floats]:
-        """Rows by classes: scores, squared distances, and what the gaps take from those."""
+    def _measure(self, values: Floats, conditioners: list[Conditioner]) -> Measured:
         metric, means = self.model.metric, self.model.moments.means
         inverse_scales = metric.standardiser.inverse_scales
         squares, log_determinants, losses = np.empty((3, len(values), len(means)))
@@ -117,8 +131,7 @@ class Marginals:
                 log_determinants[rows, code] = -marginal.log_determinants
                 losses[rows, code] = marginal.losses
         log_determinants += metric.log_determinants[metric.groups]
-        scores = self.model.log_priors - (squares + log_determinants) / 2
-        return scores / self.model.temperature, squares.clip(0), losses
+        return Measured(squares.clip(0), log_determinants, losses)
 
     def _law(self, values: Floats, losses: Floats) -> FLaw:
         """The model's law, less what the gaps would have given: exact for a textbook covariance.

@@ -1,6 +1,6 @@
 """Sebestyen's classifier: each class is measured in the space that packs it tightest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,9 @@ from covaria.core.moments.summary import Summary
 from covaria.core.records import record
 from covaria.core.scoring.kernel import Kernel, map_rows
 from covaria.core.types import Array, Floats
+from covaria.models.classifier import Evidence
 from covaria.models.gaussian import GAUSSIAN_KEYS, Gaussian, measure_classes
+from covaria.models.incomplete import Measured
 from covaria.models.method import Method
 from covaria.models.priors import priors_for
 
@@ -67,6 +69,25 @@ class SebestyenModel(Gaussian):
 
     def distances(self, values: Array, squares: Array = None) -> Array:
         return map_rows(values, self._mean_square_kernel, names=self.moments.features)
+
+    def evidence(self, values: Floats) -> Evidence:
+        # With redundant columns, the volume depends on which of them a row has.
+        is_redundant = self.metric.dimension < len(self.metric.standardiser.varying)
+        if is_redundant or not np.isnan(values).any():
+            return super().evidence(values)
+        found = self.marginals.evidence(values, self._by_volume)
+        return replace(found, law=self.bounds.laws(found.law, values)) if self.bounds else found
+
+    def _by_volume(self, values: Floats, measured: Measured) -> tuple[Floats, Floats]:
+        """The scores and distances of rows with gaps, on the columns that each has."""
+        standardiser = self.metric.standardiser
+        present = ~np.isnan(values[:, standardiser.varying])
+        units = present @ np.log(standardiser.inverse_scales[standardiser.varying, None])
+        volumes = np.exp((measured.log_determinants - 2 * units) / present.sum(1, keepdims=True))
+        sizes = self.moments.sizes
+        losses = measured.losses * (1 if self.is_textbook else (sizes - 1).clip(0) / sizes)
+        distances = volumes * (measured.squares + (self.member_distances - losses).clip(0))
+        return -distances, distances
 
     @cached_property
     def transforms(self) -> Floats:

@@ -13,6 +13,7 @@ from covaria.core.gaps.em import GapLaw, fit_gap_law
 from covaria.core.moments.moments import Moments
 from covaria.core.moments.summary import Summary
 from covaria.core.records import record
+from covaria.core.robust.codes import is_nines
 from covaria.core.robust.screen import Screen, Wild, fit_screen
 from covaria.core.types import Floats, Integers, Labels
 from covaria.steps.scale import Scales, choose_scales
@@ -38,6 +39,11 @@ class Cleaning(Step):
             >= LARGEST
         ):
             refuse_non_finite(np.where(np.isnan(values), 0, values), names)
+
+    def passed_on(self, values: Floats) -> Floats:
+        """What a later step should check: a code such as -999 will not reach it."""
+        is_doubtful = self.wild and (values < 0).any()
+        return np.where(is_nines(values), np.nan, values) if is_doubtful else values
 
     def fit(self, summary: Summary) -> "Cleaner":
         rows = summary.sample

@@ -47,8 +47,8 @@ def _arrays(found: list[tuple[int, float]]) -> tuple[Integers, Floats]:
 
 
 @np.errstate(over="ignore")
-def _is_nines(values: Floats) -> Flags:
-    return np.asarray((values.astype(np.float32)[:, None] == NINES).any(axis=1))
+def is_nines(values: Floats) -> Flags:
+    return np.isin(values.astype(np.float32), NINES)
 
 
 def _distinct(column: Floats) -> Floats:
@@ -57,10 +57,10 @@ def _distinct(column: Floats) -> Floats:
 
 def _nines(values: Floats) -> list[tuple[int, float]]:
     found = []
-    ends = _is_nines(np.fmin.reduce(values)) | _is_nines(np.fmax.reduce(values))
+    ends = is_nines(np.fmin.reduce(values)) | is_nines(np.fmax.reduce(values))
     for column in np.flatnonzero(ends).tolist():
         distinct = _distinct(values[:, column])
-        nines = _is_nines(distinct)
+        nines = is_nines(distinct)
         if len(rest := distinct[~nines]):
             reach = APART * (rest[-1] - rest[0])
             floor = 0 if rest[0] >= 0 else rest[0] - reach
