@@ -133,3 +133,8 @@ def test_agrees_with_the_known_classes_of_real_tables(shared_data):
         complete = measured.select(column for column in measured if not column.has_nulls())
         indices.append(adjusted_rand_score(table[label], GaussianMixture().fit_predict(complete)))
     assert np.mean(indices) > 0.72
+
+
+def test_groups_of_few_samples_are_not_torn_apart(shared_data):
+    summary = group(shared_data / "toolstone/sources.csv", label="Locality").summary
+    assert summary["proposals"]["move"] < 0.05 * summary["rows"]

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, replace
 from numbers import Integral
+from typing import Any
+
+import numpy as np
 
 from covaria.core.errors import InputError
 from covaria.core.moments.summary import Summary
@@ -47,6 +50,11 @@ class GroupMethod(Method[Gaussian]):
         """The covariances are those by which the default classifier judges typicality."""
         sample = Summary.of_sample(summary.sample)
         model = complete(describe_classes(sample, False), lambda measure: measure(sample.sample))[1]
-        if not summary.is_whole:
-            model = model.method.fit(summary)
+        # A small group's own covariance serves typicality, whose law allows for its errors. In a
+        # density they would make the odds far too bold.
+        method: Any = model.method
+        width, small = model.moments.width, float(np.quantile(model.moments.sizes, 0.25))
+        least = round((width / (width + small)) ** 2, 1)
+        if least > method.pooling or not summary.is_whole:
+            model = replace(method, pooling=max(least, method.pooling)).fit(summary)
         return replace(model, priors=model.moments.counts / model.moments.total_count)
