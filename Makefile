@@ -2,7 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: app demo test lint bench
+
+app: $(VENV)/installed-app
+	$(BIN)/covaria app
 
 demo: $(VENV)/installed-geo
 	$(BIN)/python examples/wine.py demo/wine.csv

@@ -4,6 +4,7 @@ import os
 os.environ["SCIPY_ARRAY_API"] = "1"
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +32,18 @@ def vowel(shared_data):
     files = (shared_data / "vowel" / name for name in ("vowel.train", "vowel.test"))
     tables = [np.loadtxt(file, delimiter=",", skiprows=1) for file in files]
     return [part for table in tables for part in (table[:, 2:], table[:, 1].astype(int))]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+    if path is None:
+        pytest.skip("no browser: install Chromium, or set CHROMIUM to its path")
+    from playwright.sync_api import sync_playwright
+
+    quiet = ["--disable-background-networking", "--disable-component-update", "--no-first-run"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=quiet)
 
 
 @pytest.fixture

@@ -17,7 +17,6 @@ from PIL import Image
 import covaria as cv
 from tests.samples import blobs
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--no-first-run"]
 WIDE, PHONE = {"width": 1280, "height": 800}, {"width": 360, "height": 740}
 # The references, their label, the unknowns, and two columns to plot.
 TABLES = {
@@ -29,33 +28,24 @@ TABLES = {
 
 
 @pytest.fixture(scope="module")
-def opened():
+def opened(browser):
     """Opens a report, and afterwards checks that it raised no error and fetched nothing."""
-    path = (
-        os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
-    )
-    if path is None:
-        pytest.skip("no browser: install Chromium, or set CHROMIUM to its path")
-    from playwright.sync_api import sync_playwright
 
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=QUIET)
+    @contextmanager
+    def open_report(result, folder, **device):
+        result.report(folder / "report.html")
+        page, faults = browser.new_page(**{"viewport": WIDE, **device}), []
+        page.set_default_timeout(20_000)
+        page.on("console", lambda message: faults.append(message.text))
+        page.on("pageerror", faults.append)
+        page.on("dialog", faults.append)
+        page.on("request", lambda sent: re.match("file|blob", sent.url) or faults.append(sent))
+        page.goto((folder / "report.html").as_uri())
+        yield page
+        page.close()
+        assert faults == []
 
-        @contextmanager
-        def open_report(result, folder, **device):
-            result.report(folder / "report.html")
-            page, faults = browser.new_page(**{"viewport": WIDE, **device}), []
-            page.set_default_timeout(20_000)
-            page.on("console", lambda message: faults.append(message.text))
-            page.on("pageerror", faults.append)
-            page.on("dialog", faults.append)
-            page.on("request", lambda sent: re.match("file|blob", sent.url) or faults.append(sent))
-            page.goto((folder / "report.html").as_uri())
-            yield page
-            page.close()
-            assert faults == []
-
-        yield open_report
+    return open_report
 
 
 @pytest.fixture(scope="module", params=TABLES)

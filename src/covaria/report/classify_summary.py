@@ -254,6 +254,8 @@ def methods(found: Classification) -> str:
     text = describe(found.fitted)
     if found.validation is not None:
         text += f" Accuracy was measured by cross-validation ({scheme(found.validation)})."
+    if incomplete := found.unknowns.incomplete:
+        text += f" Unknowns with empty cells ({incomplete:,}) were judged on their other columns."
     return (
         f"{text} Typicality is the chance that a true member lies at least as far from its class, "
         "by an F law of its squared Mahalanobis distance. "

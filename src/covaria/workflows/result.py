@@ -4,7 +4,7 @@ import inspect
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, wraps
+from functools import cache, cached_property, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeAlias, get_args
 
@@ -138,15 +138,21 @@ class Result:
         write_model(self.saved, path, self.inputs)
 
 
+@cache
+def keywords_of(job: Callable[..., Result]) -> frozenset[str]:
+    named = inspect.signature(job).parameters
+    return frozenset(
+        {*named, *get_args(named["options"].annotation)[0].__annotations__} - {"options"}
+    )
+
+
 def workflow(job: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Refuse a keyword that the job does not know, and write the files that are asked for."""
 
     @wraps(job)
     def run(*arguments: Arguments.args, **settings: Arguments.kwargs) -> Result:
         given: dict[str, Any] = settings
-        named = inspect.signature(job).parameters
-        known = {*named, *get_args(named["options"].annotation)[0].__annotations__} - {"options"}
-        for name in given.keys() - known:
+        for name in given.keys() - keywords_of(job):
             raise TypeError(f"{job.__name__}() got an unexpected keyword argument {name!r}")
         if given.get("figures") is not None:
             _check_folder(given["figures"])
