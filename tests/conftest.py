@@ -36,7 +36,9 @@ def vowel(shared_data):
 
 @pytest.fixture(scope="module")
 def browser():
-    path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+    path = (
+        os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+    )
     if path is None:
         pytest.skip("no browser: install Chromium, or set CHROMIUM to its path")
     from playwright.sync_api import sync_playwright

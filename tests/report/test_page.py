@@ -1,6 +1,5 @@
 """The report in a browser, on public tables and on awkward ones."""
 
-import os
 import re
 import shutil
 import subprocess

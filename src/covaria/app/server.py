@@ -13,7 +13,13 @@ import uvicorn
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
-from starlette.responses import FileResponse, HTMLResponse, JSONResponse, PlainTextResponse, Response
+from starlette.responses import (
+    FileResponse,
+    HTMLResponse,
+    JSONResponse,
+    PlainTextResponse,
+    Response,
+)
 from starlette.routing import Mount, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -26,10 +32,26 @@ TOO_LARGE = (
     f"The app takes files of up to {MOST_BYTES // 2**20} MB. For a larger one, type this in a "
     "terminal: covaria classify FILE --label COLUMN --report report.html"
 )
-ACTIONS = {"adopt", "again", "cancel", "clear", "edit", "example", "job", "refine", "set", "swap", "undo", "use"}
+ACTIONS = {
+    "adopt",
+    "again",
+    "cancel",
+    "clear",
+    "edit",
+    "example",
+    "job",
+    "refine",
+    "set",
+    "swap",
+    "undo",
+    "use",
+}
 # A page that waits for work hears of its progress this often, in seconds.
 PATIENCE = 0.3
-POLICY = "default-src 'none'; connect-src 'self'; frame-src 'self'; img-src data: blob:; style-src 'unsafe-inline'; script-src 'unsafe-inline'; frame-ancestors 'self'"
+POLICY = (
+    "default-src 'none'; connect-src 'self'; frame-src 'self'; img-src data: blob:; "
+    "style-src 'unsafe-inline'; script-src 'unsafe-inline'; frame-ancestors 'self'"
+)
 HEADERS = [
     (b"content-security-policy", POLICY.encode()),
     (b"referrer-policy", b"no-referrer"),
@@ -42,7 +64,11 @@ def routes(study: Study) -> list[Route]:
     dropped: list[Path] = []
 
     def page(request: Request) -> Response:
-        return HTMLResponse(views.TEMPLATES.get_template("app.html").render(most_bytes=MOST_BYTES, too_large=TOO_LARGE))
+        return HTMLResponse(
+            views.TEMPLATES.get_template("app.html").render(
+                most_bytes=MOST_BYTES, too_large=TOO_LARGE
+            )
+        )
 
     def view(request: Request) -> Response:
         work, version = study.work, study.version
@@ -99,7 +125,9 @@ def application(study: Study, secret: str, port: int) -> ASGIApp:
     def refusal(request: Request, error: Any) -> Response:
         return JSONResponse({"error": study.without_folders(views.in_words(error))}, 400)
 
-    inner = Starlette(routes=[Mount(f"/{secret}", routes=routes(study))], exception_handlers={InputError: refusal})
+    inner = Starlette(
+        routes=[Mount(f"/{secret}", routes=routes(study))], exception_handlers={InputError: refusal}
+    )
     hosts = {f"{name}:{port}".encode() for name in ("127.0.0.1", "localhost")}
     origins = {b"http://" + host for host in hosts}
 
@@ -125,7 +153,10 @@ def serve(port: int, opens_browser: bool, announce: Callable[[str], None]) -> No
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
         raise InputError(f"Port {port} cannot be used: {error.strerror}. Choose another.") from None
-    with listener, tempfile.TemporaryDirectory(prefix="covaria-", ignore_cleanup_errors=True) as folder:
+    with (
+        listener,
+        tempfile.TemporaryDirectory(prefix="covaria-", ignore_cleanup_errors=True) as folder,
+    ):
         secret, port = secrets.token_urlsafe(24), listener.getsockname()[1]
         address = f"http://127.0.0.1:{port}/{secret}/"
         app = application(Study(Path(folder)), secret, port)
@@ -135,5 +166,7 @@ def serve(port: int, opens_browser: bool, announce: Callable[[str], None]) -> No
             door = Path(folder, "open.html")
             door.write_text(f'<meta http-equiv="refresh" content="0; url={address}">')
             threading.Thread(target=webbrowser.open, args=[door.as_uri()], daemon=True).start()
-        settings = uvicorn.Config(app, log_level="error", lifespan="off", ws="none", timeout_graceful_shutdown=1)
+        settings = uvicorn.Config(
+            app, log_level="error", lifespan="off", ws="none", timeout_graceful_shutdown=1
+        )
         uvicorn.Server(settings).run([listener])

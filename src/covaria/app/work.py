@@ -46,7 +46,9 @@ class Work(Watcher):
             self.error = error
         except Exception as error:
             traceback.print_exc()
-            self.error = InputError(f"Covaria failed on this input ({type(error).__name__}: {error}).")
+            self.error = InputError(
+                f"Covaria failed on this input ({type(error).__name__}: {error})."
+            )
         finally:
             self.ended.set()
 
@@ -60,5 +62,7 @@ class Work(Watcher):
             if choices.lacks_label:
                 raise  # Otherwise the workflow has the last word on whether it can read the file.
         if not choices.lacks_label:
-            found = choices.workflow(*choices.arguments, **choices.keywords, command=choices.command, watcher=self)
+            found = choices.workflow(
+                *choices.arguments, **choices.keywords, command=choices.command, watcher=self
+            )
             self.result = None if self.is_cancelled else with_edits(found, choices.edits)

@@ -41,7 +41,10 @@ function showChosen() {
   if (rows.size !== 1) return;
   attempt(async () => {
     const { html } = await (await ask(`row/${[...rows][0]}`)).json();
-    if (`${chosenRows()}` === `${[...rows]}`) $("row").innerHTML = html;
+    if (`${chosenRows()}` !== `${[...rows]}`) return;
+    $("row").innerHTML = html;
+    // After a click on the picture, the reason must not appear out of sight.
+    if (document.activeElement === document.body) $("row").querySelector("p, h2").scrollIntoView({ block: "nearest" });
   });
 }
 
