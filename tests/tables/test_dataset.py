@@ -100,7 +100,7 @@ def test_named_columns_override_the_rules_and_hide_faults_elsewhere(opened):
     [
         ("Code,x\n?,1\n,2\n", {}, "no labelled row"),
         ("Code,No\nA,1\nB,2\n", {}, "'No' is a row counter"),
-        ("Code,x,y\nA,,\nB,,\n,3,4\n", {"columns": ("x", "y")}, "no reference row"),
+        ("Code,x,y\nA,NA,\nB,NA,\n,3,4\n", {"columns": ("x", "y")}, "no reference row"),
         (SMALL, {"label": "Cod"}, "Did you mean 'Code'"),
         (SMALL, {"ignore": ("Zr",)}, "no column 'Zr'"),
         (SMALL, {"columns": ("Code", "Rb")}, "is the label"),

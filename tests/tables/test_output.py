@@ -93,3 +93,11 @@ def test_permissions_are_the_usual_ones_or_those_of_the_replaced_file(tmp_path):
             draft.write_text("text")
     assert (tmp_path / "new").stat().st_mode == (tmp_path / "plain").stat().st_mode
     assert (tmp_path / "private").stat().st_mode & 0o777 == 0o600
+
+
+def test_any_text_in_a_workbook_keeps_the_rest_of_its_row(tmp_path):
+    texts = ["x" * 40_000, "<r>a&b</r>", "a\r\nb", "_x000D_"]
+    write_results([pl.DataFrame({"id": texts, "x": [1, 2, 3, 4]})], tmp_path / "a.xlsx")
+    written = pl.read_excel(tmp_path / "a.xlsx")
+    assert written["x"].to_list() == [1, 2, 3, 4]
+    assert written["id"].to_list() == ["x" * 32_766 + "\u2026", *texts[1:]]

@@ -86,3 +86,22 @@ def test_a_damaged_or_empty_file_is_named(tmp_path, name, text):
     (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=name):
         read(tmp_path / name)
+
+
+def test_a_grey_tiff_is_turned_upright(tmp_path):
+    dots().rotate(90, expand=True).save(tmp_path / "a.tif", tiffinfo={274: 6})
+    np.testing.assert_allclose(read(tmp_path / "a.tif").values, [[20, 10], [50, 30]], atol=1e-3)
+
+
+def test_transparent_pixels_make_no_spots(tmp_path):
+    picture = dots().convert("RGBA")
+    picture.paste((255, 255, 255, 0), (5, 25, 9, 29))
+    picture.save(tmp_path / "a.png")
+    np.testing.assert_allclose(read(tmp_path / "a.png").values, [[20, 10], [50, 30]], atol=1e-3)
+
+
+@pytest.mark.parametrize(("others", "used"), [("50,8\n50,8.1", 2), ("0.1,0.1\n0.2,0.2", 3)])
+def test_a_fix_at_zero_is_no_position_unless_the_track_is_there(tmp_path, others, used):
+    (tmp_path / "a.csv").write_text(f"lat,lon\n0,0\n{others}\n")
+    points = read(tmp_path / "a.csv")
+    assert np.count_nonzero(points.weights) == points.notes.rows == used

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from covaria.core.errors import InputError
-from covaria.tables.table import ReadOptions, read_table, read_with_roles
+from covaria.tables.formats.files import open_table
+from covaria.tables.table import ReadOptions, read_table, read_whole
 
 
 @pytest.fixture
@@ -79,7 +80,8 @@ def test_a_bad_option_is_named(option):
 
 
 def test_pearsons_points_and_the_flight_log_read_as_they_are(shared_data):
-    points, roles = read_with_roles(shared_data / "pearson/Pearson_York.dat", ReadOptions())
+    table = open_table(shared_data / "pearson/Pearson_York.dat", ReadOptions())
+    points, roles, *_ = read_whole(table, ReadOptions())
     assert roles == {"i": "a row counter"}
     assert points["x_i"].sum() == pytest.approx(38.2)
     flight = read_table(shared_data / "flight/garmin_g1000.csv")

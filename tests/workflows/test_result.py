@@ -21,7 +21,9 @@ def test_a_function_gives_what_its_command_writes_and_never_prints(run, wine, ca
     summary = run(job, "wine.csv", *flags, "--json", "--out", "rows.parquet")
     for table in ("wine.csv", wine, pl.read_csv("wine.csv")):
         result = getattr(cv, job)(table, **JOBS[job])
-        assert result.summary == summary
+        # A frame has its own name and no header line.
+        own = {} if isinstance(table, str) else {"input": result.summary["input"]}
+        assert result.summary == summary | own
         assert result.rows.equals(pl.read_parquet("rows.parquet"))
     assert capsys.readouterr() == ("", "")
 

@@ -33,6 +33,7 @@ def main(arguments: Sequence[str]) -> int:
         command, bound, unparsed = app.parse_args(arguments, print_error=False, exit_on_error=False)
         typed = dict.fromkeys(unparsed, shlex.join(["covaria", *arguments]))
         command(*bound.args, **bound.kwargs, **typed)
+        sys.stdout.flush()
     except CycloptsError as error:
         notice(f"Error: {error} See: {' '.join(['covaria', *named])} --help")
     except InputError as error:
@@ -44,16 +45,24 @@ def main(arguments: Sequence[str]) -> int:
     except BrokenPipeError:
         sys.stdout = None  # The reader has gone, and a last flush would only fail again.
         return 141
+    except OSError as error:
+        sys.stdout = None
+        notice(f"Error: {error.filename or 'the output'} cannot be written: {error.strerror}.")
     else:
         return 0
     return 2
 
 
 def run() -> None:
+    if sys.stdout is None:
+        notice("Error: standard output is closed. To discard the answer, send it to /dev/null.")
+        sys.exit(2)
     # A name that the terminal's encoding lacks must not end the run.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Unwinding, as for Ctrl-C, removes any half-written file.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for ending in {signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)}:
+        if signal.getsignal(ending) != signal.SIG_IGN:  # As nohup leaves it.
+            signal.signal(ending, signal.default_int_handler)
     # Imports make many objects and no garbage, and nothing needs collecting at the exit.
     gc.set_threshold(200_000)
     status = main(sys.argv[1:])

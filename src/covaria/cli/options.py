@@ -22,11 +22,11 @@ Text = str | None
 Table = Annotated[
     str,
     Parameter(
-        help="A CSV, Excel, ODS, Parquet or npy file, a folder or glob of them, or - for stdin.",
+        help="A CSV, Excel, Parquet or other table, a folder or glob of them, or - for stdin.",
         allow_leading_hyphen=True,
     ),
 ]
-Label = Annotated[str, option("COL", "The column that names each row's class.")]
+Label = Annotated[str, option("COL", "The column of classes; or A,B, or sheet, or file.")]
 Alpha = Annotated[float, option("P", "A row with typicality below this fits no class.")]
 Seed = Annotated[int, option("N", "Seeds folds and samples.", validator=validators.Number(gte=0))]
 Id = Annotated[Text, option("COL", "The column that names each row.", COLUMNS)]
@@ -37,7 +37,7 @@ Typed = Annotated[str, Parameter(parse=False)]
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
 class Reading:
-    sheet: Annotated[Text, option("NAME", "A workbook's sheet.", READING)] = None
+    sheet: Annotated[Text, option("NAME", "A workbook's sheet, or A,B, or all.", READING)] = None
     transpose: Annotated[bool, option("", "Samples are in columns.", READING)] = False
     decimal: Annotated[Text, option(".|,", "The decimal mark.", READING)] = None
     na_label: Annotated[Text, option("class|missing", "What the label NA is.", READING)] = None
@@ -48,6 +48,7 @@ class Reading:
         list[str] | None,
         option("CODE", "Means not measured, as -999 may.", READING, allow_leading_hyphen=True),
     ] = None
+    ragged: Annotated[bool, option("", "Short lines lack their last cells.", READING)] = False
 
 
 @Parameter(name="*")
@@ -62,6 +63,8 @@ class Choice:
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
 class Fitting(Choice):
+    classes: Annotated[Text, option("A,B", "Use only these classes.")] = None
+    labels: Annotated[Text, option("FILE", "A table of its own that holds the label.")] = None
     log: Annotated[bool, option("", "The same as --transform log.", COLUMNS)] = False
     transform: Annotated[
         Text, option("NAME", "auto, none, log, clr, snv, d1 or d2; chain with commas.", COLUMNS)

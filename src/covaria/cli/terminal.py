@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import is_dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +19,10 @@ if TYPE_CHECKING:
 
 
 def notice(message: str) -> None:
-    print(printable(worded(message, as_flag)), file=sys.stderr)
+    # With standard error closed or full, the exit status must speak alone.
+    with suppress(OSError):
+        if sys.stderr is not None:
+            print(printable(worded(message, as_flag)), file=sys.stderr)
 
 
 def run_and_show(workflow: Callable[..., "Result"], /, **settings: Any) -> None:
@@ -63,7 +67,7 @@ class _Bar(Watcher):
         notice(reason)
 
     def advance(self, done: int, total: int) -> None:
-        if self.bar is None and sys.stderr.isatty():
+        if self.bar is None and sys.stderr and sys.stderr.isatty():
             from rich.console import Console
             from rich.progress import Progress
 

@@ -1,44 +1,24 @@
 """The part of every summary that says what was read, and what was left out and why."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
 from covaria.core.wording import count_of, in_words
 from covaria.models.pipeline import Fitted
-from covaria.report.document import Section
+from covaria.report.document import Section, Table
 from covaria.steps.log import Log
 from covaria.tables.dataset import Dataset
+from covaria.tables.ledger import EMPTY, FOUND, NAMES, NO_MEASUREMENT, Entry
+from covaria.tables.notes import Notes
+
+_MOST_SENTENCES = 8
 
 
 def input_section(dataset: Dataset, steps: Sequence[str] = ()) -> Section:
-    notes, preparation = dataset.notes, dataset.preparation
-    features = preparation.features
-    parts = [
-        f"Used {count_of(notes.reference_rows, 'row')} and {count_of(len(features), 'column')}"
-        f": {in_words(features, 40)}.",
-        *steps,
-    ]
-    by_reason: dict[str, list[str]] = {}
-    for column, reason in notes.columns_left_out.items():
-        by_reason.setdefault(
-            "an identifier" if column in (notes.id, notes.replicates) else reason, []
-        ).append(column)
-    parts += [f"Left out ({reason}): {in_words(names, 40)}." for reason, names in by_reason.items()]
-    if notes.rows_left_out:
-        more = " and others" if notes.rows_left_out > len(notes.ids_left_out) else ""
-        parts.append(
-            f"Left out {count_of(notes.rows_left_out, 'row')} with no measurement "
-            f"({', '.join(notes.ids_left_out)}{more})."
-        )
-    if notes.below_detection:
-        parts.append(
-            f"Took {count_of(sum(notes.below_detection.values()), 'value')} below detection as "
-            "half of the limit, or of the column's smallest value: "
-            f"{_counted(notes.below_detection)}."
-        )
-    if notes.missing_codes:
-        parts.append(f"Took codes as not measured: {_counted(notes.missing_codes)}.")
+    notes, unknown = dataset.notes, dataset.unknown_notes
+    parts = [_used(notes, notes.reference_rows), *steps, *_columns(notes), *_changes(notes)]
     if notes.merged_labels:
         merged = (f"{spelling!r} as {label!r}" for spelling, label in notes.merged_labels.items())
         parts.append(f"Read the labels {in_words(merged)}.")
@@ -47,19 +27,143 @@ def input_section(dataset: Dataset, steps: Sequence[str] = ()) -> Section:
             f"Rows that share a value of {notes.replicates} are taken as repeat readings of one "
             "sample, and are kept together in cross-validation."
         )
-    if notes.skipped:
-        parts.append(f"Not read as data: {in_words(notes.skipped)}.")
+    if unknown is not None:
+        parts.append(f"Read {count_of(unknown.rows, 'unknown')} from {unknown.where}.")
+        known = {*notes.header.names}
+        parts += [*_columns(unknown, but=known), *_changes(unknown, " among the unknowns")]
     return Section("Input", parts)
 
 
-def _counted(counts: dict[str, int]) -> str:
+def reading_section(notes: Notes) -> Section:
+    """For a table that is not fitted to: new rows for a model, or points for a line."""
+    return Section("Input", [_used(notes, notes.rows), *_columns(notes), *_changes(notes)])
+
+
+def _used(notes: Notes, rows: int) -> str:
+    columns = count_of(len(notes.features), "column")
+    return f"Used {count_of(rows, 'row')} and {columns}: {in_words(notes.features, 40)}."
+
+
+def _columns(notes: Notes, but: Iterable[str] = ()) -> list[str]:
+    by_reason, said = defaultdict(list), {*but, *([notes.id] if but else [])}
+    for column, reason in notes.columns_left_out.items():
+        if column in (notes.id, notes.replicates):
+            reason = "an identifier"
+        elif reason.startswith("the uncertainty of"):
+            reason = "an uncertainty"
+        if column not in said:
+            by_reason[reason].append(column)
+    return [f"Left out ({reason}): {in_words(names, 40)}." for reason, names in by_reason.items()]
+
+
+def _changes(notes: Notes, among: str = "") -> Iterator[str]:
+    """Whatever holds numbers and was left out or altered."""
+    by_reason = defaultdict(list)
+    for entry in notes.ledger.entries:
+        # A line of words among the rows may be a sample that was not measured.
+        is_sample = entry.fate in (NO_MEASUREMENT, "a heading or a note")
+        if entry.is_left_out and (entry.holds_numbers or is_sample):
+            by_reason[entry.fate].append(entry)
+    for reason, entries in by_reason.items():
+        count = count_of(sum(entry.count for entry in entries), entries[0].noun)
+        yield f"Left out {count} ({reason}): {in_words(map(_cited, entries), 3)}."
+    unread = defaultdict(list)
+    for place, reason in notes.unread.items():
+        unread[reason].append(place)
+    for reason, places in unread.items():
+        yield f"Not read ({reason}): {'; '.join(_first(places, 'more'))}."
+    yield from _first(notes.ledger.remarks, "more such changes were made.")
+    if notes.below_detection:
+        yield (
+            f"Took {count_of(sum(notes.below_detection.values()), 'value')}{among} below "
+            "detection as half of the limit, or of the column's smallest reference value: "
+            f"{_counted(notes.below_detection)}."
+        )
+    if notes.missing_codes:
+        yield f"Took codes{among} as not measured: {_counted(notes.missing_codes)}."
+
+
+def _first(items: Sequence[str], rest: str) -> list[str]:
+    more = len(items) - _MOST_SENTENCES
+    return [*items[:_MOST_SENTENCES], f"{more:,} {rest}"] if more > 1 else list(items)
+
+
+def _cited(entry: Entry) -> str:
+    """Such as "ref.csv, lines 17 ('Mean') and 18 ('SD')"."""
+    texts = entry.texts if len(entry.texts) >= min(entry.count, 4) else ()
+    shown = [f"{n} ({texts[i]!r})" if texts else str(n) for i, n in enumerate(entry.lines[:4])]
+    more = [f"{entry.count - len(shown):,} more"] * (entry.count > len(shown))
+    return f"{entry.where}, {entry.noun}{'s' * (entry.count > 1)} {in_words(shown + more)}"
+
+
+def _counted(counts: Mapping[str, int]) -> str:
     return in_words(f"{name} ({count:,})" for name, count in counts.items())
 
 
+def ledger_section(read: Mapping[str, Any]) -> Section:
+    """For the report: the fate of every line and column, from what `reading_json` gives."""
+    tables = [read, *filter(None, [read.get("unknowns")])]
+    rows = [
+        (each["where"], each["fate"], each["count"], _runs(each["lines"], each["count"]))
+        for table in tables
+        for each in table["ledger"]
+    ]
+    rows += [(p, f"not read: {why}", None, "") for t in tables for p, why in t["unread"].items()]
+    columns = [
+        (table["where"], each["name"], each["role"], each["unit"], each["reason"])
+        for table in tables
+        for each in table["columns"]
+        if each["role"] != "feature" or each["unit"]
+    ]
+    parts: list[str | Table] = [remark for table in tables for remark in table["remarks"]]
+    parts.append(Table(["input", "fate", "lines", "which"], rows))
+    parts += [Table(["input", "column", "role", "unit", "reason"], columns)] * bool(columns)
+    return Section("Account of the input", parts)
+
+
+def _runs(lines: Sequence[int], count: int) -> str:
+    runs: list[list[int]] = []
+    for line in lines:
+        if runs and line == runs[-1][-1] + 1:
+            runs[-1][1:] = [line]
+        else:
+            runs.append([line])
+    text = ", ".join("-".join(map(str, run)) for run in runs)
+    return text + " and more" * (0 < len(lines) < count)
+
+
+def reading_json(notes: Notes) -> dict[str, Any]:
+    """The table as it was understood. In `ledger`, each place's other fates add up to "found"."""
+    parts = {notes.id: "id", notes.replicates: "replicates", notes.label: "label"}
+    parts |= dict.fromkeys(notes.features, "feature")
+    quiet = (FOUND, EMPTY, NAMES)
+    left_out = (e for e in notes.ledger.entries if e.is_left_out and e.fate not in quiet)
+    plain = "where rows reference_rows unlabelled_rows columns_left_out rows_left_out ids_left_out"
+    plain += " below_detection missing_codes gaps merged_labels id replicates replicates_detected"
+    return {
+        **{name: getattr(notes, name) for name in plain.split()},
+        "skipped": [f"{_cited(entry)}: {entry.fate}" for entry in left_out if entry.lines],
+        "columns": [
+            {
+                "name": name,
+                "role": parts.get(name, "left out"),
+                "reason": notes.reasons.get(name),
+                "unit": notes.header.units.get(name),
+            }
+            for name in notes.header.names
+        ],
+        "ledger": [asdict(entry) for entry in notes.ledger.entries],
+        "unread": dict(notes.unread),
+        "remarks": notes.ledger.remarks,
+        "preview": notes.preview and asdict(notes.preview),
+    }
+
+
 def input_json(dataset: Dataset, fitted: Fitted[Any]) -> dict[str, Any]:
+    unknown = dataset.unknown_notes
     return {
         "rows": dataset.notes.reference_rows,
         "features": dataset.preparation.features,
         "log": Log() in fitted.pipeline.steps,
-        "input": asdict(dataset.notes),
+        "input": reading_json(dataset.notes) | {"unknowns": unknown and reading_json(unknown)},
     }

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 import polars as pl
@@ -14,23 +14,17 @@ from covaria.tables.columns import names
 from covaria.tables.columns.cells import Numbers
 from covaria.tables.columns.facts import Facts, survey
 from covaria.tables.columns.features import Features
-from covaria.tables.columns.labels import LabelCodes, check_classes, read_labels
+from covaria.tables.columns.labels import (
+    OTHER_CLASS,
+    UNLABELLED,
+    LabelCodes,
+    check_classes,
+    read_labels,
+)
 from covaria.tables.layout.chunk import Chunk, TablePart
+from covaria.tables.ledger import NO_MEASUREMENT, REFERENCE, UNKNOWN, Ledger, Place
 
 T = TypeVar("T")
-
-LISTED_IDS = 8
-
-
-class Place(NamedTuple):
-    """Where a row was read. `unit` is "line", a sheet's "row" or, if transposed, "column"."""
-
-    where: str
-    unit: str
-    line: int
-
-    def __str__(self) -> str:
-        return f"{self.where}, {self.unit} {self.line}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +56,7 @@ class Batch:
 
     def place(self, row: int) -> Place:
         chunk, index = self._origin(row)
-        return Place(chunk.where, chunk.unit, int(chunk.lines[index]))
+        return chunk.place(index)
 
     @property
     def lines(self) -> NDArray[np.int64]:
@@ -114,16 +108,14 @@ class Parsed:
 
 
 @dataclass(frozen=True)
-class Losses:
-    """The reference rows without any measurement."""
+class Fates:
+    """What became of the lines, and how many reference rows of each class have no measurement."""
 
-    ids: tuple[str, ...] = ()
-    classes: Counter[str] = field(default_factory=Counter)
-    rows: int = 0
+    ledger: Ledger = field(default_factory=Ledger)
+    unmeasured: Counter[str] = field(default_factory=Counter)
 
-    def __add__(self, other: "Losses") -> "Losses":
-        ids = (self.ids + other.ids)[:LISTED_IDS]
-        return Losses(ids, self.classes + other.classes, self.rows + other.rows)
+    def __add__(self, other: "Fates") -> "Fates":
+        return Fates(self.ledger + other.ledger, self.unmeasured + other.unmeasured)
 
 
 def row_ids(chunk: Chunk, column: str | None, position: NDArray[np.int64]) -> pl.Series:
@@ -136,7 +128,7 @@ def row_ids(chunk: Chunk, column: str | None, position: NDArray[np.int64]) -> pl
 
 
 @dataclass(frozen=True)
-class ColumnParts:
+class ColumnPlan:
     """Which columns a pass reads, and as what."""
 
     columns: Sequence[str]
@@ -147,22 +139,27 @@ class ColumnParts:
     replicates: str | None = None
     replicates_by_class: bool = False
     codes: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
 
     def parse(self, chunk: Chunk) -> Parsed:
-        labels = None if self.label is None else read_labels(chunk, self.label, self.na_label)
+        labels = (
+            None
+            if self.label is None
+            else read_labels(chunk, self.label, self.na_label, self.classes)
+        )
         return Parsed(chunk, chunk.numbers(self.columns, self.codes), labels)
 
     def survey(self, parsed: Parsed) -> Facts:
         return survey(parsed.chunk, self.columns, parsed.numbers, parsed.labels)
 
     def batch(
-        self, parsed: Parsed, chosen: Features, offset: int, *, text_ids: bool = True
+        self, parsed: Parsed, features: Features, offset: int, *, text_ids: bool = True
     ) -> Batch:
         """Every row of a chunk. Without `text_ids`, row numbers are left as integers."""
         chunk = parsed.chunk
-        values = chosen.preparation.apply(parsed.numbers.take(chosen.indices))
+        values = features.preparation.apply(parsed.numbers.take(features.indices))
         position = np.arange(offset, offset + len(values))
-        labels = None if parsed.labels is None else parsed.labels.series(chosen.respell)
+        labels = None if parsed.labels is None else parsed.labels.series(features.respell)
         as_text = text_ids or self.id is not None
         ids = row_ids(chunk, self.id, position) if as_text else pl.Series("id", position + 1)
         samples = None if self.replicates is None else chunk.text(self.replicates)
@@ -171,20 +168,32 @@ class ColumnParts:
         if samples is not None and samples.has_nulls():
             samples = samples.fill_null("row " + pl.Series(position + 1).cast(pl.String))
         return Batch(
-            values, labels, ids, samples, position, chosen.preparation.features, ((offset, chunk),)
+            values,
+            labels,
+            ids,
+            samples,
+            position,
+            features.preparation.features,
+            ((offset, chunk),),
         )
 
 
-def reference_rows(batch: Batch, parsed: Parsed, chosen: Features) -> tuple[Batch, Losses]:
-    """The labelled rows that have a measurement, and an account of those that have none."""
-    keep = np.ones(len(batch), bool) if parsed.labels is None else parsed.labels.codes >= 0
-    if not parsed.numbers.kinds.any():
-        return batch.filter(keep), Losses()
-    lost = keep & np.isnan(batch.values).all(axis=1)
-    classes = Counter() if parsed.labels is None else parsed.labels.counts(lost)
-    ids = tuple(map(str, batch.ids.filter(lost).head(LISTED_IDS)))
-    losses = Losses(ids, classes, int(lost.sum()))
-    return batch.filter(keep & ~lost), losses
+def reference_rows(batch: Batch, parsed: Parsed) -> tuple[Batch, Fates]:
+    """The labelled rows that have a measurement, and the fate of every line of the chunk."""
+    chunk, labels = parsed.chunk, parsed.labels
+    codes = np.zeros(len(batch), np.int8) if labels is None else labels.codes
+    lost = np.zeros(len(batch), bool)
+    if parsed.numbers.kinds.any():
+        lost = (codes >= 0) & np.isnan(batch.values).all(axis=1)
+    used, place = (codes >= 0) & ~lost, (chunk.where, chunk.noun)
+    ledger = chunk.ledger + Ledger.of(*place, REFERENCE, int(used.sum()))
+    ledger += Ledger.of(*place, UNKNOWN, int((codes == UNLABELLED).sum()))
+    for rows, reason in ((lost, NO_MEASUREMENT), (codes == OTHER_CLASS, "another class")):
+        if rows.any():
+            lines, ids = chunk.lines[rows].tolist(), batch.ids.filter(rows)
+            ledger += Ledger.listing(*place, reason, lines, ids, holds_numbers=rows is not lost)
+    unmeasured = labels.counts(lost) if labels and lost.any() else Counter()
+    return batch.filter(used), Fates(ledger, unmeasured)
 
 
 @dataclass
@@ -193,43 +202,45 @@ class Outcome(Generic[T]):
 
     rows: int = 0
     facts: Facts | None = None
-    losses: Losses = field(default_factory=Losses)
+    fates: Fates = field(default_factory=Fates)
     total: tuple[T, ...] = ()
 
 
 @dataclass(frozen=True)
 class Pass(Generic[T]):
-    """One reading of a table: it surveys, measures by a chosen, or does both at once."""
+    """One reading of a table: it surveys, measures the features, or does both at once."""
 
-    parts: ColumnParts
-    chosen: Features | None
+    plan: ColumnPlan
+    features: Features | None
     surveys: bool
     measure: Callable[[Batch], T]
     merge: Callable[[T, T], T]
 
     def __call__(self, piece: tuple[TablePart, int]) -> Outcome[T]:
-        source, offset = piece
-        return self.over(map(self.parts.parse, source.chunks(self.parts.text)), offset)
+        part, offset = piece
+        return self.over(map(self.plan.parse, part.chunks(self.plan.text)), offset)
 
     def over(self, chunks: Iterable[Parsed], offset: int = 0) -> Outcome[T]:
         outcome: Outcome[T] = Outcome()
         for parsed in chunks:
             step: Outcome[T] = Outcome(parsed.chunk.frame.height)
             if self.surveys:
-                step.facts = self.parts.survey(parsed)
-            if self.chosen is not None:
-                batch = self.parts.batch(parsed, self.chosen, offset + outcome.rows, text_ids=False)
-                batch, step.losses = reference_rows(batch, parsed, self.chosen)
+                step.facts = self.plan.survey(parsed)
+            if self.features is not None:
+                batch = self.plan.batch(
+                    parsed, self.features, offset + outcome.rows, text_ids=False
+                )
+                batch, step.fates = reference_rows(batch, parsed)
                 step.total = (self.measure(batch),) if len(batch) else ()
             outcome = self.join(outcome, step)
         return outcome
 
     def join(self, a: Outcome[T], b: Outcome[T]) -> Outcome[T]:
         facts = a.facts + b.facts if a.facts and b.facts else a.facts or b.facts
-        if facts and self.parts.label:
-            check_classes(len(facts.labels), self.parts.label)
+        if facts and self.plan.label:
+            check_classes(len(facts.labels), self.plan.label)
         total = (self.merge(a.total[0], b.total[0]),) if a.total and b.total else a.total + b.total
-        return Outcome(a.rows + b.rows, facts, a.losses + b.losses, total)
+        return Outcome(a.rows + b.rows, facts, a.fates + b.fates, total)
 
 
 def ahead(items: Iterator[T]) -> Iterator[T]:

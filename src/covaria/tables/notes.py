@@ -1,52 +1,82 @@
-"""What the reader did to a table that its user must be told."""
+"""How a table was understood: the part that each column plays, and the fate of each line."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from covaria.tables.batches import ColumnParts, Losses
-from covaria.tables.columns.cells import CODED, LOW
-from covaria.tables.columns.facts import Facts
-from covaria.tables.columns.features import Features, count_cells
+from covaria.tables.columns import names
+from covaria.tables.columns.header import Header
+from covaria.tables.layout.chunk import Chunk
+from covaria.tables.ledger import NO_MEASUREMENT, REFERENCE, UNKNOWN, USED, Ledger
+
+EMPTY_COLUMN = "empty"
+_PREVIEW_ROWS, _PREVIEW_COLUMNS = 20, 60
+
+
+@dataclass(frozen=True)
+class Preview:
+    """The first rows and columns, as they are written."""
+
+    columns: list[str]
+    lines: list[int]
+    rows: list[list[str | None]]
+
+    @classmethod
+    def of(cls, chunk: Chunk) -> "Preview":
+        frame = chunk.frame[:_PREVIEW_ROWS, :_PREVIEW_COLUMNS]
+        rows = [[cell if cell is None else str(cell) for cell in row] for row in frame.rows()]
+        return cls(frame.columns, chunk.lines[:_PREVIEW_ROWS].tolist(), rows)
 
 
 @dataclass(frozen=True)
 class Notes:
-    rows: int
-    reference_rows: int  # Those that are used.
-    unlabelled_rows: int
-    columns_left_out: dict[str, str]  # The reason for each.
-    rows_left_out: int
-    ids_left_out: tuple[str, ...]  # The first few.
-    below_detection: dict[str, int]
-    missing_codes: dict[str, int]
-    merged_labels: dict[str, str]  # The class that each other spelling joined.
-    id: str | None
-    replicates: str | None
-    replicates_detected: bool
-    skipped: tuple[str, ...]  # Totals, notes and sheets that were not read as data.
+    """Making these checks that every line and column is accounted for."""
 
+    where: str
+    header: Header
+    features: tuple[str, ...]
+    reasons: Mapping[str, str]  # For each column that is neither a feature nor the label.
+    ledger: Ledger
+    unread: Mapping[str, str] = field(default_factory=dict)  # Sheets and files, and why.
+    preview: Preview | None = None
+    # How many of each feature's cells are of such a kind.
+    below_detection: Mapping[str, int] = field(default_factory=dict)
+    missing_codes: Mapping[str, int] = field(default_factory=dict)
+    gaps: Mapping[str, int] = field(default_factory=dict)
+    label: str | None = None
+    merged_labels: Mapping[str, str] = field(default_factory=dict)  # The class of each spelling.
+    id: str | None = None
+    replicates: str | None = None
+    replicates_detected: bool = False
 
-def make_notes(
-    chosen: Features,
-    facts: Facts,
-    losses: Losses,
-    parts: ColumnParts,
-    set_aside: Mapping[str, str],
-    *,
-    detected: bool,
-) -> Notes:
-    return Notes(
-        rows=facts.rows,
-        reference_rows=facts.reference_rows - losses.rows,
-        unlabelled_rows=facts.rows - facts.reference_rows,
-        columns_left_out={**chosen.left_out, **set_aside},
-        rows_left_out=losses.rows,
-        ids_left_out=losses.ids,
-        below_detection=count_cells(facts, chosen, LOW),
-        missing_codes=count_cells(facts, chosen, CODED),
-        merged_labels=chosen.respell,
-        id=parts.id,
-        replicates=parts.replicates,
-        replicates_detected=detected and parts.replicates is not None,
-        skipped=facts.skipped,
-    )
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "ledger", self.ledger.balanced())
+        if lost := {*self.header.names} - {*self.features, *self.reasons, self.label}:
+            raise RuntimeError(f"The reader has not accounted for {lost} of {self.where}.")
+
+    @property
+    def reference_rows(self) -> int:
+        return self.ledger.count(REFERENCE)
+
+    @property
+    def unlabelled_rows(self) -> int:
+        return self.ledger.count(UNKNOWN)
+
+    @property
+    def rows_left_out(self) -> int:
+        return self.ledger.count(NO_MEASUREMENT)
+
+    @property
+    def rows(self) -> int:
+        return self.ledger.count(REFERENCE, UNKNOWN, NO_MEASUREMENT) or self.ledger.count(USED)
+
+    @property
+    def ids_left_out(self) -> tuple[str, ...]:
+        """The first few."""
+        entries = (entry for entry in self.ledger.entries if entry.fate == NO_MEASUREMENT)
+        return tuple(text for entry in entries for text in entry.texts)
+
+    @property
+    def columns_left_out(self) -> dict[str, str]:
+        """A column with neither a name nor a cell is only a delimiter too many."""
+        reasons = self.reasons.items()
+        return {n: why for n, why in reasons if why != EMPTY_COLUMN or not names.is_unnamed(n)}

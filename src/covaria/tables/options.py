@@ -22,6 +22,7 @@ class ReadKeywords(TypedDict, total=False):
     header: int | None
     delimiter: str | None
     missing: Codes
+    ragged: bool
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class ReadOptions:
     header: int | None = None
     delimiter: str | None = None
     missing: Codes = None
+    ragged: bool = False
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):

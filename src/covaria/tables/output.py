@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from covaria.core.errors import InputError
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 PathLike = str | os.PathLike[str]
 
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
+_CELL_CHARACTERS = 32_767
 _FORMULA = r"^(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])"
 _SIGNED_NUMBER = r"^[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
@@ -136,6 +137,12 @@ def _os_errors() -> Iterator[None]:
         raise OSError(str(error)) from error
 
 
+def _write_string(sheet: Any, row: int, column: int, text: str, *style: Any) -> Any:
+    """The library gives up on the rest of a row at a text that is too long for its cell."""
+    fitting = text if len(text) <= _CELL_CHARACTERS else text[: _CELL_CHARACTERS - 1] + "\u2026"
+    return sheet.write_string(row, column, fitting, *style)
+
+
 def _write_workbook(frames: Iterable["pl.DataFrame"], path: Path) -> None:
     import polars as pl
     import xlsxwriter
@@ -145,7 +152,7 @@ def _write_workbook(frames: Iterable["pl.DataFrame"], path: Path) -> None:
         book = xlsxwriter.Workbook(path, options | {"use_zip64": True})
         sheet, row = book.add_worksheet("Results"), 1
         # Left to itself, the library turns some text into formulas and links.
-        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+        sheet.add_write_handler(str, _write_string)
         sheet.freeze_panes(1, 0)
         try:
             for index, frame in enumerate(frames):

@@ -1,7 +1,7 @@
 """Points from a table, a GPX file or a picture."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,13 +16,20 @@ from covaria.core.wording import Option
 from covaria.lines.spots import find_spots
 from covaria.tables import limits
 from covaria.tables.columns import names
+from covaria.tables.columns.cells import CODED, LOW
+from covaria.tables.columns.header import Header
 from covaria.tables.formats import image
 from covaria.tables.formats.files import TableLike, is_path, open_table
 from covaria.tables.formats.frame import WHERE
+from covaria.tables.layout.chunk import Chunk
+from covaria.tables.layout.parts import OpenTable
+from covaria.tables.ledger import USED, Ledger
+from covaria.tables.notes import Notes, Preview
 from covaria.tables.options import ReadOptions
-from covaria.tables.table import read_with_roles
+from covaria.tables.table import Whole, read_whole
 
 MOST_COORDINATES = 1000
+_OUTSIDE = "not among the chosen rows"
 # A word alone, or with a prefix such as GPS and a unit: "Lat", "gps_lat", "Latitude (deg)", "x_m".
 _AXIS = r"(?:gps|gnss|pos(?:ition)?|decimal|location|wgs ?84)? ?(?:{})(?: (?:{}))*"
 _DEGREES = "deg|degrees?|dd|decimal|wgs ?84|n|e"
@@ -54,26 +61,28 @@ class Points:
     weights: Floats  # 0 for a row with a gap
     image: NDArray[Any] | None
     paths: tuple[Path, ...]  # the files that were read
+    notes: Notes
 
 
 def read_points(given: TableLike, choice: PointChoice, options: ReadOptions) -> Points:
     source = str(given) if is_path(given) else WHERE
     suffix, picture, by = Path(source).suffix.lower(), None, choice.by
-    bookkeeping: dict[str, str] = {}
     paths: tuple[Path, ...] = (Path(source),)
+    unread: Mapping[str, str] = {}
+    whole = None
     if suffix in image.SUFFIXES:
         picture = image.read_image(Path(source))
         frame = pl.DataFrame(find_spots(picture), ["x", "y"], orient="row")
     elif suffix == ".gpx":
         from covaria.tables.formats.gpx import read_gpx
 
-        frame = read_gpx(Path(source))
+        frame, unread = read_gpx(Path(source))
     else:
-        # A pipe can be opened only once, and has nothing to overwrite.
-        is_pipe = source == "-" or Path(source).is_fifo() or Path(source).is_char_device()
-        table = None if is_pipe else open_table(given, options, [*choice.columns, *_others(choice)])
-        paths, header = ((), ()) if table is None else (table.paths, table.names)
-        frame, bookkeeping = _read_table(given, header, choice, options)
+        table = open_table(given, options, [*choice.columns, *_others(choice)])
+        whole = _read_table(table, choice, options)
+        frame, paths, unread = whole.frame, table.paths, table.unread
+    chunks = whole.chunks if whole else [Chunk.found(frame, source, "point")]
+    bookkeeping, fates = whole.roles if whole else {}, np.full(frame.height, _OUTSIDE, object)
 
     def column(name: str) -> pl.Series:
         return frame[names.require([name], frame.columns, source)[0]]
@@ -86,10 +95,10 @@ def read_points(given: TableLike, choice: PointChoice, options: ReadOptions) -> 
     frame = frame[first - 1 : last]
     if suffix == ".gpx" and by is None and frame["track"].n_unique() > 1:
         by = "track"
-    chosen = _coordinates(frame, bookkeeping, choice, source)
-    globe = _named(chosen, GLOBE)
-    limits.check(len(chosen), MOST_COORDINATES, "coordinates", source, "Use covaria pca.")
-    if globe and len(chosen) > 2:
+    coordinates = _coordinates(frame, bookkeeping, choice, source)
+    globe = _named(coordinates, GLOBE)
+    limits.check(len(coordinates), MOST_COORDINATES, "coordinates", source, "Use covaria pca.")
+    if globe and len(coordinates) > 2:
         raise InputError(
             f"Latitude and longitude cannot be mixed with other {Option('columns')}. Name only "
             f"those two."
@@ -99,39 +108,73 @@ def read_points(given: TableLike, choice: PointChoice, options: ReadOptions) -> 
         if choice.weights is None
         else _numbers(column(choice.weights), source)
     )
-    values = np.column_stack([_numbers(frame[name], source) for name in globe or chosen])
+    values = np.column_stack([_numbers(frame[name], source) for name in globe or coordinates])
     _check_range(weights, choice.weights, (0, np.inf), first, "A weight is 0 or more.")
     if globe:
         advice = "It must be in decimal degrees; check that the two columns are not swapped."
         _check_range(values[:, 0], globe[0], (-90, 90), first, advice)
         _check_range(values[:, 1], globe[1], (-180, 360), first, advice)
-    for name, coordinate in zip(globe or chosen, values.T, strict=True):
+    for name, coordinate in zip(globe or coordinates, values.T, strict=True):
         _check_range(coordinate, name, (-1e100, 1e100), first, "Rescale the column.")
     gaps = ~np.isfinite(values).all(axis=1) | ~np.isfinite(weights)
+    if globe:
+        gaps |= _is_null_island(values)
     values[gaps] = np.nan
+    fates[first - 1 : last] = np.where(gaps, "no position", USED)
+    features = tuple(globe or coordinates)
+    roles = {choice.id: "an identifier", by: "the tracks", choice.weights: "the weights"}
+    roles = {names.require([n], frame.columns, source)[0]: why for n, why in roles.items() if n}
+    reasons = {n: roles.get(n) or "no coordinate" for n in frame.columns if n not in features}
+    low, coded = (_cells_of(whole, features, kind) for kind in (LOW, CODED))
+    header, preview = Header(tuple(frame.columns)), Preview.of(chunks[0])
+    notes = Notes(
+        source, header, features, reasons, _ledger(chunks, fates), unread, preview, low, coded
+    )
     return Points(
         source,
         values,
-        tuple(globe or chosen),
+        features,
         bool(globe),
         pl.Series(np.arange(first, last + 1)) if choice.id is None else column(choice.id),
         None if by is None else column(by).cast(pl.String).fill_null(""),
         np.where(gaps, 0, weights),
         picture,
         paths,
+        notes,
     )
 
 
-def _read_table(
-    source: TableLike, header: Sequence[str], choice: PointChoice, options: ReadOptions
-) -> tuple[pl.DataFrame, dict[str, str]]:
+def _is_null_island(fixes: Floats) -> NDArray[np.bool_]:
+    """Without a fix, a receiver writes 0, 0. A true track there has other fixes near."""
+    size = abs(fixes).max(axis=1)
+    return np.asarray((size == 0) & ~((size > 0) & (size <= 1)).any() & (size > 1).any())
+
+
+def _ledger(chunks: list[Chunk], fates: NDArray[Any]) -> Ledger:
+    ledger = Ledger()
+    for chunk in chunks:
+        own, fates = fates[: chunk.frame.height], fates[chunk.frame.height :]
+        ledger += chunk.ledger + Ledger.of(chunk.where, chunk.noun, USED, int((own == USED).sum()))
+        for reason in ("no position", _OUTSIDE):
+            lines = chunk.lines[own == reason].tolist()
+            ledger += Ledger.listing(chunk.where, chunk.noun, reason, lines, holds_numbers=True)
+    return ledger
+
+
+def _cells_of(whole: Whole | None, features: Sequence[str], kind: int) -> dict[str, int]:
+    counts = zip(whole.columns, whole.facts.all_kinds[kind].tolist(), strict=True) if whole else ()
+    return {name: count for name, count in counts if count and name in features}
+
+
+def _read_table(table: OpenTable, choice: PointChoice, options: ReadOptions) -> Whole:
+    header = table.names
     taken = names.match(_others(choice), header).values()
     # A logger's other columns may hold anything, so they are not parsed.
     only = list(choice.columns) or _by_name([name for name in header if name not in taken])
     if only and choice.weights is not None:
         only.append(choice.weights)
     text = [name for name in _others(choice) if name != choice.weights]
-    return read_with_roles(source, options, text=text, only=only)
+    return read_whole(table, options, text=text, only=only)
 
 
 def _others(choice: PointChoice) -> list[str]:
@@ -143,19 +186,20 @@ def _coordinates(
 ) -> list[str]:
     taken = names.require(_others(choice), frame.columns, source)
     if choice.columns:
-        chosen = list(dict.fromkeys(names.require(choice.columns, frame.columns, source)))
+        coordinates = list(dict.fromkeys(names.require(choice.columns, frame.columns, source)))
     else:
         free = [name for name in frame.columns if name not in taken]
         numeric = [name for name in free if frame[name].dtype.is_numeric() and frame[name].count()]
         measured = [name for name in numeric if name not in bookkeeping]
         # One of only two columns is a coordinate, even if it runs 1, 2, 3.
-        chosen = _by_name(free) or (measured if len(measured) > 1 else numeric)
-    if len(chosen) < 2:
+        coordinates = _by_name(free) or (measured if len(measured) > 1 else numeric)
+    if len(coordinates) < 2:
         raise InputError(
-            f"A line needs 2 or more columns of coordinates, but {source} gives {len(chosen)}. "
-            f"Name them with {Option('columns')}, from {listing(frame.columns)}."
+            f"A line needs 2 or more columns of coordinates, but {source} gives "
+            f"{len(coordinates)}. Name them with {Option('columns')}, from "
+            f"{listing(frame.columns)}."
         )
-    return chosen
+    return coordinates
 
 
 def _by_name(columns: Sequence[str]) -> list[str]:

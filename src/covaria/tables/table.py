@@ -3,21 +3,24 @@
 import operator
 from collections.abc import Sequence
 from functools import reduce
-from typing import Unpack
+from typing import NamedTuple, Unpack
 
 import numpy as np
 import polars as pl
 
 from covaria.tables.columns import names, roles
 from covaria.tables.columns.cells import GAP
-from covaria.tables.columns.facts import survey
+from covaria.tables.columns.facts import Facts, survey
 from covaria.tables.columns.features import Preparation, stray_word, substitutes
 from covaria.tables.columns.labels import merge_spellings, read_labels
 from covaria.tables.formats.files import TableLike, open_table
-from covaria.tables.layout.header import no_rows
+from covaria.tables.labelling import find_label, label_names
+from covaria.tables.layout.chunk import Chunk
+from covaria.tables.layout.head import no_rows
+from covaria.tables.layout.parts import OpenTable
 from covaria.tables.options import ReadKeywords, ReadOptions
 
-__all__ = ["ReadOptions", "read_table", "read_with_roles"]
+__all__ = ["ReadOptions", "read_table", "read_whole"]
 
 
 def read_table(
@@ -34,24 +37,35 @@ def read_table(
     column is text, with one spelling for each class and null for an unknown. The columns named
     in `text` are kept as they are written.
     """
-    return read_with_roles(path, ReadOptions(**options), label=label, text=text)[0]
+    reading = ReadOptions(**options)
+    table = open_table(path, reading, [*label_names(label), *text])
+    return read_whole(table, reading, label=label, text=text).frame
 
 
-def read_with_roles(
-    path: TableLike,
+class Whole(NamedTuple):
+    frame: pl.DataFrame
+    roles: dict[
+        str, str
+    ]  # What each counter, identifier, date or uncertainty among its numbers is.
+    chunks: list[Chunk]
+    facts: Facts
+    columns: list[str]  # Those that the facts describe.
+
+
+def read_whole(
+    table: OpenTable,
     options: ReadOptions,
     *,
     label: str | None = None,
     text: Sequence[str] = (),
     only: Sequence[str] = (),
-) -> tuple[pl.DataFrame, dict[str, str]]:
-    """The table, and what each counter, identifier, date or uncertainty among its numbers is.
-
-    If `only` names columns, all others are kept as text, so a stray word in them does no harm.
-    """
-    labelled = [] if label is None else [label]
-    table = open_table(path, options, [*labelled, *text, *only])
-    labelled, kept = table.require(labelled), set(table.require(text))
+) -> Whole:
+    """If `only` names columns, all others are kept as text, so a stray word there does no harm."""
+    labelled = []
+    if label is not None:
+        found_label = find_label(table, label)
+        table, labelled = found_label.table, [found_label.label]
+    kept = {*table.require(text), *table.header.set_aside} - {*table.require(only)}
     columns = [n for n in table.require(only) or table.names if n not in kept and n not in labelled]
     tags = [name for name in columns if names.names_tag(name)]
     chunks = list(table.chunks({*table.names} - {*columns} | {*tags}))
@@ -83,4 +97,5 @@ def read_with_roles(
         if name not in series:
             series[name] = pl.concat([chunk.text(name) for chunk in chunks])
     frame = pl.DataFrame({n: series[n] for n in table.names if series[n] is not None})
-    return frame, {name: role for name, role in found.items() if series[name] is not None}
+    found = {name: role for name, role in found.items() if series[name] is not None}
+    return Whole(frame, found, chunks, facts, columns)

@@ -6,14 +6,22 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from covaria.core.errors import InputError
 from covaria.tables.batches import Batch, ahead, row_ids
 from covaria.tables.columns import names, roles
-from covaria.tables.columns.cells import GAP, WORD
+from covaria.tables.columns.cells import CODED, GAP, LOW, WORD
 from covaria.tables.columns.facts import Facts, survey
 from covaria.tables.columns.features import Preparation, stray_word
-from covaria.tables.formats.files import OpenTable, TableLike, open_table
+from covaria.tables.columns.header import Header
+from covaria.tables.formats.binary import INDEX
+from covaria.tables.formats.files import TableLike, open_table
+from covaria.tables.formats.workbook import Sheets
 from covaria.tables.layout.chunk import Chunk
-from covaria.tables.layout.header import no_rows
+from covaria.tables.layout.conform import convert
+from covaria.tables.layout.head import no_rows
+from covaria.tables.layout.parts import OpenTable
+from covaria.tables.ledger import UNKNOWN, Ledger
+from covaria.tables.notes import EMPTY_COLUMN, Notes, Preview
 from covaria.tables.options import ReadOptions
 
 _MOST_NAME_COLUMNS = 30
@@ -21,53 +29,94 @@ _MOST_NAME_COLUMNS = 30
 
 def read_unknowns(
     table: TableLike, preparation: Preparation, options: ReadOptions, id: str | None = None
-) -> Iterator[Batch]:
-    """Every row of a table, with the model's features matched by name, in any order."""
+) -> "UnknownRows":
+    """Every row of a table, with the model's features matched by name and unit, in any order."""
     wanted = [name for name in preparation.features if not names.is_unnamed(name)]
-    opened = open_table(table, options, wanted)
-    _find_features(opened, preparation)
+    opened = open_table(table, options, [*wanted, *filter(None, [id])], Sheets(every=True))
     preparation = replace(preparation, codes=preparation.codes + options.codes)
-    return unknown_batches(opened, preparation, None if id is None else opened.require([id])[0])
+    return UnknownRows(opened, preparation, None if id is None else opened.require([id])[0])
 
 
-def unknown_batches(
-    table: OpenTable, preparation: Preparation, id: str | None = None
-) -> Iterator[Batch]:
-    features = _find_features(table, preparation)
-    taken = {*features, *names.match([preparation.label or ""], table.names).values()}
-    others = [name for name in table.names if name not in taken]
-    id = id or names.match([preparation.id or ""], others).get(preparation.id or "")
-    offset = 0
-    for chunk in ahead(table.chunks({*others, id or ""})):
-        if not chunk.frame.height:
-            continue
-        if id is None and not offset:
-            facts = survey(chunk, others, chunk.numbers(others), None)
-            id = roles.find_id(*name_columns([chunk], others, facts, {}))
-        numbers = chunk.numbers(features, preparation.codes)
-        for row, column in np.argwhere(numbers.kinds >= WORD)[:1]:
-            raise stray_word(chunk.cite(row, features[column]))
-        position = np.arange(offset, offset + chunk.frame.height)
-        yield Batch(
-            preparation.apply(numbers),
-            None,
-            row_ids(chunk, id, position),
-            None,
-            position,
-            tuple(features),
-            ((offset, chunk),),
-        )
-        offset += chunk.frame.height
-    if not offset:
-        raise no_rows(table.where)
+class UnknownRows:
+    """Batches, read anew each time. `notes` are there once all have been read."""
+
+    def __init__(self, table: OpenTable, preparation: Preparation, id: str | None = None) -> None:
+        self._table, self._preparation = table, preparation
+        self._features = _find_features(table, preparation)
+        taken = {*self._features, *names.match([preparation.label or ""], table.names).values()}
+        self._others = [name for name in table.names if name not in taken]
+        self._id = id or names.match([preparation.id or ""], self._others).get(preparation.id or "")
+        self.notes: Notes | None = None
+
+    def __iter__(self) -> Iterator[Batch]:
+        table, preparation, features = self._table, self._preparation, self._features
+        wanted = {f: unit for f, unit in zip(features, preparation.units, strict=False) if unit}
+        needed = Header(tuple(features), units=wanted)
+        offset, ledger, preview = 0, Ledger(), None
+        counts = np.zeros((3, len(features)), np.int64)
+        for chunk in ahead(table.chunks({*self._others, self._id or ""})):
+            chunk = convert(chunk, table.header, needed, table.where)
+            ledger += chunk.ledger + Ledger.of(chunk.where, chunk.noun, UNKNOWN, chunk.frame.height)
+            if not chunk.frame.height:
+                continue
+            if not offset:
+                self._id, preview = self._id or self._find_id(chunk), Preview.of(chunk)
+            numbers = chunk.numbers(features, preparation.codes)
+            values = preparation.apply(numbers)
+            if numbers.kinds.any():
+                for row, column in np.argwhere(numbers.kinds >= WORD)[:1]:
+                    raise stray_word(chunk.cite(row, features[column]))
+                is_coded, is_gap = numbers.kinds == CODED, np.isnan(values)
+                counts += np.sum(
+                    [(numbers.kinds == LOW) & ~is_gap, is_coded, is_gap & ~is_coded], 1
+                )
+            position = np.arange(offset, offset + chunk.frame.height)
+            ids = row_ids(chunk, self._id, position)
+            yield Batch(values, None, ids, None, position, tuple(features), ((offset, chunk),))
+            offset += chunk.frame.height
+        if not offset:
+            raise no_rows(table.where)
+        reasons = {
+            name: EMPTY_COLUMN
+            if names.is_unnamed(name) and name not in table.header.numeric
+            else "not among the features"
+            for name in table.names
+            if name not in needed.names
+        }
+        reasons |= {self._id: roles.IDENTIFIER} if self._id in reasons else {}
+        cells = ({n: k for n, k in zip(features, row, strict=True) if k} for row in counts.tolist())
+        read = (table.where, table.header, needed.names, reasons, ledger, table.unread, preview)
+        self.notes = Notes(*read, next(cells), next(cells), next(cells), id=self._id)
+
+    def _find_id(self, chunk: Chunk) -> str | None:
+        facts = survey(chunk, self._others, chunk.numbers(self._others), None)
+        return roles.find_id(*name_columns([chunk], self._others, facts, {}))
 
 
 def _find_features(table: OpenTable, preparation: Preparation) -> list[str]:
     """Where neither table has a header, the unknowns may hold just the features, in order."""
-    is_bare = all(map(names.is_unnamed, (*table.names, *preparation.features)))
+    is_bare = table.header.is_bare and all(map(names.is_unnamed, preparation.features))
     if is_bare and len(table.names) == len(preparation.features):
         return list(table.names)
     return table.require(preparation.features)
+
+
+def check_repeats(reference: Header, unknown: OpenTable) -> None:
+    """A name that one table repeats more often than the other could only be matched by position."""
+    for one, other in ((reference, unknown.header), (unknown.header, reference)):
+        for name in one.names:
+            stem, _, count = name.rpartition("_")
+            is_repeat = count.isdecimal() and name in one.numeric and stem in one.numeric
+            if (
+                is_repeat
+                and name not in other.names
+                and stem in other.names
+                and not names.is_spread(stem)
+            ):
+                raise InputError(
+                    f"The references and {unknown.where} have different numbers of columns called "
+                    f"{stem!r}, so those cannot be matched. Give each a name of its own."
+                )
 
 
 def name_columns(
@@ -75,7 +124,7 @@ def name_columns(
 ) -> tuple[dict[str, pl.Series], list[str]]:
     """The text of the columns that could name a sample, and which of them are counters."""
     books = roles.bookkeeping(columns, facts)
-    found = [name for name, why in set_aside.items() if why == roles.IDENTIFIER]
+    found = [name for name, why in set_aside.items() if why in (roles.IDENTIFIER, INDEX)]
     found += [name for name in set_aside if names.names_sample(name)]
     for index, name in enumerate(columns):
         is_text = not facts.is_numeric(index) and facts.all_kinds[GAP, index] < facts.rows

@@ -40,6 +40,8 @@ class ColumnOptions(Options, total=False):
 
 
 class FitOptions(ColumnOptions, total=False):
+    classes: Names
+    labels: Any  # a path or a frame
     log: bool
     transform: Steps
     ratio: Names

@@ -10,19 +10,17 @@ from typing import Any
 
 import polars as pl
 
-from covaria.core.arrays.rows import Rows, joined, sample_keys
-from covaria.core.arrays.sampling import scrambled
+from covaria.core.arrays.rows import Rows, sample_keys
 from covaria.core.errors import CellError, InputError, import_extra, listing
 from covaria.core.wording import Option
 from covaria.fitting.sources import Source, Total
-from covaria.models.pipeline import Fitted, references
+from covaria.models.pipeline import Fitted
 from covaria.tables.dataset import Batch, Dataset, Mapper, Selection, open_dataset
 from covaria.tables.formats.files import TableLike
 from covaria.workflows.options import FitOptions, names_in, read_options
 from covaria.workflows.result import check_outputs
 from covaria.workflows.watcher import Watcher
 
-DRAWN_ROWS = 3000
 MOST_DECIMAL_CLASSES = 200
 
 
@@ -103,20 +101,6 @@ class TableRows(Source):
             return
         _check_label(self.dataset.classes, self.dataset.notes.reference_rows, least=20)
 
-    def sample(self, fitted: Fitted[Any], seed: int) -> Rows:
-        """Rows to draw, with their ids, as the model takes them. A streamed table takes a pass."""
-        if (rows := self.held) is not None:
-            index = rows.sample_index(DRAWN_ROWS, seed)
-            rows, ids = rows.take(index), rows.ids.gather(index)
-        else:
-            limit = DRAWN_ROWS / self.dataset.notes.reference_rows * 2.0**64
-            drawn = (
-                b.filter(scrambled(b.position, seed) < limit) for b in self.dataset.reference()
-            )
-            parts = [rows_of(batch) for batch in drawn if len(batch)]
-            rows, ids = joined(parts), pl.concat([part.ids for part in parts])
-        return replace(references(fitted.transforms, rows), ids=id_texts(ids))
-
 
 def id_texts(ids: pl.Series) -> list[str]:
     return list(ids.cast(pl.String).fill_null(""))
@@ -131,9 +115,11 @@ def open_source(
     has_classes: bool = True,
     unknown: TableLike = None,
     replicates: str | None = None,
+    unknown_sheet: str | int | None = None,
 ) -> Iterator[TableRows]:
     columns = names_in(options.get("columns")), names_in(options.get("ignore"))
-    selection = Selection(label, *columns, options.get("id"), replicates)
+    labelling = names_in(options.get("classes")), options.get("labels")
+    selection = Selection(label, *columns, options.get("id"), replicates, *labelling, unknown_sheet)
     watcher = options.get("watcher") or Watcher()
     with _cluster(options.get("scheduler"), watcher) as mapper:
         dataset = open_dataset(table, selection, read_options(options), unknown, watcher.advance)

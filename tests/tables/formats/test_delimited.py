@@ -37,7 +37,10 @@ def read(tmp_path):
         TEXT.replace("\n", "\r"),
         TEXT.replace("\n", "\r\r\n"),
         TEXT.strip(),
-        *(TEXT.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "utf-32", "cp1252")),
+        *(
+            TEXT.encode(encoding)
+            for encoding in ("utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252")
+        ),
         gzip.compress(TEXT.encode(), mtime=0),
         gzip.compress(TEXT.encode("utf-16"), mtime=0),
     ],
@@ -48,8 +51,7 @@ def test_every_dialect_gives_the_same_table(read, content):
 
 def test_the_encoding_option_reads_any_code_page(read):
     assert read("c,x\nБайкал,1\n".encode("cp1251"), encoding="cp1251")["c"] == ["Байкал"]  # noqa: RUF001
-    with pytest.raises(InputError, match="`encoding"):
-        read(TEXT.encode("utf-16-le"))
+    assert read("c,x\nŁódź,1\n".encode("cp1250"), encoding="cp1250")["c"] == ["Łódź"]
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,17 @@
 import datetime
+import gzip
 import io
 import sys
 
 import numpy as np
+import pandas as pd
 import polars as pl
+import pyreadstat
 import pytest
 
 from covaria.core.errors import InputError
-from covaria.tables.table import read_table
+from covaria.tables.dataset import Selection, open_dataset
+from covaria.tables.table import ReadOptions, read_table
 
 FRAME = pl.DataFrame({"kind": ["a", "a", "b"], "x": [1.5, None, 3.0], "y": [7, 2, 9]})
 
@@ -28,10 +32,12 @@ def test_partition_folders_supply_their_column(tmp_path):
     assert read_table(tmp_path, label="kind")[FRAME.columns].rows() == FRAME.rows()
 
 
-def test_files_with_other_columns_are_refused(tmp_path):
+def test_a_file_may_lack_a_column_but_not_rename_one(tmp_path):
     FRAME.write_csv(tmp_path / "a.csv")
     FRAME.drop("y").write_csv(tmp_path / "b.csv")
-    with pytest.raises(InputError, match=r"b\.csv has no column 'y'"):
+    assert read_table(tmp_path)["y"].to_list() == [7, 2, 9, None, None, None]
+    FRAME.rename({"y": "z"}).write_csv(tmp_path / "b.csv")
+    with pytest.raises(InputError, match=r"b\.csv has no column 'y', but 'z'"):
         read_table(tmp_path)
 
 
@@ -83,3 +89,58 @@ def test_npy_that_is_no_table_is_refused(tmp_path, array):
     np.save(tmp_path / "a.npy", array)
     with pytest.raises(InputError):
         read_table(tmp_path / "a.npy")
+
+
+@pytest.mark.parametrize("stored", [True, False])
+@pytest.mark.parametrize("index", [["age"], ["run", "age"]])
+def test_a_pandas_index_is_never_a_feature(tmp_path, index, stored):
+    frame = pd.DataFrame({"run": [3, 8, 4], "age": [0.5, 0.7, 0.1], "x": [1.5, 2.5, 0.5]})
+    table = frame[[*index, "x"]].set_index(index)
+    table.to_parquet(tmp_path / "a.parquet")
+    data = open_dataset(tmp_path / "a.parquet" if stored else table, Selection(), ReadOptions())
+    assert data.preparation.features == ("x",)
+    assert "index" in data.notes.columns_left_out["age"]
+
+
+def test_parquet_with_a_period_or_a_time_zone_offset_is_read(tmp_path):
+    when = pd.to_datetime(["2020-01-01T12:00+05:30"] * 2)
+    months = pd.period_range("2020-01", periods=2, freq="M")
+    pd.DataFrame({"x": [1.5, 2.5], "when": when, "month": months}).to_parquet(tmp_path / "a")
+    assert open_dataset(tmp_path / "a", Selection(), ReadOptions()).preparation.features == ("x",)
+
+
+@pytest.mark.parametrize("form", ["sav", "dta"])
+def test_spss_and_stata_give_their_labels_and_missing_codes(tmp_path, form):
+    frame = pd.DataFrame({"kind": [1, 1, 2], "x": [1.5, -9 if form == "sav" else None, 3.0]})
+    codes = {"missing_ranges": {"x": [-9]}} if form == "sav" else {}
+    labels = {"kind": {1: "a", 2: "b"}}
+    getattr(pyreadstat, f"write_{form}")(
+        frame, tmp_path / "a", variable_value_labels=labels, **codes
+    )
+    assert read_table(tmp_path / "a").rows() == FRAME.drop("y").rows()
+
+
+def test_arff_declares_its_columns(tmp_path):
+    (tmp_path / "a").write_text(
+        "% About\n@RELATION r\n@attribute 'the kind' {'a, b',c}\n@attribute x numeric\n"
+        "@attribute code {1,2}\n@data\n'a, b',1.5,1\n% Later\n\nc, ?, 2\n"
+    )
+    assert read_table(tmp_path / "a").rows() == [("a, b", 1.5, "1"), ("c", None, "2")]
+
+
+@pytest.mark.parametrize(
+    ("content", "form"),
+    [
+        (b"%PDF-1.7\n", "PDF"),
+        (b'[{"x": 1}, {"x": 2}]', "JSON"),
+        (b"\x89HDF\r\n\x1a\n", "HDF5"),
+        (gzip.compress(b"RDX3\nX\n\0\0"), "R data"),
+        (b"<html><table></table></html>", "HTML"),
+        (b"\0\1\2\3" * 50 + bytes(range(256)), "no format"),
+    ],
+)
+def test_a_format_that_is_not_read_is_named_without_advice_on_encodings(tmp_path, content, form):
+    (tmp_path / "a.csv").write_bytes(content)
+    with pytest.raises(InputError, match=form) as refusal:
+        read_table(tmp_path / "a.csv")
+    assert not refusal.value.options

@@ -168,8 +168,10 @@ def _read_odd(text: pl.Series, mark: str) -> tuple[NDArray[np.float64], NDArray[
         rest, text = rest[numeric], text.filter(numeric)
         below = _matches(text, f"{_BELOW}.*")
         read = _read_digits(text.str.replace(f"^{_BELOW}", ""), mark)
-        good = np.isfinite(read) & ~(below & (read <= 0))
-        values[rest[good]] = np.where(below, read / 2, read)[good]
+        good = np.isfinite(read) & ~(below & (read < 0))
+        # A limit that was rounded to `<0.000` says no more than `< LOD`.
+        limits = np.where(read > 0, read / 2, np.nan)
+        values[rest[good]] = np.where(below, limits, read)[good]
         kinds[rest[good]] = np.where(below, LOW, NUMBER)[good]
     return values, kinds
 

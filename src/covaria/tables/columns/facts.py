@@ -14,7 +14,6 @@ from covaria.tables.layout.chunk import Chunk
 Floats = NDArray[np.float64]
 
 _GLANCE = 64
-_MOST_NOTES = 20
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,6 @@ class Facts:
     sequence: Floats  # For whole numbers: counting steps, rising steps, sum, sum of squares.
     by_class: dict[int, dict[str, float]]  # The columns that have one value in each class.
     first_word: dict[int, str]
-    skipped: tuple[str, ...]
 
     def __add__(self, other: "Facts") -> "Facts":
         by_class = {
@@ -56,7 +54,6 @@ class Facts:
             self.sequence + other.sequence,
             by_class,
             other.first_word | self.first_word,
-            (self.skipped + other.skipped)[:_MOST_NOTES],
         )
 
     def is_numeric(self, column: int) -> bool:
@@ -92,7 +89,6 @@ def survey(
         *_sequences(values),
         {} if labels is None or codes is None else _by_class(measured, codes, labels.spellings),
         first_word,
-        chunk.skipped,
     )
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +15,10 @@ from covaria.tables.columns import names, roles
 from covaria.tables.columns.cells import CODED, GAP, LOW, NUMBER, Numbers
 from covaria.tables.columns.facts import Facts
 from covaria.tables.columns.labels import merge_spellings
+from covaria.tables.notes import EMPTY_COLUMN
 
-EMPTY = "empty"
 
-
-@record("columns", "features substitutes label id codes")
+@record("columns", "features substitutes label id codes units")
 @dataclass(frozen=True, eq=False)
 class Preparation:
     """How raw cells become a model's input. `substitutes` stand for values below detection."""
@@ -28,6 +28,7 @@ class Preparation:
     label: str | None = None
     id: str | None = None
     codes: tuple[str, ...] = ()  # These stand for "not measured".
+    units: tuple[str, ...] = ()  # That of each feature, where the table stated it.
 
     def apply(self, numbers: Numbers) -> NDArray[np.float64]:
         """The prepared values of the features' cells, with NaN where there is none."""
@@ -74,19 +75,18 @@ def choose_features(
     blank: Preparation,
     where: str,
     *,
-    chosen: bool,
+    named: bool,
     absent: Collection[str],
 ) -> Features:
-    """Pick the features: all `columns` if the user has `chosen` them, else the measurements."""
+    """Pick the features: all `columns` if the user has `named` them, else the measurements."""
     if not facts.reference_rows:
         raise InputError(
             f"{where} has no labelled row: column {blank.label!r} is empty or 'unknown' "
             f"throughout. Give the reference rows their classes, or name another {Option('label')}."
         )
     respell = merge_spellings(facts.labels)
-    left_out = {} if chosen else _left_out(columns, facts, respell, absent)
+    left_out = {} if named else _left_out(columns, facts, respell, absent)
     indices = [index for index, name in enumerate(columns) if name not in left_out]
-    left_out = {n: why for n, why in left_out.items() if why != EMPTY or not names.is_unnamed(n)}
     if not indices:
         reasons = "; ".join(f"{name!r} is {why}" for name, why in list(left_out.items())[:8])
         raise InputError(
@@ -110,12 +110,14 @@ def _left_out(
 ) -> dict[str, str]:
     bookkeeping, spreads = roles.bookkeeping(columns, facts), names.uncertainties(columns)
     circumstances = roles.circumstances(columns, facts)
+    filled = facts.all_kinds[GAP] < facts.rows
+    unnamed = sum(names.is_unnamed(name) for name in compress(columns, filled))
 
     def reason(index: int, name: str) -> str | None:
         kinds = facts.kinds[:, index]
         gaps = kinds[GAP] + kinds[CODED]
         if facts.all_kinds[GAP, index] == facts.rows:
-            return EMPTY
+            return EMPTY_COLUMN
         if name in circumstances:
             return circumstances[name]
         if facts.is_numeric(index) and roles.copies_label(index, facts, respell):
@@ -126,6 +128,8 @@ def _left_out(
             return _kind_of_text(name, facts.first_word.get(index, ""))
         if name in spreads:
             return f"the uncertainty of {spreads[name]}" if spreads[name] else "an uncertainty"
+        if names.is_unnamed(name) and 2 * unnamed <= filled.sum():
+            return "without a name"
         if name in absent:
             return "not in the table of unknowns"
         if 5 * gaps > 4 * facts.reference_rows:
@@ -148,6 +152,6 @@ def _kind_of_text(name: str, cited: str) -> str:
     return "text"
 
 
-def count_cells(facts: Facts, chosen: Features, kind: int) -> dict[str, int]:
-    counts = facts.all_kinds[kind, chosen.indices].tolist()
-    return {name: n for name, n in zip(chosen.preparation.features, counts, strict=True) if n}
+def count_cells(facts: Facts, features: Features, kind: int) -> dict[str, int]:
+    counts = facts.all_kinds[kind, features.indices].tolist()
+    return {name: n for name, n in zip(features.preparation.features, counts, strict=True) if n}

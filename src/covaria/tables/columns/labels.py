@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,36 +16,38 @@ from covaria.tables import limits
 from covaria.tables.columns import names
 from covaria.tables.layout.chunk import Chunk
 
-_NO_LABEL = re.compile(
-    r"(?i:\?*|unknowns?|unassigned|ungrouped|unclassified|unlabell?ed|#?n/a|<na>)|nan|NaN"
-)
+NO_LABEL = r"(?i:\?*|unknowns?|unassigned|ungrouped|unclassified|unlabell?ed|#?n/a|<na>)|nan|NaN"
+UNLABELLED, OTHER_CLASS = -1, -2
 _DOUBTFUL = ("NA", "NULL", "null")
 
 
 @dataclass(frozen=True)
 class LabelCodes:
-    """Each row's index into `spellings`, or -1 where it has no label."""
+    """Each row's index into `spellings`, or else `UNLABELLED` or `OTHER_CLASS`."""
 
     codes: NDArray[np.intp]
     spellings: list[str]
 
     def counts(self, rows: NDArray[np.bool_] | slice = slice(None)) -> Counter[str]:
-        counts = np.bincount(self.codes[rows] + 1, minlength=len(self.spellings) + 1)[1:]
+        counts = np.bincount(self.codes[rows] + 2, minlength=len(self.spellings) + 2)[2:]
         return +Counter(dict(zip(self.spellings, counts.tolist(), strict=True)))
 
     def series(self, respell: Mapping[str, str]) -> pl.Series:
-        classes = [None, *(respell.get(spelling, spelling) for spelling in self.spellings)]
-        return pl.Series(classes, dtype=pl.String).gather(self.codes + 1)
+        classes = [None, None, *(respell.get(spelling, spelling) for spelling in self.spellings)]
+        return pl.Series(classes, dtype=pl.String).gather(self.codes + 2)
 
 
-def read_labels(chunk: Chunk, column: str, na_label: str | None) -> LabelCodes:
+def read_labels(
+    chunk: Chunk, column: str, na_label: str | None, classes: Collection[str] = ()
+) -> LabelCodes:
+    """`classes` are those to use, if not all."""
     cells = chunk.frame[column]
     cells = (cells if cells.dtype == pl.String else chunk.text(column)).fill_null("")
     distinct = cells.unique(maintain_order=True)
     check_classes(len(distinct), column)
     rows = cells.cast(pl.Enum(distinct)).to_physical().to_numpy()
     spellings: dict[str, int] = {}
-    codes = np.full(len(distinct), -1)
+    codes = np.full(len(distinct), UNLABELLED)
     for index, spelling in enumerate(map(names.clean, distinct)):
         if spelling in _DOUBTFUL and na_label is None:
             raise InputError(
@@ -54,8 +56,10 @@ def read_labels(chunk: Chunk, column: str, na_label: str | None) -> LabelCodes:
                 f"{Option('na_label', 'missing')}."
             )
         is_missing = spelling in _DOUBTFUL and na_label == "missing"
-        if not is_missing and not _NO_LABEL.fullmatch(spelling):
-            codes[index] = spellings.setdefault(spelling, len(spellings))
+        if is_missing or re.fullmatch(NO_LABEL, spelling):
+            continue
+        is_used = not classes or any(is_spelling_of(spelling, name) for name in classes)
+        codes[index] = spellings.setdefault(spelling, len(spellings)) if is_used else OTHER_CLASS
     return LabelCodes(codes[rows], list(spellings))
 
 

@@ -9,6 +9,7 @@ from functools import lru_cache
 
 from covaria.core.errors import InputError, listing
 from covaria.tables import limits
+from covaria.tables.columns import units
 
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f-\x9f\u00ad\u200b\ufeff]")
 
@@ -70,6 +71,10 @@ UNIT = re.compile(
     r"|cps|counts?|deg(?:rees)?|min|h|units?|a\.?u\.?",
     re.IGNORECASE,
 )
+_TYPE = re.compile(
+    r"[cd]|continuous|discrete|string|class|meta|ignore|numeric|nominal|real|double|text"
+    r"|(?:float|int)\d*|integer|<(?:dbl|chr|int|fct)>"
+)
 _UNITS = re.compile(r"\(.*?\)|\[.*?\]|\b(?:conc|concentration|pp[mb]|wt|pct)\b", re.IGNORECASE)
 
 
@@ -106,15 +111,24 @@ def is_unnamed(name: str) -> bool:
 
 
 def match(wanted: Iterable[str], names: Sequence[str]) -> dict[str, str]:
-    """The column for each wanted name that has one. `Co` and `CO` stay apart if both occur."""
+    """The column for each wanted name that has one, whatever its case, spaces and unit.
+
+    `Co` and `CO` stay apart if both occur.
+    """
     wanted, present = list(wanted), set(names)
     found = {name: name for name in wanted if name in present}
-    if len(found) < len(wanted):
-        spare = {key(name): name for name in reversed(names) if name not in found}
-        for name in wanted:
-            if name not in found and key(name) in spare:
-                found[name] = spare.pop(key(name))
+    for form in (key, _stem):
+        if len(found) < min(len(wanted), len(names)):
+            taken = set(found.values())
+            spare = {form(name): name for name in reversed(names) if name not in taken}
+            for name in wanted:
+                if name not in found and form(name) in spare:
+                    found[name] = spare.pop(form(name))
     return found
+
+
+def _stem(name: str) -> str:
+    return key(units.split_name(name)[0])
 
 
 def require(wanted: Iterable[str], names: Sequence[str], where: str, hint: str = "") -> list[str]:
@@ -123,7 +137,7 @@ def require(wanted: Iterable[str], names: Sequence[str], where: str, hint: str =
     found = match(wanted, names)
     if missing := [name for name in wanted if name not in found]:
         close = difflib.get_close_matches(missing[0], names[:1000], n=1)
-        hint = hint or (f"Did you mean {close[0]!r}?" if close else "")
+        hint = f"Did you mean {close[0]!r}? {hint}" if close else hint
         raise InputError(
             f"{where} has no column {listing(missing)}. "
             f"Its columns are {listing(names, 12)}. {hint}".strip()
@@ -168,6 +182,19 @@ def circumstance(name: str) -> str | None:
     """What `Latitude`, `Year` or `Live time` is, if the name is of that kind."""
     words = _words(name)
     return next((what for what, form in _CIRCUMSTANCES.items() if form.fullmatch(words)), None)
+
+
+def is_spread(name: str) -> bool:
+    return bool(_SPREAD.search(_spaced(name)))
+
+
+def names_unit(name: str) -> bool:
+    return "nit" in name.lower() and bool(re.fullmatch(r"(?:.+ )?units?(?: \d+)?", _words(name)))
+
+
+def names_type(cell: str) -> bool:
+    """`continuous`, `class`: a column's type or role, as some programs write under its name."""
+    return bool(_TYPE.fullmatch(cell))
 
 
 def names_date(name: str) -> bool:

@@ -1,5 +1,7 @@
 """Files that store typed columns: Parquet and NumPy's npy."""
 
+import json
+import os
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,12 +13,14 @@ from numpy.typing import NDArray
 from covaria.core.errors import InputError
 from covaria.tables import limits
 from covaria.tables.columns import names
-from covaria.tables.columns.cells import find_decimals
+from covaria.tables.columns.header import Header
+from covaria.tables.formats.grid import decimals_of, typed_header
 from covaria.tables.layout.chunk import Chunk, reading
-from covaria.tables.layout.header import no_rows
+from covaria.tables.layout.head import no_rows
 
 CHUNK_CELLS = 1_000_000
 PART_CHUNKS = 8
+INDEX = "the index of a pandas frame"
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,7 @@ class Binary:
     path: Path
     where: str
     form: str
-    names: tuple[str, ...]
+    header: Header
     decimal: str | None
     row_bytes: float
     start: int
@@ -38,7 +42,7 @@ class Binary:
 
     @property
     def _chunk_rows(self) -> int:
-        return max(CHUNK_CELLS // len(self.names), 50)
+        return max(CHUNK_CELLS // len(self.header.names), 50)
 
     @property
     def _part_rows(self) -> int:
@@ -46,15 +50,18 @@ class Binary:
 
     def chunks(self, text: Collection[str]) -> Iterator[Chunk]:
         row = self.start + 1
-        decimals = dict.fromkeys(self.names, self.decimal) if self.decimal else None
+        decimals = None
         with reading(self.where, self.form):
             for frame in self._frames():
-                frame.columns = list(self.names)
+                frame.columns = list(self.header.names)
                 frame = simplified(frame)
                 if decimals is None:
-                    decimals = find_decimals(frame.head(1000), self.where, semicolons=False)
-                lines, size = np.arange(row, row + frame.height), frame.height * self.row_bytes
-                yield Chunk(frame, lines, self.where, "row", decimals, stored_bytes=round(size))
+                    decimals = decimals_of(frame, self.where, self.decimal)
+                chunk, size = (
+                    Chunk.found(frame, self.where, "row", row),
+                    frame.height * self.row_bytes,
+                )
+                yield replace(chunk, decimals=decimals, stored_bytes=round(size))
                 row += frame.height
 
     def split(self) -> list[tuple["Binary", int]]:
@@ -71,10 +78,10 @@ class Binary:
             return
         for start in range(self.start, self.stop, self._part_rows):
             count = min(self._part_rows, self.stop - start)
-            scan = pl.scan_parquet(self.path, glob=False).slice(start, count)
+            scan = _scan(self.path).slice(start, count)
             # Polars loads a row group whole, so a large file is taken some columns at a time.
             groups = np.array_split(
-                np.arange(len(self.names)), 4 if self.stop > self._part_rows else 1
+                np.arange(len(self.header.names)), 4 if self.stop > self._part_rows else 1
             )
             parts = (scan.select(pl.nth(*g.tolist())).collect() for g in groups if len(g))
             frame = pl.DataFrame([column for part in parts for column in part])
@@ -89,14 +96,27 @@ def open_binary(path: Path, where: str, form: str, decimal: str | None) -> Binar
             array = _mapped(path, where)
             limits.check_columns(array[:1].size, where)
             stored, rows = array.dtype.names or [""] * array[:1].size, len(array)
+            header = Header.of(stored, range(len(stored)))
         else:
-            scan = pl.scan_parquet(path, glob=False)
-            stored, rows = scan.collect_schema().names(), scan.select(pl.len()).collect().item()
-    limits.check_columns(len(stored), where)
-    if not stored:
+            scan = _scan(path)
+            schema, rows = scan.collect_schema(), scan.select(pl.len()).collect().item()
+            limits.check_columns(len(schema), where)
+            empty = pl.DataFrame(
+                schema=dict(zip(names.column_names(schema.names()), schema.dtypes(), strict=True))
+            )
+            # The index of a pandas frame is stored as columns, which the metadata names.
+            about = json.loads(pl.read_parquet_metadata(path).get("pandas", "{}"))
+            index = [name for name in about.get("index_columns", ()) if isinstance(name, str)]
+            header = typed_header(simplified(empty)).setting_aside(map(names.clean, index), INDEX)
+    if not header.names:
         raise no_rows(where, named=False)
-    row_bytes = path.stat().st_size / max(rows, 1)
-    return Binary(path, where, form, names.column_names(stored), decimal, row_bytes, 0, rows)
+    return Binary(path, where, form, header, decimal, path.stat().st_size / max(rows, 1), 0, rows)
+
+
+def _scan(path: Path) -> pl.LazyFrame:
+    # Polars has no other way to take a time zone that is an offset, such as +05:30.
+    os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
+    return pl.scan_parquet(path, glob=False)
 
 
 def _mapped(path: Path, where: str) -> NDArray[np.generic]:
@@ -118,10 +138,22 @@ def _from_array(rows: NDArray[np.generic]) -> pl.DataFrame:
 
 def simplified(frame: pl.DataFrame) -> pl.DataFrame:
     """Leave only numbers and text: dates are spelled out, and a list shows as its type."""
-    return frame.with_columns(
-        pl.lit(str(dtype)).alias(name)
-        if dtype.is_nested() or dtype in (pl.Binary, pl.Duration)
-        else frame[name].cast(pl.String)
-        for name, dtype in frame.schema.items()
+    others = (
+        frame[n]
+        for n, dtype in frame.schema.items()
         if not dtype.is_numeric() and dtype != pl.String
     )
+    return frame.with_columns(map(_spelled, others))
+
+
+def _spelled(column: pl.Series) -> pl.Series:
+    dtype = column.dtype
+    if (
+        dtype.is_nested()
+        or dtype in (pl.Binary, pl.Duration)
+        or isinstance(dtype, pl.BaseExtension)
+    ):
+        return pl.repeat(str(dtype), len(column), eager=True).alias(column.name)
+    if isinstance(dtype, pl.Datetime) and not (dtype.time_zone or "UTC")[0].isalpha():
+        column = column.to_physical().cast(pl.Datetime(dtype.time_unit, "UTC"))
+    return column.cast(pl.String)

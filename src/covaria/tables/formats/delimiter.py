@@ -10,18 +10,20 @@ import polars as pl
 
 from covaria.tables import limits
 from covaria.tables.columns.cells import LOW, NUMBER, kind_of
-from covaria.tables.layout.header import HEAD_ROWS, Record
+from covaria.tables.layout.head import HEAD_ROWS
+from covaria.tables.layout.line import Record
 
 _SPACES, _GUTTERS, _ONE_COLUMN = " ", "  ", "\x1f"
 # Spaces also occur inside cells, so they must explain clearly more than another delimiter.
 _DELIMITERS = {"\t": 1, ";": 1, ",": 1, "|": 1, _SPACES: 0.6, _GUTTERS: 0.6, _ONE_COLUMN: 0.4}
 _TWO_NUMBERS = re.compile(r"-?[\d.]+\s+-?[\d.]+")
-ALIGNED = (_SPACES, _GUTTERS)
+_COMMENT = re.compile(rb"#(?!\w+[,;\t|].*\d)")
+_ALIGNED = (_SPACES, _GUTTERS)
 
 
 def squeeze(block: bytes, delimiter: str) -> tuple[bytes, str]:
     """Turn the padding of aligned columns into single separators."""
-    if delimiter not in ALIGNED:
+    if delimiter not in _ALIGNED:
         return block, delimiter
     runs, separator = (r"[ \t]{2,}|\t", " " if delimiter == _SPACES else "\t")
     text = pl.Series([block.decode(errors="replace")])
@@ -48,14 +50,23 @@ def find_delimiter(head: bytes) -> str:
     if told := re.match(rb'"?sep=([\t -~])"?\s*\n', head):
         return told[1].decode()
     lines = [line for line in head.split(b"\n", HEAD_ROWS)[:HEAD_ROWS] if line.strip()]
-    lines = [line for line in lines if not line.startswith(b"#")] or lines
+    lines = [line for line in lines if not _COMMENT.match(line)] or lines
     spread = lines[:5] + lines[:: max(1, len(lines) // 15)] + lines[-5:]
     if len(lines) > 1 and b"," not in lines[0] and not lines[0][:1].isdigit():
         is_one_column = all(re.fullmatch(rb"-?\d+(,\d+)?\s*", line) for line in lines[1:])
         if is_one_column:
             return _ONE_COLUMN
 
-    return max(_DELIMITERS, key=lambda delimiter: _merit(delimiter, b"\n".join(spread)))
+    best = max(_DELIMITERS, key=lambda delimiter: _merit(delimiter, b"\n".join(spread)))
+    return _GUTTERS if best == "\t" and _has_doubled_tabs(lines) else best
+
+
+def _has_doubled_tabs(lines: list[bytes]) -> bool:
+    """Whether the lines differ in their tabs alone, and all have as many values."""
+    rows = [line.rstrip().split(b"\t") for line in lines]
+    filled = {sum(bool(cell.strip()) for cell in cells) for cells in rows}
+    widths = [len(cells) for cells in rows]
+    return len(filled) == 1 and len(widths) > 2 * sum(w not in filled for w in widths) > 0
 
 
 def _merit(delimiter: str, text: bytes) -> tuple[bool, float, int]:
@@ -72,7 +83,10 @@ def _merit(delimiter: str, text: bytes) -> tuple[bool, float, int]:
             shares.append(share := 1 - _length(others) / (_length(judged) or 1))
             by_width[len(cells)].append((len(line) + 1) * (share if share > 0.5 else share**2))
             words += others
-    best = max(by_width.values(), key=sum, default=[])
+    usual = max(by_width, key=lambda width: sum(by_width[width]), default=0)
+    # A second header may bring a column or two more.
+    slack = 0 if delimiter in _ALIGNED or usual < 4 else 2
+    best = [each for w, merits in by_width.items() if abs(w - usual) <= slack for each in merits]
     if delimiter == _SPACES:
         is_clear = min(shares, default=0) == 1
     elif delimiter == _GUTTERS:

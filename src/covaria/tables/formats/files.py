@@ -1,4 +1,4 @@
-"""From what the user typed to the sources of a table: a file, a folder, a glob or a pipe."""
+"""From what the user typed to the parts of a table: a file, a folder, a glob or a pipe."""
 
 import atexit
 import glob
@@ -7,137 +7,77 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeAlias
 from urllib.parse import unquote
 
-import polars as pl
-
 from covaria.core.errors import InputError
-from covaria.core.wording import Option
-from covaria.tables.columns import names
+from covaria.tables.formats import signatures
 from covaria.tables.formats.binary import open_binary
-from covaria.tables.formats.delimited import open_delimited
+from covaria.tables.formats.delimited import open_delimited, read_grid
 from covaria.tables.formats.frame import open_frame
-from covaria.tables.formats.grid import hold, open_workbook, transposed
-from covaria.tables.layout.chunk import Chunk, TablePart, reading
-from covaria.tables.layout.header import NoRowsError
+from covaria.tables.formats.grid import hold, names_row, transposed
+from covaria.tables.formats.statistical import open_arff, open_labelled
+from covaria.tables.formats.text_stream import TextStream
+from covaria.tables.formats.workbook import Sheets, Workbook
+from covaria.tables.layout.chunk import TablePart, reading
+from covaria.tables.layout.head import NoRowsError
+from covaria.tables.layout.parts import FILE, FOLDER, SHEET, OpenTable, Origin
 from covaria.tables.options import ReadOptions
 
 # A path, or a pandas or Polars frame.
 TableLike: TypeAlias = Any
 
-_WORKBOOK = "a workbook"
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
-_SIGNATURES = {
-    b"PAR1": "Parquet",
-    b"\x93NUMPY": "npy",
-    b"PK\3\4": _WORKBOOK,
-    b"\xd0\xcf\x11": _WORKBOOK,
-}
-_TABLE_FILE = re.compile(r"[^._~].*\.(?:(?:csv|tsv)(?:\.gz)?|parquet|pq)", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class Aligned:
-    """One of a table's files, with its columns named and ordered as in the first.
-
-    `constants` are the columns that folder names such as `site=Baca` stand for.
-    """
-
-    source: TablePart
-    names: tuple[str, ...]
-    stored_names: dict[str, str]
-    constants: dict[str, str | None]
-
-    @property
-    def where(self) -> str:
-        return self.source.where
-
-    @property
-    def stored_bytes(self) -> int:
-        return self.source.stored_bytes
-
-    def chunks(self, text: Collection[str]) -> Iterator[Chunk]:
-        stored = self.stored_names
-        for chunk in self.source.chunks([stored[name] for name in text if name in stored]):
-            frame = chunk.frame
-            columns = {
-                name: frame[stored[name]]
-                if name in stored
-                else pl.repeat(self.constants.get(name), frame.height, dtype=pl.String, eager=True)
-                for name in self.names
-            }
-            decimals = {name: chunk.decimals.get(old, "") for name, old in stored.items()}
-            yield replace(chunk, frame=pl.DataFrame(columns), decimals=decimals)
-
-    def split(self) -> list[tuple["Aligned", int]]:
-        return [(replace(self, source=part), rows) for part, rows in self.source.split()]
-
-
-@dataclass(frozen=True)
-class OpenTable:
-    """The files of one table, opened but not yet read."""
-
-    where: str
-    paths: tuple[Path, ...]
-    sources: tuple[TablePart, ...]
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return self.sources[0].names
-
-    @property
-    def stored_bytes(self) -> int:
-        return sum(source.stored_bytes for source in self.sources)
-
-    def chunks(self, text: Collection[str] = ()) -> Iterator[Chunk]:
-        return chain.from_iterable(source.chunks(text) for source in self.sources)
-
-    def require(self, wanted: Iterable[str]) -> list[str]:
-        """The columns with these names, or an error that says what may have gone wrong."""
-        wanted, hint = list(wanted), ""
-        if missing := set(wanted) - set(names.match(wanted, self.names)):
-            first = next(self.chunks(), None)
-            down = [] if first is None else first.text(self.names[0]).drop_nulls().to_list()
-            if names.match(missing, down[:10_000]):
-                hint = "Its first column holds that name: with samples in columns, add "
-                hint += f"{Option('transpose', True)}."
-            elif all(map(names.is_unnamed, self.names)):
-                hint = (
-                    f"No header was found; if there is one, give its line with {Option('header')}."
-                )
-        return names.require(wanted, self.names, self.where, hint)
+_TABLE_FILE = re.compile(
+    r"(?i).*\.(?:(?:csv|tsv|tab|arff)(?:\.gz)?|parquet|pq|xls[xm]?|ods|z?sav|dta)"
+)
 
 
 def is_path(table: TableLike) -> bool:
     return isinstance(table, str | os.PathLike)
 
 
-def open_table(table: TableLike, options: ReadOptions, wanted: Collection[str] = ()) -> OpenTable:
-    """Open the files of a table. The `wanted` column names help to find its header."""
+def open_table(
+    table: TableLike,
+    options: ReadOptions,
+    wanted: Collection[str] = (),
+    sheets: Sheets | None = None,
+) -> OpenTable:
+    """Open the files of a table. The `wanted` column names help to find its header and sheet."""
     if not is_path(table):
         held = open_frame(table, options, wanted)
-        return OpenTable(held.where, (), (held,))
-    if str(table) == "-":
-        where = "standard input"
-        return OpenTable(where, (), (_open(_seekable(None, where), where, options, wanted),))
-    paths, root = find_files(Path(table)), Path(table)
-    opened: list[tuple[TablePart, dict[str, str | None]]] = []
+        return OpenTable.of(held.where, (), [Origin(held, {})], wanted, {})
+    is_piped, root = str(table) == "-", Path(table)
+    paths, unread = ([root], {}) if is_piped else _files_at(root)
+    sheets = sheets or Sheets(every=SHEET in wanted)
+    origins: list[Origin] = []
+    expected = [name for name in wanted if name not in (SHEET, FILE, FOLDER)]
     for path in paths:
+        where = "standard input" if is_piped else str(path)
+        known = {
+            FILE: path.name.removesuffix(".gz").rsplit(".", 1)[0],
+            FOLDER: path.absolute().parent.name,
+        }
+        partition = _partition(path.relative_to(root)) if root.is_dir() else {}
         try:
-            source = _open(_seekable(path, str(path)), str(path), options, wanted)
+            stored = _seekable(None if is_piped else path, where)
+            parts, others = _open(stored, where, options, expected, sheets)
         except NoRowsError:
-            if path == paths[-1] and not opened:
+            if path == paths[-1] and not origins:
                 raise
+            unread[where] = "no rows"
             continue
-        opened.append((source, _partition(path.relative_to(root)) if root.is_dir() else {}))
-        wanted = opened[0][0].names
-    sources = tuple(_align(*file, *opened[0]) for file in opened)
-    return OpenTable(sources[0].where if len(paths) == 1 else str(table), tuple(paths), sources)
+        unread |= others
+        origins += [
+            Origin(part, known | {SHEET: sheet or None}, partition) for sheet, part in parts.items()
+        ]
+        expected = list(origins[0].part.header.names)
+    where = origins[0].part.where if len(origins) == 1 else str(table)
+    return OpenTable.of(where, () if is_piped else tuple(paths), origins, wanted, unread)
 
 
 def _partition(path: Path) -> dict[str, str | None]:
@@ -148,21 +88,31 @@ def _partition(path: Path) -> dict[str, str | None]:
 
 def find_files(path: Path) -> list[Path]:
     """The files in the order of their names, with part-2 before part-10."""
+    return _files_at(path)[0]
+
+
+def _files_at(path: Path) -> tuple[list[Path], dict[str, str]]:
+    """The files of tables, and a folder's other files with the reason to pass them over."""
     with reading(str(path), "a table"):
         if path.is_dir():
-            inside = (file for file in path.rglob("*") if _TABLE_FILE.fullmatch(file.name))
-            found = [
-                f for f in inside if not re.search(r"(^|/)[._]", f.relative_to(path).as_posix())
-            ]
-            advice = "The folder has no CSV, TSV or Parquet files; for others, use a glob."
+            inside = ((file, file.relative_to(path).as_posix()) for file in path.rglob("*"))
+            visible = [file for file, name in inside if not re.search(r"(^|/)[._~]", name)]
+            advice = "The folder has no file that is named as a table; for others, use a glob."
         elif path.exists():
-            return [path]
+            return [path], {}
         else:
-            found = list(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+            visible = list(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
             advice = "Check the name and the folder."
-        if not (found := [file for file in found if file.is_file()]):
-            raise InputError(f"There is no table at {path}. {advice}")
-    return sorted(found, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
+        files = sorted(
+            filter(Path.is_file, visible),
+            key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)),
+        )
+        tables = (
+            [file for file in files if _TABLE_FILE.fullmatch(file.name)] if path.is_dir() else files
+        )
+    if not tables:
+        raise InputError(f"There is no table at {path}. {advice}")
+    return tables, {str(file): "not named as a table" for file in sorted({*files} - {*tables})}
 
 
 def _seekable(path: Path | None, where: str) -> Path:
@@ -179,41 +129,33 @@ def _seekable(path: Path | None, where: str) -> Path:
     return Path(copy.name)
 
 
-def _open(path: Path, where: str, options: ReadOptions, wanted: Collection[str]) -> TablePart:
-    with reading(where, "a table"), path.open("rb") as file:
-        start = file.read(8)
-    form = next((form for magic, form in _SIGNATURES.items() if start.startswith(magic)), None)
-    if form == "Parquet" and start[4:5] not in b"\x15\0PAR" and start[4:].isascii():
-        form = None  # A text file whose first column is called PAR1.
-    if form == _WORKBOOK:
-        return open_workbook(path, where, options, wanted)
-    if form is None:
-        text = open_delimited(path, where, options, wanted)
-        if not options.transpose:
-            return text
-        return hold(transposed(text.raw_chunks(), where), options, wanted)
+def _open(
+    path: Path, where: str, options: ReadOptions, wanted: Collection[str], sheets: Sheets
+) -> tuple[Mapping[str, TablePart], dict[str, str]]:
+    """The parts by their sheets, and the sheets that are not read."""
+    form = signatures.format_of(path, where)
+    if form != signatures.WORKBOOK:
+        return {"": _open_single(path, where, form, options, wanted)}, {}
+    book = Workbook(path, where, options)
+    tables = book.tables(wanted, sheets)
+    return tables, book.unread(tables)
+
+
+def _open_single(
+    path: Path, where: str, form: str, options: ReadOptions, wanted: Collection[str]
+) -> TablePart:
+    if form in ("SPSS", "Stata"):
+        return open_labelled(path, where, form, options, wanted)
+    if form in ("ARFF", signatures.TEXT):
+        stream = TextStream.open(path, where, options.encoding)
+        if form == "ARFF":
+            return open_arff(stream)
+        if options.transpose:
+            return hold(transposed(read_grid(stream, options), where), options, wanted)
+        return open_delimited(stream, options, wanted)
     binary = open_binary(path, where, form, options.decimal)
     if not options.transpose:
         return binary
-    chunks = binary.chunks(())
-    if form == "Parquet":
-        header = pl.DataFrame([binary.names], schema=binary.names, orient="row")
-        chunks = chain([Chunk(header, pl.Series([0]).to_numpy(), where)], chunks)
-    header_line = options.header if form == "Parquet" else 0
-    return hold(transposed(chunks, where), replace(options, header=header_line), wanted)
-
-
-def _align(
-    source: TablePart,
-    constants: dict[str, str | None],
-    first: TablePart,
-    partitions: Collection[str],
-) -> TablePart:
-    columns = tuple(dict.fromkeys([*first.names, *partitions]))
-    if source.names == columns:
-        return source
-    advice = "The files of one table must have the same columns."
-    for one, other in ((first, source), (source, first)):
-        named = [name for name in one.names if not names.is_unnamed(name)] or one.names
-        names.require(named, other.names, other.where, f"{advice} See {one.where}.")
-    return Aligned(source, columns, names.match(first.names, source.names), constants)
+    named = [names_row(binary.header, where)] if form == "Parquet" else []
+    grid = transposed(chain(named, binary.chunks(())), where)
+    return hold(grid, options if named else replace(options, header=0), wanted)

@@ -8,12 +8,10 @@ import polars as pl
 
 from covaria.core.arrays.inputs import library_of
 from covaria.core.errors import InputError
-from covaria.tables.columns.cells import find_decimals
 from covaria.tables.columns.names import column_names
-from covaria.tables.formats.binary import simplified
-from covaria.tables.formats.grid import Held, hold, transposed
-from covaria.tables.layout.chunk import Chunk
-from covaria.tables.layout.header import no_rows
+from covaria.tables.formats.binary import INDEX, simplified
+from covaria.tables.formats.grid import Held, hold_typed, typed_header
+from covaria.tables.layout.head import no_rows
 from covaria.tables.options import ReadOptions
 
 WHERE = "The frame"
@@ -29,23 +27,22 @@ def open_frame(frame: Any, options: ReadOptions, wanted: Collection[str]) -> Hel
     if not columns:
         raise no_rows(WHERE, named=False)
     table = simplified(pl.DataFrame(dict(zip(column_names(headers), columns, strict=True))))
-    lines = np.arange(1, table.height + 1)
+    header = typed_header(table).setting_aside(table.columns[len(frame.columns) :], INDEX)
     if options.transpose:
-        header = Chunk(pl.DataFrame([table.columns], table.columns, orient="row"), lines[:1], WHERE)
-        return hold(transposed([header, Chunk(table, lines, WHERE)], WHERE), options, wanted)
-    if options.decimal:
-        decimals = dict.fromkeys(table.columns, options.decimal)
-    else:
-        decimals = find_decimals(table.head(1000), WHERE, semicolons=False)
-    return Held(Chunk(table, lines, WHERE, "row", decimals))
+        # What names the rows of the frame names the columns of the table.
+        table = table[[*table.columns[len(frame.columns) :], *table.columns[: len(frame.columns)]]]
+        header = typed_header(table)
+    return hold_typed(table, header, WHERE, options, wanted)
 
 
 def _of_pandas(frame: Any) -> tuple[list[str], list[pl.Series]]:
-    """An index of text comes along, and one of numbers does not.
+    """The columns, and then the levels of an index that has a name or text.
 
     Polars' own conversion would need PyArrow.
     """
-    headers = [*map(str, frame.columns)]
+    headers = [
+        " ".join(map(str, n)).strip() if isinstance(n, tuple) else str(n) for n in frame.columns
+    ]
     columns = [
         pl.Series(column.to_numpy(np.float64, na_value=np.nan))
         if column.dtype.kind == "f" or (column.dtype.kind in "iu" and column.hasnans)
@@ -56,7 +53,7 @@ def _of_pandas(frame: Any) -> tuple[list[str], list[pl.Series]]:
     ]
     for level, name in enumerate(frame.index.names):
         index = frame.index.get_level_values(level).to_series()
-        if index.dtype.kind not in "iuf":
+        if name is not None or index.dtype.kind not in "iuf":
             headers.append(str(name or "id"))
             columns.append(_text(index))
     return headers, columns

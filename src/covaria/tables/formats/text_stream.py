@@ -1,35 +1,48 @@
-"""A text file, packed or not, as blocks of whole lines in UTF-8."""
+"""A text file, packed or not, as stretches of whole lines in UTF-8."""
 
+import codecs
 import gzip
 import io
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-import charset_normalizer
+import chardet
 import numpy as np
 
 from covaria.core.errors import InputError
 from covaria.core.wording import Option
 from covaria.tables import limits
 from covaria.tables.layout.chunk import reading
+from covaria.tables.ledger import Ledger
 
 HEAD_BYTES = limits.MEGABYTE
 _ENCODING_BYTES = 8 * limits.MEGABYTE
-# A table has too few words to tell code pages apart by language, so only these are tried, and on
-# whether they decode: the library's measure of plausible prose is kept to a single character.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-# No western word has four accented letters in a row, so such bytes would be misread as cp1252.
-_NOT_WESTERN = re.compile(rb"(?!(.)\1\1\1)[\xa1-\xff]{4}")
+# A table has too few words to tell the Latin code pages apart, so Windows-1252 stands for them.
+_ENCODINGS = [
+    "ascii",
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-32",
+    "utf-16-le",
+    "utf-16-be",
+    "cp1252",
+    "cp1251",
+    "cp1253",
+    "gb18030",
+    "cp932",
+    "cp949",
+]
+_NOT_WORDS = b"0123456789\0\x1a\x1b"
 _QUOTED_LINES = 1000
 
 
 @dataclass(frozen=True)
 class TextStream:
-    """`verbatim` files are read as they lie, so a block can be found by its offset."""
+    """`verbatim` files are read as they lie, so a stretch can be found by its offset."""
 
     path: Path
     where: str
@@ -43,51 +56,51 @@ class TextStream:
             packed = file.read(2) == b"\x1f\x8b"
             file.seek(0)
             head = (gzip.GzipFile(fileobj=file) if packed else file).read(_ENCODING_BYTES)
-        if len(head) == _ENCODING_BYTES:
-            head = _whole_characters(head)
-        if encoding is None:
-            guess = charset_normalizer.from_bytes(
-                head,
-                steps=1,
-                chunk_size=1,
-                threshold=10,
-                cp_isolation=_ENCODINGS,
-                preemptive_behaviour=False,
-            ).best()
-            if guess is None or 4 * str(guess).count("\0", 0, 4000) > min(len(head), 4000):
-                raise InputError(
-                    f"{where} is not text, a workbook, Parquet or npy. "
-                    f"If it is text, name its encoding with {Option('encoding')}."
-                )
-            encoding = guess.encoding
-            if encoding == "cp1252" and (word := _NOT_WESTERN.search(head)):
-                raise InputError(
-                    f"{where}, line {count_lines(head[: word.end()])}, is in a code page that the "
-                    f"file does not name. Give it, as in {Option('encoding', 'cp1251')} "
-                    f"(Cyrillic), cp1253 "
-                    "(Greek), gbk or shift_jis; or save the file as UTF-8."
-                )
-        verbatim = not packed and encoding.lower().replace("-", "_") in ("utf_8", "utf8")
-        return cls(
-            path, where, packed, encoding, verbatim and b"\r" not in _unpaired(head[:HEAD_BYTES])
+        encoding = (
+            encoding
+            or chardet.detect(_words(head), include_encodings=_ENCODINGS, no_match_encoding=None)[
+                "encoding"
+            ]
         )
+        if encoding is None:
+            raise InputError(
+                f"{where} is in no format that is read as a table. Save it as CSV in UTF-8, as "
+                "xlsx or as Parquet."
+            )
+        is_utf8 = codecs.lookup(encoding).name in ("ascii", "utf-8", "utf-8-sig")
+        verbatim = is_utf8 and not packed and b"\r" not in _unpaired(head[:HEAD_BYTES])
+        return cls(path, where, packed, "utf-8" if is_utf8 else encoding, verbatim)
 
-    def blocks(
+    @property
+    def ledger(self) -> Ledger:
+        said = f"{self.where} was read as {self.encoding} text."
+        return Ledger() if self.encoding == "utf-8" else Ledger.remark(said)
+
+    def whole(self, most_bytes: int) -> str:
+        with self._opened(0) as (stream, _):
+            text = _encoded(stream.read(most_bytes + 1))
+        limits.check(len(text), most_bytes, "bytes", self.where, "Convert it to CSV.")
+        try:
+            return text.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise self.undecodable() from None
+
+    def stretches(
         self, size: int, skip: int = 0, start: int = 0, stop: int | None = None
     ) -> Iterator[tuple[bytes, int]]:
-        """Blocks of about `size` bytes after `skip` lines, each with the offset of its end."""
+        """Stretches of about `size` bytes after `skip` lines, each with the offset of its end."""
         with self._opened(start) as (stream, file):
             for _ in range(skip):
                 self._line(stream)
             unpacked = 0
-            while block := _encoded(stream.read(min(size, stop - file.tell()) if stop else size)):
+            while text := _encoded(stream.read(min(size, stop - file.tell()) if stop else size)):
                 if file.tell() != stop:
-                    block += self._rest_of_record(block, stream)
-                unpacked += len(block)
+                    text += self._rest_of_record(text, stream)
+                unpacked += len(text)
                 if self.packed:
                     most = max(limits.GZIP_BYTES, limits.GZIP_RATIO * file.tell())
                     limits.check(unpacked, most, "bytes unpacked", self.where, "Unpack it first.")
-                yield block.removeprefix(b"\xef\xbb\xbf"), file.tell()
+                yield text.removeprefix(b"\xef\xbb\xbf"), file.tell()
 
     @contextmanager
     def _opened(self, start: int) -> Iterator[tuple[IO[Any], IO[bytes]]]:
@@ -111,10 +124,10 @@ class TextStream:
         limits.check(begun + len(line), limits.LINE_BYTES, "bytes in a line", self.where, advice)
         return line
 
-    def _rest_of_record(self, block: bytes, stream: IO[Any]) -> bytes:
+    def _rest_of_record(self, text: bytes, stream: IO[Any]) -> bytes:
         """The rest of the last line, and further lines while a quoted cell is open."""
-        rest = self._line(stream, len(block) - 1 - block.rfind(b"\n"))
-        quotes = rest.count(b'"') + (block.count(b'"') if b'"' in block else 0)
+        rest = self._line(stream, len(text) - 1 - text.rfind(b"\n"))
+        quotes = rest.count(b'"') + (text.count(b'"') if b'"' in text else 0)
         for _ in range(_QUOTED_LINES):
             if quotes % 2 == 0 or len(rest) > HEAD_BYTES:
                 break
@@ -123,9 +136,9 @@ class TextStream:
         return rest
 
 
-def count_lines(block: bytes) -> int:
-    ends = np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
-    return int(ends) + (not block.endswith(b"\n"))
+def count_lines(text: bytes) -> int:
+    ends = np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n"))
+    return int(ends) + (not text.endswith(b"\n"))
 
 
 def _encoded(text: str | bytes) -> bytes:
@@ -136,7 +149,14 @@ def _unpaired(head: bytes) -> bytes:
     return head.replace(b"\r\n", b"").removesuffix(b"\r") if b"\r" in head else b""
 
 
-def _whole_characters(head: bytes) -> bytes:
-    """Cut before a line end, and keep the length even for the sake of UTF-16."""
-    end = head.rfind(b"\n") if b"\n" in head else len(head)
-    return head[: end + end % 2]
+def _words(head: bytes) -> bytes:
+    """The distinct lines without their digits, which would drown a table's few words.
+
+    UTF-16 and UTF-32, with their zero bytes, cannot be cut up in this way.
+    """
+    if b"\0" in head[:100]:
+        return head
+    *lines, last = head.translate(None, _NOT_WORDS).split(b"\n")
+    distinct = list(dict.fromkeys(lines if len(head) == _ENCODING_BYTES else [*lines, last]))
+    distinct.sort(key=bytes.isascii)  # The library reads only so far.
+    return b"\n".join(distinct)

@@ -36,7 +36,7 @@ def read(tmp_path):
         "Code,Rb,Sr\n" + BODY + "\nMean,2,26.5\nSD,1.3,13.5\n",
         "Code,Rb,Sr\n" + BODY + "\nAll values in ppm\n",
         "Code,Rb,Sr\n" + BODY + "# Taken from a, b, c, d\n,,\n  \n",
-        "Code,Rb,Sr\n" + BODY.replace("B,3.5", "#B,9,9\nCode,Rb,Sr\nB,3.5"),
+        "Code,Rb,Sr\n" + BODY.replace("B,3.5", "# second run\nCode,Rb,Sr\nB,3.5"),
         "Code,Rb,Sr,\n" + BODY.replace("\n", ",\n"),
         "Code,Rb,Sr\n" + BODY.replace("\n", ",\n"),
         ",Code,Rb,Sr\n," + BODY.replace("\n", "\n,"),

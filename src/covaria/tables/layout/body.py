@@ -1,0 +1,254 @@
+"""The lines under the header: a line that looks like data is data, and all others get a reason."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import groupby, pairwise
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from covaria.core.errors import InputError
+from covaria.core.wording import Option
+from covaria.tables.columns import names
+from covaria.tables.columns.cells import NUMBER, WORD, as_text, flatten
+from covaria.tables.columns.header import Header
+from covaria.tables.layout.chunk import Chunk
+from covaria.tables.layout.conform import conform, units_in_columns
+from covaria.tables.layout.head import ABOVE, Head, read_header
+from covaria.tables.layout.line import MARKED, Line, judged_columns
+from covaria.tables.layout.summaries import drop_summaries
+from covaria.tables.ledger import EMPTY, NAMES, Ledger
+
+Rows = NDArray[np.bool_]
+Widths = NDArray[np.intp]
+
+_PROBES = 3
+_NUMBER = r"^[\s<+\-]*[.,]?\d[\d\s.,%]*(?:[eE][-+]?\d+)?\s*$"
+_COMMENT, _NOTE = "a comment", "a heading or a note"
+
+
+@dataclass(frozen=True)
+class Block:
+    """The rows under one header, in that header's columns."""
+
+    chunk: Chunk
+    header: Header
+    where: str
+    faults: Mapping[int, str]  # For each line whose cells cannot be placed, the reason.
+
+    def under(self, table: Header) -> Chunk:
+        return conform(self.chunk, self.header, table, self.where)
+
+
+@dataclass
+class Body:
+    """Cuts the lines of a table into blocks, one grid after another, and follows its headers."""
+
+    head: Head
+    ragged: bool
+    header: Header = field(init=False)
+    header_line: int | None = None  # Of the present header, unless it is the first.
+
+    def __post_init__(self) -> None:
+        self.header = self.head.header
+
+    def blocks(self, grid: Chunk, widths: Widths | None = None) -> list[Block]:
+        """`widths` has the number of cells in each line, if some may not be the header's."""
+        odd = self._may_not_be_data(grid.frame)
+        blank = _blank(grid.frame, odd)
+        lines = _lines(grid, np.flatnonzero(odd & ~blank).tolist(), widths)
+        headers = {0: (self.header, self.header_line)}
+        reasons: dict[int, str] = {}
+        for row in list(lines):
+            if row not in reasons and self.head.top and lines[row].repeats(self.head.top):
+                after = [at for at in range(row + 1, min(row + 6, len(blank))) if not blank[at]]
+                self._follow(row, lines, _lines(grid, after, widths), reasons)
+                headers[row] = self.header, self.header_line
+        # A header that comes again unchanged starts no block.
+        starts = [next(same) for _, same in groupby(headers, lambda row: headers[row][1])]
+        blocks: list[Block] = []
+        rows = sorted(lines)
+        for start, stop in pairwise([*starts, len(blank)]):
+            (header, number), span = headers[start], slice(start, stop)
+            chunk = replace(grid, frame=grid.frame[span], lines=grid.lines[span])
+            chunk = replace(chunk, ledger=Ledger(), stored_bytes=0) if blocks else chunk
+            numeric, left_out = set(header.numeric_indices), defaultdict(list)
+            left_out[EMPTY, False] = grid.lines[span][blank[span]].tolist()
+            for row in rows[bisect_left(rows, start) : bisect_left(rows, stop)]:
+                line = lines[row]
+                if reason := reasons.get(row) or _reason(line, numeric, len(header.names)):
+                    left_out[reason, reason != NAMES and line.holds_numbers].append(line.number)
+            for (reason, holds_numbers), numbers in left_out.items():
+                these = np.isin(chunk.lines, numbers) if numbers else np.zeros(0, bool)
+                chunk = chunk.leave_out(these, reason, holds_numbers=holds_numbers)
+            faults = {}
+            if widths is not None:
+                kept = widths[np.searchsorted(grid.lines, chunk.lines)]
+                faults = self._faults(chunk, kept, header)
+            chunk = _named(chunk, header)
+            if stated := units_in_columns(chunk, header):
+                header = replace(header, units={**stated, **header.units})
+            where = grid.where if number is None else f"{grid.where} from {grid.noun} {number} on"
+            blocks.append(Block(chunk, header, where, faults))
+        return blocks
+
+    def _may_not_be_data(self, frame: pl.DataFrame) -> Rows:
+        """A few columns clear nearly all rows, so that only the rest are judged one by one."""
+        header = self.header
+        probes = header.numeric_indices
+        odd = np.full(frame.height, bool(probes))
+        spread = probes[:: max(1, len(probes) // _PROBES)][::-1][: _PROBES + 1]
+        for column in map(frame.to_series, spread):
+            is_text = column.dtype == pl.String
+            valued = column.str.contains(_NUMBER) if is_text else column.is_not_null()
+            if not (odd := odd & ~valued.fill_null(False).to_numpy()).any():
+                break
+        first = frame.to_series(0)
+        if not probes:
+            odd |= as_text(first).is_null().to_numpy()
+        if first.dtype == pl.String:
+            odd |= first.str.contains(MARKED).fill_null(False).to_numpy()
+        if (top := self.head.top) and (top.holds_numbers or not probes) and top.text:
+            # Names that are numbers pass for data, so the first name is looked for.
+            index, name = min(top.text.items())
+            column = frame.to_series(min(index, frame.width - 1))
+            if column.dtype == pl.String:
+                odd |= (column.str.strip_chars(" \ufeff") == name).fill_null(False).to_numpy()
+        return odd
+
+    def _follow(
+        self, row: int, lines: dict[int, Line], below: dict[int, Line], reasons: dict[int, str]
+    ) -> None:
+        """Take up the header that comes again in this row, and give its lines their reason."""
+        top, first = lines[row], self.head.header
+        known = set(names.match(first.numeric, top.cells).values())
+        numeric = {i for i, cell in enumerate(top.cells) if cell in known}
+        for line in [n for n in below.values() if n.holds_numbers and not n.repeats(top)][:1]:
+            numeric |= {i for i, kind in line.kinds.items() if kind == NUMBER}
+        above = [lines[row - 1]] if row - 1 in lines and row - 1 not in reasons else []
+        header, named = read_header(top, above, list(below.values()), numeric, first.names)
+        for at, line in [*((row - 1, line) for line in above), (row, top), *below.items()]:
+            if line in named:
+                lines[at], reasons[at] = line, NAMES
+        # The titles of a file that was joined on come with its header.
+        for at in range(row - 1 - 2 * len(self.head.titles), row):
+            if at in lines and lines[at].cells[0].strip(" \ufeff") in self.head.titles:
+                reasons.setdefault(at, ABOVE)
+        if header.names == first.names:
+            header = replace(first, units=header.units or first.units)
+        if header != self.header:
+            self.header, self.header_line = header, top.number
+
+    def _faults(self, chunk: Chunk, widths: Widths, header: Header) -> dict[int, str]:
+        """A short line is safe only if it reaches the last numeric column, and ends in a value."""
+        width, frame = len(header.names), chunk.frame
+        named = max((i + 1 for i, n in enumerate(header.names) if not names.is_unnamed(n)), default=0)
+        reach = max(header.numeric_indices, default=-1) + 1
+        if widths.max(initial=0 if self.header_line else self.head.width) < named:
+            reach = named  # No line shows what the last columns hold.
+        faults: dict[int, str] = {}
+        for count in np.unique(widths[widths != width]).tolist():
+            rows = widths == count
+            if count > width:
+                rows &= ~_blank(frame[:, width:], rows)
+                advice = (
+                    "Put quotes around a cell that holds the delimiter, or say how the file is "
+                    f"laid out with {Option('delimiter')} and {Option('header')}."
+                )
+            else:
+                if count >= reach:
+                    rows &= _blank(frame[:, count - 1 : count], rows) & (count < named)
+                rows &= not self.ragged
+                advice = (
+                    "A cell is lost, or the line is cut. Write NA for each empty cell or, if short "
+                    f"lines lack only their last cells, add {Option('ragged', True)}."
+                )
+            said = f"has {count} cells, but the table has {width} columns. {advice}"
+            faults |= dict.fromkeys(chunk.lines[rows].tolist(), said)
+        return faults
+
+
+def _lines(grid: Chunk, rows: list[int], widths: Widths | None) -> dict[int, Line]:
+    judged, lines = judged_columns(grid.frame.width), {}
+    for row, stored in zip(rows, grid.frame[rows].rows() if rows else (), strict=True):
+        cells = ["" if cell is None else str(cell) for cell in stored]
+        lines[row] = Line(
+            int(grid.lines[row]), cells[: None if widths is None else widths[row]], judged
+        )
+    return lines
+
+
+def _reason(line: Line, numeric: set[int], width: int) -> str | None:
+    """Why a line that has no numbers where the rows have them is no row, if it is none."""
+    if line.is_comment(numeric, width):
+        return _COMMENT
+    if line.holds_numbers or not numeric:
+        return None
+    words = [cell for i, cell in line.text.items() if line.kinds[i] == WORD]
+    if len(line.cells) <= max(numeric) and words:
+        return _NOTE
+    if len(line.text) != 1 or not words:
+        return None
+    # One word among numbers is a stray cell. Beside one measurement it may be a sample's class.
+    is_phrase = (" " in words[0] and width > 1) or words[0].endswith(":")
+    return (
+        _NOTE
+        if is_phrase or (width > 2 and (0 in line.text or min(line.text) not in numeric))
+        else None
+    )
+
+
+def _blank(frame: pl.DataFrame, among: Rows) -> Rows:
+    """Which of these rows have nothing in any cell."""
+    blank = among.copy()
+    for columns in (frame[:, :3], frame[:, 3:12], frame[:, 12:]):
+        if columns.width and blank.any():
+            empty = as_text(flatten(columns.filter(blank))).is_null().to_numpy()
+            blank[blank] = empty.reshape(columns.width, -1).all(axis=0)
+    return blank
+
+
+def _named(chunk: Chunk, header: Header) -> Chunk:
+    if tuple(chunk.frame.columns) == header.names:
+        return chunk
+    columns = chunk.frame.get_columns()
+    blank = pl.repeat(None, chunk.frame.height, dtype=pl.String, eager=True)
+    named = {n: columns[i] if i < len(columns) else blank for i, n in enumerate(header.names)}
+    return replace(chunk, frame=pl.DataFrame(named))
+
+
+def joint_header(blocks: list[Block]) -> Header:
+    header = blocks[0].header
+    for block in blocks[1:]:
+        header = header.joined(block.header, block.where)
+    return header
+
+
+def rows_of(
+    blocks: list[Block], table: Header, decimals: Mapping[str, str], *, is_start: bool
+) -> Iterator[Chunk]:
+    """The samples of the blocks in the table's columns: one chunk, unless their units differ."""
+    faults = {line: fault for block in blocks for line, fault in block.faults.items()}
+    for block in blocks:
+        table.joined(block.header, block.where)
+    for _, alike in groupby((block.under(table) for block in blocks), lambda chunk: chunk.factors):
+        chunk = drop_summaries(_as_one(list(alike), decimals), table, is_start=is_start)
+        # An uneven line does no harm unless it has turned out to be a sample.
+        for row in np.flatnonzero(np.isin(chunk.lines, list(faults)))[:1] if faults else ():
+            raise InputError(f"{chunk.place(row)} {faults[int(chunk.lines[row])]}")
+        yield chunk
+
+
+def _as_one(chunks: list[Chunk], decimals: Mapping[str, str]) -> Chunk:
+    first = replace(chunks[0], decimals=decimals)
+    if len(chunks) == 1:
+        return first
+    frame = pl.concat([chunk.frame for chunk in chunks], how="vertical_relaxed")
+    lines, ledger = (
+        np.concatenate([c.lines for c in chunks]),
+        sum((c.ledger for c in chunks), Ledger()),
+    )
+    return replace(first, frame=frame, lines=lines, ledger=ledger)

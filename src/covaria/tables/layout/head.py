@@ -1,0 +1,277 @@
+"""Where a table starts among the first lines of a file, and what its columns are called."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from covaria.core.errors import InputError
+from covaria.core.wording import Option
+from covaria.tables import limits
+from covaria.tables.columns import names
+from covaria.tables.columns.cells import GAP, NUMBER, WORD
+from covaria.tables.columns.header import Header
+from covaria.tables.layout.line import JUDGED_COLUMNS, Line, Record, judged_columns
+from covaria.tables.layout.search import find_top, first_full, numeric_columns, usual_width
+from covaria.tables.ledger import EMPTY, NAMES, Ledger
+
+HEAD_ROWS = 1000
+_HEAD_CELLS = 6000
+ABOVE = "above the table"
+
+
+class NoRowsError(InputError):
+    """A file without data, which is no fault in one of a table's many files."""
+
+
+def no_rows(where: str, *, named: bool = True) -> NoRowsError:
+    return NoRowsError(
+        f"{where} {'has column names but no rows under them' if named else 'is empty'}."
+    )
+
+
+@dataclass(frozen=True)
+class Head:
+    """What stands above the first row of data."""
+
+    header: Header
+    first_line: int
+    top: Line | None = None  # The line with the names.
+    titles: frozenset[str] = frozenset()  # The first cells of the lines above it.
+    width: int = 0  # The most cells that one of the first rows has.
+    ledger: Ledger = field(default_factory=Ledger)
+
+
+def find_head(
+    records: Sequence[Record], where: str, noun: str, given: int | None, wanted: Collection[str]
+) -> Head:
+    """`given` is the header's line, if the user named it, and `wanted` are names to expect."""
+    lines = _judged(records, where, given or 0)
+    counts = [lines.pop(0)] if given is None and _counts_rows(lines[0], records) else []
+    lines = lines if given else _first_block(lines)
+    valued = [line for line in lines if NUMBER in line.kinds.values()]
+    all_marked = valued and all(line.is_marked for line in valued[len(valued) // 4 :])
+    body = [line for line in valued if all_marked or not line.is_marked] or lines
+    body = [line for line in body if line.number > (given or 0)] or body
+    width = usual_width(body)
+    # A title such as "12 May 2020 survey" has numbers too.
+    body = [line for line in body if len(line.cells) <= width or line.has_values(line.kinds)]
+    numeric = numeric_columns(body)
+
+    if given is None:
+        top = find_top(lines, body, numeric, wanted)
+    elif (top := next((line for line in lines if line.number == given), None)) is None and given:
+        raise InputError(
+            f"{where} has no names on {noun} {given}, which {Option('header')} points to."
+        )
+    start = 0 if top is None else lines.index(top) + 1
+    below = [line for line in lines[start:] if not line.is_comment(numeric, width)]
+    if top is None and given is None:
+        first = first_full(body)
+        below = [line for line in below if line.number >= first.number or _is_row(line, first)]
+    if not below:
+        raise no_rows(where)
+    named: list[Line]
+    if top is None:
+        header, named = Header.of([""] * usual_width(below), numeric), []
+    else:
+        above = lines[: start - 1]
+        header, named = read_header(top, above, below, numeric, wanted)
+        if not (below := [line for line in below if line not in named]):
+            raise no_rows(where)
+        if given is None:
+            _check_upright(lines, top, below, numeric, where)
+            _check_alone(above, top, numeric, wanted, f"{where}, {noun}")
+    first_line = below[0].number
+    others = [line for line in counts + lines if line.number < first_line and line not in named]
+    titles = frozenset(line.cells[0].strip() for line in others) - {""}
+    ledger = _account(where, noun, first_line, named, others)
+    return Head(header, first_line, top, titles, max(len(line.cells) for line in below), ledger)
+
+
+def _judged(records: Sequence[Record], where: str, header_line: int) -> list[Line]:
+    records = [record for record in records if any(map(str.strip, record[1]))]
+    if not records:
+        raise no_rows(where, named=False)
+    widest = max(len(cells) for _, cells in records)
+    limits.check_columns(widest, where)
+    spent = np.cumsum([min(len(cells), JUDGED_COLUMNS) for _, cells in records])
+    above = sum(number <= header_line for number, _ in records)
+    enough, judged = max(int(np.searchsorted(spent, _HEAD_CELLS)), above), judged_columns(widest)
+    return [Line(number, cells, judged) for number, cells in records[: enough + 20]]
+
+
+def _counts_rows(line: Line, records: Sequence[Record]) -> bool:
+    """Whether the first line gives the numbers of rows and columns, as in `150,4,3`."""
+    below = [cells for number, cells in records if number > line.number and any(cells)]
+    if len(below) < 5 or len(line.cells) < 2 or not all(map(str.isdecimal, line.cells[:2])):
+        return False
+    rows, columns = (float(cell) for cell in line.cells[:2])
+    is_cut = len(records) >= HEAD_ROWS and len(line.cells) != len(below[0])
+    is_count = rows == len(below) or (is_cut and rows > len(below))
+    is_unlike = len(line.cells) != len(below[0]) or WORD in line.kinds.values()
+    return is_count and is_unlike and len(below[0]) - columns in (0, 1, 2)
+
+
+def _first_block(lines: list[Line]) -> list[Line]:
+    """The lines before the header comes a second time, since the columns may then have moved."""
+    usual = np.median([len(line.text) for line in lines])
+    headers: list[Line] = []
+    waiting: list[Line] = []
+    for index, line in enumerate(lines):
+        if line.holds_numbers:
+            headers, waiting = headers + waiting, []
+        elif any(map(line.repeats, headers[:20])):
+            return lines[:index]
+        elif 2 * len(line.keys) > usual:
+            waiting.append(line)
+    return lines
+
+
+def _is_row(line: Line, like: Line) -> bool:
+    return len(line.cells) == len(like.cells) and (GAP in line.kinds.values() or line.is_marked)
+
+
+def read_header(
+    top: Line,
+    above: Sequence[Line],
+    below: Sequence[Line],
+    numeric: Collection[int],
+    wanted: Collection[str],
+) -> tuple[Header, list[Line]]:
+    """The header that `top` makes with its neighbours, and the lines that it takes up."""
+    cells, named, stated = _top_cells(top, below), [top], [""]
+    for line in below[:3]:
+        is_role = len(named) > 1 and all(map(names.names_type, line.text.values()))
+        if not (is_role or line.is_subheader(numeric)):
+            break
+        named.append(line)
+        under = [line.cells[i].strip() if i < len(line.cells) else "" for i in range(len(cells))]
+        is_unit = [bool(cell.strip("-") and names.UNIT.fullmatch(cell)) for cell in under]
+        if 2 * sum(is_unit[i] for i in numeric if i < len(cells)) > line.count(numeric, WORD):
+            stated = [cell * ok for cell, ok in zip(under, is_unit, strict=True)]
+            under = [cell * (not ok) for cell, ok in zip(under, is_unit, strict=True)]
+        if line.number == top.number + 1 and not any(map(names.names_type, under)):
+            cells = _with_lower(cells, under, numeric, wanted)
+    if above and above[-1].number == top.number - 1 and not above[-1].is_marked:
+        joined = _with_upper(above[-1].cells, cells, numeric, wanted)
+        cells, named = joined, named + [above[-1]] * (joined != cells)
+    last = max((i for i, cell in enumerate(cells) if cell.strip()), default=0)
+    # Only some columns of a wide table were judged. Those between go with their neighbours.
+    half = JUDGED_COLUMNS // 2
+    between = range(half, last - half + 1) if half - 1 in numeric else ()
+    return Header.of(cells, {*numeric, *between}, stated), named
+
+
+def _top_cells(top: Line, below: Sequence[Line]) -> list[str]:
+    """A cell for each column of the data."""
+    cells = list(top.cells)
+    width = usual_width(below) if below else len(cells)
+    if top.is_marked and cells[0].strip(" #"):
+        cells[0] = cells[0].strip().lstrip("#")
+    elif top.is_marked and len(cells) > width:
+        del cells[0]
+    if len(cells) == width - 1 and any(line.cells[-1].strip() for line in below):
+        # R writes no name over the row names.
+        is_unique = len({line.cells[0] for line in below}) == len(below)
+        if is_unique and all(len(line.cells) == width for line in below):
+            return ["", *cells]
+    return cells
+
+
+def _spanned(cells: list[str]) -> list[str]:
+    """A name above several columns stands in the first of them."""
+    name = ""
+    return [name := cell.strip() or name for cell in cells]
+
+
+def _with_upper(
+    upper: list[str], lower: list[str], numeric: Collection[int], wanted: Collection[str]
+) -> list[str]:
+    """`Rb` above `C` and `Unit` makes `Rb C` and `Rb Unit`, where the lower names need it."""
+    upper, lower = ([cell.strip() for cell in line] for line in (upper, lower))
+    spans = _spanned(upper + [""] * len(lower))
+    counts, keys = Counter(filter(None, lower)), {names.key(name) for name in wanted}
+    # A title stands alone in the first cell.
+    tells_apart = any(counts[cell] > 1 for cell in lower) and any(upper[1:])
+
+    def name(index: int, cell: str) -> str:
+        both = f"{spans[index]} {cell}".strip()
+        is_needed = tells_apart and (counts[cell] > 1 or index in numeric)
+        return both if cell and (is_needed or names.key(both) in keys) else cell
+
+    return [name(index, cell) for index, cell in enumerate(lower)]
+
+
+def _with_lower(
+    upper: list[str], lower: list[str], numeric: Collection[int], wanted: Collection[str]
+) -> list[str]:
+    """A second line completes the names where the first leaves some out, or repeats them."""
+    filled = [cell.strip() for cell in upper if cell.strip()]
+    if len(set(filled)) < len(filled) or any(
+        lower[i] and not upper[i].strip() for i in numeric if i < len(upper)
+    ):
+        spans = _spanned(upper)
+        return [
+            f"{span} {low}".strip() if low and (i in numeric or lower.count(low) > 1) else up or low
+            for i, (span, up, low) in enumerate(zip(spans, upper, lower, strict=True))
+        ]
+    return [up if up.strip() else low for up, low in zip(upper, lower, strict=True)]
+
+
+def _check_alone(
+    above: list[Line], top: Line, numeric: set[int], wanted: Collection[str], place: str
+) -> None:
+    """Refuse rows of data above the header, unless it has names that the caller expects."""
+    rows = [
+        line
+        for line in above
+        if line.count(line.kinds, NUMBER) >= max(2, len(numeric) / 2) and not line.is_marked
+    ]
+    if len(rows) > 2 and not names.match(wanted, top.cells):
+        upper = max((line.number for line in above if line.number < rows[0].number), default=0)
+        raise InputError(
+            f"{place} {top.number} looks like the header, but there are rows of numbers above it. "
+            f"To leave those out, add {Option('header', top.number)}. To start with them, add "
+            f"{Option('header', upper)}, and give both tables the same names."
+        )
+
+
+def _account(
+    where: str, noun: str, first_line: int, named: list[Line], others: list[Line]
+) -> Ledger:
+    numbers = sorted(line.number for line in named)
+    ledger = Ledger.listing(where, noun, NAMES, numbers)
+    for holds in (False, True):
+        lines = [line for line in others if line.holds_numbers == holds]
+        texts = (next(filter(None, map(str.strip, line.cells))) for line in lines)
+        own = [line.number for line in lines]
+        ledger += Ledger.listing(where, noun, ABOVE, own, texts, holds_numbers=holds)
+        numbers += own
+    return ledger + Ledger.listing(where, noun, EMPTY, sorted({*range(1, first_line)} - {*numbers}))
+
+
+def _check_upright(
+    rows: list[Line], top: Line, below: list[Line], numeric: set[int], where: str
+) -> None:
+    """Refuse a wide table with a full row of class names, or with elements down its side."""
+    if len(top.cells) <= min(len(below), 20) or len(numeric) < max(len(top.text) - 1, 4):
+        return
+    signs = []
+    for row in rows[:10]:
+        cells = [cell for i, cell in row.text.items() if i in numeric and row.kinds[i] == WORD]
+        full = len(cells) >= len(numeric) - 1 and 0 in row.text and not row.is_marked
+        units = any(names.UNIT.fullmatch(cell) and not cell.isupper() for cell in cells)
+        if full and len(cells) >= 2 * len(set(cells)) and not units:
+            signs.append(f"line {row.number} repeats names such as {cells[-1]!r}")
+    side = {row.cells[0].strip() for row in below}
+    if len(side) == len(below) > 3 and 5 * sum(map(names.names_element, side)) > 4 * len(side):
+        signs.append("its rows are named after chemical elements")
+    if signs:
+        raise InputError(
+            f"{where} seems to have a sample in each column: {signs[0]}. If so, add "
+            f"{Option('transpose', True)}, "
+            "or take it away if you gave it. "
+            f"If the samples are in rows, add {Option('header', top.number)}."
+        )

@@ -1,0 +1,89 @@
+"""One line of a file or sheet, judged by the kinds of its cells."""
+
+import re
+from collections.abc import Collection, Iterable
+from functools import cached_property
+
+from covaria.tables.columns import names, units
+from covaria.tables.columns.cells import GAP, LOW, NUMBER, WORD, kind_of
+
+Record = tuple[int, list[str]]  # A line's number and its cells.
+
+JUDGED_COLUMNS = 48
+# "#12" is a sample's name and "#N/A" a gap.
+MARKED = r"^\s*(?:#(?:$|[^\dNDVR]|[NDVR](?:$|[^/A-Z]))|```)"
+
+
+def judged_columns(width: int) -> list[int]:
+    """The first and the last cells of a line are enough to judge it."""
+    half = JUDGED_COLUMNS // 2
+    return [*range(min(half, width)), *range(max(half, width - half), width)]
+
+
+class Line:
+    def __init__(self, number: int, cells: list[str], judged: Iterable[int]) -> None:
+        self.number, self.cells = number, cells
+        self.text = {i: cells[i].strip() for i in judged if i < len(cells) and cells[i].strip()}
+        self.kinds = {i: kind_of(cell) for i, cell in self.text.items()}
+        self.is_marked = bool(re.match(MARKED, cells[0]))
+
+    def count(self, columns: Collection[int], *kinds: int) -> int:
+        return sum(kind in kinds for i, kind in self.kinds.items() if i in columns)
+
+    @property
+    def holds_numbers(self) -> bool:
+        return bool(self.count(self.kinds, NUMBER, LOW))
+
+    def has_values(self, numeric: Collection[int]) -> bool:
+        """Whether numbers outweigh words in the numeric columns."""
+        return self.count(numeric, NUMBER, LOW) > self.count(numeric, WORD)
+
+    @cached_property
+    def keys(self) -> frozenset[str]:
+        """Its words, as they would match the names of columns."""
+        words = (
+            cell.lstrip("#") for i, cell in self.text.items() if self.kinds[i] in (WORD, GAP, LOW)
+        )
+        return frozenset(names.key(units.split_name(word)[0]) for word in words)
+
+    def repeats(self, header: "Line") -> bool:
+        """Whether this is the header again, perhaps with other columns or in another order."""
+        if self.text == header.text:
+            # A header of numbers that counts 0, 1, 2 might be a row as well.
+            return bool(self.keys) or len(self.text) > 7
+        shared = len(self.keys & header.keys)
+        if self.holds_numbers and not (header.holds_numbers and shared == len(header.keys)):
+            return False
+        least = 0 if header.holds_numbers else max(1, min(len(self.keys), len(header.keys)) // 2)
+        return shared > least and (not header.holds_numbers or self._heads_numbers(header))
+
+    def _heads_numbers(self, header: "Line") -> bool:
+        return all(self.text.get(i) == header.text[i] for i in header.text if i < 1)
+
+    def is_comment(self, numeric: Collection[int], width: int) -> bool:
+        """A line that starts with `#` and has a row's numbers is a row, as that of `#U1` is."""
+        first = self.cells[0].strip()
+        if not self.is_marked or (0 in numeric and kind_of(first.strip("# ")) == NUMBER):
+            return self.is_marked
+        others = {i for i in numeric if i}
+        if not self.count(others, NUMBER, LOW):
+            return True
+        if re.fullmatch(r"#[\w-]+", first) and 2 * len(self.text) > min(width, JUDGED_COLUMNS):
+            return self.count(others, WORD) > self.count(others, NUMBER, LOW)
+        fits = len(self.cells) > max(others) and not any(map(str.strip, self.cells[width:]))
+        return not fits or bool(self.count(others, WORD))
+
+    def is_subheader(self, numeric: Collection[int]) -> bool:
+        """Whether this line under the header has units, types or longer names, and is no sample."""
+        cells = [cell for i, cell in self.text.items() if i in numeric]
+        words = self.count(numeric, WORD)
+        if not cells or words + self.count(numeric, GAP) < len(cells):
+            return False
+        is_named = any(cell.strip("-") for i, cell in self.text.items() if i not in numeric)
+        if not words:
+            return not is_named and not any(cell.strip("-") for cell in cells)
+        if words == 1:
+            return all(map(names.UNIT.fullmatch, cells))
+        # A sample may be marked "lost" in every column.
+        has_unit = any(names.UNIT.fullmatch(c) and not c.isupper() for c in self.text.values())
+        return len(set(cells)) > 1 or not is_named or has_unit or names.names_type(cells[0])

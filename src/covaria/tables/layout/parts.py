@@ -1,0 +1,130 @@
+"""The files and sheets of one table, under one header."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+import polars as pl
+
+from covaria.core.wording import Option
+from covaria.tables.columns import names
+from covaria.tables.columns.header import Header
+from covaria.tables.layout.chunk import Chunk, TablePart
+from covaria.tables.layout.conform import conform
+
+# Where a table has no column of such a name, it stands for where each row was read.
+SHEET, FILE, FOLDER = "sheet", "file", "folder"
+
+Maker = Callable[[Chunk], pl.Series]
+
+
+@dataclass(frozen=True)
+class Origin:
+    part: TablePart
+    places: Mapping[str, str | None]  # The names of its sheet, file and folder.
+    partition: Mapping[str, str | None] = field(default_factory=dict)  # From `site=Baca` folders.
+
+
+@dataclass(frozen=True)
+class Conformed:
+    """A part under the table's header, with the columns that are made for it."""
+
+    part: TablePart
+    header: Header
+    makers: Mapping[str, Maker]
+    needs: Collection[str] = ()  # The columns that those read, as text.
+
+    @property
+    def where(self) -> str:
+        return self.part.where
+
+    @property
+    def stored_bytes(self) -> int:
+        return self.part.stored_bytes
+
+    def chunks(self, text: Collection[str]) -> Iterator[Chunk]:
+        own = self.part.header
+        stored = names.match(self.header.names, own.names)
+        for chunk in self.part.chunks([stored[n] for n in {*text, *self.needs} if n in stored]):
+            chunk = conform(chunk, own, self.header, self.where, made=self.makers)
+            made = (make(chunk).alias(name) for name, make in self.makers.items())
+            yield replace(chunk, frame=chunk.frame.with_columns(made))
+
+    def split(self) -> list[tuple["Conformed", int]]:
+        return [(replace(self, part=part), rows) for part, rows in self.part.split()]
+
+
+def _constant(value: str | None, chunk: Chunk) -> pl.Series:
+    return pl.repeat(value, chunk.frame.height, dtype=pl.String, eager=True)
+
+
+@dataclass(frozen=True)
+class OpenTable:
+    """The parts of one table, opened but not yet read."""
+
+    where: str
+    paths: tuple[Path, ...]
+    parts: tuple[TablePart, ...]
+    unread: Mapping[str, str]  # The sheets and files that are passed over, and why.
+
+    @classmethod
+    def of(
+        cls,
+        where: str,
+        paths: tuple[Path, ...],
+        origins: Sequence[Origin],
+        wanted: Collection[str],
+        unread: Mapping[str, str],
+    ) -> "OpenTable":
+        header = origins[0].part.header
+        for origin in origins[1:]:
+            header = header.joined(origin.part.header, origin.part.where)
+        places = [n for n in wanted if any(o.places.get(n) for o in origins)]
+        places = [n for n in places if not names.match([n], header.names)]
+        header = header.with_text(*(name for o in origins for name in o.partition), *places)
+        parts = []
+        for origin in origins:
+            part, made = origin.part, {**origin.partition, **{n: origin.places[n] for n in places}}
+            makers = {
+                n: partial(_constant, v) for n, v in made.items() if n not in part.header.names
+            }
+            parts.append(part if part.header == header else Conformed(part, header, makers))
+        return cls(where, paths, tuple(parts), unread)
+
+    @property
+    def header(self) -> Header:
+        return self.parts[0].header
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.header.names
+
+    @property
+    def stored_bytes(self) -> int:
+        return sum(part.stored_bytes for part in self.parts)
+
+    def chunks(self, text: Collection[str] = ()) -> Iterator[Chunk]:
+        return chain.from_iterable(part.chunks(text) for part in self.parts)
+
+    def with_column(
+        self, name: str, make: Maker, needs: Collection[str], header: Header
+    ) -> "OpenTable":
+        parts = (Conformed(p, header.with_text(name), {name: make}, needs) for p in self.parts)
+        return replace(self, parts=tuple(parts))
+
+    def require(self, wanted: Iterable[str], hint: str = "") -> list[str]:
+        """The columns with these names, or an error that says what may have gone wrong."""
+        wanted = list(wanted)
+        if missing := set(wanted) - set(names.match(wanted, self.names)):
+            first = next(self.chunks(), None)
+            down = [] if first is None else first.text(self.names[0]).drop_nulls().to_list()
+            if names.match(missing, down[:10_000]):
+                hint = "Its first column holds that name: with samples in columns, add "
+                hint += f"{Option('transpose', True)}."
+            elif self.header.is_bare:
+                hint = (
+                    f"No header was found; if there is one, give its line with {Option('header')}."
+                )
+        return names.require(wanted, self.names, self.where, hint)

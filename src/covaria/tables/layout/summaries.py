@@ -1,0 +1,214 @@
+"""Rows that summarise the rows above them, known by their own numbers."""
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from covaria.core.types import Floats
+from covaria.tables.columns import names
+from covaria.tables.columns.header import Header
+from covaria.tables.layout.chunk import Chunk
+from covaria.tables.ledger import Ledger
+
+Statistic = Callable[[Floats], Floats]
+
+_COLUMNS = _MOST_GROUPS = 12
+_CLOSING_ROWS = 8
+_MOST_FAILURES, _MOST_UNHEADED = 3, 30
+# How rarely a true row may match by chance: with a statistic's name among its cells, and without.
+_CHANCE_WITH_WORD, _CHANCE_WITHOUT = 1e-3, 1e-6
+
+
+def _count(rows: Floats) -> Floats:
+    return np.asarray((~np.isnan(rows)).sum(axis=0), float)
+
+
+def _deviation(rows: Floats) -> Floats:
+    return np.asarray(np.nanstd(rows, axis=0, ddof=1))
+
+
+_SPREADS: list[Statistic] = [
+    _deviation,
+    lambda rows: np.nanstd(rows, axis=0),
+    lambda rows: 2 * _deviation(rows),
+    lambda rows: _deviation(rows) ** 2,
+    lambda rows: _deviation(rows) / np.sqrt(_count(rows)),
+    lambda rows: _deviation(rows) / np.nanmean(rows, axis=0),
+    lambda rows: 100 * _deviation(rows) / np.nanmean(rows, axis=0),
+]
+_MEAN = r"means?|average|avg|mittel(?:wert)?|moyenne|m[eé]dia|promedio|среднее"
+_SUM = r"(?:grand |sub)?totals?|sum|summe|gesamt"
+_NAMED: dict[str, list[Statistic]] = {
+    _MEAN: [lambda rows: np.nanmean(rows, axis=0)],
+    _SUM: [lambda rows: np.nansum(rows, axis=0)],
+    r"[12]? ?r?s\.? ?d\.?|st(?:an)?d(?:ard)?\.? ?(?:dev|err)\w*\.?|std|s\.?e\.?m?\.?|cv"
+    r"|var(?:iance)?|[12]? ?\u03c3": _SPREADS,
+    "median": [lambda rows: np.nanmedian(rows, axis=0)],
+    r"min(?:imum)?\.?": [lambda rows: np.nanmin(rows, axis=0)],
+    r"max(?:imum)?\.?": [lambda rows: np.nanmax(rows, axis=0)],
+    "n|count": [_count],
+}
+_CENTRES = _NAMED[_MEAN] + _NAMED[_SUM]
+_ALL = [statistic for statistics in _NAMED.values() for statistic in statistics]
+_ALONE = r"(?i)^[\s%(]*(?:{})[\s:%)]*$"
+_ANY_WORD = _ALONE.format("|".join(_NAMED)) + rf"|(?:^|[ _(])(?:{_MEAN}|{_SUM}|sd)(?:$|[ _:)])"
+
+
+def drop_summaries(chunk: Chunk, header: Header, *, is_start: bool) -> Chunk:
+    """`is_start` unless rows of the table come before the chunk, out of reach."""
+    frame, leading = chunk.frame, header.names[:2]
+    numeric = [header.names[index] for index in header.numeric_indices]
+    numeric = numeric[:: max(1, len(numeric) // _COLUMNS)]
+    numeric = [name for name in numeric if not names.names_tag(name)]
+    worded = [name for name in header.names if name not in header.numeric]
+    probed = (frame[name] for name in dict.fromkeys([*leading, *worded[:3], *worded[-2:]]))
+    texts = [column for column in probed if column.dtype == pl.String]
+    words, ends = _headed(texts), _ends(texts, frame.height) if is_start else []
+    if not numeric or not (words or ends):
+        return chunk
+    search = _Search(chunk.numbers(numeric).values, texts, chunk.lines)
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        failed = search.run(words, ends, leading)
+    unchecked = np.zeros(frame.height, bool)
+    for row, word in failed.items():
+        is_centre = re.match(_ALONE.format(f"{_MEAN}|{_SUM}"), word)
+        # It must close the rows, or the word must head other summaries that could be checked.
+        is_likely = row >= frame.height - _CLOSING_ROWS or search.hits[word] > 1
+        if not is_start and is_likely and (is_centre or unchecked[row - 1]):
+            unchecked[row] = True
+        elif len(word) > 1 and re.match(_ALONE.format("|".join(_NAMED)), word):
+            said = (
+                f"{chunk.place(row)} is headed {word!r}, but its numbers are not that of the rows "
+                "above, so it is read as a sample."
+            )
+            chunk = chunk.noting(Ledger.remark(said))
+    chunk = chunk.leave_out(search.found, "a summary of the rows above", holds_numbers=True)
+    reason = "headed as a summary, of rows too far above to check"
+    return chunk.leave_out(unchecked[~search.found], reason, holds_numbers=True)
+
+
+def _headed(texts: Sequence[pl.Series]) -> dict[int, tuple[str, str]]:
+    """The rows that name a statistic, each with the column and the cell: the rarer, if two do."""
+    cells = []
+    for column in texts:
+        rows = column.str.contains(_ANY_WORD).fill_null(False).arg_true()
+        if 2 * len(rows) <= len(column) + 8:
+            words = column.gather(rows).str.strip_chars()
+            cells += [(row, (column.name, word)) for row, word in zip(rows, words, strict=True)]
+    counts = Counter(cell for _, cell in cells)
+    return dict(sorted(cells, key=lambda found: counts[found[1]])[::-1])
+
+
+def _ends(texts: Sequence[pl.Series], height: int) -> list[int]:
+    """Where a summary without a known word would stand: at the end of the table or of a class."""
+    rows = list(range(max(height - 3, 3), height))
+    for column in texts:
+        starts = column.ne_missing(column.shift()).arg_true()[1:].to_numpy().astype(int)
+        if len(starts) <= _MOST_UNHEADED and 3 * len(starts) < height:
+            rows += [row for row in (*starts - 2, *starts - 1, *starts) if row >= 3]
+    return [int(row) for row in rows]
+
+
+def _statistics(word: str) -> list[Statistic]:
+    named = (
+        s
+        for pattern, s in _NAMED.items()
+        if re.search(rf"(?i)(?<![^\W_])(?:{pattern})(?![^\W_])", word)
+    )
+    return [statistic for statistics in named for statistic in statistics]
+
+
+class _Search:
+    def __init__(
+        self, values: Floats, texts: Sequence[pl.Series], lines: NDArray[np.int64]
+    ) -> None:
+        self.values, self.texts = values, texts
+        self.found = np.zeros(len(values), bool)
+        self._steps = _steps(values[:50]).min(axis=0)
+        self.hits = Counter[str]()  # How many summaries each word heads.
+        self._breaks = np.flatnonzero(np.diff(lines) > 1) + 1  # After a heading or an empty line.
+        self._span = np.zeros(0, np.intp)  # The rows that the last summary is of.
+        self._next = 0  # The row after that summary.
+
+    def run(
+        self, words: dict[int, tuple[str, str]], ends: list[int], leading: Sequence[str]
+    ) -> dict[int, str]:
+        """Mark the summaries. Gives the rows that alone are headed by some word, yet are none."""
+        hits, misses = self.hits, Counter[str]()
+        waiting = sorted({*words, *ends}, reverse=True)
+        while waiting and misses.total() <= _MOST_FAILURES**4:
+            row = waiting.pop()
+            column, word = words.get(row, ("", ""))
+            if misses[word] >= _MOST_FAILURES + hits[word]:
+                continue
+            follows = bool(self.found[row - 1])
+            statistics = _statistics(word) if word else _ALL if follows else _CENTRES
+            limit = _CHANCE_WITH_WORD if word or follows else _CHANCE_WITHOUT
+            if self._test(row, statistics, 1 if column in leading else limit):
+                hits[word] += 1
+                if row + 1 < len(self.values) and waiting[-1:] != [row + 1]:
+                    waiting.append(row + 1)
+            elif word:
+                misses[word] += 1
+        # A word that heads true rows as often is a class or a grade, and its matches are chance.
+        for row, (_, word) in words.items():
+            self.found[row] &= hits[word] > misses[word]
+        alone = (
+            (row, w) for row, (column, w) in words.items() if column in leading and misses[w] == 1
+        )
+        return {row: word for row, word in sorted(alone) if not self.found[row]}
+
+    def _test(self, row: int, statistics: Sequence[Statistic], limit: float) -> bool:
+        """Mark the row if it is a statistic of rows above it, at a chance below the limit."""
+        own = self.values[row]
+        filled = ~np.isnan(own)
+        own_steps = _steps(own) if limit == 1 else np.minimum(_steps(own), self._steps)
+        for rows in self._spans(row):
+            above = self.values[rows]
+            if len(above) < 2 or not filled.any():
+                continue
+            # Both the summary and the rows that it was computed from may have been rounded.
+            slack = (own_steps + self._steps * 1.5 / np.sqrt(len(above))) / 2 + 1e-9 * abs(own)
+            for statistic in statistics:
+                close = abs(statistic(above) - own) <= slack
+                if 4 * close.sum() < 3 * filled.sum():
+                    continue
+                chances = np.sort(np.fmin(2 * slack / _deviation(above), 1)[close])
+                if chances[:4].prod() <= limit:
+                    self.found[row], self._span, self._next = True, rows, row + 1
+                    return True
+        return False
+
+    def _spans(self, row: int) -> Iterator[NDArray[np.intp]]:
+        """The rows since the last summary or break, or all; and of those, one class or sample."""
+        if row == self._next:
+            yield self._span
+        breaks = self._breaks[: np.searchsorted(self._breaks, row - 1)][-2:]
+        for start in dict.fromkeys([self._next, *breaks[::-1], 0]):
+            above = start + np.flatnonzero(~self.found[start:row])
+            yield above
+            for groups in self._groups if len(above) > 2 else ():
+                codes = groups[above]
+                repeated = np.flatnonzero(np.bincount(codes) > 1)
+                others = repeated if len(repeated) <= _MOST_GROUPS and not start else ()
+                yield from (above[codes == code] for code in {codes[-1], groups[row], *others})
+
+    @cached_property
+    def _groups(self) -> list[NDArray[np.uint32]]:
+        return [text.fill_null("").rank("dense").to_numpy() for text in self.texts]
+
+
+def _steps(values: Floats) -> Floats:
+    """The last decimal place that each value was written to."""
+    steps = np.full(values.shape, 1e-9)
+    with np.errstate(all="ignore"):
+        for decimals in range(9, -1, -1):
+            is_round = ~(abs(values.round(decimals) - values) > 1e-12 * abs(values))
+            steps[is_round] = 10.0**-decimals
+    return steps

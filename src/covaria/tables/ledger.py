@@ -1,0 +1,100 @@
+"""The account of a reading: each line that was found ends as used, or as left out with a reason."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+# The fates that are not reasons to leave a line out. FOUND is the other side of the account.
+FOUND, REFERENCE, UNKNOWN, USED = "found", "reference", "unknown", "used"
+EMPTY, NAMES, NO_MEASUREMENT = "empty", "the header", "no measurement"
+
+LISTED_LINES = 1000
+LISTED_TEXTS = 8
+
+
+class Place(NamedTuple):
+    """Where a row was read. `noun` is "line", a sheet's "row" or, if transposed, "column"."""
+
+    where: str
+    noun: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.where}, {self.noun} {self.line}"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """So many lines of one file or sheet with one fate, and the first of them."""
+
+    where: str
+    noun: str
+    fate: str
+    count: int
+    lines: tuple[int, ...] = ()
+    texts: tuple[str, ...] = ()  # How those lines start.
+    holds_numbers: bool = False
+
+    @property
+    def is_left_out(self) -> bool:
+        return self.fate not in (FOUND, REFERENCE, UNKNOWN, USED)
+
+    def __add__(self, other: "Entry") -> "Entry":
+        return replace(
+            self,
+            count=self.count + other.count,
+            lines=(self.lines + other.lines)[:LISTED_LINES],
+            texts=(self.texts + other.texts)[:LISTED_TEXTS],
+        )
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """`remarks` are sentences on what was read otherwise than it is written."""
+
+    entries: tuple[Entry, ...] = ()
+    remarks: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, where: str, noun: str, fate: str, count: int) -> "Ledger":
+        return cls((Entry(where, noun, fate, count),) if count else ())
+
+    @classmethod
+    def listing(
+        cls,
+        where: str,
+        noun: str,
+        reason: str,
+        lines: Sequence[int],
+        texts: Iterable[object] = (),
+        *,
+        holds_numbers: bool = False,
+    ) -> "Ledger":
+        listed = tuple(map(int, lines[:LISTED_LINES]))
+        starts = tuple(str(text)[:40] for text, _ in zip(texts, range(LISTED_TEXTS), strict=False))
+        entry = Entry(where, noun, reason, len(lines), listed, starts, holds_numbers)
+        return cls((entry,) if len(lines) else ())
+
+    @classmethod
+    def remark(cls, sentence: str) -> "Ledger":
+        return cls(remarks=(sentence,))
+
+    def __add__(self, other: "Ledger") -> "Ledger":
+        return Ledger(self.entries + other.entries, self.remarks + other.remarks)
+
+    def count(self, *fates: str) -> int:
+        return sum(entry.count for entry in self.entries if entry.fate in fates)
+
+    def balanced(self) -> "Ledger":
+        """One entry for each place and fate. A line that is not accounted for is a fault here."""
+        merged: dict[tuple[str, str, bool], Entry] = {}
+        balance: Counter[str] = Counter()
+        for entry in self.entries:
+            key = entry.where, entry.fate, entry.holds_numbers
+            merged[key] = merged[key] + entry if key in merged else entry
+            balance[entry.where] += entry.count if entry.fate == FOUND else -entry.count
+        for where, lost in balance.items():
+            if lost:
+                raise RuntimeError(f"The reader's count of the lines of {where} is out by {lost}.")
+        return Ledger(tuple(merged.values()), tuple(dict.fromkeys(self.remarks)))
