@@ -25,7 +25,7 @@ from covaria.report.classify_summary import Classification
 from covaria.report.figures import Picture
 from covaria.report.pictures.discriminant import scores_picture, with_names
 from covaria.report.pictures.measurements import gap_remark, pair_pictures, spectra_pictures
-from covaria.report.pictures.scene import Gallery, Scene
+from covaria.report.pictures.scene import Gallery, Scene, derived
 from covaria.report.pictures.verdicts import (
     classification_scene,
     drawn_references,
@@ -54,7 +54,7 @@ def classification_gallery(
         remark = f" Like typicality, the axes read {model.scales.in_words()}.{remark}"
     method = LDAMethod("equal") if len(model.classes) > 1 else PCAMethod(scale=True)
     axes: Any = method.fit_moments(moments)
-    scene = replace(scene, features=features_of(axes, scaled))
+    scene = replace(scene, features=features_of(axes, scaled) | derived(found.fitted, values))
     with_gaps = replace(scene, remark=scene.remark + remark)
     pictures = [] if sample is None else [_scores(model, axes, with_gaps, scaled)]
     pictures += [*pair_pictures(scene), *spectra_pictures(scene, model)]

@@ -15,7 +15,7 @@ from covaria.report.document import Section, Table, chance
 from covaria.report.figures import Picture
 from covaria.report.pictures.measurements import gap_remark, spectra_pictures
 from covaria.report.pictures.sample import Sample, sampled
-from covaria.report.pictures.scene import Gallery, Reasons, Scene, medians, table_scene
+from covaria.report.pictures.scene import Gallery, Reasons, Scene, derived, medians, table_scene
 from covaria.report.plots import components
 from covaria.report.plots.scores import features_of, scores
 from covaria.tables.batches import Batch
@@ -41,7 +41,7 @@ def pca_gallery(
     found, reasons = diagnose(model, complete), _reasons(model, sample, values, complete)
     scene = table_scene(
         sample,
-        features=features_of(model, values),
+        features=features_of(model, values) | derived(fitted, values),
         verdicts=_verdicts(found, alpha, len(model.variances)),
         reasons=reasons,
         remark=sample.remark + gap_remark(values),

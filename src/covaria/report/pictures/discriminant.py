@@ -15,7 +15,7 @@ from covaria.models.pipeline import Fitted
 from covaria.report.figures import Picture
 from covaria.report.pictures.measurements import gap_remark, pair_pictures, spectra_pictures
 from covaria.report.pictures.sample import sampled
-from covaria.report.pictures.scene import Gallery, Scene, table_scene
+from covaria.report.pictures.scene import Gallery, Scene, derived, table_scene
 from covaria.report.pictures.verdicts import class_reasons, codes_of
 from covaria.report.plots.scores import (
     features_of,
@@ -34,7 +34,7 @@ def discriminant_gallery(
     values, codes = fitted.transformed(sample.measured), codes_of(model, sample.labels)
     scene = table_scene(
         sample,
-        features=features_of(model, values),
+        features=features_of(model, values) | derived(fitted, values),
         reasons=class_reasons(model, sample.labels, sample.measured, values, codes),
         remark=sample.remark + gap_remark(values),
     )

@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from covaria.core.errors import InputError, listing
 from covaria.core.types import Flags, Floats, Integers, Labels
 from covaria.core.wording import Option
+from covaria.models.pipeline import Fitted
 from covaria.report.document import RowId, Section, Shown, Table, number
 from covaria.report.figures import Picture
 from covaria.report.pictures.sample import Sample
@@ -24,7 +25,7 @@ from covaria.tables.columns.names import match
 
 MOST_NAMED, MOST_EXPLAINED, MOST_PLOTTED = 12, 120, 6
 # A column whose values span this factor is drawn on a logarithmic axis.
-WIDE_RANGE = 30
+WIDE_RANGE = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -231,6 +232,13 @@ class Gallery:
     pictures: Sequence[Picture]
     scene: Scene | None = None
     sections: Sequence[Section] = ()  # lists of rows, too long for a terminal
+
+
+def derived(fitted: Fitted[Any], values: Floats) -> dict[str, Floats]:
+    """The columns that a transform added, such as ratios, as the model takes them."""
+    measured = set(fitted.features or ())
+    columns = zip(fitted.model.moments.names, values.T, strict=True)
+    return {name: column for name, column in columns if measured and name not in measured}
 
 
 def medians(values: Floats) -> Floats:

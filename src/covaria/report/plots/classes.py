@@ -110,6 +110,8 @@ def confusion(evaluation: Any, *, ax: Axes | None = None) -> Axes:
                 ha="center",
                 va="center",
             )
+    for row in np.flatnonzero(tally.class_rows[shown] == 0):
+        ax.text(0.1, row + 0.5, "not tested", color=INK, fontsize=7, va="center")
     # Long names are written once, at the side, and numbers stand for them along the foot.
     is_numbered = longest > 12 and (len(shown) + 1) * longest > 55
     foot = [str(at + 1) if is_numbered else plain(label) for at, label in enumerate(labels)]
@@ -145,9 +147,10 @@ def distance_limits(model: Classifier, alpha: float) -> Floats:
 def comparable_distances(model: Classifier, values: Floats, alpha: float) -> Floats:
     """To each class. A row with gaps has limits of its own, and is scaled to the usual ones."""
     found = model.evidence(values)
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore", divide="ignore"):
         ratios = distance_limits(model, alpha) ** 2 / found.law.limits(alpha)
-    return np.sqrt(found.squares * np.where(np.isfinite(ratios) & (ratios > 0), ratios, 1))
+    # A row that no distance would let in, such as one off a constant column, goes far out.
+    return np.sqrt(found.squares * np.where(ratios > 0, ratios.clip(max=1e6), 1))
 
 
 def distances(
