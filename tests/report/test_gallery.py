@@ -13,6 +13,7 @@ from covaria.report.document import RowId
 from covaria.report.figures import figure_of
 from covaria.report.pictures import sample
 from covaria.report.plots.record import mark_rows, points_of
+from covaria.tables import dataset
 from tests.samples import blobs, close
 
 
@@ -114,6 +115,39 @@ def test_a_sample_of_a_large_table_keeps_rare_classes_and_outliers_and_says_so(m
     gallery = cv.pca(table_of(X, y), label="kind", components=2).gallery
     assert {5, 6, 7, 2999} <= {name.number for name in gallery.scene.ids}
     assert f"sample of {len(gallery.scene.ids)} of the 3,000 rows" in gallery.pictures[0].caption
+
+
+def test_a_streamed_table_gives_the_sample_that_it_would_in_memory(monkeypatch, tmp_path):
+    monkeypatch.setattr(sample, "MOST_ROWS", 300)
+    table = table_of(*apart(600))
+    for part in range(3):
+        table[600 * part : 600 * (part + 1)].write_csv(tmp_path / f"{part}.csv")
+    held = cv.classify(tmp_path, label="kind", method="lda", cv="none").gallery.scene
+    monkeypatch.setattr(dataset, "MEMORY_CELLS", 1000)
+    streamed = cv.classify(tmp_path, label="kind", method="lda", cv="none").gallery.scene
+    assert streamed.ids == held.ids
+    close(streamed.measured, table[[name.number for name in held.ids], :4].to_numpy())
+
+
+def test_a_single_class_is_drawn_against_the_limit_of_its_verdicts():
+    X, _ = apart()
+    X[60:] = np.random.default_rng(1).normal(10, 2, (30, 4))
+    X[60:75, 0] = np.nan
+    result = cv.classify(table_of(X[np.r_[:30, 60:90]], ["a"] * 30 + [None] * 30), label="kind")
+    ax = drawn(result, "distance")
+    above = {
+        name.name
+        for name, (_, distance) in zip(*points_of(ax), strict=True)
+        if name.is_unknown and distance > ax.lines[-1].get_ydata()[0]
+    }
+    assert 0 < len(above) < 30
+    assert above == set(result.rows.filter(verdict="none")["id"])
+
+
+def test_a_ratio_can_be_plotted():
+    X, y = apart()
+    result = cv.discriminant(table_of(X, y), label="kind", ratio="p:q", plot="p:q,s")
+    close(points_of(drawn(result, "p/q s"))[1][:, 0], X[:, 0] / X[:, 1])
 
 
 def test_the_discriminant_headline_counts_the_features_that_are_needed(shared_data):

@@ -98,6 +98,8 @@ def test_the_title_the_first_figure_and_the_methods_tell_of_this_table(report):
     assert page.get_by_role("img", name=re.compile(r"\w")).count() == page.locator("figure").count()
     methods = page.locator("section", has=page.get_by_role("heading", name="Methods")).inner_text()
     read = report.result.summary["input"]
+    if report.files[0].name == "sources.csv":
+        assert page.get_by_text('A high probability can stand beside "none"').is_visible()
     assert all(name in methods for name in read["columns_left_out"])
     assert ("repeat readings" in methods) == bool(read["replicates"])
 
@@ -199,6 +201,19 @@ def test_paper_holds_every_number_of_every_table(report):
     assert wanted - on_paper == Counter()
     assert "Download" not in on_paper
     assert "Covaria" in on_paper
+
+
+def test_the_outliers_of_the_pottery_are_named_and_explained(opened, shared_data, tmp_path):
+    result = cv.pca(shared_data / "pottery" / "INAA_test.csv", label="CORE", log=True)
+    flagged = result.rows.filter(pl.min_horizontal("t_squared_p", "q_p") < 0.01)["id"]
+    with opened(result, tmp_path) as page:
+        listed = rows_table(page).locator("td:first-child")
+        assert set(listed.all_inner_texts()) == set(flagged)
+        written = page.locator("svg text").all_text_contents()
+        assert {listed.first.inner_text(), f"kept: {result.summary['kept']}"} <= set(written)
+        listed.first.click()
+        assert "It is an outlier" in chosen(page).inner_text()
+        assert page.locator(".ring").count() == 3
 
 
 def test_twelve_long_names_print_whole_and_headers_repeat(opened, tmp_path):

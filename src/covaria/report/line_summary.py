@@ -48,7 +48,9 @@ def sections(result: LineResult) -> list[Section]:
     lines, gaps = result.lines, int(np.isnan(result.values[:, 0]).sum())
     kind = "point" if result.image is None else "bright spot"
     total = len(result.values) - gaps
-    parts: list[str | Table] = [f"{count_of(total, kind)} in {in_words(result.names)}."]
+    parts: list[str | Table] = [
+        f"{count_of(total, kind)} in {in_words(result.names)}, from {result.source}."
+    ]
     is_one = lines is not None and lines.has_direction.tolist() == [True]
     if is_one and result.bearings is not None and not result.bent:
         parts.insert(0, f"The bearing is {result.bearings[0]:.1f} degrees from true north.")
@@ -61,7 +63,7 @@ def sections(result: LineResult) -> list[Section]:
             parts = [*_bends(result, lines), *parts]
             parts.append("The best single line, which describes a bent track poorly:")
         parts += [_table(result, lines), *_remarks(result, lines, total)]
-    return [Section(f"Lines in {result.source}", parts, leads=True)]
+    return [Section("Answer", parts, leads=True)]
 
 
 def _bends(result: LineResult, lines: Line) -> list[str | Table]:

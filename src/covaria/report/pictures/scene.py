@@ -175,12 +175,14 @@ class Scene:
         return (self.pair(x, y) for at, x in enumerate(found) for y in found[at + 1 :])
 
     def _find(self, wanted: Sequence[str]) -> list[str]:
+        # A ratio is asked for as Rb:Sr, and named Rb/Sr.
+        wanted = [name if name in self.columns else name.replace(":", "/") for name in wanted]
         found = match(wanted, self.axes)
         if missing := [name for name in wanted if name not in found]:
             raise InputError(
                 f"{Option('plot')} cannot draw {listing(missing)}. It takes the columns that were "
                 f"used, {listing(self.columns, 40)}"
-                + (f", and the axes {listing(self.features, 3)}." if self.features else ".")
+                + (f", and the axes {listing(self.features, 20)}." if self.features else ".")
             )
         return [found[name] for name in wanted]
 

@@ -14,7 +14,7 @@ from covaria.models.incomplete import Completer
 from covaria.models.lda import LDAMethod, LinearModel
 from covaria.models.pca.components import PCAMethod, PrincipalComponents
 from covaria.models.prototypes.model import PrototypeModel
-from covaria.report.plots.clouds import class_dots, rows_and_unknowns, within
+from covaria.report.plots.clouds import class_dots, frame, rows_and_unknowns, within
 from covaria.report.plots.style import (
     COLOURS,
     INK,
@@ -86,6 +86,7 @@ def scores(
     if points.shape[1] == 1:
         points, others = _in_strips(key.ax, points, y, others)
         features, coverage = (0, 1), None
+        frame(key, points, y, others, showing=np.array([np.nan, key.ax.get_yticks().min()]))
     elif max(features) >= points.shape[1]:
         raise InputError(f"The model has {points.shape[1]} features, numbered from 0.")
     else:
