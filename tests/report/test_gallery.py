@@ -204,6 +204,11 @@ def test_a_bad_request_is_explained_and_writes_nothing(run, options, message):
     assert [path.name for path in Path().iterdir()] == ["t.csv"]
 
 
+def test_figures_do_not_join_a_folder_of_data(run):
+    table_of(*apart(5)).write_csv("t.csv")
+    assert "another folder" in run("pca", ".", "--figures", ".", status=2).err
+
+
 SHAPES = {
     "one class": (30, 3, 1),
     "one column": (20, 1, 3),

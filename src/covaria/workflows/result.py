@@ -154,10 +154,10 @@ def workflow(job: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
         given: dict[str, Any] = settings
         for name in given.keys() - keywords_of(job):
             raise TypeError(f"{job.__name__}() got an unexpected keyword argument {name!r}")
-        if given.get("figures") is not None:
-            _check_folder(given["figures"])
-        result = job(*arguments, **settings)
         bound = inspect.signature(job).bind(*arguments, **settings).arguments
+        if given.get("figures") is not None:
+            _check_folder(given["figures"], bound.get("table"), bound.get("unknown"))
+        result = job(*arguments, **settings)
         result.title, result.plotted = _title(job.__name__, bound), names_in(given.get("plot"))
         texts = [*map(_shown, arguments), *(f"{k}={_shown(v)}" for k, v in given.items())]
         result.command = given.get("command") or f"covaria.{job.__name__}({', '.join(texts)})"
@@ -195,7 +195,13 @@ def _title(job: str, given: Mapping[str, Any]) -> str:
     }.get(job, table)
 
 
-def _check_folder(folder: PathLike) -> None:
+def _check_folder(folder: PathLike, *tables: Any) -> None:
+    read = (os.path.realpath(each) for each in tables if isinstance(each, str | os.PathLike))
+    if os.path.realpath(folder) in read and Path(folder).is_dir():
+        raise InputError(
+            f"{folder} is read as a table, and the figures' numbers would join it. Give "
+            f"{Option('figures')} another folder."
+        )
     if Path(folder).is_dir():
         check_output(Path(folder) / "captions.txt")
     elif os.path.lexists(folder):
