@@ -145,7 +145,9 @@ class Body:
     def _faults(self, chunk: Chunk, widths: Widths, header: Header) -> dict[int, str]:
         """A short line is safe only if it reaches the last numeric column, and ends in a value."""
         width, frame = len(header.names), chunk.frame
-        named = max((i + 1 for i, n in enumerate(header.names) if not names.is_unnamed(n)), default=0)
+        named = max(
+            (i + 1 for i, n in enumerate(header.names) if not names.is_unnamed(n)), default=0
+        )
         reach = max(header.numeric_indices, default=-1) + 1
         if widths.max(initial=0 if self.header_line else self.head.width) < named:
             reach = named  # No line shows what the last columns hold.
