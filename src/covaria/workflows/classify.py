@@ -31,6 +31,7 @@ def classify(
     *,
     label: str,
     unknown: TableLike = None,
+    unknown_sheet: str | int | None = None,
     alpha: float = 0.01,
     cv: str | int | None = "auto",
     replicates: str | None = None,
@@ -52,7 +53,10 @@ def classify(
     table, unknown : path, or pandas or Polars frame
         The references, and any rows to classify besides those with no label.
     label : str
-        The column that names each row's class. References of one class need no rivals.
+        The column that names each row's class; or "A,B", "sheet" or "file". References of one
+        class need no rivals.
+    unknown_sheet : str or int
+        The sheet of the unknowns, in `unknown` or else in the references' workbook.
     alpha : float
         A row with a typicality below this fits no class.
     cv : "auto", "loo", "none" or int
@@ -80,7 +84,9 @@ def classify(
         raise InputError(
             f"{Option('out_references')} needs held-out rows, so not {Option('cv', 'none')}."
         )
-    with open_source(table, label, options, unknown=unknown, replicates=replicates) as source:
+    with open_source(
+        table, label, options, unknown=unknown, unknown_sheet=unknown_sheet, replicates=replicates
+    ) as source:
         dataset = source.dataset
         check_outputs({**options, "out_references": out_references}, dataset.paths)
         priors = parse_priors(priors, lambda: dataset.classes)

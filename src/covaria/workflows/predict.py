@@ -17,6 +17,7 @@ from covaria.models.pca.limits import diagnose
 from covaria.report import classify_summary, pca_summary
 from covaria.report.classify_summary import Classification
 from covaria.report.document import Section
+from covaria.report.input_summary import reading_json, reading_section
 from covaria.report.rows import score_frame
 from covaria.store.model_file import read_model
 from covaria.store.saved import Saved
@@ -46,11 +47,19 @@ def predict(
     inputs += find_files(Path(table)) if is_path(table) and table != "-" else []
     check_outputs(options, inputs)
     preparation = saved.preparation or _plain_preparation(saved, table, reading)
-    batches = Batches(lambda: read_unknowns(table, preparation, reading, options.get("id")))
+    rows = read_unknowns(table, preparation, reading, options.get("id"))
+    batches = Batches(lambda: rows)
     job = _score if isinstance(saved.model, PrincipalComponents) else _classify
     result = job(saved, batches, alpha, options.get("out"), inputs)
-    summarise = result.summarise
-    return replace(result, summarise=lambda: summarise() | {"features": preparation.features})
+    notes, summarise = rows.notes, result.summarise
+    assert notes is not None
+    return replace(
+        result,
+        sections=[*result.sections, reading_section(notes)],
+        summarise=lambda: (
+            summarise() | {"features": preparation.features, "input": reading_json(notes)}
+        ),
+    )
 
 
 def _saved(model: Any) -> Saved:
