@@ -78,7 +78,8 @@ class Pipeline(Generic[Model]):
             summary = replace(summary, sample_size=self.final.sample_size(taken.width))
         elif transforms:
             summary = yield partial(measured, transforms, self.final.summarise)
-        model = yield from after(transforms, self.final.passes(summary))
+        passes = self.final.passes(summary)
+        model = yield from after(transforms, passes) if transforms else passes
         model = calibrated_by_refitting(model, summary)
         return Fitted(self, tuple(transforms), model, taken.features, taken.width)
 

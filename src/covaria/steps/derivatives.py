@@ -29,7 +29,8 @@ class FirstDerivative(Step):
             raise InputError(f"The transform {self.name!r} needs 3 columns or more, not {width}.")
         axis = axis_of(rows.features)
         axis = np.arange(float(width)) if axis is None else axis
-        window = (min(int(np.clip(width // 100, NARROWEST, WIDEST)), width) - 1) | 1
+        wanted = int(np.clip(width // 100, NARROWEST, WIDEST))
+        window = (min(wanted, width) - 1) | 1
         # Each point gets its own parabola, so the axis may be uneven or have a piece cut out.
         starts = (np.arange(width) - window // 2).clip(0, width - window)
         offsets = sliding_window_view(axis, window)[starts] - axis[:, None]

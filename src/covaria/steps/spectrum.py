@@ -44,13 +44,17 @@ def axis_of(names: Names) -> Floats | None:
 
 def is_spectrum(rows: Rows) -> bool:
     """By the axis or, where the columns have lost it, by how smoothly the rows run."""
+    return axis_of(rows.features) is not None or runs_smoothly(rows)
+
+
+def runs_smoothly(rows: Rows) -> bool:
     if rows.width < LEAST_POINTS:
         return False
     deviations = rows.values - rows.values[0]
     deviations -= deviations.mean(axis=0)
     roughness = np.square(np.diff(deviations, 2)).sum(axis=0)
     is_smooth = roughness < SMOOTH * np.square(deviations).sum(axis=0)[1:-1]
-    return bool(is_smooth.mean() > 0.5) or axis_of(rows.features) is not None
+    return bool(is_smooth.mean() > 0.5)
 
 
 class Band(NamedTuple):

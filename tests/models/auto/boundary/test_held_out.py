@@ -46,7 +46,7 @@ def centred(scores):
 def test_gaussian_scores_are_those_of_a_refit(width, repeated):
     jury, ridge = jury_for(width, repeated), RIDGES[6]
     trials = HeldOutGaussians(jury.rows.values, jury, by_class=True)
-    tried = {1: trials.pooled()[6], POOLINGS[1]: trials.by_class(ridge)[1]}
+    tried = {1: trials.pooled(RIDGES)[6], POOLINGS[1]: trials.by_class(ridge)[1]}
     for place, row in enumerate(jury.judged[:6]):
         rest = others(jury, row)
         # The downdate keeps the divisors of the whole table.

@@ -150,7 +150,7 @@ def test_scatter_and_baseline_are_taken_out_of_spectra():
     X = np.column_stack([np.ones(260), 1 + 0.1 * y]) @ peaks + random.normal(size=(260, 120)) / 200
     X = X * random.uniform(0.2, 5, (260, 1)) + random.normal(size=(260, 1))
     model = fit(X[:30], y[:30])
-    assert model.settings()["transform"].startswith("snv")
+    assert model.settings()["transform"].endswith("snv")
     assert accuracy(model, X[30:], y[30:]) > 0.98
     assert fit(X[:30], y[:30], chooses_transform=False).settings()["transform"] == "none"
 

@@ -1,14 +1,16 @@
 """Try each view of the columns and each shape of boundary, and weigh them on held-out rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from covaria.core.arrays.rows import Rows
 from covaria.core.arrays.threads import in_parallel
 from covaria.core.moments.summary import Summary
 from covaria.core.scoring.kernel import Linear
-from covaria.core.types import Floats
+from covaria.core.types import Flags, Floats
 from covaria.models.auto.boundary.curves import PROTOTYPES, Regression, regression_for
 from covaria.models.auto.boundary.gaussians import POOLINGS, RIDGES, HeldOutGaussians
 from covaria.models.auto.boundary.jury import Jury
@@ -18,7 +20,7 @@ from covaria.models.rda.tuning import is_too_large
 from covaria.steps.derivatives import FirstDerivative, SecondDerivative
 from covaria.steps.scale import choose_scales
 from covaria.steps.snv import SNV
-from covaria.steps.spectrum import is_spectrum
+from covaria.steps.spectrum import axis_of, runs_smoothly
 from covaria.steps.step import Transform
 
 # A typical class needs so many samples to show a shape of its own, or a table to show a curve.
@@ -27,12 +29,17 @@ MOST_CURVED_CLASSES, MOST_CURVED_WIDTH = PROTOTYPES // 4, 2
 # In rows of Brier's score: what is left to gain is not worth the search.
 NEGLIGIBLE_LOSS = 0.25
 # In standard errors, what a covariance for each class must gain; more if it has few rows.
-PROOF, SCARCE_PROOF = 0.0, 1.0
+PROOF, SCARCE_PROOF = 0.0, 1.5
 # Where the smooth curve loses by more, no sharp one is tried. Where it wins by the second figure,
 # a large table repays more prototypes.
 HOPELESS, CERTAIN, ROWS_PER_PROTOTYPE = -1.0, 4.0, 5
+# A few broad factors hold nearly all of a smooth spectrum's variance. A larger ridge would drown
+# the small directions in which classes differ.
+MOST_SMOOTH_RIDGE = 0.1
+# Fewer spectra than this cannot rank their views reliably, and the blend of those is safer.
+AMPLE_SPECTRA = 200
 # A blend leaves out what would have less than this share.
-LEAST_SHARE = 0.15
+LEAST_SHARE = 0.12
 
 
 class View(NamedTuple):
@@ -72,9 +79,13 @@ class Candidate:
 def choose(jury: Jury, transforms: bool) -> list[tuple[float, Candidate]]:
     """The chosen boundaries with their shares, largest first."""
     rows = jury.rows
-    views = _views(jury) if transforms else [View("none", (), rows.values)]
+    views, is_smooth = [View("none", (), rows.values)], runs_smoothly(rows)
+    is_spectral = is_smooth or axis_of(rows.features) is not None
+    if transforms:
+        views += [] if is_smooth else _scaled_views(jury)
+        views += _spectral_views(rows) if is_spectral else []
     work = len(views) * rows.values.size * min(rows.values.shape) * 10
-    found = in_parallel(lambda view: _gaussians(view, jury), views, work)
+    found = in_parallel(lambda view: _gaussians(view, jury, is_smooth), views, work)
     candidates = [candidate for some in found for candidate in some]
     losses = _losses(candidates, jury)
     if (
@@ -89,37 +100,40 @@ def choose(jury: Jury, transforms: bool) -> list[tuple[float, Candidate]]:
             is_curved = _beats(candidates[-1], guide, jury, CERTAIN)
             most = max(PROTOTYPES, len(rows) // ROWS_PER_PROTOTYPE * is_curved)
             candidates.append(_curve(guide, jury, False, most))
-    shares = _shares(candidates, jury)
+    shares = _shares(candidates, jury, is_spectral and jury.sample_count < AMPLE_SPECTRA)
     order = np.argsort(-shares.round(9), kind="stable")
     return [(float(shares[at]), candidates[at]) for at in order if shares[at]]
 
 
-def _views(jury: Jury) -> list[View]:
+def _spectral_views(rows: Rows) -> Iterator[View]:
+    """Derivatives take out a baseline, and standard normal variates then take out the gain."""
+    for steps in ((SNV(),), (FirstDerivative(), SNV()), (SecondDerivative(), SNV())):
+        transforms, viewed = [], rows
+        for step in steps:
+            transforms.append(step.fit(Summary.of_sample(viewed)))
+            viewed = transforms[-1].references(viewed)
+        # Rows that differ only in level and gain are all the same by now.
+        if np.ptp(viewed.values, axis=0).max() > 1e-6:
+            yield View(",".join(str(step.name) for step in steps), (*transforms,), viewed.values)
+
+
+def _scaled_views(jury: Jury) -> Iterator[View]:
     rows = jury.rows
-    views = [View("none", (), rows.values)]
     # In a wide table, scales that suit these classes would flatter the rows that are held out.
     unlabelled = replace(rows, classes=None, codes=np.zeros_like(rows.codes))
     scales = choose_scales(rows if jury.sample_count > rows.width else unlabelled)
     if not scales.is_plain:
-        views.append(View("scale", (scales,), scales.apply(rows.values)))
-    if is_spectrum(rows):
-        summary = Summary.of_sample(rows)
-        variates = SNV().fit(summary)
-        values = variates.apply(rows.values)
-        # Rows that differ only in level and gain are all the same after it.
-        if np.ptp(values, axis=0).max() > 1e-9:
-            views.append(View("snv", (variates,), values))
-            for step in (FirstDerivative(), SecondDerivative()):
-                slopes = step.fit(summary)
-                views.append(View(f"snv,{step.name}", (variates, slopes), slopes.apply(values)))
-    return views
+        yield View("scale", (scales,), scales.apply(rows.values))
 
 
-def _gaussians(view: View, jury: Jury) -> list[Candidate]:
+def _gaussians(view: View, jury: Jury, is_smooth: bool) -> list[Candidate]:
     """The best with one covariance for all classes, and perhaps the best with one for each."""
     units, (count, width) = units_of(view.values, jury), view.values.shape
-    # Only among very many columns do the idle ones drown the others.
-    inverse_scales = units.inverse_scales * (units.relevance if width > count else 1)
+    # Only among very many columns do the idle ones drown the others. In a smooth spectrum they are
+    # needed, to cancel what their neighbours share with them.
+    inverse_scales = units.inverse_scales * (
+        units.relevance if width > count and not is_smooth else 1
+    )
     typical = np.median(jury.sizes) * jury.sample_count / jury.sizes.sum()
     by_class = typical >= LEAST_CLASS_SAMPLES and not is_too_large(
         len(jury.sizes), min(count, width)
@@ -131,8 +145,9 @@ def _gaussians(view: View, jury: Jury) -> list[Candidate]:
         odds = fit_odds(scores, jury, jury.log_priors)
         return Candidate(view, units, shape, odds, odds.probabilities(scores))
 
-    scores = trials.pooled()
-    ridge = RIDGES[at := best_setting(scores, jury, jury.log_priors)]
+    ridges = RIDGES[RIDGES <= MOST_SMOOTH_RIDGE] if is_smooth else RIDGES
+    scores = trials.pooled(ridges)
+    ridge = ridges[at := best_setting(scores, jury, jury.log_priors)]
     found = [candidate(scores[at], ridge, 1)]
     if by_class and _losses(found, jury)[0] > NEGLIGIBLE_LOSS:
         scores = trials.by_class(ridge)
@@ -170,14 +185,20 @@ def _first_least(losses: Floats) -> int:
     return int(np.argmax(losses <= losses.min() + NEGLIGIBLE_LOSS / 2))
 
 
-def _shares(candidates: list[Candidate], jury: Jury) -> Floats:
+def _shares(candidates: list[Candidate], jury: Jury, keeps_views: bool) -> Floats:
     """Boundaries that chance could have ranked either way share the vote, if that helps."""
     losses = _losses(candidates, jury)
-    shares = np.exp((losses.min() - losses) / np.sqrt(losses.min() + 1))
-    shares[shares < min(LEAST_SHARE * shares.sum(), 1)] = 0
-    shares /= shares.sum()
-    blend = np.tensordot(shares, [each.probabilities for each in candidates], 1)
-    simple = _first_least(losses[[each.bend is None for each in candidates]])
-    if losses[simple] <= jury.losses(blend) @ jury.weights + NEGLIGIBLE_LOSS:
-        shares = np.eye(len(candidates))[simple]
-    return np.asarray(shares)
+
+    def blend(allowed: Flags) -> tuple[Floats, float]:
+        least = losses[allowed].min()
+        shares = np.exp((least - losses).clip(None, 0) / np.sqrt(least + 1)) * allowed
+        shares[shares < min(LEAST_SHARE * shares.sum(), 1)] = 0
+        shares /= shares.sum()
+        blended = np.tensordot(shares, [each.probabilities for each in candidates], 1)
+        return shares, float(jury.losses(blended) @ jury.weights)
+
+    is_simple = np.array([each.bend is None for each in candidates])
+    if not keeps_views:
+        is_simple = np.arange(len(candidates)) == _first_least(losses[is_simple])
+    (simple, simple_loss), (full, full_loss) = blend(is_simple), blend(np.ones_like(is_simple))
+    return simple if simple_loss <= full_loss + NEGLIGIBLE_LOSS else full

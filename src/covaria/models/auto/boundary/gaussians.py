@@ -88,16 +88,16 @@ class HeldOutGaussians:
         order = np.concatenate([fold.places for fold in self._folds]).argsort()
         return np.concatenate([score(fold) for fold in self._folds], axis=2)[:, :, order]
 
-    def pooled(self) -> Floats:
-        """For each of `RIDGES`."""
+    def pooled(self, ridges: Floats) -> Floats:
+        """For each ridge, as a part of the mean variance."""
 
         def score(fold: _Fold) -> Floats:
-            squares, products, own = _products(fold, RIDGES * self.variance)
+            squares, products, own = _products(fold, ridges * self.variance)
             removed = fold.taken * fold.stretches / fold.freedom
             products *= products
             products *= (removed / (1 - removed * own).clip(1e-12))[:, None]
             squares += products
-            squares *= (1 + RIDGES)[:, None, None] / -2
+            squares *= (1 + ridges)[:, None, None] / -2
             return squares
 
         return self._joined(score)

@@ -38,8 +38,8 @@ DRAWN_PAIRS, LEAST_DRAWN = 4, 1e-3
 VIEWS = {
     "none": "the values as they are",
     "snv": "standard normal variates",
-    "snv,d1": "the first derivative of standard normal variates",
-    "snv,d2": "the second derivative of standard normal variates",
+    "d1,snv": "standard normal variates of the first derivative",
+    "d2,snv": "standard normal variates of the second derivative",
 }
 
 
@@ -88,7 +88,7 @@ class Vote:
         return self.odds.probabilities(self.gaussian.scores(values).T)
 
     def _of_incomplete(self, values: Floats) -> Floats:
-        chances = self.odds.probabilities(self._marginals.evidence(values).scores.T)
+        chances = self.odds.probabilities(self._marginals.scores(values).T)
         if not self.curve:
             return chances
         total = chances * (chances < LEAST_DRAWN)
