@@ -19,6 +19,8 @@ from covaria.core.types import Array
 from covaria.models.calibration import calibrated_by_refitting
 from covaria.models.method import TUNING_ROWS, Method, Model, Passes, Result, sample_rows
 from covaria.models.projected import ProjectedMethod
+from covaria.steps.components import Components
+from covaria.steps.pls import PLS
 from covaria.steps.step import Projection, Step, Transform
 
 
@@ -44,6 +46,12 @@ class Pipeline(Generic[Model]):
             method = ProjectedMethod(step, method) if isinstance(step, Projection) else method
         final: Method[Model] = method
         return final
+
+    @cached_property
+    def _tempers(self) -> bool:
+        """Whether the odds must allow for features that were chosen by the labels."""
+        kinds = {type(step) for step in self.steps if isinstance(step, Projection)} - {Components}
+        return bool(kinds) and self.method.has_probabilities and (self.method.tunes or PLS in kinds)
 
     def check(self, rows: Rows) -> None:
         for step in self.transforming:
@@ -80,7 +88,7 @@ class Pipeline(Generic[Model]):
             summary = yield partial(measured, transforms, self.final.summarise)
         passes = self.final.passes(summary)
         model = yield from after(transforms, passes) if transforms else passes
-        model = calibrated_by_refitting(model, summary)
+        model = calibrated_by_refitting(model, summary, self._tempers)
         return Fitted(self, tuple(transforms), model, taken.features, taken.width)
 
 

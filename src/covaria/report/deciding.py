@@ -7,6 +7,7 @@ import numpy as np
 from covaria.core.wording import Option, in_words
 from covaria.fitting.importance import GiveAway, deciding_columns
 from covaria.models.classifier import Classifier
+from covaria.steps.spectrum import Band, axis_of, bands
 
 MOST_COLUMNS, LEAST_SHARE = 5, 0.02
 
@@ -17,7 +18,18 @@ def _leading(model: Classifier) -> dict[str, float]:
     return {model.moments.names[at]: float(shares[at]) for at in order if shares[at] >= LEAST_SHARE}
 
 
+def _bands(model: Classifier) -> list[Band] | None:
+    """None unless the columns are a spectrum."""
+    axis = axis_of(model.moments.features)
+    return None if axis is None else bands(axis, deciding_columns(model), MOST_COLUMNS)
+
+
 def deciding_sentence(model: Classifier) -> str:
+    if (found := _bands(model)) is not None:
+        if not found:
+            return "No band decides: the differences are spread along the whole spectrum."
+        listed = in_words(f"{low:.5g} to {high:.5g} ({share:.0%})" for low, high, share in found)
+        return f"The bands that decide most, with their shares of the separation, are {listed}."
     if not (leading := _leading(model)):
         return "No single column decides: any one could be dropped at little loss."
     return (
@@ -31,15 +43,19 @@ def give_away_sentences(found: GiveAway | None) -> list[str]:
     if found is None:
         return []
     column, tally = found.column, found.validation.tally
+    sources = f" and {in_words(found.derived)}, from which it follows" * bool(found.derived)
     return [
-        f"That accuracy rests on {column}: without it, the nearest class is right for "
+        f"Much of that accuracy rests on {column}: without it{sources}, the nearest class is "
+        "right for "
         f"{tally.accuracy:.1%}, and guessing for {tally.chance:.1%}. If {column} is not measured "
         f"on the sample itself, leave it out with {Option('ignore', column)}."
     ]
 
 
 def deciding_json(model: Classifier, found: GiveAway | None) -> dict[str, Any]:
+    spectral = _bands(model)
     return {
-        "deciding_columns": _leading(model),
+        "deciding_columns": _leading(model) if spectral is None else {},
+        "deciding_bands": [band._asdict() for band in spectral or ()],
         "accuracy_without": {found.column: found.validation.tally.accuracy} if found else {},
     }

@@ -64,20 +64,24 @@ class Band(NamedTuple):
 
 
 def bands(axis: Floats, importance: Floats, most: int = 5) -> list[Band]:
-    """The stretches of the axis that hold the most importance, largest first.
+    """The stretches of the axis that hold the largest shares of the importance, largest first.
 
     Neighbouring points say nearly the same, so which of them gets the credit is chance.
     """
-    width = min(max(3, len(axis) // 30), len(axis))
-    left, found = importance.astype(np.float64), []
+    width, total = min(max(3, len(axis) // 30), len(axis)), importance.sum()
+    sums, chosen = np.convolve(importance, np.ones(width), "valid"), np.zeros(len(axis), bool)
     for _ in range(most):
-        sums = np.convolve(left, np.ones(width), "valid")
-        if not sums[start := int(sums.argmax())] > 0:
+        # A stretch must hold clearly more than its even share.
+        if sums[start := int(sums.argmax())] <= 1.5 * total * width / len(axis):
             break
-        ends = axis[[start, start + width - 1]].tolist()
-        found.append(Band(min(ends), max(ends), float(sums[start])))
-        left[start : start + width] = -np.abs(importance).sum()
-    return found
+        chosen[start : start + width] = True
+        sums[max(0, start - width + 1) : start + width] = 0
+    runs = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).reshape(-1, 2)
+    found = (
+        Band(float(axis[a:b].min()), float(axis[a:b].max()), float(importance[a:b].sum() / total))
+        for a, b in runs
+    )
+    return sorted(found, key=lambda band: -band.share)
 
 
 @record("range step", "ends")

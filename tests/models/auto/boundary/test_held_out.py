@@ -46,12 +46,14 @@ def centred(scores):
 def test_gaussian_scores_are_those_of_a_refit(width, repeated):
     jury, ridge = jury_for(width, repeated), RIDGES[6]
     trials = HeldOutGaussians(jury.rows.values, jury, by_class=True)
-    tried = {1: trials.pooled(RIDGES)[6], POOLINGS[1]: trials.by_class(ridge)[1]}
+    tried = {1: (trials.pooled(RIDGES), 6), POOLINGS[1]: (trials.by_class(ridge), 1)}
     for place, row in enumerate(jury.judged[:6]):
         rest = others(jury, row)
         # The downdate keeps the divisors of the whole table.
         sizes = np.bincount(rest.codes, rest.weights) if repeated else jury.sizes
-        for pooling, scores in tried.items():
+        counts = np.bincount(rest.codes, rest.weights) / jury.copies
+        for pooling, (trial, at) in tried.items():
+            scores = trial.scores[at] - trial.spreads[at] / counts[:, None]
             terms = densities(
                 rest, jury.rows.values[row], ridge * trials.variance, pooling, sizes - 1
             )

@@ -97,6 +97,13 @@ def test_a_few_telling_columns_are_found_among_thousands():
     assert accuracy(fit(X[:80], y[:80]), X[80:], y[80:]) > 0.95
 
 
+def test_a_small_class_is_not_starved_among_many_columns():
+    random, y = np.random.default_rng(0), np.r_[[0] * 40, [1] * 4, np.arange(400) % 2]
+    X = random.normal(size=(len(y), 1000)) + 0.35 * y[:, None]
+    nearest = fit(X[:44], y[:44], priors="equal").scores(X[44:]).argmax(axis=1)
+    assert min((nearest[y[44:] == code] == code).mean() for code in (0, 1)) > 0.85
+
+
 def test_probabilities_are_honest_with_three_rows_a_class():
     random, given, right = np.random.default_rng(0), [], []
     for load in (load_iris, load_wine, load_breast_cancer, load_digits):

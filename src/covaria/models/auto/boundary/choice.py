@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from covaria.core.moments.summary import Summary
 from covaria.core.scoring.kernel import Linear
 from covaria.core.types import Flags, Floats
 from covaria.models.auto.boundary.curves import PROTOTYPES, Regression, regression_for
-from covaria.models.auto.boundary.gaussians import POOLINGS, RIDGES, HeldOutGaussians
+from covaria.models.auto.boundary.gaussians import POOLINGS, RIDGES, HeldOutGaussians, Trial
 from covaria.models.auto.boundary.jury import Jury
 from covaria.models.auto.boundary.odds import Odds, best_setting, fit_odds
 from covaria.models.auto.boundary.units import Units, units_of
@@ -29,7 +29,7 @@ MOST_CURVED_CLASSES, MOST_CURVED_WIDTH = PROTOTYPES // 4, 2
 # In rows of Brier's score: what is left to gain is not worth the search.
 NEGLIGIBLE_LOSS = 0.25
 # In standard errors, what a covariance for each class must gain; more if it has few rows.
-PROOF, SCARCE_PROOF = 0.0, 1.5
+PROOF, SCARCE_PROOF = 0.0, 1.0
 # Where the smooth curve loses by more, no sharp one is tried. Where it wins by the second figure,
 # a large table repays more prototypes.
 HOPELESS, CERTAIN, ROWS_PER_PROTOTYPE = -1.0, 4.0, 5
@@ -71,6 +71,7 @@ class Candidate:
     view: View
     units: Units
     shape: Shape
+    relief: float  # over a class's size, what its score gains for the error of its mean
     odds: Odds
     probabilities: Floats  # held out, as classes by judged rows
     bend: Bend | None = None
@@ -140,19 +141,21 @@ def _gaussians(view: View, jury: Jury, is_smooth: bool) -> list[Candidate]:
     )
     trials = HeldOutGaussians((view.values - units.centre) * inverse_scales, jury, by_class)
 
-    def candidate(scores: Floats, ridge: float, pooling: float) -> Candidate:
-        shape = Shape(inverse_scales, trials.variance, float(ridge), float(pooling))
-        odds = fit_odds(scores, jury, jury.log_priors)
-        return Candidate(view, units, shape, odds, odds.probabilities(scores))
+    def best_of(trial: Trial, ridges: Any, poolings: Any) -> Candidate:
+        at = best_setting(trial.scores, jury, jury.log_priors)
+        ridge, pooling = (float(dial[at]) for dial in np.broadcast_arrays(ridges, poolings))
+        shape = Shape(inverse_scales, trials.variance, ridge, pooling)
+        odds, relief = (
+            fit_odds(trial.scores[at], jury, jury.log_priors),
+            trial.spreads[at] * jury.copies,
+        )
+        return Candidate(view, units, shape, relief, odds, odds.probabilities(trial.scores[at]))
 
     ridges = RIDGES[RIDGES <= MOST_SMOOTH_RIDGE] if is_smooth else RIDGES
-    scores = trials.pooled(ridges)
-    ridge = ridges[at := best_setting(scores, jury, jury.log_priors)]
-    found = [candidate(scores[at], ridge, 1)]
+    found = [best_of(trials.pooled(ridges), ridges, 1)]
     if by_class and _losses(found, jury)[0] > NEGLIGIBLE_LOSS:
-        scores = trials.by_class(ridge)
-        at = best_setting(scores, jury, jury.log_priors)
-        quadratic = candidate(scores[at], ridge, POOLINGS[at])
+        ridge = found[0].shape.ridge
+        quadratic = best_of(trials.by_class(ridge), ridge, POOLINGS)
         errors = SCARCE_PROOF if typical < width else PROOF
         found += [quadratic] * _beats(quadratic, found[0], jury, errors)
     return found

@@ -21,6 +21,11 @@ RIDGES = np.array([20, 4, 1.5, 0.7, 0.4, 0.2, 0.1, 0.03, 0.01, 3e-3, 1e-3, 1e-4,
 POOLINGS = np.array([0.8, 0.4, 0.1, 0.02])
 
 
+class Trial(NamedTuple):
+    scores: Floats  # settings by classes by judged rows
+    spreads: Floats  # for each setting, what a typical member's distance takes from its score
+
+
 class _Fold(NamedTuple):
     """Classes and the rows that they judge, on the axes of the pooled covariance."""
 
@@ -82,27 +87,39 @@ class HeldOutGaussians:
         held = (self._points[judged] @ axes, rows.codes[judged], taken[judged], places)
         return _Fold(variances.clip(0), sizes, freedom, means @ axes, members, *held)
 
-    def _joined(self, score: Callable[[_Fold], Floats]) -> Floats:
-        if len(self._folds) == 1:
-            return score(self._folds[0])
+    def _joined(self, score: Callable[[_Fold], tuple[Floats, Floats]]) -> Trial:
+        """The error of a mean of n samples adds 1 / n of a member's distance to every distance
+        from it. Among many columns that would starve the small classes, so it is given back."""
+        parts, copies = [*map(score, self._folds)], self.jury.copies
+        left = [(fold.sizes[fold.codes] - fold.taken).clip(copies) / copies for fold in self._folds]
+        owns = [own * count / (count + 1) for (_, own), count in zip(parts, left, strict=True)]
+        spreads = np.median(np.hstack(owns), axis=1, keepdims=True)
+        for fold, (scores, _), count in zip(self._folds, parts, left, strict=True):
+            shares = copies / fold.sizes.clip(copies)
+            scores += (spreads * shares)[:, :, None]
+            scores[:, fold.codes, np.arange(len(count))] += spreads * (
+                1 / count - shares[fold.codes]
+            )
+        if len(parts) == 1:
+            return Trial(parts[0][0], spreads[:, 0])
         order = np.concatenate([fold.places for fold in self._folds]).argsort()
-        return np.concatenate([score(fold) for fold in self._folds], axis=2)[:, :, order]
+        return Trial(np.dstack([scores for scores, _ in parts])[:, :, order], spreads[:, 0])
 
-    def pooled(self, ridges: Floats) -> Floats:
+    def pooled(self, ridges: Floats) -> Trial:
         """For each ridge, as a part of the mean variance."""
 
-        def score(fold: _Fold) -> Floats:
+        def score(fold: _Fold) -> tuple[Floats, Floats]:
             squares, products, own = _products(fold, ridges * self.variance)
             removed = fold.taken * fold.stretches / fold.freedom
             products *= products
             products *= (removed / (1 - removed * own).clip(1e-12))[:, None]
             squares += products
             squares *= (1 + ridges)[:, None, None] / -2
-            return squares
+            return squares, -squares[:, fold.codes, np.arange(len(fold.codes))]
 
         return self._joined(score)
 
-    def by_class(self, ridge: float) -> Floats:
+    def by_class(self, ridge: float) -> Trial:
         """For each of `POOLINGS`."""
         return self._joined(lambda fold: _by_class(fold, ridge * self.variance, ridge))
 
@@ -125,12 +142,13 @@ def _products(fold: _Fold, ridges: Floats) -> tuple[Floats, Floats, Floats]:
     return squares, products, own
 
 
-def _by_class(fold: _Fold, ridge: float, relative_ridge: float) -> Floats:
+def _by_class(fold: _Fold, ridge: float, relative_ridge: float) -> tuple[Floats, Floats]:
     """Once W + ridge is a sphere, a class's own axes serve every pooling, and are few if it is."""
     squares, products, own = (term[0] for term in _products(fold, np.array([ridge])))
     sphering, stretches = (fold.variances + ridge) ** -0.5, fold.stretches
     points, means = fold.points * sphering, fold.means * sphering
     scores, poolings = np.empty((len(POOLINGS), *squares.shape)), POOLINGS[:, None]
+    owns = np.empty((len(POOLINGS), len(points)))
     for code, members in enumerate(fold.members):
         spreads, axes = _own_axes(members * sphering)
         shares = (1 - poolings) / max(fold.sizes[code] - 1, 1e-9)
@@ -145,8 +163,9 @@ def _by_class(fold: _Fold, ridge: float, relative_ridge: float) -> Floats:
         distances = squares[code] - relief @ np.square(offsets).T
         distances += (products[code] - relief @ (offsets * deviations).T) ** 2 * removed / slack
         volumes = np.log1p(gains).sum(axis=1, keepdims=True) + np.log(slack)
-        scores[:, code] = (distances * (1 / poolings + relative_ridge) + volumes) / -2
-    return scores
+        distances *= (1 / poolings + relative_ridge) / 2
+        scores[:, code], owns[:, is_own] = -distances - volumes / 2, distances[:, is_own]
+    return scores, owns
 
 
 def _own_axes(deviations: Floats) -> tuple[Floats, Floats]:

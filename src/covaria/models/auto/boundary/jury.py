@@ -40,6 +40,11 @@ class Jury:
         """How many independent samples the rows are worth."""
         return _worth(self.rows, self.taken)
 
+    @property
+    def copies(self) -> float:
+        """The weight of one independent sample."""
+        return float(self.sizes.sum()) / self.sample_count
+
     @cached_property
     def log_priors(self) -> Floats:
         with np.errstate(divide="ignore"):

@@ -54,7 +54,7 @@ class Curve:
         return self.odds.probabilities(map_rows(self.similarities.apply(values), self.fit).T)
 
 
-@record("vote", "share view transforms gaussian odds curve")
+@record("vote", "share view transforms gaussian offsets odds curve")
 @dataclass(frozen=True, eq=False)
 class Vote:
     """One boundary. Where it is a curve, the Gaussian model only stands in for gaps."""
@@ -63,6 +63,7 @@ class Vote:
     view: str
     transforms: tuple[Transform, ...]
     gaussian: Gaussian  # of the transformed columns
+    offsets: Floats  # on its scores, for the errors of the class means
     odds: Odds
     curve: Curve | None
 
@@ -85,10 +86,11 @@ class Vote:
     def _of_complete(self, values: Floats) -> Floats:
         if self.curve:
             return self.curve.probabilities(values)
-        return self.odds.probabilities(self.gaussian.scores(values).T)
+        return self.odds.probabilities((self.gaussian.scores(values) + self.offsets).T)
 
     def _of_incomplete(self, values: Floats) -> Floats:
-        chances = self.odds.probabilities(self._marginals.scores(values).T)
+        offsets = self.offsets * np.isfinite(values).mean(axis=1, keepdims=True)
+        chances = self.odds.probabilities((self._marginals.scores(values) + offsets).T)
         if not self.curve:
             return chances
         total = chances * (chances < LEAST_DRAWN)
@@ -213,7 +215,14 @@ class BoundaryMethod(Method[Boundary]):
             if id(each.shape) not in gaussians:
                 gaussians[id(each.shape)] = fit_gaussian(scans[each.view.name], *each.shape)
         votes = (
-            Vote(share, *each.view[:2], gaussians[id(each.shape)], each.odds, _curve(each, scans))
+            Vote(
+                share,
+                *each.view[:2],
+                gaussians[id(each.shape)],
+                each.relief / moments.sizes.clip(jury.copies),
+                each.odds,
+                _curve(each, scans),
+            )
             for share, each in chosen
         )
         return Boundary(self, tuple(votes))
