@@ -15,7 +15,10 @@ def table():
 
 def test_a_zero_is_half_of_the_smallest_value_and_the_summary_says_so(table):
     table[3, "b"] = 0.0
-    result, X = cv.pca(table, log=True, ignore="kind"), table.drop("kind").to_numpy().copy()
+    result, X = (
+        cv.pca(table, log=True, ignore="kind", components=4),
+        table.drop("kind").to_numpy().copy(),
+    )
     X[3, 1] = np.sort(X[:, 1])[1] / 2
     close(result.summary["variances"], cv.PCA().fit(np.log10(X)).explained_variance_)
     assert "1 zero taken as half" in " ".join(repr(result).split())
