@@ -15,6 +15,7 @@ from covaria.lines.bends import find_bend
 from covaria.lines.line import fit_line
 from covaria.lines.search import find_lines
 from covaria.report import line_summary
+from covaria.report.input_summary import reading_json, reading_section
 from covaria.report.line_summary import MOST_LINES, LineResult, Parts
 from covaria.tables.formats.files import TableLike
 from covaria.tables.points import PointChoice, Points, read_points
@@ -71,10 +72,10 @@ def line(
         return line_gallery(found)
 
     result = Result(
-        line_summary.sections(found),
+        [*line_summary.sections(found), reading_section(points.notes)],
         line_summary.describe(found, robust, searched=lines is not None),
         points.paths,
-        lambda: line_summary.summary(found),
+        lambda: line_summary.summary(found) | {"input": reading_json(points.notes)},
         lambda: [line_summary.point_rows(found)],
         draw,
     )

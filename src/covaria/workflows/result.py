@@ -101,10 +101,13 @@ class Result:
 
     def report(self, path: PathLike) -> None:
         """Write one page with pictures, which needs no network."""
+        from covaria.report.input_summary import ledger_section
         from covaria.report.page import render_page
 
         spell = as_flag if self.command.startswith("covaria ") else as_keyword
         sections = self.worded_sections(spell, self.gallery.sections)
+        if read := plain_data(self.summarise().get("input")):
+            sections.append(ledger_section(read))
         told = (
             part
             for title in METHODS_FROM
