@@ -98,3 +98,13 @@ def test_stray_and_empty_rows_count_for_nothing():
     X[0], X[1] = X[0] + 100, np.nan
     model = fit(Pipeline(QDAMethod(), (Cleaning(),)), HeldRows(Rows.of(X, y))).model
     close(model.moments.covariance(), cv.Moments.of(X[2:], y[2:]).covariance())
+
+
+def test_a_code_does_not_stop_logarithms_but_a_negative_amount_does():
+    X, y = blobs()
+    X, pipeline = np.exp(X / 4), Pipeline(QDAMethod(), (Cleaning(), Log()))
+    X[3, 0] = -999
+    assert fit(pipeline, HeldRows(Rows.of(X, y))).model.moments.row_count == 120
+    X[5, 1] = -0.01
+    with pytest.raises(cv.InputError, match="row 5, column 1 is negative"):
+        fit(pipeline, HeldRows(Rows.of(X, y)))

@@ -19,6 +19,7 @@ from covaria.core.types import Array
 from covaria.models.calibration import calibrated_by_refitting
 from covaria.models.method import TUNING_ROWS, Method, Model, Passes, Result, sample_rows
 from covaria.models.projected import ProjectedMethod
+from covaria.steps.clean import Cleaning
 from covaria.steps.components import Components
 from covaria.steps.pls import PLS
 from covaria.steps.step import Projection, Step, Transform
@@ -54,10 +55,11 @@ class Pipeline(Generic[Model]):
         return bool(kinds) and self.method.has_probabilities and (self.method.tunes or PLS in kinds)
 
     def check(self, rows: Rows) -> None:
-        for step in self.transforming:
-            step.check(to_host(rows.values), rows.features)
-            if not step.mends:
+        for before, step in zip((None, *self.transforming), self.transforming, strict=False):
+            if before is not None and not isinstance(before, Cleaning):
                 break
+            values = to_host(rows.values)
+            step.check(values if before is None else before.passed_on(values), rows.features)
 
     def summarise(self, rows: Rows, is_all: bool = False) -> Summary:
         if not self.transforming:
