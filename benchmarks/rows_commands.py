@@ -99,5 +99,5 @@ def large_table():
 
 ROWS = [
     Row("Command, a 100-row CSV to its summary", 2, 3, small_table),
-    Row("Command, a 500 MB CSV to a saved LDA model", 2, 3, large_table),
+    Row("Command, a 500 MB CSV to a saved LDA model", 2.2, 3.5, large_table),
 ]

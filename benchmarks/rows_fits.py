@@ -1,6 +1,7 @@
 """Fitting: tall, wide, square, streamed and tiny."""
 
 import numpy as np
+from scipy import sparse
 from sklearn.datasets import load_iris
 from sklearn.decomposition import IncrementalPCA
 
@@ -62,6 +63,14 @@ def large_pca(count, width, components, tolerance):
     yield fit_case(covaria.PCA(components), X, None, fits, variances_alike(tolerance))
 
 
+def sparse_pca():
+    X = sparse.random_array(
+        (100_000, 2000), density=0.03, format="csr", rng=np.random.default_rng(0)
+    )
+    fits = peers.pca_fits(X, 50, ["arpack"])
+    yield fit_case(covaria.PCA(50), X, None, fits, variances_alike(1e-9))
+
+
 def streaming_pca():
     small = [((200_000, 16), 1000), ((20_000, 100), 100)]
     for shape, batch in [*((shape, 10_000) for shape in TALL), *small]:
@@ -90,13 +99,14 @@ def tiny():
 
 
 ROWS = [
-    Row("LDA fit, tall", 6, 10, tall_lda),
-    Row("QDA and Sebestyen fit, tall", 4, 6, tall_quadratic),
-    Row("PCA fit, tall", 2, 3, lambda: tall_pca(peers.pca_fits)),
+    Row("LDA fit, tall", 7, 15, tall_lda),
+    Row("QDA and Sebestyen fit, tall", 7, 12, tall_quadratic),
+    Row("PCA fit, tall", 2.2, 4, lambda: tall_pca(peers.pca_fits)),
     Row("PCA fit, beside faiss and intelex", 1, 1, lambda: tall_pca(peers.other_pca_fits)),
-    Row("LDA fit, 2,000 classes", 8, 15, many_classes),
-    Row("PCA fit, wide, 50 components", 1.5, 3, lambda: large_pca(400, 10_304, 50, 1e-3)),
-    Row("PCA fit, square, 20 components", 1, 2, lambda: large_pca(5000, 5000, 20, 1e-6)),
-    Row("Streaming PCA", 15, 30, streaming_pca),
-    Row("Tiny fit", 3, 5, tiny),
+    Row("LDA fit, 2,000 classes", 10, 20, many_classes),
+    Row("PCA fit, wide, 50 components", 4, 8, lambda: large_pca(400, 10_304, 50, 1e-3)),
+    Row("PCA fit, square, 20 components", 2.5, 6, lambda: large_pca(5000, 5000, 20, 1e-6)),
+    Row("PCA fit, sparse, 50 components", 1.2, 3, sparse_pca),
+    Row("Streaming PCA", 18, 40, streaming_pca),
+    Row("Tiny fit", 3.5, 6, tiny),
 ]

@@ -37,9 +37,9 @@ def track_case(shape) -> Case:
     )
 
 
-def track_cases() -> Iterator[Case]:
+def track_cases(count, n) -> Iterator[Case]:
     if find_spec("cv2"):
-        yield from map(track_case, [(100_000, 10, 2), (100_000, 10, 3)])
+        yield from map(track_case, [(count, n, 2), (count, n, 3)])
 
 
 def robust_case(n, d, clumped) -> Case:
@@ -66,6 +66,7 @@ def robust_cases() -> Iterator[Case]:
 
 
 ROWS = [
-    Row("100,000 tracks of 10 points", 8, 20, track_cases),
-    Row("Robust line, 100,000 points, 40% stray", 2, 5, robust_cases),
+    Row("100,000 tracks of 10 points", 10, 25, lambda: track_cases(100_000, 10)),
+    Row("2,000 tracks of 1,000 points", 1, 2, lambda: track_cases(2000, 1000)),
+    Row("Robust line, 100,000 points, 40% stray", 25, 50, robust_cases),
 ]

@@ -75,4 +75,4 @@ def gpu():
         yield from cases(*(torch.asarray(part, device="cuda") for part in classes(*shape)))
 
 
-ROWS = [Row("Dask, two workers beside one", 1, 1.8, workers), Row("Fit on a GPU", 1.5, 3, gpu)]
+ROWS = [Row("Dask, two workers beside one", 1.2, 1.8, workers), Row("Fit on a GPU", 1.5, 3, gpu)]

@@ -42,7 +42,7 @@ def one_row():
 
 
 ROWS = [
-    Row("Quadratic predict", 3, 6, lambda: tall("QDA")),
-    Row("Linear predict and PCA transform", 1.5, 2.5, lambda: tall("LDA", "PCA")),
-    Row("Predict one row", 5, 15, one_row),
+    Row("Quadratic predict", 5, 10, lambda: tall("QDA")),
+    Row("Linear predict and PCA transform", 2, 4, lambda: tall("LDA", "PCA")),
+    Row("Predict one row", 8, 20, one_row),
 ]

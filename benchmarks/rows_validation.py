@@ -75,7 +75,7 @@ def tuning():
 
 
 ROWS = [
-    Row("Leave-one-out LDA, digits", 500, 2000, digits),
-    Row("Leave-one-out, 26 classes", 2, 5, letters),
-    Row("Tuning shrinkage, 5 folds x 20 values", 15, 50, tuning),
+    Row("Leave-one-out LDA, digits", 1500, 4000, digits),
+    Row("Leave-one-out, 26 classes", 12, 30, letters),
+    Row("Tuning shrinkage, 5 folds x 20 values", 60, 150, tuning),
 ]
