@@ -11,7 +11,14 @@ from covaria.steps.components import Components
 from tests.samples import CLASSIFIERS, FROM_MOMENTS, LDA, blobs, close
 
 METHODS = ["predict", "predict_proba", "typicality", "transform", "diagnostics", "score_samples"]
-KINDS = [*CLASSIFIERS, lambda: cv.PCA(2), lambda: LDA(preprocess=[Components(3)])]
+KINDS = [
+    *CLASSIFIERS,
+    cv.AutoClassifier,
+    cv.NoveltyDetector,
+    lambda: cv.GaussianMixture(3),
+    lambda: cv.PCA(2),
+    lambda: LDA(preprocess=[Components(3)]),
+]
 
 
 def pickled_arrays(model):
@@ -76,6 +83,13 @@ def test_a_pickled_stream_holds_no_row_and_goes_on(kind, shape):
     model.partial_fit(X[30:], y[30:], sample_weight=weights[30:])
     method = "distances" if hasattr(model, "distances") else "transform"
     close(getattr(model, method)(X), getattr(kind().fit(X, y, weights), method)(X), 1e-7)
+
+
+@pytest.mark.parametrize("kind", [cv.GaussianImputer, cv.AutoClassifier])
+def test_no_row_is_pickled_after_a_fit_with_gaps(kind):
+    X, y = blobs(8, 60)
+    model = kind().fit(np.where(np.eye(24, 60) * (np.arange(24) < 3)[:, None], np.nan, X), y)
+    assert count_found(pickled_arrays(model), X, y) == 0
 
 
 def test_a_loaded_wide_model_judges_rows_with_gaps_alike():
