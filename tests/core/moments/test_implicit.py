@@ -8,7 +8,7 @@ import covaria as cv
 from tests.samples import LDA, QDA, close
 
 # Each takes another route: dense blocks, the sparse scatter, iteration, the rows' products.
-SHAPES = [(200, 9, 0.3), (3000, 100, 0.03), (600, 520, 0.02), (520, 600, 0.02), (40, 500, 0.05)]
+SHAPES = [(200, 9, 0.3), (3000, 100, 0.03), (1100, 520, 0.01), (520, 600, 0.02), (40, 500, 0.05)]
 
 
 def table(count, width, density, offset=0.0):
@@ -83,11 +83,13 @@ def test_any_type_is_read_and_repeated_entries_add(kind):
     np.testing.assert_array_equal(given.data, entries)
 
 
-def test_every_copy_of_a_repeated_variance_is_found():
+@pytest.mark.parametrize("form", [sparse.csr_array, sparse.csr_array.toarray])
+@pytest.mark.parametrize("unit", [1, 1e-20])
+def test_every_copy_of_a_repeated_variance_is_found(form, unit):
     block = sparse.random_array((100, 60), density=0.1, rng=np.random.default_rng(0))
-    X = sparse.block_diag([block] * 9, "csr")
+    X = sparse.block_diag([block] * 9, "csr") * unit
     expected = np.linalg.eigvalsh(np.cov(X.toarray().T))[::-1]
-    close(cv.PCA(12).fit(X).explained_variance_, expected[:12])
+    close(cv.PCA(12).fit(form(X)).explained_variance_, expected[:12])
 
 
 @pytest.mark.parametrize("entries", [0, 1, 2])

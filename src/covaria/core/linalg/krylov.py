@@ -11,6 +11,7 @@ from covaria.core.types import Floats
 
 # Each axis ends with |S v - l v| below this share of l. The eigenvalue's error is about its square.
 RESIDUAL = 1e-7
+SHIFT, COARSEST = 1e-6, 0.03
 
 
 def block_size(wanted: int) -> int:
@@ -52,30 +53,47 @@ def leading_eigen(
 
 
 def restarted_eigen(
-    times: Callable[[Floats], Floats], size: int, wanted: int
+    times: Callable[[Floats], Floats], size: int, wanted: int, trace: float, is_rough: bool = False
 ) -> tuple[Floats, Floats]:
-    """Like `leading_eigen`, by ARPACK: a vector at a time, in room for a few times those wanted."""
+    """Like `unsigned_eigen`, by ARPACK, for the matrix that `times` multiplies one vector by.
+
+    It needs room for a few times the vectors wanted. A matrix that `is_rough` has half the digits.
+    """
     from scipy.sparse.linalg import LinearOperator, eigsh
 
-    random = np.random.default_rng(0)
+    if not trace:
+        return np.zeros(wanted), np.eye(wanted, size)
+    random, finest = np.random.default_rng(0), RESIDUAL if is_rough else RESIDUAL / 1000
 
-    def solve(product: Callable[[Floats], Floats], count: int, tolerance: float) -> Any:
-        operator = LinearOperator((size, size), lambda vector: product(vector.ravel()), dtype=float)
-        return eigsh(operator, count, which="LA", v0=random.standard_normal(size), tol=tolerance)
-
-    def outside(vector: Floats) -> Floats:
-        # The vector is added, so that the operator cannot vanish.
-        return np.asarray(
-            times(vector[None])[0] - vectors @ (values * (vector @ vectors)) + vector * floor
+    def solve(product: Any, count: int, start: Floats, tolerance: float) -> tuple[Floats, Floats]:
+        """ARPACK's tolerance is a share of each eigenvalue, so none is left near zero."""
+        shifted = LinearOperator(
+            (size, size), lambda v: product(v) / trace + SHIFT * v, dtype=float
         )
+        room = min(size, max(10 if tolerance == COARSEST else 20, 2 * count + 1))
+        values, vectors = eigsh(shifted, count, which="LA", v0=start, ncv=room, tol=tolerance)
+        return (values - SHIFT) * trace, vectors
+
+    def remainder(vector: Floats) -> Any:
+        return times(vector) - vectors.dot(values * vector.dot(vectors))
 
     with own_threads():
-        values, vectors = solve(lambda vector: times(vector[None])[0], wanted, RESIDUAL / 1000)
+        values, vectors = solve(times, wanted, random.standard_normal(size), finest)
         floor = values.max() * rank_tolerance(size)
-        # One start vector can miss the copies of a repeated eigenvalue, so look for what is left.
-        while solve(outside, 1, 1e-2)[0][0] > values.min() * (1 + RESIDUAL) + 4 * floor:
-            value, vector = solve(outside, 1, RESIDUAL / 1000)
-            vectors[:, values.argmin()], values[values.argmin()] = vector[:, 0], value[0] - floor
+        # One start can miss the copies of a repeated eigenvalue. So the largest that remains is
+        # refined until it is clearly below those found, or takes the place of the least.
+        start: Floats = random.standard_normal(size)
+        tolerance = COARSEST
+        while True:
+            (value,), found = solve(remainder, 1, start, tolerance)
+            margin = 1 - value / (values.min() * (1 + RESIDUAL) + 4 * floor)
+            if margin > (3 * tolerance if tolerance > finest else 0):
+                break
+            start, is_settled = found[:, 0], tolerance == finest
+            tolerance = max(finest, margin / 4)
+            if is_settled:
+                vectors[:, values.argmin()], values[values.argmin()] = start, value
+                start, tolerance = random.standard_normal(size), COARSEST
     order = np.argsort(-values)
     return np.where(values > floor, values, 0.0)[order], vectors.T[order]
 

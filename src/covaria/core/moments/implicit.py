@@ -129,36 +129,39 @@ def _mirrored(lower: Floats) -> Floats:
 class SparseSpan(RowSpan):
     """The vectors are a sparse matrix less one whose rank is the number of classes."""
 
-    @cached_property
-    def _anchored(self) -> Anchored:
-        return Anchored(self.rows)
+    anchored: Anchored
 
     @cached_property
     def _shares(self) -> list[list[tuple[slice, Any, Any]]]:
         """For each thread: blocks of rows, each with its place and its transpose."""
-        entries = self.rows.values.matrix.nnz
-        threads = len(shares(len(self.rows), 64 * entries))
-        size = BLOCK_ENTRIES if self._anchored.anchors.nnz else entries // threads + 1
-        blocks = [(at, block, transposed(block)) for at, block in self._anchored.blocks(size)]
+        (count, width), entries = self.rows.values.shape, self.rows.values.matrix.nnz
+        threads = len(shares(count, 64 * entries))
+        size = BLOCK_ENTRIES if self.anchored.anchors.nnz else entries // threads + 1
+        # Short rows are slow to loop over, so they are turned into long columns.
+        is_short = entries < 20 * count and count > 2 * width
+        blocks = []
+        for part, block in self.anchored.blocks(size):
+            columns = transposed(block).tocsr() if is_short else transposed(block)
+            blocks.append((part, columns.T if is_short else block, columns))
         return [blocks[first::threads] for first in range(min(threads, len(blocks)))]
 
     @cached_property
     def _roots(self) -> Floats:
-        return np.sqrt(self._anchored.weights)[:, None]
+        return np.sqrt(self.anchored.weights)[:, None]
 
     @cached_property
     def _classes(self) -> Any:
         return _members(self.rows, slice(None), np.ones(len(self.rows))).T
 
     @property
-    def _scaling(self) -> Floats | float:
+    def scaling(self) -> Floats | float:
         return 1.0 if self.inverse_scales is None else self.inverse_scales
 
     def products(self, rows: Floats) -> Floats:
-        scaled, count = np.ascontiguousarray((rows * self._scaling).T), len(self.rows)
+        scaled, count = np.ascontiguousarray((rows * self.scaling).T), len(self.rows)
         results = np.empty((count + len(self.means) - 1, len(rows)))
         results[count:] = (self.means[1:] - self.means[0]) @ scaled
-        lowering = self._anchored.steps @ scaled
+        lowering = self.anchored.steps @ scaled
 
         def fill(blocks: list[tuple[slice, Any, Any]]) -> None:
             for part, block, _ in blocks:
@@ -174,21 +177,51 @@ class SparseSpan(RowSpan):
         for some in spans(len(coefficients), max(8, 2**18 // self.rows.width)):
             mixes = np.ascontiguousarray(coefficients[some, :count].T * self._roots)
             total: Any = sum(in_parallel(partial(_combined, mixes), self._shares))
-            total = total.T - (self._classes @ mixes).T.dot(self._anchored.steps)
+            total = total.T - (self._classes @ mixes).T.dot(self.anchored.steps)
             if len(gaps):
                 total += coefficients[some, count:] @ gaps
-            combined[some] = total * self._scaling
+            combined[some] = total * self.scaling
         return combined
+
+    def scatter_times(self, vector: Floats) -> Floats:
+        """`combine(products(vector))` for rows of one class, with far fewer calls."""
+        scaled, steps = vector * self.scaling, self.anchored.steps[0]
+        weights = self.rows.weights
+
+        def work(blocks: list[tuple[slice, Any, Any]]) -> Any:
+            return sum(
+                columns @ (block @ scaled if weights is None else block @ scaled * weights[part])
+                for part, block, columns in blocks
+            )
+
+        total = sum(in_parallel(work, self._shares))
+        return np.asarray(
+            (total - steps * (steps.dot(scaled) * self.anchored.counts[0])) * self.scaling
+        )
+
+    def gram_times(self, vector: Floats) -> Floats:
+        """`products(combine(vector))` for rows of one class, likewise."""
+        roots, steps = self._roots[:, 0], self.anchored.steps[0]
+        mixes, results = vector * roots, np.empty_like(vector)
+        total = sum(in_parallel(partial(_combined, mixes), self._shares))
+        scaled = (total - steps * mixes.sum()) * self.scaling**2
+
+        def fill(blocks: list[tuple[slice, Any, Any]]) -> None:
+            for part, block, _ in blocks:
+                results[part] = block @ scaled
+
+        in_parallel(fill, self._shares)
+        return np.asarray((results - steps.dot(scaled)) * roots)
 
     def gram(self) -> Floats:
         from scipy.sparse import vstack
 
-        count, anchored = len(self.rows), self._anchored
+        count, anchored = len(self.rows), self.anchored
         check_matrices(1, count)
         near: Any = vstack([block for _, block in anchored.blocks()], "csr")
         near.data *= self._roots[:, 0].repeat(np.diff(near.indptr))
         near.data *= 1.0 if self.inverse_scales is None else self.inverse_scales[near.indices]
-        steps, codes = anchored.steps * self._scaling, self.rows.codes
+        steps, codes = anchored.steps * self.scaling, self.rows.codes
         lower = np.zeros((count + len(steps) - 1,) * 2)
         _add_lower(lower[:count, :count], Sparse(near), near.T.tocsr())
         cross = near @ steps.T - self._roots * (steps @ steps.T / 2)[codes]
@@ -196,7 +229,7 @@ class SparseSpan(RowSpan):
             lower[panel, :count] -= cross[panel][:, codes] * self._roots.T
             lower[panel, :count] -= cross.T[codes[panel]] * self._roots[panel]
         if len(steps) > 1:
-            lower[count:] = self.products((self.means[1:] - self.means[0]) * self._scaling)
+            lower[count:] = self.products((self.means[1:] - self.means[0]) * self.scaling)
         return _mirrored(lower)
 
 

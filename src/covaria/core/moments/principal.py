@@ -6,11 +6,11 @@ import numpy as np
 
 from covaria.core.arrays.blocks import centred_in_workspace, gram
 from covaria.core.arrays.rows import Rows
-from covaria.core.arrays.sparse import Sparse
-from covaria.core.arrays.threads import blas_for, in_parallel, shares, spans
+from covaria.core.arrays.threads import in_parallel, shares, spans
 from covaria.core.linalg.eigen import EPSILON, axis_signs, eigen, unsigned_eigen
 from covaria.core.linalg.krylov import block_size, leading_eigen, restarted_eigen
 from covaria.core.linalg.whitening import whiten
+from covaria.core.moments.implicit import SparseSpan
 from covaria.core.moments.moments import MOST_NOISE, Moments
 from covaria.core.moments.scan import within_single_range
 from covaria.core.moments.scatter import stays_sparse
@@ -25,10 +25,6 @@ SPAN_ROOTS = 1e-11
 SINGLE_LEAST_SHARE = 1e-3
 # Up to this size, the digits that iteration loses are worth the room of a direct solution.
 DIRECT_SIZE = 4000
-
-
-def suits_iteration(size: int, wanted: int | None) -> bool:
-    return wanted is not None and size >= max(350, 40 * block_size(wanted))
 
 
 def rows_suit_iteration(count: int, width: int, wanted: int | None) -> bool:
@@ -53,7 +49,7 @@ class Spectrum:
         self._span: RowSpan | None = None
         span, found = moments.scatter.span(inverse_scales), None
         count = moments.row_count
-        if span and isinstance(span.rows.values, Sparse):
+        if isinstance(span, SparseSpan):
             found = _iterate_on_sparse(moments, span, wanted)
         elif span and wanted and rows_suit_iteration(count, moments.width, wanted):
             found = _iterate_on_rows(moments, span.rows, inverse_scales, wanted)
@@ -107,11 +103,11 @@ class Spectrum:
 
 def _solve(scatter: Floats, wanted: int | None) -> tuple[Floats, Floats]:
     size = len(scatter)
-    if wanted and suits_iteration(size, wanted):
-        with blas_for(10 * block_size(wanted) * size**2):
-            found = leading_eigen(lambda block: block @ scatter, size, wanted, size // 3)
-        if found is not None:
-            return found
+    if wanted and size >= max(300, 16 * wanted):
+        from scipy.linalg.blas import dsymv
+
+        times = partial(dsymv, 1.0, np.asfortranarray(scatter.T))
+        return restarted_eigen(times, size, wanted, float(scatter.trace()))
     return unsigned_eigen(scatter, wanted)
 
 
@@ -149,20 +145,19 @@ def _iterate_on_rows(
 
 
 def _iterate_on_sparse(
-    moments: Moments, span: RowSpan, wanted: int | None
+    moments: Moments, span: SparseSpan, wanted: int | None
 ) -> tuple[Floats, Floats] | None:
     """On the smaller of the rows' two products, which is never formed."""
     count, width = span.rows.values.shape
     size = min(count, width)
-    if not (wanted and 4 * wanted < size and stays_sparse(span.rows.values)):
+    most = size // (4 if size > 1024 else 25)  # A small product is quicker to form than to spare.
+    if not (wanted and wanted <= most and stays_sparse(span.rows.values)):
         return None
-    if not moments.squares.any():
-        return np.zeros(wanted), np.zeros((wanted, width))
-    if width <= count:
-        values, axes = restarted_eigen(lambda row: span.combine(span.products(row)), size, wanted)
-    else:
-        values, mixes = restarted_eigen(lambda row: span.products(span.combine(row)), size, wanted)
-        axes = span.combine(mixes / np.sqrt(np.where(values > 0, values, np.inf))[:, None])
+    times = span.scatter_times if width <= count else span.gram_times
+    trace = float((moments.squares[0] * span.scaling**2).sum())
+    values, axes = restarted_eigen(times, size, wanted, trace, moments.resolution > EPSILON)
+    if width > count:
+        axes = span.combine(axes / np.sqrt(np.where(values > 0, values, np.inf))[:, None])
     return None if values[-1] < GRADED * values[0] and size <= DIRECT_SIZE else (values, axes)
 
 

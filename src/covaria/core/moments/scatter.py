@@ -173,6 +173,10 @@ class RowScatter(Scatter):
 class SparseScatter(RowScatter):
     """Its rows are a sparse matrix, and stay so."""
 
+    @cached_property
+    def anchored(self) -> Anchored:
+        return Anchored(self.rows)
+
     def times(self, matrix: Floats) -> Floats:
         span = self.span(None)
         products = span.products(matrix.T)
@@ -191,7 +195,7 @@ class SparseScatter(RowScatter):
         )
 
     def span(self, inverse_scales: Floats | None) -> RowSpan:
-        return SparseSpan(self.rows, self.means, inverse_scales)
+        return SparseSpan(self.rows, self.means, inverse_scales, self.anchored)
 
 
 def held_scatter(rows: Rows) -> tuple[Floats, RowScatter]:
@@ -199,6 +203,8 @@ def held_scatter(rows: Rows) -> tuple[Floats, RowScatter]:
     if isinstance(rows.values, Sparse):
         with np.errstate(all="ignore"):
             anchored = Anchored(rows)
-            return anchored.counts, SparseScatter(rows, anchored.means, anchored.squares())
+            scatter = SparseScatter(rows, anchored.means, anchored.squares())
+        vars(scatter)["anchored"] = anchored
+        return anchored.counts, scatter
     counts, means, squares = column_statistics(rows)
     return counts, RowScatter(rows, means, squares)

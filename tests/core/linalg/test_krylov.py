@@ -1,0 +1,19 @@
+import numpy as np
+import pytest
+
+from covaria.core.linalg.krylov import restarted_eigen
+from tests.samples import close
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_repeated_eigenvalues_are_all_found_also_among_close_ones_and_zeros(seed):
+    random = np.random.default_rng(seed)
+    values = np.sort(random.random(400) ** random.choice([1, 3, 20]))[::-1]
+    wanted = random.integers(2, 12)
+    first = random.integers(wanted)
+    values[first : first + random.integers(2, 6)] = values[first]
+    values[random.integers(1, 8) if seed % 5 == 0 else 400 :] = 0
+    found, axes = restarted_eigen(lambda vector: values * vector, 400, wanted, values.sum())
+    close(found, values[:wanted])
+    close(axes * values @ axes.T, np.diag(found))
+    close(axes @ axes.T, np.eye(wanted))
