@@ -127,6 +127,12 @@ def _plan(
         raise InputError(
             f"{label!r} is the label, so it cannot be among the {Option('columns')} too."
         )
+    twice = [name for name in table.header.numeric if f"{name}_2" in table.names]
+    if f"{label}_2" in table.names and twice and not named:
+        raise InputError(
+            f"{table.where} has {label!r} and {min(twice)!r} twice, as two tables side by side "
+            f"would. Put one under the other, or name the {Option('columns')} to use."
+        )
     aside = dict.fromkeys(table.names if named else (), "not among the chosen columns")
     aside |= {**table.header.set_aside, **roles.results(table.names)}
     aside |= {name: roles.IDENTIFIER for name in (id, replicates) if name is not None}

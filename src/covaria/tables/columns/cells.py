@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from covaria.core.errors import InputError
 from covaria.core.wording import Option
 from covaria.tables.columns import names
+from covaria.tables.columns.units import factor
 
 # An INEXACT cell, such as ">100" or "(3.2)", is refused as a word is, but its column is numeric.
 # A CODED cell holds one of the user's codes for "not measured".
@@ -143,6 +144,9 @@ def _without_units(frame: pl.DataFrame, cells: pl.Series, places: NDArray[np.int
     units = [names.unit_of(name) for name in frame.columns]
     if not any(units):
         return text
+    # A percentage is no number in a column of parts per million.
+    is_other = [factor(unit, "%") not in (1, None) for unit in units]
+    text = text.str.replace("%", "%?").zip_with(pl.Series(is_other).gather(columns), text)
     bare = text.str.strip_chars().str.strip_suffix(pl.Series(units).gather(columns))
     return bare.zip_with(bare.str.contains(r"\d\s*$").fill_null(False), text)
 

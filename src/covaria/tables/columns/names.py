@@ -95,13 +95,13 @@ def column_names(cells: Sequence[str]) -> tuple[str, ...]:
     names: dict[str, None] = {}
     seen: Counter[str] = Counter()
     for number, cell in enumerate(cells, 1):
-        stem = clean(cell) or f"column_{number}"
+        base = clean(cell) or f"column_{number}"
         # Polars would take these names for patterns that select other columns.
-        is_pattern = stem == "*" or (stem[0], stem[-1]) == ("^", "$")
-        name = stem = f"({stem})" if is_pattern else stem
+        is_pattern = base == "*" or (base[0], base[-1]) == ("^", "$")
+        name = base = f"({base})" if is_pattern else base
         while name in names:
-            seen[stem] += 1
-            name = f"{stem}_{seen[stem] + 1}"
+            seen[base] += 1
+            name = f"{base}_{seen[base] + 1}"
         names[name] = None
     return tuple(names)
 
@@ -117,7 +117,7 @@ def match(wanted: Iterable[str], names: Sequence[str]) -> dict[str, str]:
     """
     wanted, present = list(wanted), set(names)
     found = {name: name for name in wanted if name in present}
-    for form in (key, _stem):
+    for form in (key, stem):
         if len(found) < min(len(wanted), len(names)):
             taken = set(found.values())
             spare = {form(name): name for name in reversed(names) if name not in taken}
@@ -127,8 +127,9 @@ def match(wanted: Iterable[str], names: Sequence[str]) -> dict[str, str]:
     return found
 
 
-def _stem(name: str) -> str:
-    return key(units.split_name(name)[0])
+def stem(name: str) -> str:
+    """The key of a name without its unit. `400` and `400.0` are one wavelength."""
+    return re.sub(r"^(\d+)(?:[.,]0*|([.,]\d*[1-9])0*)$", r"\1\2", key(units.split_name(name)[0]))
 
 
 def require(wanted: Iterable[str], names: Sequence[str], where: str, hint: str = "") -> list[str]:

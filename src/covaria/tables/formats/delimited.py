@@ -206,9 +206,9 @@ def open_delimited(stream: TextStream, options: ReadOptions, wanted: Collection[
     plain = {
         n for n, ok in zip(header.names, is_plain, strict=True) if ok and decimals.get(n) != ","
     }
-    # Typed cells lose their spelling, by which a second header of numbers would be known.
-    typed = frozenset(plain & header.numeric if len(blocks) == 1 else ())
-    return replace(source, header=header, decimals=decimals, plain=typed)
+    return replace(
+        source, header=header, decimals=decimals, plain=frozenset(plain & header.numeric)
+    )
 
 
 def read_grid(stream: TextStream, options: ReadOptions) -> Iterator[Chunk]:

@@ -115,8 +115,8 @@ class Body:
             # Names that are numbers pass for data, so the first name is looked for.
             index, name = min(top.text.items())
             column = frame.to_series(min(index, frame.width - 1))
-            if column.dtype == pl.String:
-                odd |= (column.str.strip_chars(" \ufeff") == name).fill_null(False).to_numpy()
+            cells = column.str.strip_chars(" \ufeff") if column.dtype == pl.String else column
+            odd |= cells.eq_missing(pl.Series([name]).cast(column.dtype, strict=False)).to_numpy()
         return odd
 
     def _follow(

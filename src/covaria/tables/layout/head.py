@@ -144,7 +144,9 @@ def read_header(
     cells, named, stated = _top_cells(top, below), [top], [""]
     for line in below[:3]:
         is_role = len(named) > 1 and all(map(names.names_type, line.text.values()))
-        if not (is_role or line.is_subheader(numeric)):
+        # pandas names its index on a line of its own.
+        fills_in = all(i < len(cells) and not cells[i].strip() for i in line.text)
+        if not (is_role or line.is_subheader(numeric) or (fills_in and not line.holds_numbers)):
             break
         named.append(line)
         under = [line.cells[i].strip() if i < len(line.cells) else "" for i in range(len(cells))]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 from functools import cached_property
 
-from covaria.tables.columns import names, units
+from covaria.tables.columns import names
 from covaria.tables.columns.cells import GAP, LOW, NUMBER, WORD, kind_of
 
 Record = tuple[int, list[str]]  # A line's number and its cells.
@@ -44,21 +44,18 @@ class Line:
         words = (
             cell.lstrip("#") for i, cell in self.text.items() if self.kinds[i] in (WORD, GAP, LOW)
         )
-        return frozenset(names.key(units.split_name(word)[0]) for word in words)
+        return frozenset(names.stem(word) for word in words)
 
     def repeats(self, header: "Line") -> bool:
         """Whether this is the header again, perhaps with other columns or in another order."""
-        if self.text == header.text:
-            # A header of numbers that counts 0, 1, 2 might be a row as well.
-            return bool(self.keys) or len(self.text) > 7
         shared = len(self.keys & header.keys)
-        if self.holds_numbers and not (header.holds_numbers and shared == len(header.keys)):
-            return False
-        least = 0 if header.holds_numbers else max(1, min(len(self.keys), len(header.keys)) // 2)
-        return shared > least and (not header.holds_numbers or self._heads_numbers(header))
-
-    def _heads_numbers(self, header: "Line") -> bool:
-        return all(self.text.get(i) == header.text[i] for i in header.text if i < 1)
+        if not header.holds_numbers:
+            least = max(1, min(len(self.keys), len(header.keys)) // 2)
+            return not self.holds_numbers and (shared > least or self.text == header.text)
+        if header.keys:  # Under names that are numbers, only the words tell a header from a row.
+            return shared == len(header.keys)
+        own, theirs = ([*map(names.stem, line.text.values())] for line in (self, header))
+        return own == theirs and len(own) > 3  # A row may be 0, 1, 2 too.
 
     def is_comment(self, numeric: Collection[int], width: int) -> bool:
         """A line that starts with `#` and has a row's numbers is a row, as that of `#U1` is."""
