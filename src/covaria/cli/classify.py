@@ -31,6 +31,9 @@ def classify(
     unknown: Annotated[
         Text, option("FILE", "Rows to classify, besides those with no label.")
     ] = None,
+    unknown_sheet: Annotated[
+        Text, option("NAME", "The unknowns' sheet, here or in --unknown.")
+    ] = None,
     alpha: Alpha = 0.01,
     cv: Annotated[str, option("auto|loo|N|none", "How accuracy is measured.")] = "auto",
     replicates: Annotated[
