@@ -127,7 +127,8 @@ def _plan(
         raise InputError(
             f"{label!r} is the label, so it cannot be among the {Option('columns')} too."
         )
-    twice = [name for name in table.header.numeric if f"{name}_2" in table.names]
+    numeric = table.header.numeric
+    twice = [name for name in numeric if f"{name}_2" in numeric]
     if f"{label}_2" in table.names and twice and not named:
         raise InputError(
             f"{table.where} has {label!r} and {min(twice)!r} twice, as two tables side by side "

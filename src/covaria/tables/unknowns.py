@@ -76,13 +76,11 @@ class UnknownRows:
             offset += chunk.frame.height
         if not offset:
             raise no_rows(table.where)
-        reasons = {
-            name: EMPTY_COLUMN
-            if names.is_unnamed(name) and name not in table.header.numeric
-            else "not among the features"
-            for name in table.names
-            if name not in needed.names
-        }
+        reasons = dict.fromkeys(table.names, "not among the features")
+        blank = (n for n in table.names if names.is_unnamed(n) and n not in table.header.numeric)
+        reasons |= dict.fromkeys(blank, EMPTY_COLUMN)
+        for name in features:
+            del reasons[name]
         reasons |= {self._id: roles.IDENTIFIER} if self._id in reasons else {}
         cells = ({n: k for n, k in zip(features, row, strict=True) if k} for row in counts.tolist())
         read = (table.where, table.header, needed.names, reasons, ledger, table.unread, preview)

@@ -48,7 +48,8 @@ class Header:
         """Either may have more columns. But where each has its own, one may have been renamed."""
         shared = names.match(self.names, other.names)
         lacks = [name for name in self._measurements() if name not in shared]
-        adds = [name for name in other._measurements() if name not in {*shared.values()}]
+        taken = set(shared.values())
+        adds = [name for name in other._measurements() if name not in taken]
         # Instruments list just the elements that they found.
         is_renamed = lacks and adds and not all(map(names.names_element, lacks + adds))
         is_shifted = self.is_bare and len(self.names) != len(other.names)

@@ -85,7 +85,7 @@ class Delimited:
                 grid, widths = self._parse_slowly(text, separator, line, len(names))
             else:
                 grid = Chunk.found(frame, self.where, "line", line)
-                widths = _widths(text, separator, lines) if frame[names[-1]].has_nulls() else None
+                widths = _widths(text, separator, frame)
             line += grid.ledger.count(FOUND)
             yield replace(grid, stored_bytes=end - done), widths
             done = end
@@ -163,9 +163,17 @@ def _parse(
         return None
 
 
-def _widths(text: bytes, separator: str, lines: int) -> Widths:
-    """How many cells each line has, which Polars does not tell."""
-    codes = np.frombuffer(text, np.uint8)
+def _widths(text: bytes, separator: str, frame: pl.DataFrame) -> Widths | None:
+    """How many cells each line has, if some may be short. Polars does not tell."""
+    if not frame[frame.columns[-1]].has_nulls():
+        return None
+    codes, lines = np.frombuffer(text, np.uint8), frame.height
+    expected = lines * (frame.width - 1)
+    if b'"' in text and pl.String in frame.dtypes:
+        quoted = flatten(frame.select(pl.col(pl.String))).str.count_matches(separator, literal=True)
+        expected += int(quoted.sum())
+    if np.count_nonzero(codes == ord(separator)) == expected:
+        return None
     parts = np.flatnonzero(codes == ord(separator))
     starts = np.append(0, np.flatnonzero(codes == ord("\n")) + 1)[:lines]
     if b'"' in text:

@@ -20,6 +20,7 @@ Statistic = Callable[[Floats], Floats]
 
 _COLUMNS = _MOST_GROUPS = 12
 _CLOSING_ROWS = 8
+_MOST_ROWS = 20_000  # A longer table was not summarised by hand, without a word.
 _MOST_FAILURES, _MOST_UNHEADED = 3, 30
 # How rarely a true row may match by chance: with a statistic's name among its cells, and without.
 _CHANCE_WITH_WORD, _CHANCE_WITHOUT = 1e-3, 1e-6
@@ -69,7 +70,10 @@ def drop_summaries(chunk: Chunk, header: Header, *, is_start: bool) -> Chunk:
     worded = [name for name in header.names if name not in header.numeric]
     probed = (frame[name] for name in dict.fromkeys([*leading, *worded[:3], *worded[-2:]]))
     texts = [column for column in probed if column.dtype == pl.String]
-    words, ends = _headed(texts), _ends(texts, frame.height) if is_start else []
+    words, ends = (
+        _headed(texts),
+        _ends(texts, frame.height) if is_start and frame.height < _MOST_ROWS else [],
+    )
     if not numeric or not (words or ends):
         return chunk
     search = _Search(chunk.numbers(numeric).values, texts, chunk.lines)
