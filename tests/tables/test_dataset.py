@@ -56,6 +56,28 @@ def test_reference_rows_may_have_gaps_and_all_else_is_accounted_for(opened):
     assert (notes.below_detection, notes.merged_labels) == ({"Sr": 2}, {"a": "A"})
 
 
+def test_codes_count_as_not_measured_here_and_in_new_rows(tmp_path):
+    (path := tmp_path / "table.csv").write_text("x;y\n1,5;-999,0\nLost;4\n2,5;7\n")
+    data = open_dataset(path, Selection(), ReadOptions(missing="-999,lost"))
+    assert data.notes.missing_codes == {"x": 1, "y": 1}
+    for batch in (*data.reference(), *read_unknowns(path, data.preparation, ReadOptions())):
+        np.testing.assert_equal(batch.values, [[1.5, np.nan], [np.nan, 4], [2.5, 7]])
+
+
+def test_a_models_units_are_compared_with_those_of_new_rows(opened, tmp_path):
+    preparation = opened("Code,Rb\n,ppm\nA,100\nB,150\n").preparation
+    (tmp_path / "new.csv").write_text("ID,Rb (wt%)\nu1,0.012\n")
+    (batch,) = read_unknowns(tmp_path / "new.csv", preparation, ReadOptions())
+    np.testing.assert_allclose(batch.values, [[120]])
+
+
+def test_repeated_names_are_never_matched_by_position(opened):
+    with pytest.raises(InputError, match="columns called 'C'"):
+        opened("Code,C,C,y\nA,1.5,2,3\nB,2.5,7,1\n", unknown="C,y\n2,3\n")
+    with pytest.raises(InputError, match="side by side"):
+        opened("Code,x,Code,x\nA,1.5,B,3\nA,2.5,B,1\n")
+
+
 def test_numbers_with_a_unit_are_told_from_other_text(opened):
     data = opened("Code,x,Mass,Layer\nA,1.5,12 g,3a\nA,2.5,9 g,3b\nB,3.5,14 g,4a\nB,1.5,8 g,4b\n")
     assert "as in (g)" in data.notes.columns_left_out["Mass"]

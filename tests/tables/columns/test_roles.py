@@ -35,6 +35,11 @@ def notes(tmp_path):
         ("SampleID", SHUFFLED * 37),
         ("Sample", ROWS / 10),
         ("Site no.", SHUFFLED % 4),
+        ("Latitude (deg)", SHUFFLED / 7),
+        ("UTM_E", SHUFFLED * 9.5),
+        ("Collection year", 2000 + SHUFFLED % 9),
+        ("Live Time (s)", SHUFFLED / 7),
+        ("Instrument Serial Num", SHUFFLED % 2 * 850),
         ("Date", 43000 + SHUFFLED % 9),
         ("measured", 20240101 + SHUFFLED % 9),
     ],
@@ -53,6 +58,9 @@ def test_bookkeeping_columns_are_left_out(notes, name, values, label):
         ("Rb", ROWS**2, 60),
         ("400", ROWS, 60),
         ("Depth (cm)", ROWS + 1, 60),
+        ("Age (years)", SHUFFLED % 40, 60),
+        ("Long axis", SHUFFLED / 7, 60),
+        ("Retention time", SHUFFLED / 7, 60),
         ("Height above datum", SHUFFLED * 0.3, 60),
         ("Refractive index", 1.5 + ROWS / 1000, 60),
         ("Ray number", SHUFFLED % 7, 60),
@@ -62,6 +70,12 @@ def test_bookkeeping_columns_are_left_out(notes, name, values, label):
 )
 def test_measurements_are_kept_however_regular(notes, name, values, rows):
     assert notes({name: values}, rows).columns_left_out == {}
+
+
+def test_replicates_can_be_turned_off():
+    frame = pl.DataFrame({"Sample": ROWS // 2, "kind": ROWS // 20, "v": SHUFFLED / 7})
+    selection = Selection("kind", replicates="none")
+    assert open_dataset(frame, selection, ReadOptions()).notes.replicates is None
 
 
 def test_coordinates_may_count_up(notes):

@@ -30,6 +30,8 @@ def read(tmp_path):
         "Code,Rb,Sr\nunit,(mg/kg),wt%\n" + BODY,
         "Code,Rb,Sr\n,-,-\n" + BODY,
         "#Code,Rb,Sr\n" + BODY,
+        "Code,Rb,Sr\nd,c,c\nclass,,\n" + BODY,
+        ",Rb,Sr\nCode,,\n" + BODY,
         "```csv\nCode,Rb,Sr\n" + BODY + "```\n",
         "sep=,\nCode,Rb,Sr\n" + BODY,
         "Code,Rb,Sr\n" + BODY + "Total,8,106\n",

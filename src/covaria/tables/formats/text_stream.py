@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-import chardet
 import numpy as np
 
 from covaria.core.errors import InputError
@@ -56,12 +55,7 @@ class TextStream:
             packed = file.read(2) == b"\x1f\x8b"
             file.seek(0)
             head = (gzip.GzipFile(fileobj=file) if packed else file).read(_ENCODING_BYTES)
-        encoding = (
-            encoding
-            or chardet.detect(_words(head), include_encodings=_ENCODINGS, no_match_encoding=None)[
-                "encoding"
-            ]
-        )
+        encoding = encoding or _detected(head)
         if encoding is None:
             raise InputError(
                 f"{where} is in no format that is read as a table. Save it as CSV in UTF-8, as "
@@ -149,14 +143,15 @@ def _unpaired(head: bytes) -> bytes:
     return head.replace(b"\r\n", b"").removesuffix(b"\r") if b"\r" in head else b""
 
 
-def _words(head: bytes) -> bytes:
-    """The distinct lines without their digits, which would drown a table's few words.
+def _detected(head: bytes) -> str | None:
+    is_wide = b"\0" in head[:100]  # As UTF-16 and UTF-32 are, which cannot be cut up.
+    if head.isascii() and not is_wide:
+        return "ascii"  # Loading the library would slow a small command by a sixth.
+    import chardet
 
-    UTF-16 and UTF-32, with their zero bytes, cannot be cut up in this way.
-    """
-    if b"\0" in head[:100]:
-        return head
-    *lines, last = head.translate(None, _NOT_WORDS).split(b"\n")
-    distinct = list(dict.fromkeys(lines if len(head) == _ENCODING_BYTES else [*lines, last]))
-    distinct.sort(key=bytes.isascii)  # The library reads only so far.
-    return b"\n".join(distinct)
+    if not is_wide:
+        # Digits and repeats drown a table's few words, so that Zürich passes for Cyrillic.
+        lines = head.translate(None, _NOT_WORDS).split(b"\n")
+        lines = list(dict.fromkeys(lines[:-1] if len(head) == _ENCODING_BYTES else lines))
+        head = b"\n".join(sorted(lines, key=lambda line: bytes(line).isascii()))
+    return chardet.detect(head, include_encodings=_ENCODINGS, no_match_encoding=None)["encoding"]

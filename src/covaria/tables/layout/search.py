@@ -77,11 +77,13 @@ def _may_follow(row: Line, candidates: list[Line], first: Line) -> bool:
 
 def _is_numeric_header(row: Line, body: list[Line], numeric: set[int], *, titled: bool) -> bool:
     """Whether a row of numbers names the columns, as wavelengths do."""
-    others = [other for other in body if other.number > row.number]
+    others = [other for other in body if other.number > row.number and other.text != row.text]
     corner = row.cells[0].strip()
     if not others:
         return False
-    if names.names_tag(corner) and all(corner != other.cells[0].strip() for other in others):
+    if names.names_tag(corner) and 3 * sum(corner == other.text.get(0) for other in others) <= len(
+        others
+    ):
         return not titled or _is_ordered(_values(row, numeric))
     own, rest = _values(row, numeric), [_values(other, numeric) for other in others[:30]]
     if titled or len(own) < 2:

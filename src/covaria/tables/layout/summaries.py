@@ -22,8 +22,9 @@ _COLUMNS = _MOST_GROUPS = 12
 _CLOSING_ROWS = 8
 _MOST_ROWS = 20_000  # A longer table was not summarised by hand, without a word.
 _MOST_FAILURES, _MOST_UNHEADED = 3, 30
-# How rarely a true row may match by chance: with a statistic's name among its cells, and without.
-_CHANCE_WITH_WORD, _CHANCE_WITHOUT = 1e-3, 1e-6
+# How rarely a true row may match by chance, if a statistic's name is where a class would be, is
+# elsewhere, or is lacking. Where it stands for a sample's name, any match will do.
+_CHANCE_AS_CLASS, _CHANCE_WITH_WORD, _CHANCE_WITHOUT = 0.05, 1e-3, 1e-6
 
 
 def _count(rows: Floats) -> Floats:
@@ -145,6 +146,10 @@ class _Search:
     ) -> dict[int, str]:
         """Mark the summaries. Gives the rows that alone are headed by some word, yet are none."""
         hits, misses = self.hits, Counter[str]()
+        counts = Counter(words.values())
+        named = {
+            text.name for text in self.texts if 2 * text.head(99).n_unique() > len(text.head(99))
+        }
         waiting = sorted({*words, *ends}, reverse=True)
         while waiting and misses.total() <= _MOST_FAILURES**4:
             row = waiting.pop()
@@ -154,7 +159,9 @@ class _Search:
             follows = bool(self.found[row - 1])
             statistics = _statistics(word) if word else _ALL if follows else _CENTRES
             limit = _CHANCE_WITH_WORD if word or follows else _CHANCE_WITHOUT
-            if self._test(row, statistics, 1 if column in leading else limit):
+            if column in leading:
+                limit = 1 if column in named or counts[column, word] == 1 else _CHANCE_AS_CLASS
+            if self._test(row, statistics, limit):
                 hits[word] += 1
                 if row + 1 < len(self.values) and waiting[-1:] != [row + 1]:
                     waiting.append(row + 1)
@@ -172,7 +179,9 @@ class _Search:
         """Mark the row if it is a statistic of rows above it, at a chance below the limit."""
         own = self.values[row]
         filled = ~np.isnan(own)
-        own_steps = _steps(own) if limit == 1 else np.minimum(_steps(own), self._steps)
+        own_steps = (
+            _steps(own) if limit >= _CHANCE_AS_CLASS else np.minimum(_steps(own), self._steps)
+        )
         for rows in self._spans(row):
             above = self.values[rows]
             if len(above) < 2 or not filled.any():
