@@ -96,7 +96,9 @@ class Anchored:
         """Pooled within the classes."""
         width = self.rows.width
         lower, roots = np.zeros((width, width)), self.steps * np.sqrt(self.counts)[:, None]
-        for part, block in self.blocks(BLOCK_ENTRIES):
+        # A block is copied once, and again by each thread.
+        entries = min(BLOCK_ENTRIES, max(2**16, self.rows.values.matrix.nnz // 4))
+        for part, block in self.blocks(entries):
             if self.rows.weights is not None:
                 block.data = block.data * np.sqrt(self.weights[part]).repeat(np.diff(block.indptr))
             _add_lower(lower, Sparse(transposed(block)), block)

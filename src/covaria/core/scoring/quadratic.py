@@ -8,7 +8,7 @@ import numpy as np
 from covaria.core.arrays.blocks import block_rows, centred_in_workspace, minus, namespace, workspace
 from covaria.core.arrays.threads import spans
 from covaria.core.lazy import cached_property
-from covaria.core.scoring.kernel import HARMLESS_GAIN, Routine, check_finite
+from covaria.core.scoring.kernel import HARMLESS_GAIN, BlockFunction, Routine, check_finite
 from covaria.core.types import Array, Floats
 
 PANEL_HEIGHT = 256
@@ -20,6 +20,7 @@ class Quadratic:
 
     One map may serve all classes. With `span`, which is a basis, inverse scales and weights, the
     maps act on coordinates along the basis, and what it leaves out of the scaled row counts too.
+    In place of a basis too large to hold, a function may give those coordinates.
     """
 
     centre: Floats
@@ -28,7 +29,7 @@ class Quadratic:
     slopes: Floats | float = 1.0
     offsets: Floats | float = 0.0
     spreads: Floats | None = None  # given where float32 rows may be scored in float32
-    span: tuple[Floats, Floats, Floats] | None = None
+    span: tuple[Floats | BlockFunction, Floats, Floats] | None = None
 
     def _strips(self, anchor: Floats) -> tuple[tuple[Floats, ...], ...]:
         """The maps in strips cut where their triangles end, each in panels of a few classes.
@@ -62,7 +63,8 @@ class Quadratic:
             zeros + np.reshape(term, (-1, 1)) for term in (self.slopes, self.offsets)
         )
         parameters = (anchor, self.span, self._strips(anchor), shared, slopes, offsets)
-        operations = self.maps.size + self.means.size + (self.span[0].size if self.span else 0)
+        spanning = self.maps.shape[2] * len(self.centre) if self.span else 0
+        operations = self.maps.size + self.means.size + spanning
         return Routine(_quadratic, parameters, 2 * len(self.centre) + 4 * len(zeros), operations)
 
     @cached_property
@@ -101,7 +103,7 @@ def _quadratic(
         basis, inverse_scales, weights = span
         scaled = centred_in_workspace(block, anchor)
         scaled *= inverse_scales
-        inside = scaled @ basis.T
+        inside = basis(scaled) if callable(basis) else scaled @ basis.T
         outside = xp.vecdot(scaled, scaled) - xp.vecdot(inside, inside)
         squares += weights[:, None] * xp.clip(outside, 0.0, None)
         columns = _under_ones(inside, xp.zeros_like(inside[0, ...]))
