@@ -1,10 +1,12 @@
 """The exact merge of two sets of moments, and its inverse."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from covaria.core.arrays.labels import union
+from covaria.core.arrays.inputs import Names
+from covaria.core.arrays.labels import encode, union
+from covaria.core.errors import InputError
 from covaria.core.limits import check_matrices
 from covaria.core.types import Floats, Integers, Labels
 
@@ -14,6 +16,31 @@ class Statistics(NamedTuple):
     counts: Floats
     means: Floats
     scatter: Floats  # a matrix for each class, or one pooled
+
+
+def checked_statistics(
+    classes: Any, counts: Any, means: Any, scatter: Any, names: Names
+) -> Statistics:
+    """From values that were computed elsewhere, with the classes sorted."""
+    counts, means = np.array(counts, float, ndmin=1), np.array(means, float, ndmin=2)
+    scatter, (size, width) = np.array(scatter, float, ndmin=3), means.shape[:2]
+    found, codes = (None, np.arange(1)) if classes is None else encode(classes, size)
+    if not (
+        counts.shape == (size,) == codes.shape
+        and (found is None or len(found) == size)
+        and scatter.shape in ((1, width, width), (size, width, width))
+        and (names is None or len(names) == width)
+        and all(np.isfinite(part).all() for part in (counts, means, scatter))
+        and counts.min() > 0
+        and np.allclose(scatter, scatter.mT, rtol=1e-6, atol=0)
+    ):
+        raise InputError(
+            "For K distinct classes and d columns, give K positive counts, K x d means, and "
+            "one or K symmetric d x d scatter matrices, all finite."
+        )
+    order = codes.argsort()
+    scatter = scatter if len(scatter) < size else scatter[order]
+    return Statistics(found, counts[order], means[order], scatter)
 
 
 def merge(first: Statistics, second: Statistics, pooled: bool) -> Statistics:

@@ -8,13 +8,12 @@ import numpy as np
 from covaria.core.arrays.blocks import is_single
 from covaria.core.arrays.chunked import is_chunked, reduce_chunks
 from covaria.core.arrays.inputs import Names, accept_sparse, check_some_weight, refuse_non_finite
-from covaria.core.arrays.labels import encode
 from covaria.core.arrays.rows import Rows, joined
 from covaria.core.errors import InputError, listing
 from covaria.core.lazy import cached_property
 from covaria.core.limits import check_matrices
 from covaria.core.linalg.eigen import EPSILON
-from covaria.core.moments.merge import Statistics, merge
+from covaria.core.moments.merge import Statistics, checked_statistics, merge
 from covaria.core.moments.scan import scan
 from covaria.core.moments.scatter import (
     MatrixScatter,
@@ -129,27 +128,12 @@ class Moments:
 
         Give a count, a row of means and a scatter for each class, or one pooled scatter.
         """
-        counts, means = np.array(counts, float, ndmin=1), np.array(means, float, ndmin=2)
-        scatter, (size, width) = np.array(scatter, float, ndmin=3), means.shape[:2]
         names = None if features is None else tuple(map(str, features))
-        found, codes = (None, np.arange(1)) if classes is None else encode(classes, size)
-        if not (
-            counts.shape == (size,) == codes.shape
-            and (found is None or len(found) == size)
-            and scatter.shape in ((1, width, width), (size, width, width))
-            and (names is None or len(names) == width)
-            and all(np.isfinite(part).all() for part in (counts, means, scatter))
-            and counts.min() > 0
-            and np.allclose(scatter, scatter.mT, rtol=1e-6, atol=0)
-        ):
-            raise InputError(
-                "For K distinct classes and d columns, give K positive counts, K x d means, and "
-                "one or K symmetric d x d scatter matrices, all finite."
-            )
-        order, pooled = codes.argsort(), len(scatter) < size
-        scatter = scatter if pooled else scatter[order]
-        origin = (round(counts.sum()), names, EPSILON, pooled)
-        return Moments(found, counts[order], means[order], MatrixScatter(scatter), *origin)
+        given = checked_statistics(classes, counts, means, scatter, names)
+        origin = (round(given.counts.sum()), names, EPSILON, len(given.scatter) < len(given.counts))
+        return Moments(
+            given.classes, given.counts, given.means, MatrixScatter(given.scatter), *origin
+        )
 
     def __repr__(self) -> str:
         classes = "" if self.classes is None else f", {len(self.classes):,} classes"
