@@ -1,5 +1,6 @@
 """The default classifier's whole command, with its tuning and validation."""
 
+import compileall
 import gzip
 import io
 import json
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import polars as pl
 
+import covaria
 from benchmarks.accuracy import panel_tables
 from benchmarks.harness import Case, Row
 from benchmarks.inputs import classes
@@ -62,6 +64,8 @@ def is_as_accurate(ours, theirs):
 
 
 def panel():
+    # An installed package is compiled, as the peers are.
+    compileall.compile_dir(Path(covaria.__file__).parent, quiet=1)
     with tempfile.TemporaryDirectory() as folder:
         for name, path in panel_tables().items():
             (table := Path(folder, "table.csv")).write_bytes(gzip.decompress(path.read_bytes()))

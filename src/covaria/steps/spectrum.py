@@ -1,5 +1,6 @@
 """Recognise a spectrum by its axis, keep a range of it, and sum importance over its bands."""
 
+import functools
 import re
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -23,6 +24,7 @@ SMOOTH = 0.05
 _POSITION = re.compile(r"(\D*?)(-?\d+(?:[.,]\d+)?(?:[eE]\+?\d+)?)(.*)", re.DOTALL)
 
 
+@functools.lru_cache(4)
 def positions_of(names: Names) -> Floats | None:
     """The number in each name, where the names differ in nothing else, as in "900 nm"."""
     if not names or not _POSITION.fullmatch(names[0]):
@@ -30,7 +32,9 @@ def positions_of(names: Names) -> Floats | None:
     parts = [match.groups() for name in names if (match := _POSITION.fullmatch(name))]
     if len(parts) < len(names) or len({(before, after) for before, _, after in parts}) > 1:
         return None
-    return np.array([float(number.replace(",", ".")) for _, number, _ in parts])
+    positions = np.array([float(number.replace(",", ".")) for _, number, _ in parts])
+    positions.setflags(write=False)  # Every fold of a validation gets this same array.
+    return positions
 
 
 def axis_of(names: Names) -> Floats | None:

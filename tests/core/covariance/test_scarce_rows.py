@@ -6,7 +6,7 @@ from tests.samples import LDA, blobs
 
 def test_shrinkage_fades_on_a_wide_table_so_that_more_rows_do_no_harm():
     X, y = blobs(1000, 100)
-    counts = [180, 200, 205, 220, 400, 700, 810]
+    counts = [180, 200, 205, 220, 400, 550, 610]
     models = [LDA().fit(X[:count], y[:count]) for count in counts]
     amounts = np.array([model.shrinkage_ for model in models])
     assert (amounts[1:4] > 0.85 * amounts[:3]).all()

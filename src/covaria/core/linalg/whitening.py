@@ -14,7 +14,7 @@ Shrinkage: TypeAlias = str | float | None
 # A covariance is trusted as it is with this many degrees of freedom for each dimension.
 AMPLE_FREEDOM = 2
 # With more dimensions than this it needs more for each, in proportion, and up to the most.
-NARROW, MOST_AMPLE = 20, 8
+NARROW, MOST_AMPLE = 20, 6
 
 
 def ample_freedom(dimension: int) -> float:

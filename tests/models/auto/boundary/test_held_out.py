@@ -14,7 +14,7 @@ from covaria.models.auto.boundary.units import units_of
 from tests.samples import blobs, close
 
 
-def jury_for(width, repeated):
+def small_jury(width, repeated):
     X, y = blobs(12, width)
     weights = np.random.default_rng(0).integers(1, 4, len(y))
     replicates = y * 100 + np.arange(len(y)) % 7 if repeated else None
@@ -44,7 +44,7 @@ def centred(scores):
 @pytest.mark.parametrize("repeated", [False, True])
 @pytest.mark.parametrize("width", [4, 50])
 def test_gaussian_scores_are_those_of_a_refit(width, repeated):
-    jury, ridge = jury_for(width, repeated), RIDGES[6]
+    jury, ridge = small_jury(width, repeated), RIDGES[6]
     trials = HeldOutGaussians(jury.rows.values, jury, by_class=True)
     tried = {1: (trials.pooled(RIDGES), 6), POOLINGS[1]: (trials.by_class(ridge), 1)}
     for place, row in enumerate(jury.judged[:6]):
@@ -63,7 +63,7 @@ def test_gaussian_scores_are_those_of_a_refit(width, repeated):
 @pytest.mark.parametrize("pooling", [1, 0.4])
 @pytest.mark.parametrize("width", [4, 50])
 def test_the_final_gaussian_is_the_one_that_was_tried(width, pooling):
-    jury, factors = jury_for(width, False), np.linspace(1, 3, width)
+    jury, factors = small_jury(width, False), np.linspace(1, 3, width)
     model = fit_gaussian(Moments.of_rows(jury.rows), factors, 2.0, 0.3, pooling)
     scaled, row = replace(jury.rows, values=jury.rows.values * factors), np.ones(width)
     terms = densities(scaled, row * factors, 0.6, pooling, jury.sizes - 1)
@@ -73,7 +73,7 @@ def test_the_final_gaussian_is_the_one_that_was_tried(width, pooling):
 @pytest.mark.parametrize("repeated", [False, True])
 @pytest.mark.parametrize("is_smooth", [False, True])
 def test_curved_scores_are_those_of_a_refit(is_smooth, repeated):
-    jury = jury_for(4, repeated)
+    jury = small_jury(4, repeated)
     values = jury.rows.values
     regression = regression_for(values, units_of(values, jury), jury, is_smooth)
     scores, similarities = regression.held_out(values, jury)[0], regression.similarities

@@ -104,6 +104,15 @@ def test_a_small_class_is_not_starved_among_many_columns():
     assert min((nearest[y[44:] == code] == code).mean() for code in (0, 1)) > 0.85
 
 
+def test_thousands_of_classes_get_honest_odds_from_a_few_of_them():
+    random, y = np.random.default_rng(0), np.r_[np.arange(6000).repeat(3), np.arange(0, 6000, 15)]
+    X = random.normal(size=(6000, 8))[y] * 3 + random.normal(size=(len(y), 8))
+    found = chances(fit(X[:18000], y[:18000]), X[18000:])
+    right = (found.argmax(axis=1) == y[18000:]).mean()
+    assert right > 0.35
+    assert found.max(axis=1).mean() == pytest.approx(right, abs=0.1)
+
+
 def test_probabilities_are_honest_with_three_rows_a_class():
     random, given, right = np.random.default_rng(0), [], []
     for load in (load_iris, load_wine, load_breast_cancer, load_digits):

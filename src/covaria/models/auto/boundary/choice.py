@@ -142,11 +142,11 @@ def _gaussians(view: View, jury: Jury, is_smooth: bool) -> list[Candidate]:
     trials = HeldOutGaussians((view.values - units.centre) * inverse_scales, jury, by_class)
 
     def best_of(trial: Trial, ridges: Any, poolings: Any) -> Candidate:
-        at = best_setting(trial.scores, jury, jury.log_priors)
+        at = best_setting(trial.scores, jury, jury.priors)
         ridge, pooling = (float(dial[at]) for dial in np.broadcast_arrays(ridges, poolings))
         shape = Shape(inverse_scales, trials.variance, ridge, pooling)
         odds, relief = (
-            fit_odds(trial.scores[at], jury, jury.log_priors),
+            fit_odds(trial.scores[at], jury, jury.priors),
             trial.spreads[at] * jury.copies,
         )
         return Candidate(view, units, shape, relief, odds, odds.probabilities(trial.scores[at]))
@@ -166,7 +166,7 @@ def _curve(guide: Candidate, jury: Jury, is_smooth: bool, most: int = PROTOTYPES
     regression = regression_for(values, guide.units, jury, is_smooth, most)
     scores, fits = regression.held_out(values, jury)
     # The priors are in the fit already.
-    allowed = np.where(jury.priors > 0, 0, -np.inf)
+    allowed = np.sign(jury.priors)
     at = best_setting(scores, jury, allowed)
     odds = fit_odds(scores[at], jury, allowed)
     bend = Bend(regression, regression.ridges[at], fits[at], odds)

@@ -5,15 +5,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from covaria.core.arrays.rows import Rows
-from covaria.core.arrays.sampling import draw
+from covaria.core.arrays.sampling import draw, row_keys
+from covaria.core.covariance.metric import fit_metric
+from covaria.core.covariance.space import space_of
 from covaria.core.lazy import cached_property
 from covaria.core.moments.folds import assign_folds
+from covaria.core.moments.moments import Moments, classes_of
 from covaria.core.types import Floats, Integers
 
 FITTED_ROWS, JUDGED_ROWS = 6000, 3000
 # Rows times classes, which is what judging a setting costs.
-JUDGED_SCORES, LEAST_JUDGED = 100_000, 100
+JUDGED_SCORES, LEAST_JUDGED = 100_000, 150
 FOLDS = 5
+MOST_CLASSES, RIVALS, PROXIES = 2500, 10, 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,19 +49,44 @@ class Jury:
         """The weight of one independent sample."""
         return float(self.sizes.sum()) / self.sample_count
 
-    @cached_property
-    def log_priors(self) -> Floats:
-        with np.errstate(divide="ignore"):
-            return np.log(self.priors)
-
     def losses(self, probabilities: Floats) -> Floats:
         """Brier's score of each judged row, from classes by rows."""
         own = probabilities[self.codes, np.arange(len(self.judged))]
         return np.asarray(1 - 2 * own + np.einsum("km,km->m", probabilities, probabilities))
 
 
-def jury_of(sample: Rows, priors: Floats, seed: int | None) -> Jury:
-    rows = _in_order(draw(sample, max(FITTED_ROWS, min(sample.width, len(sample)))))
+def jury_for(sample: Rows, moments: Moments, priors: Floats, seed: int | None) -> Jury:
+    """Of thousands of classes, it keeps the judged rows' rivals and a few for all the rest."""
+    if len(priors) <= MOST_CLASSES:
+        return jury_of(sample, priors, seed)
+    groups = np.zeros(len(priors), np.intp)
+    metric = fit_metric(space_of(moments, pooled=True), groups, groups, "auto")
+    means, sizes = metric.sphered_means, np.bincount(sample.codes)
+    lengths = np.vecdot(means, means)
+    testable = np.flatnonzero(sizes[sample.codes] >= min(2, sizes.max()))
+    judged = sample.take(
+        _spaced(testable[row_keys(sample.values)[testable].argsort()], LEAST_JUDGED)
+    )
+    kept = np.zeros(len(means), bool)
+    for point in metric.standardiser.coordinates(judged.values)[0] @ metric.maps[0].T:
+        kept[np.argpartition(lengths - means @ (2 * point), RIVALS)[:RIVALS]] = True
+    kept[judged.codes] = True
+    rest = np.flatnonzero(~kept)[lengths[~kept].argsort()]
+    proxies, priors = _spaced(rest, PROXIES), priors.copy()
+    priors[proxies] *= len(rest) / len(proxies)
+    kept[proxies] = True
+    return jury_of(sample.among(classes_of(moments)[kept]), priors[kept], seed, judged)
+
+
+def _spaced(items: Integers, most: int) -> Integers:
+    return items[:: -(-len(items) // most)]
+
+
+def jury_of(sample: Rows, priors: Floats, seed: int | None, eligible: Rows | None = None) -> Jury:
+    """If some rows are `eligible`, no others are judged."""
+    rows = _in_order(
+        draw(sample, max(FITTED_ROWS, sample.width) if eligible is None else len(sample))
+    )
     weights = rows.frequencies * max(1.0, 1 / rows.frequencies.mean())
     rows = replace(rows, weights=weights, codes=rows.codes.astype(np.intp))
     taken = np.minimum(weights, 1) if _is_coded(rows) else weights
@@ -69,8 +98,10 @@ def jury_of(sample: Rows, priors: Floats, seed: int | None) -> Jury:
         leaving = np.bincount(cells, weights)[cells]
     # A row cannot be judged if its class leaves with it.
     able = np.flatnonzero(leaving < sizes[rows.codes] * (1 - 1e-6))
+    if eligible is not None:
+        able = able[np.isin(row_keys(rows.values)[able], row_keys(eligible.values))]
     most = int(np.clip(JUDGED_SCORES // len(sizes), LEAST_JUDGED, JUDGED_ROWS))
-    judged = able[:: -(-len(able) // most)] if len(able) else np.arange(min(len(rows), most))
+    judged = _spaced(able, most) if len(able) else np.arange(min(len(rows), most))
     votes = (weights * (priors / sizes)[rows.codes])[judged] * (len(able) > 0)
     votes *= _worth(rows, taken) * len(judged) / len(rows) / (votes.sum() or 1.0)
     return Jury(rows, priors, taken * (len(able) > 0), judged, votes, folds)

@@ -1,7 +1,7 @@
 """The blend of boundaries that was chosen: its fit to all the rows, and its probabilities."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,7 @@ from covaria.core.arrays.inputs import refuse_non_finite
 from covaria.core.arrays.rows import Rows
 from covaria.core.arrays.threads import spans
 from covaria.core.lazy import cached_property
-from covaria.core.moments.moments import Moments, classes_of
+from covaria.core.moments.moments import Moments
 from covaria.core.moments.summary import Summary
 from covaria.core.records import record
 from covaria.core.scoring.kernel import BlockFunction, Linear, map_rows
@@ -20,7 +20,7 @@ from covaria.core.types import Array, Floats
 from covaria.core.wording import count_of, in_words
 from covaria.models.auto.boundary.choice import Candidate, choose
 from covaria.models.auto.boundary.gaussians import fit_gaussian
-from covaria.models.auto.boundary.jury import jury_of
+from covaria.models.auto.boundary.jury import jury_for
 from covaria.models.auto.boundary.odds import Odds
 from covaria.models.gaussian import Gaussian
 from covaria.models.incomplete import Marginals
@@ -77,7 +77,7 @@ class Vote:
         has_gaps = np.isnan(values).any(axis=1)
         if not has_gaps.any():
             return self._of_complete(values)
-        found = np.empty((len(self.odds.log_priors), len(values)))
+        found = np.empty((len(self.odds.priors), len(values)))
         found[:, has_gaps] = self._of_incomplete(values[has_gaps])
         if not has_gaps.all():
             found[:, ~has_gaps] = self._of_complete(values[~has_gaps])
@@ -194,8 +194,8 @@ class BoundaryMethod(Method[Boundary]):
 
     def passes(self, summary: Summary) -> Passes[Boundary]:
         moments, sample = summary.moments, references((), summary.sample)
-        classes_of(moments)
-        jury = jury_of(sample, priors_for(self.priors, moments), self.random_state)
+        priors = priors_for(self.priors, moments)
+        jury = jury_for(sample, moments, priors, self.random_state)
         chosen = choose(jury, self.chooses_transform)
         is_all = summary.is_whole and np.isclose(jury.sizes.sum(), moments.total_count)
         measures: dict[Any, Callable[[Rows], Moments]] = {}
@@ -220,7 +220,7 @@ class BoundaryMethod(Method[Boundary]):
                 *each.view[:2],
                 gaussians[id(each.shape)],
                 each.relief / moments.sizes.clip(jury.copies),
-                each.odds,
+                replace(each.odds, priors=priors),
                 _curve(each, scans),
             )
             for share, each in chosen
