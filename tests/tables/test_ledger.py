@@ -2,6 +2,7 @@
 
 import csv
 import io
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -70,13 +71,28 @@ def block(rows, random, style, is_first):
     return lines
 
 
+def merge_labels(sheet, lines, left):
+    labels = {label for pair in CLASSES for label in pair}
+    for column in range(6):
+        cells = [line[column] if column < len(line) else None for line in lines]
+        for label, run in groupby(range(len(cells)), cells.__getitem__):
+            first, *rest = run
+            if label in labels and rest:
+                sheet.merge_range(first, left + column, rest[-1], left + column, label)
+
+
 def write(path, lines, random):
     lines = [["Survey of 12 May"], []] * (random.random() < 0.3) + lines
     if random.random() < 0.25:
         with xlsxwriter.Workbook(path.with_suffix(".xlsx"), {"in_memory": True}) as book:
-            sheet = book.add_worksheet()
+            hidden, sheet = book.add_worksheet(), book.add_worksheet()
+            sheet.activate()
+            hidden.hide()
+            left = int(random.integers(3))
             for index, line in enumerate(lines):
-                sheet.write_row(index, 0, line)
+                hidden.write_row(index, 0, lines[-1 - index])
+                sheet.write_row(index, left, line)
+            merge_labels(sheet, lines, left)
         return
     delimiter = str(random.choice([",", ";", "\t"]))
     if delimiter == ";":
@@ -85,7 +101,7 @@ def write(path, lines, random):
         ]
     if random.random() < 0.1:  # A cell is lost.
         line = next(line for line in reversed(lines) if line.count(None) < 3)
-        del line[random.integers(len(line))]
+        del line[random.integers(len(line) - 1)]
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter, lineterminator=random.choice(["\n", "\r\n"])).writerows(
         lines

@@ -79,7 +79,7 @@ def repeated_cell(path):
 
 def zip_bomb(path):
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as book:
-        book.writestr("xl/sharedStrings.xml", " " * 1000)
+        book.writestr("xl/workbook.xml", " " * 1000)
         book.filelist[0].file_size = limits.WORKBOOK_BYTES + 1
 
 

@@ -1,6 +1,6 @@
 """The part of every summary that says what was read, and what was left out and why."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
@@ -10,7 +10,16 @@ from covaria.models.pipeline import Fitted
 from covaria.report.document import Section, Table
 from covaria.steps.log import Log
 from covaria.tables.dataset import Dataset
-from covaria.tables.ledger import EMPTY, FOUND, NAMES, NO_MEASUREMENT, Entry
+from covaria.tables.ledger import (
+    EMPTY,
+    FOUND,
+    NAMES,
+    NO_MEASUREMENT,
+    NOTE,
+    REFERENCE,
+    UNKNOWN,
+    Entry,
+)
 from covaria.tables.notes import Notes
 
 _MOST_SENTENCES = 8
@@ -58,10 +67,16 @@ def _columns(notes: Notes, but: Iterable[str] = ()) -> list[str]:
 
 def _changes(notes: Notes, among: str = "") -> Iterator[str]:
     """Whatever holds numbers and was left out or altered."""
+    rows = Counter[str]()
+    for entry in notes.ledger.entries:
+        if entry.fate in (REFERENCE, UNKNOWN):
+            rows[entry.where] += entry.count
+    if len(rows) > 1:
+        yield f"The rows{among} are from {in_words((f'{w} ({n:,})' for w, n in rows.items()), 4)}."
     by_reason = defaultdict(list)
     for entry in notes.ledger.entries:
         # A line of words among the rows may be a sample that was not measured.
-        is_sample = entry.fate in (NO_MEASUREMENT, "a heading or a note")
+        is_sample = entry.fate in (NO_MEASUREMENT, NOTE)
         if entry.is_left_out and (entry.holds_numbers or is_sample):
             by_reason[entry.fate].append(entry)
     for reason, entries in by_reason.items():

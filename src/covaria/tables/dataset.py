@@ -163,13 +163,13 @@ class Dataset:
         most = max(MEMORY_CELLS, min(width**2, _WIDE_CELLS))
         if all(isinstance(part, Held) for part in table.parts):
             most = _WIDE_CELLS
-        chunks, cells, done = [], 0, 0
+        chunks, cell_count, done = [], 0, 0
         for chunk in table.chunks(self._plan.text):
             chunks.append(self._plan.parse(chunk))
-            cells, done = cells + chunk.frame.height * width, done + chunk.stored_bytes
-            forecast = cells * self._stored_bytes / done if done else 0
+            cell_count, done = cell_count + chunk.frame.height * width, done + chunk.stored_bytes
+            forecast = cell_count * self._stored_bytes / done if done else 0
             is_wordy = self._stored_bytes > _MOST_BYTES_IN_CELL * most
-            if cells > most or forecast > 1.5 * most or is_wordy:
+            if cell_count > most or forecast > 1.5 * most or is_wordy:
                 return chunks, False
         return chunks, True
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 # The fates that are not reasons to leave a line out. FOUND is the other side of the account.
 FOUND, REFERENCE, UNKNOWN, USED = "found", "reference", "unknown", "used"
 EMPTY, NAMES, NO_MEASUREMENT = "empty", "the header", "no measurement"
+COMMENT, NOTE = "a comment", "a heading or a note"
 
 LISTED_LINES = 1000
 LISTED_TEXTS = 8

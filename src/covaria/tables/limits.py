@@ -25,6 +25,6 @@ def check_columns(count: int, where: str) -> None:
     check(count, COLUMNS, "columns", where, "Store the samples in rows, or keep fewer columns.")
 
 
-def check_held(cells: int, where: str) -> None:
+def check_held(cell_count: int, where: str) -> None:
     advice = "Save it as CSV or Parquet with a sample in each row, which has no such limit."
-    check(cells, HELD_CELLS, "cells", where, advice)
+    check(cell_count, HELD_CELLS, "cells", where, advice)

@@ -82,9 +82,11 @@ class UnknownRows:
         for name in features:
             del reasons[name]
         reasons |= {self._id: roles.IDENTIFIER} if self._id in reasons else {}
-        cells = ({n: k for n, k in zip(features, row, strict=True) if k} for row in counts.tolist())
+        tallies = (
+            {n: k for n, k in zip(features, row, strict=True) if k} for row in counts.tolist()
+        )
         read = (table.where, table.header, needed.names, reasons, ledger, table.unread, preview)
-        self.notes = Notes(*read, next(cells), next(cells), next(cells), id=self._id)
+        self.notes = Notes(*read, next(tallies), next(tallies), next(tallies), id=self._id)
 
     def _find_id(self, chunk: Chunk) -> str | None:
         facts = survey(chunk, self._others, chunk.numbers(self._others), None)

@@ -64,6 +64,7 @@ def test_a_line_may_stop_before_a_column_of_notes(read):
         ("Mean,,1.93,30.43\nRSD %,,63.2,40.2\nn,,6,6\n", 0),
         (",,1.9333333,30.4333333\n", 0),
         ("Mean A,,2.3,28.43\nMean B,,1.57,32.43\n", 0),
+        ("u1,,1.9333333,30.4333333\n", 1),
         ("Mean,,9.9,9.9\n", 1),
         ("u1,,1.9,30.4\n", 1),
     ],
@@ -72,7 +73,7 @@ def test_a_summary_row_is_known_by_its_numbers(read, rows, kept):
     assert len(read(HEADER + BODY + rows)) == 6 + kept
 
 
-def test_a_total_closes_a_table_that_is_read_in_stretches(read, monkeypatch):
+def test_a_total_closes_a_table_that_is_read_in_blocks(read, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 300)
     assert len(read(HEADER + BODY * 20 + "Total,,232,3652\n")) == 120
 

@@ -1,4 +1,4 @@
-"""CSV and its relatives, parsed a stretch of bytes at a time."""
+"""CSV and its relatives, parsed a block of bytes at a time."""
 
 import csv
 import io
@@ -57,13 +57,13 @@ class Delimited:
             if is_start:
                 above = Ledger.of(self.where, "line", FOUND, self.head.first_line - 1)
                 grid = grid.noting(above + self.head.ledger + self.stream.ledger)
-            blocks = body.blocks(grid, widths)
+            segments = body.segments(grid, widths)
             if self.stop and body.header_line:
                 raise InputError(
                     f"{self.where}, line {body.header_line} starts another header, which workers "
                     f"cannot follow. Split the file there, or leave out {Option('scheduler')}."
                 )
-            yield from rows_of(blocks, self.header, self.decimals, is_start=is_start)
+            yield from rows_of(segments, self.header, self.decimals, is_start=is_start)
             is_start = False
 
     def grids(
@@ -71,14 +71,14 @@ class Delimited:
     ) -> Iterator[tuple[Chunk, Widths | None]]:
         """The lines as they are, and their numbers of cells unless all have the header's."""
         line, done = self.head.first_line, self.start
-        for text, end in self._stretches(size):
+        for text, end in self._blocks(size):
             text, separator = squeeze(text, self.delimiter)
             lines, names, frame = count_lines(text), body.header.names, None
             # Polars fills short lines up, so a few bytes of them could ask for any memory.
             if lines * len(names) <= len(text) + _SPARE_CELLS:
                 frame = _parse(text, separator, names, typed) if typed else None
                 if frame is None:
-                    # Where one stretch has words or padding among its numbers, so will the next.
+                    # Where one block has words or padding among its numbers, so will the next.
                     typed, frame = (), _parse(text, separator, names, ())
             widths: Widths | None
             if frame is None or frame.height != lines:
@@ -91,31 +91,31 @@ class Delimited:
             done = end
 
     def split(self) -> list[tuple["Delimited", int]]:
-        stretches = [(count_lines(text), end) for text, end in self._stretches()]
-        if not self.stream.verbatim or len(stretches) <= PART_BLOCKS:
-            return [(self, sum(lines for lines, _ in stretches))]
+        blocks = [(count_lines(text), end) for text, end in self._blocks()]
+        if not self.stream.verbatim or len(blocks) <= PART_BLOCKS:
+            return [(self, sum(lines for lines, _ in blocks))]
         parts, start, line = [], 0, self.head.first_line
-        for index in range(0, len(stretches), PART_BLOCKS):
-            counts, ends = zip(*stretches[index : index + PART_BLOCKS], strict=True)
+        for index in range(0, len(blocks), PART_BLOCKS):
+            counts, ends = zip(*blocks[index : index + PART_BLOCKS], strict=True)
             head = replace(self.head, first_line=line)
             parts.append((replace(self, head=head, start=start, stop=ends[-1]), sum(counts)))
             start, line = ends[-1], line + sum(counts)
         return parts
 
-    def _stretches(self, size: int = 0) -> Iterator[tuple[bytes, int]]:
-        # Polars spends a fixed time on each column of a stretch, so wide tables get longer ones.
+    def _blocks(self, size: int = 0) -> Iterator[tuple[bytes, int]]:
+        # Polars spends a fixed time on each column of a block, so wide tables get longer ones.
         size = size or BLOCK_BYTES * (2 if len(self.header.names) > 2000 else 1)
         skip = 0 if self.start else self.head.first_line - 1
-        return self.stream.stretches(size, skip, self.start, self.stop)
+        return self.stream.blocks(size, skip, self.start, self.stop)
 
     def _parse_slowly(
-        self, stretch: bytes, separator: str, first_line: int, width: int
+        self, block: bytes, separator: str, first_line: int, width: int
     ) -> tuple[Chunk, Widths]:
         """Python's parser takes stray quotes and uneven rows, and can say where a fault is."""
         try:
-            text = stretch.decode().replace("\r\n", "\n").replace("\r", "\n")
+            text = block.decode().replace("\r\n", "\n").replace("\r", "\n")
         except UnicodeDecodeError as error:
-            line = first_line + stretch.count(b"\n", 0, error.start)
+            line = first_line + block.count(b"\n", 0, error.start)
             raise self.stream.undecodable(line) from None
         rows: list[list[str]] = []
         lines, empty, spanned, widest = [], [], 0, width
@@ -127,7 +127,7 @@ class Delimited:
             lines.append(line)
             rows.append(cells)
             widest = max(widest, len(cells))
-            if len(rows) * widest > len(stretch) + _SPARE_CELLS:
+            if len(rows) * widest > len(block) + _SPARE_CELLS:
                 raise InputError(
                     f"{self.where}, line {line} has {len(cells)} cells, but others have {widest}. "
                     f"Say how the file is laid out with {Option('delimiter')} and "
@@ -186,7 +186,7 @@ def _widths(text: bytes, separator: str, frame: pl.DataFrame) -> Widths | None:
 def _start(stream: TextStream, options: ReadOptions) -> tuple[str, list[Record]]:
     """The delimiter, and enough records for a few dozen rows, however wide they are."""
     lines, head = options.header or 0, b""
-    for text, _ in stream.stretches(HEAD_BYTES // 4):
+    for text, _ in stream.blocks(HEAD_BYTES // 4):
         head += text
         if head.count(b"\n") > lines + 30 or len(head) > limits.LINE_BYTES // 2:
             break
@@ -201,9 +201,9 @@ def open_delimited(stream: TextStream, options: ReadOptions, wanted: Collection[
     delimiter, records = _start(stream, options)
     head = find_head(records, stream.where, "line", options.header, wanted)
     source, body = Delimited(stream, delimiter, head, head.header, options.ragged), Body(head, True)
-    blocks = body.blocks(*next(source.grids(body, size=HEAD_BYTES // 2)))
-    header = joint_header(blocks)
-    sample = pl.concat(block.under(header).frame for block in blocks)
+    segments = body.segments(*next(source.grids(body, size=HEAD_BYTES // 2)))
+    header = joint_header(segments)
+    sample = pl.concat(segment.under(header).frame for segment in segments)
     if options.decimal:
         decimals = dict.fromkeys(header.names, options.decimal)
     else:

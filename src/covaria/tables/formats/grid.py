@@ -50,11 +50,13 @@ def hold(grid: Chunk, options: ReadOptions, wanted: Collection[str]) -> Held:
         for line, row in zip(grid.lines, grid.frame.head(rows).rows(), strict=False)
     ]
     head = find_head(records, grid.where, grid.noun, options.header, wanted)
-    blocks = Body(head, True).blocks(grid.filter(grid.lines >= head.first_line).noting(head.ledger))
-    header = joint_header(blocks)
-    sample = pl.concat(block.under(header).frame for block in blocks)
+    segments = Body(head, True).segments(
+        grid.filter(grid.lines >= head.first_line).noting(head.ledger)
+    )
+    header = joint_header(segments)
+    sample = pl.concat(segment.under(header).frame for segment in segments)
     decimals = decimals_of(sample, grid.where, options.decimal)
-    return Held(header, tuple(rows_of(blocks, header, decimals, is_start=True)))
+    return Held(header, tuple(rows_of(segments, header, decimals, is_start=True)))
 
 
 def hold_typed(

@@ -25,7 +25,6 @@ _BUILT_IN_PERCENT = {"9", "10"}
 class Marks:
     """Cells are a row and a column from 0. A merged range is its top, left, bottom and right."""
 
-    left: int = 0  # The first column with a value.
     merged: list[tuple[int, int, int, int]] = field(default_factory=list)
     percent: list[tuple[int, int]] = field(default_factory=list)
     uncalculated: list[tuple[int, int]] = field(default_factory=list)
@@ -72,11 +71,10 @@ class _Xlsx:
             for key, link in sheet.items()
             if key.endswith("}id")
         }
-        self._left, has_new_errors = {}, False
+        has_new_errors = False
         for member in self._members.values():
             with archive.open(member) as file:
-                self._left[member], found = self._survey(file, where)
-            has_new_errors |= found
+                has_new_errors |= self._survey(file, where)
         if has_new_errors:
             # The fast reader takes a workbook with an error that it does not know for damaged.
             with zipfile.ZipFile(mended := io.BytesIO(), "w") as copy:
@@ -85,25 +83,25 @@ class _Xlsx:
             self.content = mended.getvalue()
 
     @staticmethod
-    def _survey(file: IO[bytes], where: str) -> tuple[int, bool]:
-        rows, columns, tail, has_new_errors = 0, set[int](), b"", False
-        while stretch := file.read(limits.MEGABYTE):
-            if found := _FILLED.findall(text := tail + stretch):
+    def _survey(file: IO[bytes], where: str) -> bool:
+        """Check a sheet's size, and say whether it holds a newer kind of error."""
+        rows, columns, tail, has_new_errors = 0, 0, b"", False
+        while block := file.read(limits.MEGABYTE):
+            if found := _FILLED.findall(text := tail + block):
                 letters, numbers = zip(*found, strict=True)
-                columns |= {_cell(name, b"1")[1] for name in set(letters)}
+                columns = max(columns, *(_cell(name, b"1")[1] + 1 for name in set(letters)))
                 rows = max(rows, *map(int, set(numbers)))
-                limits.check_held(rows * (max(columns) + 1), where)
+                limits.check_held(rows * columns, where)
             has_new_errors |= bool(_NEW_ERROR.search(text))
-            tail = stretch[-500:]
-        return min(columns, default=0), has_new_errors
+            tail = block[-500:]
+        return has_new_errors
 
     def hidden(self) -> set[str]:
         sheets = self._book.iterfind(".//{*}sheet")
         return {s.get("name", "") for s in sheets if s.get("state", "visible") != "visible"}
 
     def marks(self, sheet: str) -> Marks:
-        member = self._members[sheet]
-        text, marks = self._archive.read(member), Marks(self._left[member])
+        text, marks = self._archive.read(self._members[sheet]), Marks()
         marks.merged = [(*_cell(*at[:2]), *_cell(*at[2:])) for at in _MERGED.findall(text)]
         if styles := self._percent_styles():
             styled = _CELL + rb'[^>]*?\bs="(?:%b)"(?![^>]*\bt="[^n])' % b"|".join(styles)
@@ -159,7 +157,7 @@ class _Ods:
             self._hidden_styles.add(self._style)
         elif tag == "table:table":
             name = attributes.get("table:name", "")
-            self._marks = self._sheets[name] = Marks(limits.COLUMNS)
+            self._marks = self._sheets[name] = Marks()
             self._styles[name] = attributes.get("table:style-name", "")
             self._row = self._widest = 0
         elif tag == "table:table-row":
@@ -168,7 +166,7 @@ class _Ods:
             top, left, marks = self._top, self._column, self._marks
             self._column += count("columns-repeated")
             if kind := attributes.get("office:value-type"):
-                marks.left, self._widest = min(marks.left, left), max(self._widest, self._column)
+                self._widest = max(self._widest, self._column)
                 limits.check_held(self._row * self._widest, self._where)
             elif "table:formula" in attributes:
                 marks.uncalculated.append((top, left))
@@ -203,10 +201,7 @@ class _Xls:
         book, table = self._book, self._book.sheet_by_name(sheet)
         formats = (book.format_map.get(style.format_key) for style in book.xf_list)
         percent = [bool(each and _is_percent(each.format_str)) for each in formats]
-        blank = {xlrd.XL_CELL_EMPTY, xlrd.XL_CELL_BLANK}
-        filled = (j for j in range(table.ncols) if not blank.issuperset(table.col_types(j)))
         return Marks(
-            next(filled, 0),
             [(top, left, below - 1, beyond - 1) for top, below, left, beyond in table.merged_cells],
             [
                 (row, column)

@@ -1,4 +1,4 @@
-"""A text file, packed or not, as stretches of whole lines in UTF-8."""
+"""A text file, packed or not, as blocks of whole lines in UTF-8."""
 
 import codecs
 import gzip
@@ -41,7 +41,7 @@ _QUOTED_LINES = 1000
 
 @dataclass(frozen=True)
 class TextStream:
-    """`verbatim` files are read as they lie, so a stretch can be found by its offset."""
+    """`verbatim` files are read as they lie, so a block can be found by its offset."""
 
     path: Path
     where: str
@@ -79,10 +79,10 @@ class TextStream:
         except UnicodeDecodeError:
             raise self.undecodable() from None
 
-    def stretches(
+    def blocks(
         self, size: int, skip: int = 0, start: int = 0, stop: int | None = None
     ) -> Iterator[tuple[bytes, int]]:
-        """Stretches of about `size` bytes after `skip` lines, each with the offset of its end."""
+        """Blocks of about `size` bytes after `skip` lines, each with the offset of its end."""
         with self._opened(start) as (stream, file):
             for _ in range(skip):
                 self._line(stream)

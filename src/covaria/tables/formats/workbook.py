@@ -1,9 +1,9 @@
 """The sheets of a workbook, and which of them make the table."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -109,27 +109,29 @@ class Workbook:
         """The cells as text, as saving the sheet as CSV would give them but with all digits."""
         where = self.place(sheet)
 
-        def load(dtype: Literal["string", "float", "boolean"]) -> pl.DataFrame:
+        def load(dtype: Literal["string", "float", "boolean"]) -> tuple[pl.DataFrame, int]:
             with reading(where, "a workbook"):
                 loaded = self._book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype)
                 limits.check_held(loaded.width * loaded.height, where)
-                return loaded.to_polars()
+                left = min((column.absolute_index for column in loaded.selected_columns), default=0)
+                return loaded.to_polars(), left
 
-        frame = load("string")
+        frame, left = load("string")
+        area = _Area(left, *frame.shape)
         if frame.is_empty():
             raise no_rows(where, named=False)
         with reading(where, "a workbook"):
             marks = self._markup.marks(sheet)
-        text, exact = flatten(frame), pl.concat(load("float").get_columns())
+        text, exact = flatten(frame), pl.concat(load("float")[0].get_columns())
         # The library rounds a number to nine decimals when it writes it as text.
         rounded = (text.cast(pl.Float64, strict=False) != exact).fill_null(False)
         text = exact.cast(pl.String).zip_with(rounded, text)
-        text = _with_percent(text, exact, _places(marks.percent, marks, frame.shape))
+        text = _with_percent(text, exact, area.places(marks.percent))
         if self.options.decimal == "," or text.str.contains(r"^[^\p{L}]*\d,\d").any():
             # Beside text with decimal commas, a stored 1.234 must not pass for a thousand and more.
-            stored = pl.concat(load("boolean").get_columns()).is_not_null()
+            stored = pl.concat(load("boolean")[0].get_columns()).is_not_null()
             text = text.str.replace(r"^(-?\d{1,3}\.\d{3})(%?)$", "${1}0${2}").zip_with(stored, text)
-        text, filled = _with_merged(text, marks, frame.shape, across=self.options.transpose)
+        text, filled = _with_merged(text, marks, area, across=self.options.transpose)
         rows = frame.height
         columns = {name: text.slice(i * rows, rows) for i, name in enumerate(frame.columns)}
         grid = Chunk.found(pl.DataFrame(columns), where, "row")
@@ -148,11 +150,17 @@ def _is_table(table: Held) -> bool:
     return bool((kinds == NUMBER).sum() >= max(2, len(kinds) + 1))
 
 
-def _places(cells: list[tuple[int, int]], marks: Marks, shape: tuple[int, int]) -> list[int]:
-    """Where a sheet's cells are in its flattened grid, which starts at the first filled column."""
-    height, width = shape
-    inside = ((row, column - marks.left) for row, column in cells)
-    return [column * height + row for row, column in inside if row < height and 0 <= column < width]
+class _Area(NamedTuple):
+    """The part of a sheet that is loaded: from the first row, and the first filled column."""
+
+    left: int
+    height: int
+    width: int
+
+    def places(self, cells: Iterable[tuple[int, int]]) -> list[int]:
+        """Where these cells of the sheet are, once the area is flattened."""
+        inside = ((row, column - self.left) for row, column in cells)
+        return [j * self.height + i for i, j in inside if i < self.height and 0 <= j < self.width]
 
 
 def _with_percent(text: pl.Series, exact: pl.Series, places: list[int]) -> pl.Series:
@@ -161,16 +169,18 @@ def _with_percent(text: pl.Series, exact: pl.Series, places: list[int]) -> pl.Se
 
 
 def _with_merged(
-    text: pl.Series, marks: Marks, shape: tuple[int, int], *, across: bool
+    text: pl.Series, marks: Marks, area: _Area, *, across: bool
 ) -> tuple[pl.Series, bool]:
     """A cell that is merged over several samples belongs to each of them."""
     origins = np.arange(len(text))
     for top, left, bottom, right in marks.merged:
         if across:
-            cells = [(top, column) for column in range(left, min(right + 1, marks.left + shape[1]))]
+            cells = [
+                (top, column) for column in range(left, min(right + 1, area.left + area.width))
+            ]
         else:
-            cells = [(row, left) for row in range(top, min(bottom + 1, shape[0]))]
-        if places := _places(cells, marks, shape):
+            cells = [(row, left) for row in range(top, min(bottom + 1, area.height))]
+        if places := area.places(cells):
             origins[places] = places[0]
     merged = text.gather(origins) if marks.merged else text
     return merged, merged.null_count() < text.null_count()

@@ -18,20 +18,19 @@ from covaria.tables.columns.header import Header
 from covaria.tables.layout.chunk import Chunk
 from covaria.tables.layout.conform import conform, units_in_columns
 from covaria.tables.layout.head import ABOVE, Head, read_header
-from covaria.tables.layout.line import MARKED, Line, judged_columns
+from covaria.tables.layout.line import HASH_NAME, MARKED, Line, judged_columns
 from covaria.tables.layout.summaries import drop_summaries
-from covaria.tables.ledger import EMPTY, NAMES, Ledger
+from covaria.tables.ledger import COMMENT, EMPTY, NAMES, NOTE, Ledger
 
 Rows = NDArray[np.bool_]
 Widths = NDArray[np.intp]
 
-_PROBES = 3
+_PROBES, _MOST_PROBES = 3, 64
 _NUMBER = r"^[\s<+\-]*[.,]?\d[\d\s.,%]*(?:[eE][-+]?\d+)?\s*$"
-_COMMENT, _NOTE = "a comment", "a heading or a note"
 
 
 @dataclass(frozen=True)
-class Block:
+class Segment:
     """The rows under one header, in that header's columns."""
 
     chunk: Chunk
@@ -45,7 +44,7 @@ class Block:
 
 @dataclass
 class Body:
-    """Cuts the lines of a table into blocks, one grid after another, and follows its headers."""
+    """Cuts the lines of a table into segments, one grid after another, and follows its headers."""
 
     head: Head
     ragged: bool
@@ -55,7 +54,7 @@ class Body:
     def __post_init__(self) -> None:
         self.header = self.head.header
 
-    def blocks(self, grid: Chunk, widths: Widths | None = None) -> list[Block]:
+    def segments(self, grid: Chunk, widths: Widths | None = None) -> list[Segment]:
         """`widths` has the number of cells in each line, if some may not be the header's."""
         odd = self._may_not_be_data(grid.frame)
         blank = _blank(grid.frame, odd)
@@ -67,14 +66,14 @@ class Body:
                 after = [at for at in range(row + 1, min(row + 6, len(blank))) if not blank[at]]
                 self._follow(row, lines, _lines(grid, after, widths), reasons)
                 headers[row] = self.header, self.header_line
-        # A header that comes again unchanged starts no block.
+        # A header that comes again unchanged starts no segment.
         starts = [next(same) for _, same in groupby(headers, lambda row: headers[row][1])]
-        blocks: list[Block] = []
+        segments: list[Segment] = []
         rows = sorted(lines)
         for start, stop in pairwise([*starts, len(blank)]):
             (header, number), span = headers[start], slice(start, stop)
             chunk = replace(grid, frame=grid.frame[span], lines=grid.lines[span])
-            chunk = replace(chunk, ledger=Ledger(), stored_bytes=0) if blocks else chunk
+            chunk = replace(chunk, ledger=Ledger(), stored_bytes=0) if segments else chunk
             numeric, left_out = set(header.numeric_indices), defaultdict(list)
             left_out[EMPTY, False] = grid.lines[span][blank[span]].tolist()
             for row in rows[bisect_left(rows, start) : bisect_left(rows, stop)]:
@@ -92,25 +91,29 @@ class Body:
             if stated := units_in_columns(chunk, header):
                 header = replace(header, units={**stated, **header.units})
             where = grid.where if number is None else f"{grid.where} from {grid.noun} {number} on"
-            blocks.append(Block(chunk, header, where, faults))
-        return blocks
+            segments.append(Segment(chunk, header, where, faults))
+        return segments
 
     def _may_not_be_data(self, frame: pl.DataFrame) -> Rows:
         """A few columns clear nearly all rows, so that only the rest are judged one by one."""
         header = self.header
         probes = header.numeric_indices
         odd = np.full(frame.height, bool(probes))
-        spread = probes[:: max(1, len(probes) // _PROBES)][::-1][: _PROBES + 1]
-        for column in map(frame.to_series, spread):
+        spread = probes[:: max(1, len(probes) // _PROBES)][::-1]
+        for count, column in enumerate(map(frame.to_series, [*spread, *probes[:_MOST_PROBES]])):
+            # In a table with many gaps, it takes more columns.
+            if not odd.any() or (count >= len(spread) and odd.sum() < _MOST_PROBES):
+                break
             is_text = column.dtype == pl.String
             valued = column.str.contains(_NUMBER) if is_text else column.is_not_null()
-            if not (odd := odd & ~valued.fill_null(False).to_numpy()).any():
-                break
+            odd &= ~valued.fill_null(False).to_numpy()
         first = frame.to_series(0)
         if not probes:
             odd |= as_text(first).is_null().to_numpy()
         if first.dtype == pl.String:
-            odd |= first.str.contains(MARKED).fill_null(False).to_numpy()
+            marked = first.str.contains(MARKED).fill_null(False).to_numpy(writable=True)
+            marked[marked] = ~first.filter(marked).str.contains(HASH_NAME).to_numpy()
+            odd |= marked
         if (top := self.head.top) and (top.holds_numbers or not probes) and top.text:
             # Names that are numbers pass for data, so the first name is looked for.
             index, name = min(top.text.items())
@@ -143,7 +146,7 @@ class Body:
             self.header, self.header_line = header, top.number
 
     def _faults(self, chunk: Chunk, widths: Widths, header: Header) -> dict[int, str]:
-        """A short line is safe only if it reaches the last numeric column, and ends in a value."""
+        """A short line is safe only if it ends in the last numeric column, with a value."""
         width, frame = len(header.names), chunk.frame
         named = max(
             (i + 1 for i, n in enumerate(header.names) if not names.is_unnamed(n)), default=0
@@ -161,9 +164,9 @@ class Body:
                     f"laid out with {Option('delimiter')} and {Option('header')}."
                 )
             else:
-                if count >= reach:
-                    rows &= _blank(frame[:, count - 1 : count], rows) & (count < named)
-                rows &= not self.ragged
+                if count == reach:
+                    rows &= _blank(frame[:, count - 1 : count], rows)
+                rows &= count < named and not self.ragged
                 advice = (
                     "A cell is lost, or the line is cut. Write NA for each empty cell or, if short "
                     f"lines lack only their last cells, add {Option('ragged', True)}."
@@ -186,21 +189,18 @@ def _lines(grid: Chunk, rows: list[int], widths: Widths | None) -> dict[int, Lin
 def _reason(line: Line, numeric: set[int], width: int) -> str | None:
     """Why a line that has no numbers where the rows have them is no row, if it is none."""
     if line.is_comment(numeric, width):
-        return _COMMENT
+        return COMMENT
     if line.holds_numbers or not numeric:
         return None
     words = [cell for i, cell in line.text.items() if line.kinds[i] == WORD]
     if len(line.cells) <= max(numeric) and words:
-        return _NOTE
+        return NOTE
     if len(line.text) != 1 or not words:
         return None
     # One word among numbers is a stray cell. Beside one measurement it may be a sample's class.
     is_phrase = (" " in words[0] and width > 1) or words[0].endswith(":")
-    return (
-        _NOTE
-        if is_phrase or (width > 2 and (0 in line.text or min(line.text) not in numeric))
-        else None
-    )
+    is_heading = width > 2 and (0 in line.text or min(line.text) not in numeric)
+    return NOTE if is_phrase or is_heading else None
 
 
 def _blank(frame: pl.DataFrame, among: Rows) -> Rows:
@@ -222,21 +222,23 @@ def _named(chunk: Chunk, header: Header) -> Chunk:
     return replace(chunk, frame=pl.DataFrame(named))
 
 
-def joint_header(blocks: list[Block]) -> Header:
-    header = blocks[0].header
-    for block in blocks[1:]:
-        header = header.joined(block.header, block.where)
+def joint_header(segments: list[Segment]) -> Header:
+    header = segments[0].header
+    for segment in segments[1:]:
+        header = header.joined(segment.header, segment.where)
     return header
 
 
 def rows_of(
-    blocks: list[Block], table: Header, decimals: Mapping[str, str], *, is_start: bool
+    segments: list[Segment], table: Header, decimals: Mapping[str, str], *, is_start: bool
 ) -> Iterator[Chunk]:
-    """The samples of the blocks in the table's columns: one chunk, unless their units differ."""
-    faults = {line: fault for block in blocks for line, fault in block.faults.items()}
-    for block in blocks:
-        table.joined(block.header, block.where)
-    for _, alike in groupby((block.under(table) for block in blocks), lambda chunk: chunk.factors):
+    """The samples of the segments in the table's columns: one chunk, unless their units differ."""
+    faults = {line: fault for segment in segments for line, fault in segment.faults.items()}
+    for segment in segments:
+        table.joined(segment.header, segment.where)
+    for _, alike in groupby(
+        (segment.under(table) for segment in segments), lambda chunk: chunk.factors
+    ):
         chunk = drop_summaries(_as_one(list(alike), decimals), table, is_start=is_start)
         # An uneven line does no harm unless it has turned out to be a sample.
         for row in np.flatnonzero(np.isin(chunk.lines, list(faults)))[:1] if faults else ():
@@ -249,8 +251,6 @@ def _as_one(chunks: list[Chunk], decimals: Mapping[str, str]) -> Chunk:
     if len(chunks) == 1:
         return first
     frame = pl.concat([chunk.frame for chunk in chunks], how="vertical_relaxed")
-    lines, ledger = (
-        np.concatenate([c.lines for c in chunks]),
-        sum((c.ledger for c in chunks), Ledger()),
-    )
+    lines = np.concatenate([chunk.lines for chunk in chunks])
+    ledger = sum((chunk.ledger for chunk in chunks), Ledger())
     return replace(first, frame=frame, lines=lines, ledger=ledger)

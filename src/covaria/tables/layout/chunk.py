@@ -79,7 +79,7 @@ class Chunk:
 
 
 class TablePart(Protocol):
-    """A file, a sheet, or a stretch of a file. It pickles, and is read where `chunks` is called."""
+    """A sheet, a file or a part of one. It pickles, and is read where `chunks` is called."""
 
     @property
     def header(self) -> Header: ...

@@ -49,7 +49,7 @@ def find_head(
     """`given` is the header's line, if the user named it, and `wanted` are names to expect."""
     lines = _judged(records, where, given or 0)
     counts = [lines.pop(0)] if given is None and _counts_rows(lines[0], records) else []
-    lines = lines if given else _first_block(lines)
+    lines = lines if given else _first_segment(lines)
     valued = [line for line in lines if NUMBER in line.kinds.values()]
     all_marked = valued and all(line.is_marked for line in valued[len(valued) // 4 :])
     body = [line for line in valued if all_marked or not line.is_marked] or lines
@@ -114,7 +114,7 @@ def _counts_rows(line: Line, records: Sequence[Record]) -> bool:
     return is_count and is_unlike and len(below[0]) - columns in (0, 1, 2)
 
 
-def _first_block(lines: list[Line]) -> list[Line]:
+def _first_segment(lines: list[Line]) -> list[Line]:
     """The lines before the header comes a second time, since the columns may then have moved."""
     usual = np.median([len(line.text) for line in lines])
     headers: list[Line] = []

@@ -12,6 +12,7 @@ Record = tuple[int, list[str]]  # A line's number and its cells.
 JUDGED_COLUMNS = 48
 # "#12" is a sample's name and "#N/A" a gap.
 MARKED = r"^\s*(?:#(?:$|[^\dNDVR]|[NDVR](?:$|[^/A-Z]))|```)"
+HASH_NAME = r"^#[\w-]+$"
 
 
 def judged_columns(width: int) -> list[int]:
@@ -65,7 +66,7 @@ class Line:
         others = {i for i in numeric if i}
         if not self.count(others, NUMBER, LOW):
             return True
-        if re.fullmatch(r"#[\w-]+", first) and 2 * len(self.text) > min(width, JUDGED_COLUMNS):
+        if re.fullmatch(HASH_NAME, first) and 2 * len(self.text) > min(width, JUDGED_COLUMNS):
             return self.count(others, WORD) > self.count(others, NUMBER, LOW)
         fits = len(self.cells) > max(others) and not any(map(str.strip, self.cells[width:]))
         return not fits or bool(self.count(others, WORD))

@@ -21,7 +21,7 @@ Statistic = Callable[[Floats], Floats]
 _COLUMNS = _MOST_GROUPS = 12
 _CLOSING_ROWS = 8
 _MOST_ROWS = 20_000  # A longer table was not summarised by hand, without a word.
-_MOST_FAILURES, _MOST_UNHEADED = 3, 30
+_MOST_MISSES, _MOST_MISSES_OF_WORD, _MOST_UNHEADED = 100, 3, 30
 # How rarely a true row may match by chance, if a statistic's name is where a class would be, is
 # elsewhere, or is lacking. Where it stands for a sample's name, any match will do.
 _CHANCE_AS_CLASS, _CHANCE_WITH_WORD, _CHANCE_WITHOUT = 0.05, 1e-3, 1e-6
@@ -71,10 +71,8 @@ def drop_summaries(chunk: Chunk, header: Header, *, is_start: bool) -> Chunk:
     worded = [name for name in header.names if name not in header.numeric]
     probed = (frame[name] for name in dict.fromkeys([*leading, *worded[:3], *worded[-2:]]))
     texts = [column for column in probed if column.dtype == pl.String]
-    words, ends = (
-        _headed(texts),
-        _ends(texts, frame.height) if is_start and frame.height < _MOST_ROWS else [],
-    )
+    words = _headed(texts)
+    ends = _ends(texts, frame.height) if is_start and frame.height < _MOST_ROWS else []
     if not numeric or not (words or ends):
         return chunk
     search = _Search(chunk.numbers(numeric).values, texts, chunk.lines)
@@ -117,7 +115,12 @@ def _ends(texts: Sequence[pl.Series], height: int) -> list[int]:
         starts = column.ne_missing(column.shift()).arg_true()[1:].to_numpy().astype(int)
         if len(starts) <= _MOST_UNHEADED and 3 * len(starts) < height:
             rows += [row for row in (*starts - 2, *starts - 1, *starts) if row >= 3]
-    return [int(row) for row in rows]
+    # A row with a name such as U7 is a sample, even if it lies at the very centre of a class.
+    return [int(row) for row in rows if not any(_is_name(text[int(row)]) for text in texts[:1])]
+
+
+def _is_name(cell: str | None) -> bool:
+    return bool(re.search(r"[^\W\d_][-_ ]?\d", cell or ""))
 
 
 def _statistics(word: str) -> list[Statistic]:
@@ -151,10 +154,10 @@ class _Search:
             text.name for text in self.texts if 2 * text.head(99).n_unique() > len(text.head(99))
         }
         waiting = sorted({*words, *ends}, reverse=True)
-        while waiting and misses.total() <= _MOST_FAILURES**4:
+        while waiting and misses.total() <= _MOST_MISSES:
             row = waiting.pop()
             column, word = words.get(row, ("", ""))
-            if misses[word] >= _MOST_FAILURES + hits[word]:
+            if misses[word] >= _MOST_MISSES_OF_WORD + hits[word]:
                 continue
             follows = bool(self.found[row - 1])
             statistics = _statistics(word) if word else _ALL if follows else _CENTRES
