@@ -77,6 +77,11 @@ def test_a_weight_counts_as_copies_and_copies_earn_no_confidence():
     assert found.max(axis=1).mean() < 0.65
 
 
+def test_weights_that_cannot_be_counts_act_as_if_they_averaged_one():
+    X, y = (np.concatenate([part, part[:9]]) for part in checkerboard(200))
+    close(chances(fit(X, y, np.full(len(y), 1e-4)), X), chances(fit(X, y), X), 0.05)
+
+
 def test_repeat_readings_are_held_out_together():
     random, samples = np.random.default_rng(0), np.arange(160) // 4
     X = random.normal(size=(40, 10))[samples] + random.normal(size=(160, 10)) / 100

@@ -30,6 +30,8 @@ MOST_CURVED_CLASSES, MOST_CURVED_WIDTH = PROTOTYPES // 4, 2
 NEGLIGIBLE_LOSS = 0.25
 # In standard errors, what a covariance for each class must gain; more if it has few rows.
 PROOF, SCARCE_PROOF = 0.0, 1.0
+# The same for a blend over one simple model; more where a curve would cost a pass over many rows.
+BLEND_PROOF, LARGE_BLEND_PROOF = 0.75, 2.0
 # Where the smooth curve loses by more, no sharp one is tried. Where it wins by the second figure,
 # a large table repays more prototypes.
 HOPELESS, CERTAIN, ROWS_PER_PROTOTYPE = -1.0, 4.0, 5
@@ -77,8 +79,8 @@ class Candidate:
     bend: Bend | None = None
 
 
-def choose(jury: Jury, transforms: bool) -> list[tuple[float, Candidate]]:
-    """The chosen boundaries with their shares, largest first."""
+def choose(jury: Jury, transforms: bool, is_all: bool) -> list[tuple[float, Candidate]]:
+    """The chosen boundaries with their shares, largest first. `is_all` if no rows lie outside."""
     rows = jury.rows
     views, is_smooth = [View("none", (), rows.values)], runs_smoothly(rows)
     is_spectral = is_smooth or axis_of(rows.features) is not None
@@ -97,11 +99,12 @@ def choose(jury: Jury, transforms: bool) -> list[tuple[float, Candidate]]:
     ):
         guide = candidates[_first_least(losses)]
         candidates.append(_curve(guide, jury, is_smooth=True))
-        if _beats(candidates[-1], guide, jury, HOPELESS):
-            is_curved = _beats(candidates[-1], guide, jury, CERTAIN)
+        if _beats(candidates[-1].probabilities, guide.probabilities, jury, HOPELESS):
+            is_curved = _beats(candidates[-1].probabilities, guide.probabilities, jury, CERTAIN)
             most = max(PROTOTYPES, len(rows) // ROWS_PER_PROTOTYPE * is_curved)
             candidates.append(_curve(guide, jury, False, most))
-    shares = _shares(candidates, jury, is_spectral and jury.sample_count < AMPLE_SPECTRA)
+    keeps_views = is_spectral and jury.sample_count < AMPLE_SPECTRA
+    shares = _shares(candidates, jury, keeps_views, BLEND_PROOF if is_all else LARGE_BLEND_PROOF)
     order = np.argsort(-shares.round(9), kind="stable")
     return [(float(shares[at]), candidates[at]) for at in order if shares[at]]
 
@@ -157,7 +160,7 @@ def _gaussians(view: View, jury: Jury, is_smooth: bool) -> list[Candidate]:
         ridge = found[0].shape.ridge
         quadratic = best_of(trials.by_class(ridge), ridge, POOLINGS)
         errors = SCARCE_PROOF if typical < width else PROOF
-        found += [quadratic] * _beats(quadratic, found[0], jury, errors)
+        found += [quadratic] * _beats(quadratic.probabilities, found[0].probabilities, jury, errors)
     return found
 
 
@@ -173,10 +176,12 @@ def _curve(guide: Candidate, jury: Jury, is_smooth: bool, most: int = PROTOTYPES
     return replace(guide, probabilities=odds.probabilities(scores[at]), bend=bend)
 
 
-def _beats(one: Candidate, other: Candidate, jury: Jury, errors: float) -> bool:
-    """By so many standard errors; or, where those are negative, loses by no more."""
-    gains = jury.losses(other.probabilities) - jury.losses(one.probabilities)
-    return bool(gains @ jury.weights > errors * np.sqrt(np.square(gains) @ jury.weights))
+def _beats(one: Floats, other: Floats, jury: Jury, errors: float, least: float = -np.inf) -> bool:
+    """Whether these probabilities gain `least`, and so many standard errors, on the others."""
+    gains = jury.losses(other) - jury.losses(one)
+    return bool(
+        gains @ jury.weights > max(errors * np.sqrt(np.square(gains) @ jury.weights), least)
+    )
 
 
 def _losses(candidates: list[Candidate], jury: Jury) -> Floats:
@@ -188,20 +193,19 @@ def _first_least(losses: Floats) -> int:
     return int(np.argmax(losses <= losses.min() + NEGLIGIBLE_LOSS / 2))
 
 
-def _shares(candidates: list[Candidate], jury: Jury, keeps_views: bool) -> Floats:
+def _shares(candidates: list[Candidate], jury: Jury, keeps_views: bool, errors: float) -> Floats:
     """Boundaries that chance could have ranked either way share the vote, if that helps."""
     losses = _losses(candidates, jury)
 
-    def blend(allowed: Flags) -> tuple[Floats, float]:
+    def blend(allowed: Flags) -> tuple[Floats, Floats]:
         least = losses[allowed].min()
         shares = np.exp((least - losses).clip(None, 0) / np.sqrt(least + 1)) * allowed
         shares[shares < min(LEAST_SHARE * shares.sum(), 1)] = 0
         shares /= shares.sum()
-        blended = np.tensordot(shares, [each.probabilities for each in candidates], 1)
-        return shares, float(jury.losses(blended) @ jury.weights)
+        return shares, np.tensordot(shares, [each.probabilities for each in candidates], 1)
 
     is_simple = np.array([each.bend is None for each in candidates])
     if not keeps_views:
         is_simple = np.arange(len(candidates)) == _first_least(losses[is_simple])
-    (simple, simple_loss), (full, full_loss) = blend(is_simple), blend(np.ones_like(is_simple))
-    return simple if simple_loss <= full_loss + NEGLIGIBLE_LOSS else full
+    (simple, of_simple), (full, of_full) = blend(is_simple), blend(np.ones_like(is_simple))
+    return full if _beats(of_full, of_simple, jury, errors, NEGLIGIBLE_LOSS) else simple

@@ -37,14 +37,14 @@ class Regression:
     def ridges(self) -> tuple[float, ...]:
         return SMOOTH_RIDGES if self.similarities.is_smooth else SHARP_RIDGES
 
-    def _features(self, rows: Rows) -> Rows:
+    def _features(self, rows: Rows, scale: float = 1.0) -> Rows:
         rows = self.similarities.references(rows.among(self.classes))
-        return replace(rows, weights=rows.frequencies * self.factors[rows.codes])
+        return replace(rows, weights=rows.frequencies * self.factors[rows.codes] * scale)
 
-    def measure(self, rows: Rows) -> Moments:
-        """All that the regression needs of these rows."""
+    def measure(self, rows: Rows, scale: float) -> Moments:
+        """All that the regression needs of these rows. `scale` turns their weights into counts."""
         blocks = (rows.take(np.arange(len(rows))[part]) for part in spans(len(rows), BLOCK_ROWS))
-        weighty = (self._features(block) for block in blocks if block.frequencies.any())
+        weighty = (self._features(block, scale) for block in blocks if block.frequencies.any())
         return reduce(add, (Moments.of_rows(block, True, keep=False) for block in weighty))
 
     def solutions(

@@ -116,8 +116,8 @@ class Vote:
             return (
                 f"a {manner} curved boundary through {count_of(found['prototypes'], 'prototype')}"
             )
-        pooling = f"pooled by {found['pooling']:g}, " * (found["pooling"] < 1)
-        return f"a {found['boundary']} discriminant ({pooling}shrunk by {found['shrinkage']:.2g})"
+        pooling = f"pooled by {found['pooling']:g} and " * (found["pooling"] < 1)
+        return f"a {found['boundary']} discriminant {pooling}shrunk by {found['shrinkage']:.2g}"
 
     def view_in_words(self) -> str:
         first = self.transforms[0] if self.transforms else None
@@ -149,10 +149,10 @@ class Boundary:
     def describe(self) -> list[str]:
         by_view: dict[str, list[str]] = {}
         for vote in self.votes:
-            share = f"{vote.share:.0%} " * (len(self.votes) > 1)
-            by_view.setdefault(vote.view_in_words(), []).append(share + vote.in_words())
-        parts = "; and ".join(f"{in_words(votes)}, on {view}" for view, votes in by_view.items())
-        blend = "a blend: " * (len(self.votes) > 1)
+            share = f" ({vote.share:.0%})" * (len(self.votes) > 1)
+            by_view.setdefault(vote.view_in_words(), []).append(vote.in_words() + share)
+        parts = "; ".join(f"{in_words(votes)}, on {view}" for view, votes in by_view.items())
+        blend = "a blend of " * (len(self.votes) > 1)
         return [f"Held-out rows chose {blend}{parts}.", describe_priors(self.method.priors)]
 
     def settings(self) -> dict[str, Any]:
@@ -196,8 +196,8 @@ class BoundaryMethod(Method[Boundary]):
         moments, sample = summary.moments, references((), summary.sample)
         priors = priors_for(self.priors, moments)
         jury = jury_for(sample, moments, priors, self.random_state)
-        chosen = choose(jury, self.chooses_transform)
-        is_all = summary.is_whole and np.isclose(jury.sizes.sum(), moments.total_count)
+        is_all = summary.is_whole and bool(np.isclose(jury.sizes.sum(), moments.sizes.sum()))
+        chosen = choose(jury, self.chooses_transform, is_all)
         measures: dict[Any, Callable[[Rows], Moments]] = {}
         for _, each in chosen:
             name, transforms = each.view[:2]
@@ -206,7 +206,8 @@ class BoundaryMethod(Method[Boundary]):
                 scan = partial(Moments.of_rows, pooled=pooled)
                 measures[name] = partial(measured, transforms, scan)
             if each.bend and not is_all:
-                measures[each] = partial(measured, transforms, each.bend.regression.measure)
+                scan = partial(each.bend.regression.measure, scale=moments.weight_scale)
+                measures[each] = partial(measured, transforms, scan)
         scan_all = partial(_scan, [*measures.values()])
         totals = scan_all(sample) if summary.is_whole or not measures else (yield scan_all)
         scans = {"none": moments} | dict(zip(measures, totals, strict=True))

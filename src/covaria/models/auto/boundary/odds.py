@@ -120,7 +120,8 @@ def best_setting(scores: Floats, jury: Jury, priors: Floats) -> int:
     margins = scores[own]
     scores[own] = -np.inf
     margins -= scores.max(axis=1)
-    margins /= _typical(np.abs(margins))[:, None].clip(1e-300)
+    sizes = np.abs(margins)
+    margins /= np.maximum(_typical(sizes), 1e-12 * sizes.max(axis=1) + 1e-300)[:, None]
     doubts = 1 + np.exp((SCREENING_SLOPES[:, None, None] * margins).clip(-40, 40))
     losses = (1 / (doubts * doubts) @ jury.weights + SCREENING_COSTS[:, None]).min(axis=0)
     return int(np.argmax(losses <= losses.min() + 0.02))
