@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 
 import covaria as cv
+from covaria.fitting import validation
 from covaria.tables import dataset
 from tests.samples import close
 
@@ -106,3 +107,20 @@ def test_lead_ores_that_fit_one_region_are_nearly_always_from_it(shared_data):
     right = (rows["nearest"] == pl.read_csv(held_out)["Region"]).filter(rows["verdict"] == "one")
     assert len(right) >= 20
     assert right.mean() >= 0.85
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_among_many_classes_a_sample_of_rows_measures_the_accuracy(monkeypatch, streamed):
+    random, codes = np.random.default_rng(0), np.arange(6000) % 250
+    values = random.normal(size=(6000, 4)) + 4 * random.normal(size=(250, 4))[codes]
+    frame = pl.DataFrame(values).with_columns(kind=pl.Series(codes).cast(pl.String) + "c")
+    whole = cv.classify(frame, label="kind", method="lda").summary
+    monkeypatch.setattr(validation, "MOST_PAIRS", 0)
+    if streamed:
+        monkeypatch.setattr(dataset, "MEMORY_CELLS", 50)
+    result = cv.classify(frame, label="kind", method="lda")
+    assert (whole["cv"], result.summary["cv"]) == ("loo", "sample")
+    low, high = result.summary["interval"]
+    assert low < whole["accuracy"] < high
+    assert high - low > 2 * np.ptp(whole["interval"])
+    assert "cannot be tested" not in words(result)

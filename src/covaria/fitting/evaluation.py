@@ -138,6 +138,7 @@ class Validation:
     suspects: list[tuple[str, Suspect]]  # the worst few, with their ids
     suspect_count: int
     verdicts: Verdicts | None = None  # of every row, unless the table came in batches
+    is_sample: bool = False  # whether only one of the folds was judged
 
     @classmethod
     def of(cls, found: Evaluation, folds: int | None, ids: Any, row_count: int) -> Self:
@@ -158,7 +159,8 @@ class Validation:
             self.suspects + other.suspects, key=lambda entry: (entry[1].kind, entry[1].typicality)
         )
         count = self.suspect_count + other.suspect_count
-        return type(self)(self.folds, self.tally + other.tally, both[:LISTED_SUSPECTS], count)
+        tally, listed = self.tally + other.tally, both[:LISTED_SUSPECTS]
+        return type(self)(self.folds, tally, listed, count, is_sample=self.is_sample)
 
 
 def told_apart(ids: Any, rows: Sequence[int] | Integers) -> list[str]:

@@ -27,7 +27,7 @@ from covaria.steps.step import Projection
 # leave more, since it is no longer straight once the columns have changed their scale.
 COPY_RESIDUAL, SUM_RESIDUAL = 1e-4, 1e-2
 MOST_DERIVED, MOST_SEARCHED_COLUMNS = 10, 200
-MOST_PAIR_VALUES = 2e8
+MOST_PAIR_VALUES = 2e7
 # A column is put to a validation of its own if it holds this share of the separation, unless the
 # others alone would plainly keep the second share of the accuracy above chance.
 LEADING_SHARE, KEPT_SHARE = 0.4, 0.85

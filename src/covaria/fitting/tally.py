@@ -74,6 +74,10 @@ class Tally:
         return np.bincount(self.outcomes[:, TRUE], counts, len(self.classes)).astype(np.int64)
 
     @property
+    def class_judged(self) -> Integers:
+        return self._per_class(self.counts)
+
+    @property
     def class_rows(self) -> Integers:
         """Of those that were tested."""
         return self._per_class(self.tested)
@@ -116,7 +120,7 @@ class Tally:
         )
         rising = first[np.bincount(pairs, counts).argsort(kind="stable")]
         takers[true[rising]] = other[rising]
-        return self._per_class(counts) / self._per_class(self.counts).clip(1), takers
+        return self._per_class(counts) / self.class_judged.clip(1), takers
 
     @property
     def interval(self) -> tuple[float, float]:

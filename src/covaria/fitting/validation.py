@@ -1,6 +1,7 @@
 """The one validation. Every result equals that of a refit without the rows, steps and all."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import NamedTuple, TypeAlias
@@ -26,6 +27,8 @@ from covaria.models.classifier import Classifier
 from covaria.models.pipeline import Fitted, Pipeline
 
 JUDGED_VALUES, THREADED_VALUES = 2**19, 15_000
+# Each held-out row meets each class. Among many classes, a sample of the rows is enough.
+MOST_PAIRS, MANY_CLASSES, LEAST_SAMPLE = 2e7, 200, 1000
 
 
 # Held-out rows, by their positions in a batch, with the verdicts on them.
@@ -50,8 +53,12 @@ def fit_and_validate(
     """`cv` is "auto", "loo", "none" or a number of folds. `keep` spares `judge` its refits."""
     if cv == "none":
         return Validated(fit(pipeline, source), None, None)
+    may_sample = cv == "auto" and not keep
     if (rows := source.held) is not None:
         fitted = fit(pipeline, source)
+        if may_sample and (parts := _sample_parts(fitted, seed)):
+            refit = fit(pipeline, HeldRows(rows.take(np.flatnonzero(parts.of(rows))).present()))
+            return Validated(fitted, _validate_sample(fitted, refit, parts, alpha, rows), None)
         cv = _automatic(fitted, rows) if cv == "auto" else cv
         dealt = folds_for(rows, cv, seed)
         found = Evaluation.blank(rows, dealt, alpha, probabilities=False)
@@ -73,11 +80,40 @@ def fit_and_validate(
         )
     folds = HashedFolds(5 if cv == "auto" else int(cv), seed)
     fitted, refits = fit_with_folds(pipeline, source, folds)
+    if may_sample and (parts := _sample_parts(fitted, seed)):
+        validate = partial(_validate_sample, fitted, refits[0], parts, alpha)
+        return Validated(fitted, source.total(validate), None)
     judge = partial(_by_folds, refits, folds, alpha)
     table = fitted.model.classes, fitted.model.moments.row_count
     return Validated(
         fitted, source.total(partial(_validate_batch, judge, folds, alpha, *table)), judge
     )
+
+
+def _sample_parts(fitted: Fitted[Classifier], seed: int) -> HashedFolds | None:
+    """The first of these parts is the sample. It lies within the first of five hashed folds."""
+    count, class_count = fitted.model.moments.row_count, len(fitted.model.classes)
+    size = max(LEAST_SAMPLE, MOST_PAIRS / class_count)
+    if class_count < MANY_CLASSES or count < 5 * size:
+        return None
+    return HashedFolds(5 * int(count / size / 5), seed)
+
+
+def _validate_sample(
+    fitted: Fitted[Classifier],
+    refit: Fitted[Classifier],
+    parts: HashedFolds,
+    alpha: float,
+    rows: Rows,
+) -> Validation:
+    def judge(sample: Rows) -> Judged:
+        return _judged(refit, sample, np.arange(len(sample)), alpha)
+
+    table = fitted.model.classes, fitted.model.moments.row_count
+    index = np.flatnonzero(parts.of(rows) == 0)
+    sample = replace(rows.take(index), ids=rows.ids[index])
+    found = _validate_batch(judge, parts, alpha, *table, sample)
+    return replace(found, is_sample=True)
 
 
 def _by_folds(
@@ -107,6 +143,9 @@ def _automatic(fitted: Fitted[Classifier], rows: Rows) -> str | int:
     """Leave-one-out where that is cheap, and otherwise folds."""
     is_small = len(rows) <= 300 and rows.width <= 40
     if _merges(fitted.pipeline, rows, fitted) and (is_small or has_closed_form(fitted.model)):
+        return "loo"
+    # A tenth of a few samples is a large part of a class, and the seed would move the accuracy.
+    if rows.replicates is not None and rows.sample_count <= 64 and rows.values.size <= 1e5:
         return "loo"
     return 10 if len(rows) <= 1000 else 5
 

@@ -47,8 +47,8 @@ def _answer(
     misfits, several, sure = unknowns.counts.sum(axis=1).tolist()
 
     def counted(counts: Any) -> str:
-        order = np.argsort(-counts, kind="stable")
-        return in_words(f"{classes[code]} ({counts[code]:,})" for code in order if counts[code])
+        order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        return in_words(f"{classes[code]} ({counts[code]:,})" for code in order)
 
     def of_all(count: int, one: str, many: str) -> str:
         return f"{count:,} of {count_of(unknowns.count, 'unknown')} {one if count == 1 else many}"
@@ -70,9 +70,9 @@ def _answer(
             + " could be of several classes."
             + f" The likeliest are {counted(unknowns.counts[1])}." * bool(several),
             f"{misfits:,} {'fits' if misfits == 1 else 'fit'} no class (typicality below "
-            f"{alpha:g})."
-            + f" The nearest classes are {counted(unknowns.counts[0])}."
-            * bool(misfits),
+            f"{alpha:g}). The nearest classes are {counted(unknowns.counts[0])}."
+            if misfits
+            else f"None lies outside its nearest class (typicality below {alpha:g}).",
         ]
         listed = unknowns.listed
         if listed is not None and (listed.probability[~listed.fits] >= SURE).any():
@@ -130,11 +130,10 @@ def _held_out_answer(validation: Validation) -> list[str]:
             f"Guessing would be right for {tally.chance:.1%}, so these rows do not show that the "
             "columns tell the classes apart."
         )
-    if len(untested := tally.classes[tally.class_rows == 0]):
+    if len(untested := tally.classes[(tally.class_rows == 0) & (tally.class_judged > 0)]):
         parts.append(
             f"{listing(untested)} cannot be tested, since a class that is one sample cannot be "
-            f"held "
-            "out."
+            "held out."
             + f" {Option('replicates', 'none')} tests repeat readings one by one."
             * bool(tally.samples < tally.counts.sum())
         )
@@ -145,14 +144,15 @@ def _held_out_answer(validation: Validation) -> list[str]:
     cases = (f"{tally.classes[k]} for {tally.classes[takers[k]]} ({shares[k]:.0%})" for k in worst)
     parts.append(
         "A source that is not among the references can go unnoticed. Were one of these classes "
-        f"missing, on average {shares.mean():.0%} of its rows would pass for another"
-        + f"; most often {in_words(cases)}" * bool(worst)
-        + "."
+        f"missing, on average {shares[tally.class_judged > 0].mean():.0%} of its rows would pass "
+        f"for another" + f"; most often {in_words(cases)}" * bool(worst) + "."
     )
     return parts
 
 
 def scheme(validation: Validation) -> str:
+    if validation.is_sample:
+        return f"a sample of {count_of(int(validation.tally.counts.sum()), 'row')}"
     return "leave-one-out" if validation.folds is None else f"{validation.folds} folds"
 
 
@@ -205,12 +205,13 @@ def _validation_parts(validation: Validation) -> list[str | Table]:
         header = [*map(str, tally.classes[order]), "none"]
     else:
         order.sort(key=np.nan_to_num(rates, nan=2).__getitem__)
+    order = np.array(order)[tally.class_judged[order] > 0].tolist()
     shown, omitted = order[:1000], len(order[1000:])
     table = [
         [str(tally.classes[k]), int(rows[k]), percent(rates[k]), *cells[k].tolist()] for k in shown
     ]
     parts: list[str | Table] = [
-        "Each reference row was judged by a model that was fitted and tuned without it. "
+        "Each of these rows was judged by a model that was fitted and tuned without it. "
         '"Right" counts its nearest class; the later columns count what it was assigned to.',
         Table(["class", "rows", "right", *header], table, omitted),
     ]
@@ -292,14 +293,14 @@ def summary(classification: Classification, leader: GiveAway | None = None) -> d
     if validation is None:
         return found
     tally = validation.tally
-    shares, takers = tally.passes()
+    (shares, takers), judged = tally.passes(), tally.class_judged
     return found | {
         "accuracy": tally.accuracy if len(order) > 1 else None,
         "interval": tally.interval,
         "chance": tally.chance,
-        "cv": validation.folds or "loo",
+        "cv": "sample" if validation.is_sample else validation.folds or "loo",
         "class_rates": tally.class_rates[order],
-        "passes_for_another": dict(zip(found["classes"], shares[order], strict=True)),
+        "passes_for_another": {str(tally.classes[k]): shares[k] for k in order if judged[k]},
         "passes_mostly_for": {
             str(tally.classes[k]): str(tally.classes[takers[k]]) for k in order if shares[k]
         },

@@ -1,6 +1,6 @@
 """Results as a row for each sample."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
@@ -15,25 +15,30 @@ from covaria.models.pca.components import PrincipalComponents
 from covaria.models.pca.limits import diagnose
 from covaria.tables.batches import Batch
 
-MOST_CLASS_COLUMNS = 1000
+# A spreadsheet has 16,384 columns.
+MOST_CLASS_COLUMNS, MOST_DISTANCE_COLUMNS = 1000, 10_000
 
 
-def _looked_up(texts: Iterable[object], codes: Integers) -> pl.Series:
+def _looked_up(texts: Sequence[object] | Labels, codes: Integers) -> pl.Series:
     """The code -1 gives an empty cell."""
-    return pl.Series([*map(str, texts), None], dtype=pl.String).gather(codes)
+    used, places = np.unique(codes, return_inverse=True)
+    found = [None if code < 0 else str(texts[code]) for code in used.tolist()]
+    return pl.Series(found, dtype=pl.String).gather(places)
 
 
-def _by_class(name: str, classes: Labels, table: Callable[[], Floats]) -> dict[str, Floats]:
-    if len(classes) > MOST_CLASS_COLUMNS:
+def _by_class(
+    name: str, classes: Labels, table: Callable[[], Floats], most: int = MOST_CLASS_COLUMNS
+) -> dict[str, Floats]:
+    if len(classes) > most:
         return {}
-    columns = table()
+    columns = np.asfortranarray(table())
     return {f"{name}_{classes[code]}": columns[:, code] for code in natural_order(classes)}
 
 
 def assignment_frame(assignment: Assignment, ids: pl.Series) -> pl.DataFrame:
     classes, nearest = assignment.classes, assignment.nearest_codes
     blamed = [_looked_up(assignment.model.moments.names, column) for column in assignment.blamed.T]
-    frame = pl.DataFrame(
+    return pl.DataFrame(
         {
             "id": ids.cast(pl.String),
             "nearest": _looked_up(classes, nearest),
@@ -41,9 +46,7 @@ def assignment_frame(assignment: Assignment, ids: pl.Series) -> pl.DataFrame:
             "typicality": assignment.typicality,
             "assigned": _looked_up(classes, np.where(assignment.fits, nearest, -1)),
             "runner_up": _looked_up(classes, assignment.runner_up_codes),
-            **{
-                f"distance_{classes[k]}": assignment.distances[:, k] for k in natural_order(classes)
-            },
+            **_by_class("distance", classes, lambda: assignment.distances, MOST_DISTANCE_COLUMNS),
             "runner_up_probability": assignment.runner_up_probability,
             "misfit_columns": pl.select(pl.concat_str(blamed, separator=", ", ignore_nulls=True))
             .to_series()
@@ -53,9 +56,9 @@ def assignment_frame(assignment: Assignment, ids: pl.Series) -> pl.DataFrame:
             "borderline": assignment.borderline,
             **_by_class("probability", classes, lambda: assignment.probabilities),
             **_by_class("typicality", classes, lambda: assignment.typicalities),
-        }
+        },
+        nan_to_null=True,
     )
-    return frame.fill_nan(None)
 
 
 def score_frame(model: PrincipalComponents | LinearModel, batch: Batch) -> pl.DataFrame:

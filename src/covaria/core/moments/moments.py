@@ -180,7 +180,7 @@ class Moments:
         """Each column's root mean square deviation, over all rows."""
         return np.asarray(np.sqrt(self.total_squares / self.total_count))
 
-    @property
+    @cached_property
     def pooled_variances(self) -> Floats:
         freedom = sum(size - 1 for size in self.sizes.tolist() if size > 1) or 1.0
         return np.asarray(np.add.reduce(self.squares) * (self.weight_scale / freedom))

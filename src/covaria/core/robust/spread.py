@@ -61,12 +61,16 @@ def quantiles(values: Floats, share: float = 0.5) -> Floats:
 def spread_of(values: Floats, codes: Integers, class_count: int) -> Spread:
     medians, own = np.full((2, class_count, values.shape[1]), np.nan)
     counts = np.zeros(medians.shape, np.intp)
-    edges = np.bincount(codes, minlength=class_count).cumsum()[:-1]
-    for code, block in enumerate(np.split(values[np.argsort(codes)], edges)):
-        if len(block):
-            counts[code] = len(block) - np.isnan(block).sum(axis=0)
-            medians[code] = quantiles(block)
-            own[code] = quantiles(np.abs(block - medians[code]))
+    sizes, order = np.bincount(codes, minlength=class_count), np.argsort(codes)
+    starts = sizes.cumsum() - sizes
+    # Classes of one size are taken side by side, since there may be many thousands.
+    for size in np.unique(sizes[sizes > 0]).tolist():
+        alike = np.flatnonzero(sizes == size)
+        block = values[order[starts[alike] + np.arange(size)[:, None]]].reshape(size, -1)
+        middles = quantiles(block)
+        counts[alike] = (size - np.isnan(block).sum(axis=0)).reshape(len(alike), -1)
+        medians[alike] = middles.reshape(len(alike), -1)
+        own[alike] = quantiles(np.abs(block - middles)).reshape(len(alike), -1)
     freedom = np.where(own > 1e-12 * np.abs(medians), counts - 1, 0)
     own = np.where(freedom, own * counts / freedom, 0) * MAD_TO_DEVIATION
     total = np.maximum(freedom.sum(axis=0), 1)
