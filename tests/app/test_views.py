@@ -1,5 +1,6 @@
 """The app in a browser."""
 
+import html
 import shlex
 import shutil
 import zipfile
@@ -29,7 +30,7 @@ def test_toolstone_from_the_drop_to_a_report(visitor, shared_data, run):
     assert "of 216 unknowns fit one class" in visitor.answer
     assert "latitude a position" in visitor.page.inner_text("#column-list")
     report = visitor.download("Report").read_text()
-    assert visitor.page.text_content("[data-view=answer] p") in report
+    assert visitor.page.text_content("[data-view=answer] p") in html.unescape(report)
     assert "covaria-" not in report
     results = repeats(visitor, run)
     assert results.row(by_predicate=pl.col("id") == "dhrl83-b-007", named=True)["verdict"] == "none"

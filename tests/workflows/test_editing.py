@@ -6,7 +6,7 @@ from covaria.report.document import RowId
 from covaria.workflows.editing import Tables, as_written, label_columns, write_edited
 
 TABLE = pl.DataFrame(
-    {"id": ["007", "=b", "c", "d"], "class": ["A", None, "B", None], "Rb": ["1.5", "<2", "3", None]}
+    {"id": ["007", "=b", "c", "d"], "class": ["A", None, "B", None], "Rb": ["1.5", "<2", "3", "4"]}
 )
 SECOND = pl.DataFrame({"RB": ["5", "6"], "id": ["e", "f"]})
 

@@ -31,7 +31,7 @@ TRIED_ROWS = 100
 # Up to so many rows, scales and units suit the rows that chose them much better than new ones.
 FLATTERED_ROWS, FLATTERED_VALUES, FOLDS = 150, 200_000, 5
 # Separate measurements stray one by one, so their tail is never taken for a plain chi-square.
-LEAST_TAIL_SHARE = 0.2
+LEAST_TAIL_SHARE = 0.1
 
 
 @record("description", "pooling shrinkage is_spectrum")

@@ -13,6 +13,9 @@ FENCE = 2.7
 OWN_SPREAD_ROWS = 10
 # The shares of the variance that the upper tail may get; 0 is a chi-square, as Gaussian rows give.
 TAIL_SHARES = (0.0, 0.25, 0.5, 0.8, 1.2)
+# A heavier tail lets more strangers in, so it must gain this much log-likelihood for each share.
+# The least density keeps a few odd rows from deciding that.
+TAIL_COST, LEAST_DENSITY = 2.5, 0.01
 # By chance, somewhat more of the rows than this level says may fall below it.
 CHECKED_LEVEL, LEEWAY = 0.01, 1.5
 
@@ -65,15 +68,25 @@ class LogDistances(NamedTuple):
 def fitted_law(
     logs: Floats, codes: Integers, class_count: int, dimension: int, least_share: float
 ) -> FLaw:
-    """The law with the lightest tail that rejects no more of these rows than it should."""
+    """The likeliest law, or the next with a heavier tail that rejects few enough of these rows."""
     distances = LogDistances.of(logs, codes, class_count)
-    for share in TAIL_SHARES:
-        law = distances.law(dimension, max(share, least_share))
-        if (
-            logs > np.log(law.limits(CHECKED_LEVEL))[codes]
-        ).sum() <= 1 + LEEWAY * CHECKED_LEVEL * len(logs):
+    shares = [least_share, *(share for share in TAIL_SHARES if share > least_share)]
+    laws = [distances.law(dimension, share) for share in shares]
+    merits = [_log_likelihood(law, logs, codes) for law in laws] - TAIL_COST * np.array(shares)
+    for law in laws[merits.argmax() :]:
+        rejected = (logs > np.log(law.limits(CHECKED_LEVEL))[codes]).sum()
+        if rejected <= 1 + LEEWAY * CHECKED_LEVEL * len(logs):
             break
     return law
+
+
+def _log_likelihood(law: FLaw, logs: Floats, codes: Integers) -> float:
+    from scipy.special import betaln
+
+    upper, lower = law.numerators / 2, law.denominators / 2
+    odds = logs + np.log(upper / lower / law.scales)[codes]
+    densities = upper[codes] * odds - (upper + lower)[codes] * np.logaddexp(0, odds)
+    return float(np.logaddexp(densities - betaln(upper, lower)[codes], np.log(LEAST_DENSITY)).sum())
 
 
 def robust_residuals(logs: Floats, codes: Integers) -> tuple[Floats, float]:
