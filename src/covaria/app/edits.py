@@ -25,13 +25,14 @@ def edited(
     """Without `rows`, or with them in `group`."""
     assert choices.table is not None
     settings, label = choices.settings, choices.keywords.get("label")
-    second = choices.keywords.get("unknown")
-    unknown = None if second is None else as_written(second, _of_unknowns(choices))
+    second = choices.keywords.get("unknown", "unknown_sheet" in choices.keywords and choices.table)
+    unknown = as_written(second, _of_unknowns(choices)) if second else None
     tables = Tables(as_written(choices.table, settings, label), unknown, label)
+    read = result.summary["input"]
+    tables.check(read, rows)
     changes: dict[str, Any] = dict.fromkeys(READING.keys() - OF_CELLS)
     if choices.takes("ignore") and not settings.get("columns"):
         # Without the rows, a column that was left out might no longer look like a counter.
-        read = result.summary.get("input", {})
         roles = read.get("id"), read.get("replicates"), settings.get("label")
         left_out = [*settings.get("ignore", ()), *read.get("columns_left_out", ())]
         changes["ignore"] = [
@@ -45,7 +46,7 @@ def edited(
         choices = replace(choices, refines=True)
     assert choices.table is not None
     table = write_edited(tables.table, new_folder(), choices.table)
-    if second is not None:
+    if second:
         left = tables.unknown
         choices = replace(
             choices, unknown=None if left is None else write_edited(left, new_folder(), second)

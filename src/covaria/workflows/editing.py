@@ -74,6 +74,21 @@ class Tables:
         first += [int(blank[number]) for number in unknowns if number < len(blank)]
         return first, [number - len(blank) for number in unknowns if number >= len(blank)]
 
+    def check(self, read: Mapping[str, Any], rows: Sequence[RowId]) -> None:
+        """Refuse to edit unless the rows stand where the result has them. `read` is its "input"."""
+        first, _ = self._places([row for row in rows if not row.is_unknown])
+        names = [row.name for row in rows if not row.is_unknown]
+        cells = self.table[read["id"]] if read.get("id") in self.table.columns else None
+        if max(first, default=0) >= self.table.height or (
+            cells is not None
+            and not all(
+                (cell or "").strip() in name for cell, name in zip(cells[first], names, strict=True)
+            )
+        ):
+            raise InputError(
+                "This table cannot be edited here. Change the file, and drop it again."
+            )
+
     def without(self, rows: Sequence[RowId]) -> tuple[Self, str]:
         """Also gives the sentence that tells of it."""
         first, second = self._places(rows)
