@@ -13,7 +13,7 @@ from covaria.cli.options import (
     Label,
     Output,
     Reading,
-    Table,
+    TablePath,
     Text,
     Typed,
     option,
@@ -24,7 +24,7 @@ from covaria.workflows.settings import METHOD_NAMES
 
 
 def classify(
-    table: Table,
+    table: TablePath,
     /,
     *,
     label: Label,

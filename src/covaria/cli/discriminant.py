@@ -7,7 +7,7 @@ from covaria.cli.options import (
     Label,
     Output,
     Reading,
-    Table,
+    TablePath,
     Text,
     Typed,
     option,
@@ -17,7 +17,7 @@ from covaria.workflows.features import discriminant as job
 
 
 def discriminant(
-    table: Table,
+    table: TablePath,
     /,
     *,
     label: Label,

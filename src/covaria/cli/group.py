@@ -2,13 +2,13 @@
 
 from typing import Annotated
 
-from covaria.cli.options import Fitting, Output, Reading, Table, Text, Typed, option
+from covaria.cli.options import Fitting, Output, Reading, TablePath, Text, Typed, option
 from covaria.cli.terminal import run_and_show
 from covaria.workflows.group import group as job
 
 
 def group(
-    table: Table,
+    table: TablePath,
     /,
     *,
     groups: Annotated[str, option("N|auto", "How many groups to find.")] = "auto",

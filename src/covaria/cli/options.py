@@ -19,7 +19,7 @@ def option(metavar: str, text: str, group: Group = MAIN, **more: Any) -> Paramet
 
 
 Text = str | None
-Table = Annotated[
+TablePath = Annotated[
     str,
     Parameter(
         help="A CSV, Excel, Parquet or other table, a folder or glob of them, or - for stdin.",

@@ -6,7 +6,7 @@ from covaria.cli.options import (
     Fitting,
     Output,
     Reading,
-    Table,
+    TablePath,
     Text,
     Typed,
     option,
@@ -16,7 +16,7 @@ from covaria.workflows.features import pca as job
 
 
 def pca(
-    table: Table,
+    table: TablePath,
     /,
     *,
     components: Annotated[

@@ -10,7 +10,7 @@ from covaria.cli.options import (
     Id,
     Output,
     Reading,
-    Table,
+    TablePath,
     Typed,
 )
 from covaria.cli.terminal import run_and_show
@@ -19,7 +19,7 @@ from covaria.workflows.predict import predict as job
 
 def predict(
     model: Annotated[Path, Parameter(name="MODEL", help="A file from --save.")],
-    table: Table,
+    table: TablePath,
     /,
     *,
     alpha: Alpha = 0.01,
