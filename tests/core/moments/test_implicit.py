@@ -123,3 +123,15 @@ def test_memory_follows_the_entries_and_what_cannot_is_refused():
         LDA().fit(X, np.arange(20_000) % 2)
     with pytest.raises(cv.InputError, match="sparse matrix is not supported"):
         QDA().fit(X, np.arange(20_000) % 2)
+
+
+def test_a_wide_model_gives_distances_without_a_dense_basis():
+    X = sparse.random_array((120, 40_000), density=0.01, format="csr", rng=np.random.default_rng(0))
+    y = np.arange(120) % 3
+    model = LDA().fit(X, y)
+    tracemalloc.start()
+    distances = model.distances(X[:3] * 1.5)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 120 * 40_000 / 3
+    close(distances, LDA().fit(X.toarray(), y).distances(X[:3].toarray() * 1.5), 1e-7)

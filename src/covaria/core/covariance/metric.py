@@ -17,6 +17,8 @@ from covaria.core.linalg.whitening import (
     shrink,
     whiten,
 )
+from covaria.core.moments.scatter import may_be_dense
+from covaria.core.moments.span import RowSpan
 from covaria.core.records import record
 from covaria.core.scoring.quadratic import Quadratic
 from covaria.core.types import Floats, Integers, Labels
@@ -91,7 +93,10 @@ class Metric:
                 standardiser.centre, maps, self.sphered_means, slopes, offsets, spreads
             )
         outside = 1 / self.floors[self.groups] if self.has_outside else np.zeros(len(self.groups))
-        spanning = (standardiser.basis, standardiser.inverse_scales, outside)
+        span, axes = standardiser.span, np.asarray(standardiser.axes)
+        is_large = isinstance(span, RowSpan) and not may_be_dense(span.rows.values)
+        basis = (lambda scaled: span.products(scaled) @ axes.T) if is_large else standardiser.basis
+        spanning = (basis, standardiser.inverse_scales, outside)
         return Quadratic(
             standardiser.centre, maps, self.sphered_means, slopes, offsets, None, spanning
         )
@@ -187,7 +192,7 @@ def fit_metric(
         maps = _textbook_maps(space, groups, freedom, divisors, least)
     if maps is None:
         covariances = covariances_of(space, groups, pooling, ddof)
-        needs = _needs(space, covariances, shrinkage, pooling)
+        needs = _needs(space, covariances, groups, shrinkage, pooling)
         needy = needs > 0
         if not shrinkage and needy.any():
             raise _singular(space, classes, groups, int(needy.argmax()))
@@ -223,7 +228,7 @@ def _textbook_maps(
 
 
 def _needs(
-    space: Space, covariances: Covariances, shrinkage: str | float, pooling: float
+    space: Space, covariances: Covariances, groups: Integers, shrinkage: str | float, pooling: float
 ) -> Floats:
     """How far each group needs shrinkage, from 0 to 1; all do fully, if it is asked for."""
     matrices, freedom, _, pooled_weights = covariances
@@ -234,9 +239,14 @@ def _needs(
         needs = (freedom < space.dimension * (not pooling) - 1e-9).astype(np.float64)
     if not shrinkage and len(freedom) > 1 and not pooling:
         needs[pooled_weights > 0] = 1  # A class with no spread has no covariance of its own.
-    return (
-        needs if needs.min() == 1 else np.where(whiten(matrices, space.noise).full_rank, needs, 1)
-    )
+    if needs.min() == 1:
+        return needs
+    # The space has factored these already.
+    if len(freedom) == 1:
+        return np.where(space.pooled_whitening.full_rank, needs, 1)
+    if len(freedom) == len(space.sizes) and not pooled_weights.any():
+        return np.where(space.class_whitening.full_rank[groups.argsort()], needs, 1)
+    return np.where(whiten(matrices, space.noise).full_rank, needs, 1)
 
 
 def _singular(space: Space, classes: Labels, groups: Integers, group: int) -> InputError:
