@@ -33,7 +33,7 @@ def read(path):
 def peers(width):
     grid = {"svc__C": [1, 10, 100], "svc__gamma": [0.1 / width, 1 / width]}
     return {
-        "lda": LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto"),
+        "lda": LinearDiscriminantAnalysis(),
         "logit": make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000)),
         "svm": GridSearchCV(make_pipeline(StandardScaler(), SVC()), grid, cv=3),
         "forest": RandomForestClassifier(100, random_state=0),

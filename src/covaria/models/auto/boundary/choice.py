@@ -28,6 +28,8 @@ LEAST_CLASS_SAMPLES, LEAST_CURVE_SAMPLES = 6, 30
 MOST_CURVED_CLASSES, MOST_CURVED_WIDTH = PROTOTYPES // 4, 2
 # In rows of Brier's score: what is left to gain is not worth the search.
 NEGLIGIBLE_LOSS = 0.25
+# In the same rows, what a blend must gain to be worth its longer explanation.
+LEAST_BLEND_GAIN = 0.25
 # In standard errors, what a covariance for each class must gain; more if it has few rows.
 PROOF, SCARCE_PROOF = 0.0, 1.0
 # The same for a blend over one simple model; more where a curve would cost a pass over many rows.
@@ -179,9 +181,8 @@ def _curve(guide: Candidate, jury: Jury, is_smooth: bool, most: int = PROTOTYPES
 def _beats(one: Floats, other: Floats, jury: Jury, errors: float, least: float = -np.inf) -> bool:
     """Whether these probabilities gain `least`, and so many standard errors, on the others."""
     gains = jury.losses(other) - jury.losses(one)
-    return bool(
-        gains @ jury.weights > max(errors * np.sqrt(np.square(gains) @ jury.weights), least)
-    )
+    error = float(np.sqrt(np.square(gains) @ jury.weights))
+    return float(gains @ jury.weights) > max(errors * error, least)
 
 
 def _losses(candidates: list[Candidate], jury: Jury) -> Floats:
@@ -208,4 +209,4 @@ def _shares(candidates: list[Candidate], jury: Jury, keeps_views: bool, errors: 
     if not keeps_views:
         is_simple = np.arange(len(candidates)) == _first_least(losses[is_simple])
     (simple, of_simple), (full, of_full) = blend(is_simple), blend(np.ones_like(is_simple))
-    return full if _beats(of_full, of_simple, jury, errors, NEGLIGIBLE_LOSS) else simple
+    return full if _beats(of_full, of_simple, jury, errors, LEAST_BLEND_GAIN) else simple
