@@ -54,6 +54,8 @@ def fit_tracks(tracks: Floats, weights: Floats | None) -> Fits:
 
     def fit_share(share: slice) -> None:
         with np.errstate(all="ignore"):
+            # Runs shorter than its buffer NumPy copies into it, at more than twice the cost.
+            np.setbufsize(256)
             for span in spans(
                 share.stop,
                 max(1, BLOCK_VALUES * (1 if n * d < SHORT_VALUES else 4) // (n * d)),
@@ -90,12 +92,16 @@ def _fit_block(tracks: Floats, weights: Floats | None) -> Fits:
         # The divisor of `Moments`: weights are frequencies unless they average below 1.
         divisor = total - np.minimum(total / used.sum(axis=0), 1)
         weighted, divisor = centred * weights, np.where(divisor > 0, divisor, 1)
-    if short:
-        scatter = np.empty((d, d, count))
-        for i in range(d):
+    scatter = np.empty((d, d, count))
+    for i in range(d):
+        if short:
             scatter[i:, i] = np.einsum("nt,jnt->jt", weighted[i], centred[i:], out=scatter[i, i:])
-    else:
-        scatter = np.vecdot(weighted.mT[:, None], centred.mT)
+        else:
+            # By diagonals, since `vecdot` lets other threads run only through many products.
+            rows = np.arange(d - i)
+            scatter[rows, rows + i] = scatter[rows + i, rows] = np.vecdot(
+                weighted.mT[: d - i], centred.mT[i:]
+            )
     variances, axes = principal_axes(scatter / divisor)
     if short:
         along = np.einsum("int,it->nt", centred, axes[0])
