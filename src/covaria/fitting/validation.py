@@ -27,6 +27,8 @@ from covaria.models.classifier import Classifier
 from covaria.models.pipeline import Fitted, Pipeline
 
 JUDGED_VALUES, THREADED_VALUES = 2**19, 15_000
+# An ample class has two samples for each column, within these bounds.
+AMPLE_CLASS = (30, 100)
 # Each held-out row meets each class. Among many classes, a sample of the rows is enough.
 MOST_PAIRS, MANY_CLASSES, LEAST_SAMPLE = 2e7, 200, 1000
 
@@ -147,7 +149,10 @@ def _automatic(fitted: Fitted[Classifier], rows: Rows) -> str | int:
     # A tenth of a few samples is a large part of a class, and the seed would move the accuracy.
     if rows.replicates is not None and rows.sample_count <= 64 and rows.values.size <= 1e5:
         return "loo"
-    return 10 if len(rows) <= 1000 else 5
+    # Each fold of a tuned method is a whole search, and an ample class does not miss a fifth.
+    ample = np.clip(2 * rows.width, *AMPLE_CLASS)
+    is_ample = fitted.pipeline.method.tunes and rows.sample_count >= ample * rows.class_count
+    return 5 if is_ample or len(rows) > 1000 else 10
 
 
 def _merges(pipeline: Pipeline[Classifier], rows: Rows, fitted: Fitted[Classifier] | None) -> bool:
