@@ -45,6 +45,8 @@ def test_a_later_header_is_matched_by_name_and_unit(read, monkeypatch, first, ag
         ("ID,Rb (ppm),y\na,1,2\nb,3%,4\nc,5,1\n", "'3%' is not a number"),
         ("a,b,c\n1,2,3.5\n4,5,6.5\n7,1,2.5\n\n" + HEADER + BODY, "`header=6`.*`header=1`"),
         (HEADER + BODY + "#U1,1.5,20\n", "line 8 has 3 cells.*`ragged=True`"),
+        (HEADER + BODY.replace("s", "#U") + ",1.5,20\n", "line 8 has 3 cells"),
+        (HEADER + "Upland,,,\nu1,1.5,20\n", "line 3 has 3 cells"),
         (HEADER + "u1,1.5,20\nu2,2.5,30\n", "line 2 has 3 cells"),
         ('ID,x,y,Note\na,1,2,"p, q"\nb,3,\nc,4,5,\n', "line 3 has 3 cells"),
     ],

@@ -1,5 +1,6 @@
 """Where a table starts among the first lines of a file, and what its columns are called."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from covaria.tables import limits
 from covaria.tables.columns import names
 from covaria.tables.columns.cells import GAP, NUMBER, WORD
 from covaria.tables.columns.header import Header
-from covaria.tables.layout.line import JUDGED_COLUMNS, Line, Record, judged_columns
+from covaria.tables.layout.line import HASH_NAME, JUDGED_COLUMNS, Line, Record, judged_columns
 from covaria.tables.layout.search import find_top, first_full, numeric_columns, usual_width
 from covaria.tables.ledger import EMPTY, NAMES, Ledger
 
@@ -51,8 +52,10 @@ def find_head(
     counts = [lines.pop(0)] if given is None and _counts_rows(lines[0], records) else []
     lines = lines if given else _first_segment(lines)
     valued = [line for line in lines if NUMBER in line.kinds.values()]
-    all_marked = valued and all(line.is_marked for line in valued[len(valued) // 4 :])
-    body = [line for line in valued if all_marked or not line.is_marked] or lines
+    # Comments may hold numbers. Among the last lines, a name such as `#U1` shows a row.
+    late = valued[len(valued) // 4 :]
+    has_hashes = all(line.is_marked for line in late) or 2 * sum(map(_is_hashed, late)) > len(late)
+    body = [line for line in valued if has_hashes or not line.is_marked] or lines
     body = [line for line in body if line.number > (given or 0)] or body
     width = usual_width(body)
     # A title such as "12 May 2020 survey" has numbers too.
@@ -87,7 +90,8 @@ def find_head(
     others = [line for line in counts + lines if line.number < first_line and line not in named]
     titles = frozenset(line.cells[0].strip() for line in others) - {""}
     ledger = _account(where, noun, first_line, named, others)
-    return Head(header, first_line, top, titles, max(len(line.cells) for line in below), ledger)
+    widest = max((len(line.cells) for line in below if line.holds_numbers), default=0)
+    return Head(header, first_line, top, titles, widest, ledger)
 
 
 def _judged(records: Sequence[Record], where: str, header_line: int) -> list[Line]:
@@ -127,6 +131,10 @@ def _first_segment(lines: list[Line]) -> list[Line]:
         elif 2 * len(line.keys) > usual:
             waiting.append(line)
     return lines
+
+
+def _is_hashed(line: Line) -> bool:
+    return bool(re.match(HASH_NAME, line.cells[0]))
 
 
 def _is_row(line: Line, like: Line) -> bool:
