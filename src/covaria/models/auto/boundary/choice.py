@@ -29,7 +29,7 @@ MOST_CURVED_CLASSES, MOST_CURVED_WIDTH = PROTOTYPES // 4, 2
 # In rows of Brier's score: what is left to gain is not worth the search.
 NEGLIGIBLE_LOSS = 0.25
 # In the same rows, what a blend must gain to be worth its longer explanation.
-LEAST_BLEND_GAIN = 0.25
+LEAST_BLEND_GAIN = 1.0
 # In standard errors, what a covariance for each class must gain; more if it has few rows.
 PROOF, SCARCE_PROOF = 0.0, 1.0
 # The same for a blend over one simple model; more where a curve would cost a pass over many rows.
@@ -94,7 +94,7 @@ def choose(jury: Jury, transforms: bool, is_all: bool) -> list[tuple[float, Cand
     candidates = [candidate for some in found for candidate in some]
     losses = _losses(candidates, jury)
     if (
-        losses.min() > NEGLIGIBLE_LOSS
+        losses.min() > 2 * LEAST_BLEND_GAIN
         and jury.sample_count >= max(LEAST_CURVE_SAMPLES, rows.width / MOST_CURVED_WIDTH)
         and rows.class_count <= MOST_CURVED_CLASSES
         and len(rows) >= LEAST_CURVE_SAMPLES
