@@ -44,3 +44,10 @@ def test_other_herbs_are_told_from_oregano(shared_data, tmp_path):
         result.rows["typicality"],
         1e-6,
     )
+
+
+def test_predict_keeps_a_detectors_own_limit():
+    X = np.random.default_rng(0).standard_normal((200, 3))
+    detector = cv.NoveltyDetector(0.2).fit(X)
+    rows = cv.predict(detector, pl.DataFrame(X)).rows
+    assert ((rows["verdict"] == "none").to_numpy() == (detector.predict(X) < 0)).all()

@@ -37,7 +37,7 @@ def classify(
     alpha: Alpha = 0.01,
     cv: Annotated[str, option("auto|loo|N|none", "How accuracy is measured.")] = "auto",
     replicates: Annotated[
-        Text, option("COL", "Rows that share this are readings of one sample.")
+        Text, option("COL", "Rows that share this are readings of one sample; or none.")
     ] = None,
     method: Annotated[str, option("NAME", METHOD_NAMES + ".", METHOD)] = "auto",
     priors: Annotated[

@@ -67,7 +67,8 @@ class Fitting(Choice):
     labels: Annotated[Text, option("FILE", "A table of its own that holds the label.")] = None
     log: Annotated[bool, option("", "The same as --transform log.", COLUMNS)] = False
     transform: Annotated[
-        Text, option("NAME", "auto, none, log, clr, snv, d1 or d2; chain with commas.", COLUMNS)
+        Text,
+        option("NAME", "auto, none, clean, log, clr, snv, d1, d2; chain with commas.", COLUMNS),
     ] = None
     ratio: Annotated[Text, option("A:B,...", "Use ratios in place of these columns.", COLUMNS)] = (
         None

@@ -6,12 +6,12 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from covaria.cli.options import (
-    Alpha,
     Id,
     Output,
     Reading,
     TablePath,
     Typed,
+    option,
 )
 from covaria.cli.terminal import run_and_show
 from covaria.workflows.predict import predict as job
@@ -22,7 +22,10 @@ def predict(
     table: TablePath,
     /,
     *,
-    alpha: Alpha = 0.01,
+    alpha: Annotated[
+        float | None,
+        option("P", "A row with typicality below this fits no class: 0.01, or a detector's own."),
+    ] = None,
     id: Id = None,
     output: Output = Output(),
     reading: Reading = Reading(),

@@ -33,16 +33,18 @@ from covaria.workflows.unknowns import Batches, classify_unknowns
 
 @workflow
 def predict(
-    model: Any, table: TableLike, *, alpha: float = 0.01, **options: Unpack[Options]
+    model: Any, table: TableLike, *, alpha: float | None = None, **options: Unpack[Options]
 ) -> Result:
     """Classify the rows of a table with a model, or give their scores on its components.
 
     `model` is the path of a saved model, a `Result` or a fitted estimator. `table` is a path, or a
     pandas or Polars frame, whose columns are matched by name. A row with a typicality below `alpha`
-    is a misfit. The other keywords are those of `covaria predict`.
+    is a misfit; by default that is 0.01, or a `NoveltyDetector`'s own. The other keywords are those
+    of `covaria predict`.
     """
-    check_alpha(alpha)
     saved, reading = _saved(model), read_options(options)
+    alpha = getattr(saved.fitted.pipeline.method, "alpha", 0.01) if alpha is None else alpha
+    check_alpha(alpha)
     inputs = [model] if is_path(model) else []
     inputs += find_files(Path(table)) if is_path(table) and table != "-" else []
     check_outputs(options, inputs)
@@ -162,7 +164,7 @@ class _Scored:
 
     def sections(self) -> list[Section]:
         parts = [
-            f"Scored {count_of(self.rows - self.incomplete, 'row')} on "
+            f"Scored {count_of(self.rows, 'row')} on "
             f"{count_of(len(self.model.variances), 'component')}, and flagged {self.either:,}. "
             f"With p below {self.alpha:g}, {self.far:,} lie far out along them (T-squared)"
             + (f", and {self.off:,} off them (Q)." if self._tests_q else ".")
@@ -170,7 +172,9 @@ class _Scored:
         if not self._tests_q:
             parts.append("The components leave nothing out, so there is no test of Q.")
         if self.incomplete:
-            parts.append(f"No scores for {count_of(self.incomplete, 'row')} with an empty cell.")
+            parts.append(
+                f"{count_of(self.incomplete, 'row')} with an empty cell could not be tested."
+            )
         return [Section("Answer", parts, leads=True)]
 
     def summary(self) -> dict[str, Any]:
