@@ -27,7 +27,7 @@ from covaria.core.covariance.tail import moved_alike
 from covaria.core.errors import InputError
 from covaria.core.lazy import cached_property
 from covaria.core.moments.summary import Summary
-from covaria.core.moments.witnesses import Witnesses, witnesses_of
+from covaria.core.moments.witnesses import WITNESSES, Witnesses, witnesses_of
 from covaria.core.scoring.kernel import BlockFunction, Kernel, map_rows
 from covaria.core.types import Array, Floats, Integers
 from covaria.models.classifier import Classifier, Evidence
@@ -105,13 +105,15 @@ class Gaussian(Classifier):
     def law(self) -> FLaw:
         if self.saved_law:
             return self.saved_law
-        space, moments, held_out, proof = self.space(), self.moments, self.held_out, PROOF
-        if isinstance(held_out, Witnesses):
-            proof = PROOF if held_out.are_all else PROOF_IN_SAMPLE
-            held_out = held_out_distances(
-                space, self.metric, held_out.rows, moments.classes, moments.weight_scale
-            )
-        return fit_law(space, self.metric, held_out, proof)
+        moments, held_out, proof = self.moments, self.held_out, PROOF
+        with blas_for(min(moments.row_count, WITNESSES) * moments.width * len(self.metric.maps[0])):
+            space = self.space()
+            if isinstance(held_out, Witnesses):
+                proof = PROOF if held_out.are_all else PROOF_IN_SAMPLE
+                held_out = held_out_distances(
+                    space, self.metric, held_out.rows, moments.classes, moments.weight_scale
+                )
+            return fit_law(space, self.metric, held_out, proof)
 
     @cached_property
     def bounds(self) -> Bounds | None:
@@ -122,8 +124,10 @@ class Gaussian(Classifier):
 
     @cached_property
     def has_exact_law(self) -> bool:
+        if not self.is_textbook or (self.law.numerators != self.metric.dimension).any():
+            return False
         pairs = zip(vars(self.law).values(), vars(self._uncorrected_law).values(), strict=True)
-        return self.is_textbook and all(np.allclose(*pair, rtol=1e-9, atol=0) for pair in pairs)
+        return all(np.allclose(*pair, rtol=1e-9, atol=0) for pair in pairs)
 
     @cached_property
     def _distance_kernel(self) -> Kernel:

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
@@ -13,16 +12,19 @@ FEW_COLUMNS = 64
 _IMPORTED_BY = os.getpid()
 
 
-class StandIn(ABC):
-    """Takes the place of a matrix on the host. Indexing it gives a NumPy array."""
+class StandIn:
+    """Takes the place of a matrix on the host. Indexing it gives a NumPy array.
+
+    It is no `ABC`, since `isinstance` would then be slow, and every block is asked.
+    """
 
     ndim = 2
 
     def __init__(self, shape: tuple[int, int], single: bool) -> None:
         self.shape, self.dtype = shape, np.dtype(np.float32 if single else np.float64)
 
-    @abstractmethod
-    def __getitem__(self, index: Any) -> NDArray[Any]: ...
+    def __getitem__(self, index: Any) -> NDArray[Any]:
+        raise NotImplementedError
 
     def __len__(self) -> int:
         return self.shape[0]

@@ -32,7 +32,8 @@ def column_names(table: Any) -> Names:
         return None
     columns = table.column_names if library_of(table) == "pyarrow" else table.columns
     names = tuple(columns if isinstance(columns, list) else np.asarray(columns).tolist())
-    return names if names and all(isinstance(name, str) for name in names) else None
+    are_text = library_of(table) == "polars" or all(isinstance(name, str) for name in names)
+    return names if names and are_text else None
 
 
 def column_label(column: int, names: Sequence[str] | None) -> str:

@@ -82,7 +82,8 @@ def _are_merely_rare(constant: Flags, moments: Moments, rows: Rows) -> bool:
     for part in spans(len(rows), max(1, 2**20 // rows.width)):
         differs = rows.values[part] != usual
         counts += differs.sum(axis=0)
-        last = np.where(differs.any(axis=0), part.start + differs.argmax(axis=0), last)
+        single = np.flatnonzero((counts == 1) & differs.any(axis=0))
+        last[single] = part.start + differs[:, single].argmax(axis=0)
     alone = len(np.unique(last[counts == 1]))
     leaving = min(alone / len(rows), constant.sum() / moments.row_count)
     return bool(leaving > max(MOST_LEAVING, 2.5 / moments.row_count))

@@ -66,17 +66,20 @@ def held_out_distances(
         rows, deviations = space.standardiser.span.rows, space.deviations
     else:
         rows = rows.among(classes)
-        deviations = space.standardiser.coordinates(rows.values)[0] - space.means[rows.codes]
+        deviations = space.standardiser.coordinates(rows.values)[0]
+        deviations -= space.means.take(rows.codes, axis=0)
     usable = (space.sizes[rows.codes] >= 2) & (rows.frequencies > 0)
-    codes, deviations = rows.codes[usable], deviations[usable]
+    codes, places = rows.codes[usable], np.flatnonzero(usable)
     weights, distances = _blend(space, metric).own_weights, np.empty(len(codes))
-    deviations = deviations * np.sqrt(space.sizes[codes] / (space.sizes[codes] - 1))[:, None]
+    stretches = np.sqrt(space.sizes[codes] / (space.sizes[codes] - 1))[:, None]
     step = max(16, 2**21 // len(space.standardiser.centre))
     for group in np.unique(groups := metric.groups[codes]):
         members = np.flatnonzero(groups == group)
         for part in spans(len(members), step):
             some = members[part]
-            distances[some] = _left_out(space, metric, group, weights[group], deviations[some])
+            own = deviations[places[some]]
+            own *= stretches[some]
+            distances[some] = _left_out(space, metric, group, weights[group], own)
     copies = rows.frequencies[usable] * weight_scale
     return HeldOut(codes, distances, refitted=False, weights=copies)
 
