@@ -143,10 +143,10 @@ class AutoModel(Classifier):
         return replace(self, description=self.description.calibrated(codes, distances, weights))
 
     def describe(self) -> list[str]:
-        dials, scale = (
-            self.description.settings(),
-            self.scales.in_words() or "the columns as they are",
-        )
+        dials, scale = self.description.settings(), self.scales.in_words()
+        if self.boundary and scale in (vote.view_in_words() for vote in self.boundary.votes):
+            scale = "the same scales"
+        scale = scale or "the columns as they are"
         shape = (
             "one covariance"
             if dials["pooling"] == 1

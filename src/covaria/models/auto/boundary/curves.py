@@ -12,7 +12,8 @@ from covaria.core.arrays.threads import spans
 from covaria.core.linalg.whitening import shrink, whiten
 from covaria.core.moments.folds import members_of, training_moments
 from covaria.core.moments.moments import Moments
-from covaria.core.scoring.kernel import Linear
+from covaria.core.scoring.kernel import Linear, map_rows
+from covaria.core.scoring.quadratic import Quadratic
 from covaria.core.types import Floats, Labels
 from covaria.models.auto.boundary.jury import Jury
 from covaria.models.auto.boundary.units import Units
@@ -76,19 +77,15 @@ class Regression:
             for test, rest in zip(tests, training_moments(features, tests, True), strict=True):
                 held = jury.folds[jury.judged] == jury.folds[test[0]]
                 for at, (fit, _) in enumerate(self.solutions(rest, self.ridges)):
-                    scores[at][:, held] = _fitted(fit, judged[held])
+                    scores[at][:, held] = map_rows(judged, fit)[held].T
             return scores, [*fits]
         targets = np.arange(len(self.classes))[:, None] == jury.codes
-        taken, centred = jury.taken[jury.judged] * self.factors[jury.codes], judged - moments.mean
+        taken, origin = jury.taken[jury.judged] * self.factors[jury.codes], np.zeros(moments.width)
         for at, (fit, sphering) in enumerate(zip(fits, spherings, strict=True)):
-            sphered = centred @ sphering.T
-            leverages = taken * (np.vecdot(sphered, sphered) + 1 / moments.total_count)
-            scores[at] = targets - (targets - _fitted(fit, judged)) / (1 - leverages).clip(1e-9)
+            squares = map_rows(judged, Quadratic(moments.mean, sphering[None], origin[None]))[:, 0]
+            slack = (1 - taken * (squares + 1 / moments.total_count)).clip(1e-9)
+            scores[at] = targets - (targets - map_rows(judged, fit).T) / slack
         return scores, [*fits]
-
-
-def _fitted(fit: Linear, features: Floats) -> Floats:
-    return np.asarray(fit.rows @ (features - fit.centre).T + fit.offsets[:, None])
 
 
 def regression_for(
