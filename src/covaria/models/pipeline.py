@@ -24,6 +24,8 @@ from covaria.steps.components import Components
 from covaria.steps.pls import PLS
 from covaria.steps.step import Projection, Step, Transform
 
+MODEST_BYTES = 2**24
+
 
 @record("pipeline", "method steps")
 @dataclass(frozen=True)
@@ -71,7 +73,10 @@ class Pipeline(Generic[Model]):
             # A table that turns out to be clean then needs no second pass.
             with suppress(InputError):
                 scanned = self.final.scan(rows, is_all)
-        return Summary(scanned, rows, len(rows), size).reduced()
+        summary = Summary(scanned, rows, len(rows), size)
+        # Of a modest batch, the sum will want only the few rows that can enter its sample.
+        is_modest = isinstance(rows.values, np.ndarray) and rows.values.nbytes <= MODEST_BYTES
+        return summary if is_modest and not is_all and rows.weights is None else summary.reduced()
 
     def passes(self, summary: Summary) -> Passes["Fitted[Model]"]:
         """Transforms learn from the sample. If that is not the table, the method takes a pass."""

@@ -83,7 +83,9 @@ def is_like_sample(summary: Summary) -> bool:
     counts = [
         each.counts.sum() if whole.is_pooled else each.counts[:, None] for each in (whole, part)
     ]
-    allowed = part.squares / counts[1] * (1 + VARIANCE_LEEWAY / np.sqrt(counts[1]))
+    # Copies of a row make the sample's variances no surer.
+    distinct = counts[1] * len(summary.sample) / part.counts.sum()
+    allowed = part.squares / counts[1] * (1 + VARIANCE_LEEWAY / np.sqrt(distinct))
     return bool((whole.squares / counts[0] <= allowed).all())
 
 

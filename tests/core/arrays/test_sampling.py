@@ -1,7 +1,12 @@
+from collections import Counter
+from functools import reduce
+from operator import add
+
 import numpy as np
 
 from covaria.core.arrays.rows import Rows, joined
 from covaria.core.arrays.sampling import draw
+from covaria.core.moments.summary import Summary
 from tests.samples import blobs
 
 
@@ -33,3 +38,19 @@ def test_a_long_table_gives_the_sample_of_its_joined_batches_samples():
     rows = Rows.of(random.random((40_000, 3)), y)
     batches = [draw(rows.take(index), 100) for index in np.arange(40_000).reshape(20, -1)]
     np.testing.assert_array_equal(draw(rows, 100).values, draw(joined(batches), 100).values)
+
+
+def test_a_sum_of_batches_skips_only_rows_that_cannot_enter_its_sample():
+    random = np.random.default_rng(0)
+    X = random.integers(0, 9, (20_000, 4)).astype(float)
+    y = random.choice(["a", "b", "c"], 20_000, p=[0.7, 0.295, 0.005])
+    y[-3:] = "d"
+    batches = [Rows.of(X[at], y[at]) for at in np.arange(20_000).reshape(50, -1)]
+    total = reduce(add, (Summary(None, rows, len(rows), 300) for rows in batches))
+    assert total.cutoff is not None
+    whole = draw(Rows.of(X, y), 300)
+    for part in ("values", "codes", "weights"):
+        np.testing.assert_array_equal(getattr(total.sample, part), getattr(whole, part))
+    copies = Counter(zip(map(tuple, X), y, strict=True))
+    drawn = zip(map(tuple, whole.values), whole.classes[whole.codes], strict=True)
+    assert [copies[row] for row in drawn] == whole.weights.tolist()

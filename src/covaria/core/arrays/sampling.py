@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from covaria.core.arrays.blocks import block_rows, take_rows, to_host
 from covaria.core.arrays.rows import Rows
 from covaria.core.arrays.sparse import Sparse
 from covaria.core.arrays.threads import in_parallel, shares, spans
-from covaria.core.types import Array, Integers
+from covaria.core.types import Array, Floats, Integers, Labels
 
 
 @functools.lru_cache(8)
@@ -75,9 +75,11 @@ def draw(rows: Rows, size: int) -> Rows:
     wanted = 2 * size
     while True:
         index, keys = _lowest_with_keys(rows, wanted)
-        distinct = _collapsed(rows.take(index), keys)
+        distinct, weights = _collapsed(rows, index, keys)
         if len(index) == len(rows) or len(distinct) * wanted >= len(index) * size:
-            return distinct.take(lowest(distinct, np.arange(len(distinct)), size))
+            ranked = replace(rows, codes=rows.codes[distinct])
+            chosen = lowest(ranked, np.arange(len(distinct)), size)
+            return _weighted(rows.take(distinct[chosen]), weights[chosen], (weights > 1).any())
         wanted *= 8
 
 
@@ -110,7 +112,8 @@ def _quota(rows: Rows, size: int) -> int:
 
 def without_copies(rows: Rows) -> Rows:
     """Exact copies as one row with their summed weight."""
-    return _collapsed(rows, row_keys(rows.values, distinct=False))
+    index, weights = _collapsed(rows, np.arange(len(rows)), row_keys(rows.values, distinct=False))
+    return _weighted(rows.take(index), weights, len(index) < len(rows))
 
 
 def lowest(rows: Rows, keys: Integers, size: int) -> Integers:
@@ -129,16 +132,56 @@ def lowest(rows: Rows, keys: Integers, size: int) -> Integers:
     return np.flatnonzero(chosen)
 
 
-def _collapsed(rows: Rows, keys: Integers) -> Rows:
-    """In the order of their keys, without those of no weight."""
-    replicates = [] if rows.replicates is None else [rows.replicates]
-    identity = np.array([*replicates, rows.codes, row_keys(rows.values), keys], np.uint64)
-    order = np.lexsort(identity)
-    starts = np.flatnonzero(np.append(True, np.diff(identity[:, order]).any(axis=0)))
-    weights = np.add.reduceat(rows.frequencies[order], starts)
-    kept = rows.take(order[starts[weights > 0]])
-    return (
-        kept
-        if (weights == 1).all() and rows.weights is None
-        else replace(kept, weights=weights[weights > 0])
-    )
+def _collapsed(rows: Rows, index: Integers, keys: Integers) -> tuple[Integers, Floats]:
+    """The positions and weights of the distinct rows among `index`, in the order of their keys."""
+    order = keys.argsort()
+    index, keys = index[order], keys[order]
+    is_new = np.append(True, keys[1:] != keys[:-1])
+    if len(tied := np.flatnonzero(~(is_new & np.append(is_new[1:], True)))):
+        at = index[tied]
+        # Where most rows tie, hashing them all is quicker than gathering them.
+        hashes = (
+            row_keys(rows.values)[at]
+            if 4 * len(at) > len(rows)
+            else row_keys(take_rows(rows.values, at))
+        )
+        replicates = [] if rows.replicates is None else [rows.replicates[at]]
+        identity = np.array([*replicates, rows.codes[at], hashes, keys[tied]], np.uint64)
+        if (np.diff(identity).any(axis=0) > is_new[tied[1:]]).any():
+            order = np.lexsort(identity)
+            index[tied] = at[order]
+            is_new[tied[1:]] = np.diff(identity[:, order]).any(axis=0)
+    starts = np.flatnonzero(is_new)
+    given = np.ones(len(index)) if rows.weights is None else rows.weights[index]
+    weights = np.add.reduceat(given, starts)
+    return index[starts[weights > 0]], weights[weights > 0]
+
+
+def _weighted(rows: Rows, weights: Floats, has_copies: Any) -> Rows:
+    return replace(rows, weights=weights) if has_copies or rows.weights is not None else rows
+
+
+class Cutoff(NamedTuple):
+    """What a full sample says of the rows to come: most have too high a key to enter it."""
+
+    key: Any
+    ample: Labels | None  # the classes that have their quota below it
+
+    @classmethod
+    def of(cls, sample: Rows, size: int) -> "Cutoff | None":
+        """For a sample as `draw` gives it."""
+        if len(sample) < size:
+            return None
+        key = row_keys(take_rows(sample.values, np.array([size - 1])), distinct=False)[0]
+        counts = np.bincount(sample.codes[:size], minlength=sample.class_count)
+        ample = None if sample.classes is None else sample.classes[counts >= _quota(sample, size)]
+        return cls(key, ample)
+
+    def candidates(self, rows: Rows) -> Rows:
+        may_enter = row_keys(rows.values, distinct=False) <= self.key
+        if rows.classes is not None and self.ample is not None:
+            ample = {*self.ample.tolist()}
+            is_short = np.array([label not in ample for label in rows.classes.tolist()])
+            if is_short.any():
+                may_enter |= is_short[rows.codes]
+        return rows.take(np.flatnonzero(may_enter))

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from covaria.core.arrays.rows import Rows, joined
-from covaria.core.arrays.sampling import draw
+from covaria.core.arrays.sampling import Cutoff, draw
 from covaria.core.errors import InputError
 from covaria.core.lazy import cached_property
 from covaria.core.moments.folds import measure_some, training_moments
@@ -23,6 +23,7 @@ class Summary:
     rows: Rows | None  # those that the sample is drawn from; None for bare moments
     row_count: int
     sample_size: int
+    cutoff: Cutoff | None = None  # known once a sum of batches has filled the sample
 
     @classmethod
     def of_moments(cls, moments: Moments) -> Self:
@@ -74,15 +75,24 @@ class Summary:
         """With a copy of the sample, and no hold on the other rows: fit to keep or to send."""
         if self.rows is None or not self.sample_size:
             return replace(self, rows=None)
-        count = len(self.sample) if self.is_whole else self.row_count
-        return replace(self, rows=self.sample.take(np.arange(len(self.sample))), row_count=count)
+        sample = self.sample
+        if self.row_count > self.sample_size:
+            return replace(self, rows=sample)
+        count = len(sample) if self.is_whole else self.row_count
+        return replace(self, rows=sample.take(np.arange(len(sample))), row_count=count)
 
     def __add__(self, other: "Summary") -> "Summary":
         moments = self.scanned and other.scanned and self.scanned + other.scanned
-        held = [part.rows for part in (self, other) if part.rows is not None]
         count, size = self.row_count + other.row_count, max(self.sample_size, other.sample_size)
-        total = Summary(moments, joined(held) if held else None, count, size)
-        return total.reduced() if sum(map(len, held)) > 2 * size else total
+        cutoff, more = self.cutoff if size == self.sample_size else None, other.rows
+        if cutoff is not None and more is not None:
+            more = cutoff.candidates(more)
+        held = [rows for rows in (self.rows, more) if rows is not None]
+        total = Summary(moments, joined(held) if held else None, count, size, cutoff)
+        if sum(map(len, held)) <= 2 * size:
+            return total
+        total = total.reduced()
+        return total if total.rows is None else replace(total, cutoff=Cutoff.of(total.rows, size))
 
     def without(self, tests: Sequence[Integers], pooled: bool) -> Iterator[Moments]:
         """For each set of the sample's rows, the moments of the rest of the table."""
