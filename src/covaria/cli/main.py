@@ -1,7 +1,7 @@
 """The `covaria` command: it imports only the subcommand that is run."""
 
 import gc
-import importlib
+import importlib.util
 import shlex
 import signal
 import sys
@@ -53,6 +53,19 @@ def main(arguments: Sequence[str]) -> int:
     return 2
 
 
+def _put_off_numpy_tools() -> None:
+    """SciPy touches every name in NumPy, and loading these two takes a tenth of a short run."""
+    import numpy as np
+
+    for name in ("f2py", "testing"):
+        spec = None if f"numpy.{name}" in sys.modules else importlib.util.find_spec(f"numpy.{name}")
+        if spec is not None and spec.loader is not None:
+            spec.loader = importlib.util.LazyLoader(spec.loader)
+            module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(module)
+            setattr(np, name, module)
+
+
 def run() -> None:
     if sys.stdout is None:
         notice("Error: standard output is closed. To discard the answer, send it to /dev/null.")
@@ -65,6 +78,8 @@ def run() -> None:
             signal.signal(ending, signal.default_int_handler)
     # Imports make many objects and no garbage, and nothing needs collecting at the exit.
     gc.set_threshold(200_000)
+    if len(sys.argv) > 2 and "--help" not in sys.argv:
+        _put_off_numpy_tools()
     status = main(sys.argv[1:])
     gc.freeze()
     sys.exit(status)
