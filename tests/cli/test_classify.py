@@ -51,7 +51,7 @@ def test_olive_oils_are_validated_with_their_pairs_kept_together(run, shared_dat
     summary = run("classify", table, "--transpose", "--label", "Wavenumbers", "--json")
     assert summary["input"]["replicates_detected"]
     assert len(summary["features"]) == 570
-    assert summary["accuracy"] >= 0.9
+    assert summary["accuracy"] >= 0.93
 
 
 @pytest.mark.parametrize(
