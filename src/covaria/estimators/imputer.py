@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
+from covaria.core.arrays.blocks import off_device
 from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError
 from covaria.core.gaps.em import MOST_ROUNDS, TOLERANCE, GapLaw, fit_gap_law
@@ -76,7 +77,9 @@ class GaussianImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def _values(self, X: Any, reset: bool) -> Floats:
         kinds = [np.float64, np.float32]
-        values = validate_data(self, X, reset=reset, dtype=kinds, ensure_all_finite="allow-nan")
+        values = validate_data(
+            self, off_device(X), reset=reset, dtype=kinds, ensure_all_finite="allow-nan"
+        )
         return np.where(values == self.missing_values, np.nan, values)
 
     def fit(self, X: Any, y: Any = None) -> Self:

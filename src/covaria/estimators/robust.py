@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.covariance import EmpiricalCovariance
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
+from covaria.core.arrays.blocks import off_device
 from covaria.core.errors import InputError
 from covaria.core.robust import mcd
 from covaria.core.types import Floats
@@ -64,7 +65,7 @@ class MinCovDet(EmpiricalCovariance):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        values = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
+        values = validate_data(self, off_device(X), dtype=np.float64, ensure_min_samples=2)
         seed = check_random_state(self.random_state).randint(2**31)
         support = mcd.tightest(values, self._size(*values.shape), np.random.default_rng(seed))
         raw = mcd.estimate(values, support, self.assume_centered)

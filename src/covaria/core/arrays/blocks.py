@@ -96,6 +96,11 @@ def to_host(array: Array) -> Array:
     return np.from_dlpack(array, device="cpu")
 
 
+def off_device(table: Any) -> Any:
+    """A device array as a NumPy one. A frame, or anything else, stays what it is."""
+    return to_host(table) if is_device_array(table) else table
+
+
 def block_rows(array: Array, row_bytes: int, least: int = 256) -> int:
     """How many rows of so many working bytes to take at a time."""
     if isinstance(array, Columns):
