@@ -1,4 +1,4 @@
-"""Every example in the manual runs, a page's blocks in order, in an empty folder."""
+"""The manual's examples run, a page's blocks in order, and it names all that users can call."""
 
 import re
 import shlex
@@ -7,11 +7,14 @@ from pathlib import Path
 import matplotlib
 import pytest
 
+import covaria
 from examples.wine import write_wines
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+OPTION = re.compile(r"--[a-z][a-z-]*")
+MANUAL = "\n".join(page.read_text("utf-8") for page in PAGES)
 
 matplotlib.use("agg")
 
@@ -32,11 +35,26 @@ def test_the_examples_run(page, run):
             run(*shlex.split(line)[2:])
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "command", ["classify", "predict", "group", "pca", "discriminant", "line", "app"]
+)
+def test_every_option_is_documented(command, run, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "200")
+    options = set(OPTION.findall(run(command, "--help").out))
+    assert options
+    assert options - set(OPTION.findall(MANUAL)) == set()
+
+
+def test_every_public_name_is_documented():
+    names = {*covaria.__all__, *covaria.plot.__all__}
+    assert names - set(re.findall(r"(?<=[`.])\w+", MANUAL)) == set()
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         linked = page.parent / target if target else page
         assert linked.exists()
         if anchor:
             titles = re.findall(r"(?m)^#+ (.*)", linked.read_text("utf-8"))
-            assert anchor in [title.lower().replace(" ", "-") for title in titles]
+            assert anchor in [title.lower().replace(",", "").replace(" ", "-") for title in titles]
