@@ -1,5 +1,7 @@
 """Streamed tables, here and on a cluster, give the answers of tables held in memory."""
 
+import sys
+
 import numpy as np
 import polars as pl
 import pytest
@@ -56,6 +58,15 @@ def test_a_cluster_gives_the_same_summary(run, parts):
         assert any("covaria" in prefix for prefix in cluster.scheduler.task_prefixes)
     assert remote["confusion"] == local["confusion"]
     close(cv.load("there").distances(parts[0]), cv.load("here").distances(parts[0]), 1e-8)
+
+
+def test_a_cluster_without_covaria_is_named(parts, monkeypatch):
+    options = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    classify = cv.classify
+    with LocalCluster(n_workers=1, processes=False, **options) as cluster:
+        monkeypatch.setitem(sys.modules, "covaria", None)  # The workers are threads here.
+        with pytest.raises(ValueError, match="not installed on 'tcp"):
+            classify("parts", label="kind", scheduler=cluster.scheduler_address)
 
 
 @pytest.mark.parametrize("readings", [1, 3])

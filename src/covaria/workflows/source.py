@@ -10,6 +10,7 @@ from typing import Any
 
 import polars as pl
 
+from covaria.core.arrays.chunked import check_cluster
 from covaria.core.arrays.rows import Rows, sample_keys
 from covaria.core.errors import CellError, InputError, import_extra, listing
 from covaria.core.wording import Option
@@ -148,4 +149,6 @@ def _cluster(address: str | None, watcher: Watcher) -> Iterator[Mapper | None]:
     with client:
         if not client.nthreads():
             watcher.waits(f"Waiting for a worker. Start one with `dask worker {address}`.")
+            client.wait_for_workers(1)
+        check_cluster(client)
         yield mapper
