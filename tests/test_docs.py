@@ -57,4 +57,4 @@ def test_links_lead_somewhere(page):
         assert linked.exists()
         if anchor:
             titles = re.findall(r"(?m)^#+ (.*)", linked.read_text("utf-8"))
-            assert anchor in [title.lower().replace(",", "").replace(" ", "-") for title in titles]
+            assert anchor in [title.lower().replace(" ", "-") for title in titles]

@@ -17,7 +17,19 @@ LISTED_SUSPECTS = 50
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
-    """Each row as judged by a model that was fitted, and tuned, without it."""
+    """Each row as judged by a model that was fitted, and tuned, without it.
+
+    Attributes
+    ----------
+    predictions, probabilities, typicality, folds
+        For each row. Only Covaria's classifiers have a typicality.
+    accuracy, interval, class_rates
+        The share of right predictions, its 95% interval, and the share in each of `classes`.
+    confusion, confusion_with_none
+        True classes by predicted classes; or by assigned ones, with a last column for misfits.
+    suspects
+        The rows that look mislabelled or outlying.
+    """
 
     classes: Labels
     verdicts: Verdicts
@@ -102,6 +114,8 @@ class Evaluation:
 
 @dataclass(frozen=True)
 class Suspect:
+    """A reference row that looks mislabelled or outlying when it is held out."""
+
     row: int
     label: object
     nearest: object
