@@ -71,7 +71,10 @@ def saved_of(model: Any) -> Saved:
     if isinstance(model, Moments):
         return Saved(None, (), model, None, model.features, model.width)
     if not isinstance(model, MomentsEstimator):
-        raise InputError(f"Only Covaria's estimators and Moments can be saved, not {type(model)}.")
+        raise InputError(
+            f"A model file cannot hold a {type(model).__name__}. Only Covaria's classifiers, "
+            "detectors, mixtures, PCA and Moments can be saved. Use pickle for the rest."
+        )
     state = model._fitted
     with suppress(InputError):  # A stream that has too few rows or classes so far can still go on.
         model._solved  # noqa: B018

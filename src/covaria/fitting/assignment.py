@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from covaria.core.arrays.inputs import refuse_non_finite
+from covaria.core.covariance.law import FLaw
 from covaria.core.lazy import cached_property
 from covaria.core.types import Flags, Floats, Integers, Labels
 from covaria.models.classifier import Classifier, Evidence, softmax
@@ -22,12 +23,30 @@ BLAMED_SHARE = 0.25
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Assignment:
-    """The one verdict. A row with no value at all has the codes -1, and NaN for its numbers."""
+    """What `assign` found for each row. A row with no value at all has no class, and NaN figures.
+
+    Attributes
+    ----------
+    verdict, borderline
+        "one", "several" or "none"; and whether a slightly different fit could change `fits`.
+    nearest, probability, typicality
+        The likeliest class, how sure that is among the known classes, and the chance that a true
+        member lies at least as far from it.
+    fits, assigned
+        Whether the typicality is at least `alpha`; and the nearest class if so, or else None.
+    runner_up, runner_up_probability
+        The second likeliest class.
+    probabilities, typicalities, distances
+        A column for each of `classes`.
+    blamed
+        The positions of up to three columns that put a misfit outside, padded with -1.
+    """
 
     model: Classifier
     values: Floats
     evidence: Evidence
     alpha: float
+    foreign: Labels | None = None  # see `holding`
 
     def __repr__(self) -> str:
         return f"Assignment({len(self.values):,} rows, {self.fits.sum():,} of which fit a class)"
@@ -124,6 +143,15 @@ class Assignment:
         scores[rows, codes[rows]] = -np.inf
         return replace(self, evidence=replace(self.evidence, scores=scores))
 
+    def holding(self, foreign: Labels) -> "Assignment":
+        """A row fits no class if `foreign` names something in it that no reference holds."""
+        if not (is_foreign := foreign != "").any():
+            return self
+        law = self.evidence.law
+        terms = law.scales * ~is_foreign[:, None], law.numerators, law.denominators
+        evidence = replace(self.evidence, law=FLaw(*np.broadcast_arrays(*terms)))
+        return replace(self, evidence=evidence, foreign=foreign)
+
     @cached_property
     def deviations(self) -> Floats:
         """From the nearest class, in pooled deviations of each column."""
@@ -133,7 +161,8 @@ class Assignment:
     def blamed(self) -> Integers:
         """For a misfit, the columns that put it outside, worst first; then -1."""
         blamed = np.full((len(self.values), BLAMED_COLUMNS), -1)
-        if len(misfits := np.flatnonzero(self.typicality < self.alpha)):
+        is_native = True if self.foreign is None else self.foreign == ""
+        if len(misfits := np.flatnonzero((self.typicality < self.alpha) & is_native)):
             parts = self.model.contributions(self.values[misfits], self.nearest_codes[misfits])
             worst = np.argsort(-parts, axis=1)[:, :BLAMED_COLUMNS]
             parts = np.take_along_axis(parts, worst, axis=1)

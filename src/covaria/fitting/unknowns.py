@@ -7,7 +7,7 @@ import numpy as np
 
 from covaria.core.arrays.sampling import scrambled
 from covaria.core.lazy import cached_property
-from covaria.core.types import Floats, Integers
+from covaria.core.types import Floats, Integers, Labels
 from covaria.fitting.assignment import VERDICTS, Assignment, assign
 from covaria.fitting.evaluation import told_apart
 from covaria.models.classifier import Classifier
@@ -79,6 +79,7 @@ class Unknowns:
         self.measured: Floats | None = None
         self.values: Floats | None = None  # as the model takes them
         self._kinds: Integers = np.empty(0, np.intp)
+        self._foreign: Labels = np.empty(0, str)
 
     @property
     def nearest_counts(self) -> Integers:
@@ -90,7 +91,9 @@ class Unknowns:
 
     @cached_property
     def listed(self) -> Assignment | None:
-        return None if self.values is None else assign(self.model, self.values, self.alpha)
+        if self.values is None:
+            return None
+        return assign(self.model, self.values, self.alpha).holding(self._foreign)
 
     def add(self, assignment: Assignment, measured: Floats, ids: Any) -> None:
         """`measured` are the values before any transform, and `ids` is a Polars series."""
@@ -111,6 +114,8 @@ class Unknowns:
             more[new] if so_far is None else np.concatenate([so_far[old], more[new]])
             for so_far, more in ((self.measured, measured), (self.values, assignment.values))
         )
+        foreign = np.zeros(len(codes), str) if assignment.foreign is None else assignment.foreign
+        self._foreign = np.append(self._foreign, foreign)[kept]
         self.numbers, self._kinds = numbers[kept], kinds[kept]
 
 

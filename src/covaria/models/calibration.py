@@ -15,6 +15,8 @@ from covaria.models.projected import ProjectedModel
 from covaria.models.rda.temperature import HeldOutOdds, temperature
 
 FOLDS = 10
+# A new row may lie this many times as far off a projection's features as any held-out row did.
+REACH, LEAST_RESIDUAL = 3, 2.0
 
 
 def calibrated_by_refitting(model: Any, summary: Summary, tempers: bool = False) -> Any:
@@ -27,7 +29,7 @@ def calibrated_by_refitting(model: Any, summary: Summary, tempers: bool = False)
         return model
     if summary.rows.replicates is None and not model.method.chooses_features:
         return model
-    rows, parts, odds = summary.sample, [], []
+    rows, parts, odds, residual = summary.sample, [], [], LEAST_RESIDUAL
     tests = members_of(assign_folds(rows, FOLDS, seed=0))
     pooled = model.method.pools(rows.class_count, rows.width)
     for test, moments in zip(tests, summary.without(tests, pooled), strict=False):
@@ -39,11 +41,14 @@ def calibrated_by_refitting(model: Any, summary: Summary, tempers: bool = False)
             distances = refit.mahalanobis(held.values)[np.arange(len(held)), held.codes]
             weights = held.frequencies * model.moments.weight_scale
             parts.append((held.among(model.classes).codes, distances, weights))
+            if isinstance(refit, ProjectedModel):
+                residual = max(residual, refit.largest_residual(held.values))
             if tempers:
                 odds.append(HeldOutOdds(refit.scores(held.values).T, held.codes, weights))
     if not parts:
         return model
     model = model.calibrated(*map(np.concatenate, zip(*parts, strict=True)))
+    model = model.reaching(REACH * residual) if isinstance(model, ProjectedModel) else model
     return _tempered(model, temperature(odds, len(rows) / rows.sample_count)) if odds else model
 
 

@@ -5,13 +5,16 @@ from typing import Any, Self
 
 import numpy as np
 
+from covaria.core.arrays.blocks import on_device_of
 from covaria.core.covariance.law import FLaw
+from covaria.core.covariance.residuals import Residuals
 from covaria.core.moments.summary import Summary
 from covaria.core.records import record
 from covaria.core.scoring.kernel import BlockFunction, Linear, map_rows
 from covaria.core.types import Array, Floats, Integers
 from covaria.models.classifier import Classifier
 from covaria.models.method import Method
+from covaria.steps.best_columns import BestColumns
 from covaria.steps.step import Projection
 
 
@@ -50,14 +53,15 @@ class ProjectedMethod(Method["ProjectedModel"]):
         return ProjectedModel(replace(self, inner=inner.method), moments, projection, inner)
 
 
-@record("projected model", "method moments projection inner")
+@record("projected model", "method moments projection inner reach")
 @dataclass(frozen=True, eq=False)
 class ProjectedModel(Classifier):
-    """Distances and typicality see only the features."""
+    """Distances and typicality see only the features, but a row far off them fits no class."""
 
     method: ProjectedMethod
     projection: Linear
     inner: Classifier
+    reach: Residuals | None = None
 
     @property
     def final(self) -> Classifier:
@@ -76,25 +80,50 @@ class ProjectedModel(Classifier):
         return self.inner.distances(self._features(values), squares)
 
     def typicality(self, values: Array) -> Array:
-        return self.inner.typicality(self._features(values))
+        found = self.inner.typicality(self._features(values))
+        if self.reach is None:
+            return found
+        return found * on_device_of(self.reach.hold(values)[:, None].astype(float), found)
 
     def transform(self, values: Array) -> Array:
         inner: Any = self.inner
         return inner.transform(self._features(values))
 
     def laws(self, values: Floats) -> FLaw:
-        return self.inner.laws(self._features(values))
+        law = self.inner.laws(self._features(values))
+        return law if self.reach is None else self.reach.laws(law, values)
 
     def gradients(self, values: Floats, codes: Integers) -> tuple[Floats, Floats]:
         gradients = self.inner.gradients(self._features(values), codes)[1]
-        return values - self.moments.means[codes], gradients @ self.projection.rows
+        deviations, gradients = values - self.moments.means[codes], gradients @ self.projection.rows
+        if self.reach is not None and (off := ~self.reach.hold(values)).any():
+            # The product of the two, which is a cell's blame, is then its squared departure.
+            lengths = np.where(deviations[off] == 0, np.inf, deviations[off])
+            gradients[off] = self.reach.departures(values[off]) ** 2 / lengths
+        return deviations, gradients
+
+    def marginal(self, columns: Integers) -> Classifier:
+        model = super().marginal(columns)
+        assert isinstance(model, ProjectedModel)
+        return model if self.reach is None else model.reaching(self.reach.limit)
+
+    def largest_residual(self, values: Floats) -> float:
+        reach = self.reaching(1).reach
+        return 0.0 if reach is None else float(reach.departures(values).max())
+
+    def reaching(self, limit: float) -> Self:
+        """With this limit on a cell's residual. A column that was not selected plays no part."""
+        if isinstance(self.method.step, BestColumns):
+            return self
+        return replace(self, reach=Residuals.of(self.moments, self.projection.rows, limit))
 
     def calibrated(self, codes: Integers, distances: Floats, weights: Floats | None = None) -> Self:
         return replace(self, inner=self.inner.calibrated(codes, distances, weights))
 
     def describe(self) -> list[str]:
         features = self.method.step.describe(self.projection.rows, self.moments.names)
-        return [f"The columns were reduced to {features}.", *self.inner.describe()]
+        off = ", and a row far off those fits no class" * (self.reach is not None)
+        return [f"The columns were reduced to {features}{off}.", *self.inner.describe()]
 
     def settings(self) -> dict[str, Any]:
         return self.inner.settings()

@@ -10,7 +10,7 @@ from covaria.core.moments.summary import Summary
 from covaria.core.records import record
 from covaria.core.types import Floats
 from covaria.steps.log import Log, Logarithms
-from covaria.steps.snv import usual_row
+from covaria.steps.snv import agreement, usual_rows
 from covaria.steps.step import Step, Transform
 
 
@@ -27,8 +27,8 @@ class CLR(Step):
         if rows.width < 2:
             raise InputError("The transform 'clr' compares columns, so it needs two or more.")
         logarithms = Log().fit(summary)
-        usual = usual_row(logarithms.apply(rows.values), rows.frequencies)
-        return CentredLogRatios(logarithms, usual - usual.mean())
+        usual = usual_rows(logarithms.apply(rows.values), rows)
+        return CentredLogRatios(logarithms, usual - usual.mean(axis=1, keepdims=True))
 
 
 @record("centred log ratios", "logarithms usual")
@@ -37,12 +37,15 @@ class CentredLogRatios(Transform):
     """The natural logarithm of each value over its row's geometric mean."""
 
     logarithms: Logarithms
-    usual: Floats  # the references' centred logarithms, which stand in for a row's gaps
+    usual: Floats  # each class's centred logarithms: the nearest stand in for a row's gaps
 
     def apply(self, values: Floats) -> Floats:
         logs = self.logarithms.apply(values)
-        measured = np.count_nonzero(~np.isnan(logs), axis=1, keepdims=True).clip(1)
-        levels = np.nansum(logs - self.usual, axis=1, keepdims=True) / measured
+        levels = logs.mean(axis=1, keepdims=True)
+        if len(rows := np.flatnonzero(np.isnan(levels))):
+            products, squares = agreement(logs[rows], self.usual)
+            shifts = logs[rows] - self.usual[(squares - 2 * products).argmin(axis=1)]
+            levels[rows, 0] = np.nansum(shifts, axis=1) / (~np.isnan(shifts)).sum(axis=1).clip(1)
         return np.asarray((logs - levels) * np.log(10))
 
     def describe(self) -> str:

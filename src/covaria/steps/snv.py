@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from covaria.core.arrays.blocks import class_sums
+from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError
 from covaria.core.moments.summary import Summary
 from covaria.core.records import record
@@ -20,13 +22,13 @@ class SNV(Step):
         rows = summary.sample
         if rows.width < 3:
             raise InputError(f"The transform 'snv' needs 3 columns or more, not {rows.width}.")
-        return NormalVariates(usual_row(rows.values, rows.frequencies))
+        return NormalVariates(usual_rows(rows.values, rows))
 
 
 @record("normal variates", "usual")
 @dataclass(frozen=True, eq=False)
 class NormalVariates(Transform):
-    usual: Floats  # the references' mean row
+    usual: Floats  # each class's mean row
 
     def apply(self, values: Floats) -> Floats:
         gaps = np.isnan(values)
@@ -39,9 +41,11 @@ class NormalVariates(Transform):
         return centred
 
     def _completed(self, values: Floats, gaps: Flags) -> Floats:
-        """With the usual row, shifted and stretched to fit, in the gaps: one may hide a peak."""
+        """With the likest class's row, shifted and stretched, in the gaps: one may hide a peak."""
         counts = (~gaps).sum(axis=1, keepdims=True).clip(1)
-        usual = self.usual - (~gaps @ self.usual)[:, None] / counts
+        products, squares = agreement(values, self.usual)
+        usual = self.usual[(products / np.sqrt(squares.clip(1e-300))).argmax(axis=1)]
+        usual -= np.vecdot(~gaps, usual)[:, None] / counts
         known, shape = np.where(gaps, 0, values), np.where(gaps, 0, usual)
         slopes = np.vecdot(known, shape) / np.vecdot(shape, shape).clip(1e-300)
         fitted = known.sum(axis=1, keepdims=True) / counts + slopes[:, None] * usual
@@ -51,7 +55,22 @@ class NormalVariates(Transform):
         return "Each row was centred and divided by its own deviation (standard normal variates)."
 
 
-def usual_row(values: Floats, weights: Floats) -> Floats:
-    """The mean of each column's measured cells."""
+def usual_rows(values: Floats, rows: Rows) -> Floats:
+    """Each class's mean of its measured cells, or that of all rows where it has none."""
     gaps = np.isnan(values)
-    return np.asarray(weights @ np.where(gaps, 0, values) / (weights @ ~gaps).clip(1e-300))
+    sums, counts = (
+        class_sums(each, rows.codes, rows.frequencies, rows.class_count)
+        for each in (np.where(gaps, 0, values), 1.0 - gaps)
+    )
+    overall = sums.sum(axis=0) / counts.sum(axis=0).clip(1e-300)
+    return np.asarray(np.where(counts > 0, sums / counts.clip(1e-300), overall))
+
+
+def agreement(values: Floats, usual: Floats) -> tuple[Floats, Floats]:
+    """Rows by usual rows: their products, and the latter's squares, centred on measured cells."""
+    measured, known = 1.0 - np.isnan(values), np.nan_to_num(values)
+    usual = usual - usual.mean(axis=1, keepdims=True)
+    sums = measured @ usual.T
+    means = sums / measured.sum(axis=1, keepdims=True).clip(1)
+    products = known @ usual.T - known.sum(axis=1, keepdims=True) * means
+    return products, measured @ (usual * usual).T - sums * means

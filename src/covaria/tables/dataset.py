@@ -24,6 +24,7 @@ from covaria.tables.columns.cells import CODED, GAP, LOW
 from covaria.tables.columns.facts import Facts
 from covaria.tables.columns.features import Features, Preparation, choose_features, count_cells
 from covaria.tables.columns.labels import OTHER_CLASS, UNLABELLED, merge_spellings
+from covaria.tables.detections import ceilings_of
 from covaria.tables.formats.files import TableLike
 from covaria.tables.formats.grid import Held
 from covaria.tables.layout.head import no_rows
@@ -72,6 +73,10 @@ class Dataset:
         self._pieces: list[Any] | None = None
 
         facts = self._facts_of(Pass(self._plan, None, True, len, max).over(sample))
+        self._ceilings: dict[str, float] = {}
+        if facts.all_kinds[LOW].any():
+            ceilings = ceilings_of(parsed.numbers for parsed in sample).tolist()
+            self._ceilings = dict(zip(self._plan.columns, ceilings, strict=True))
         self._find_names(sample, facts)
         self._features: Features | None = None
         try:
@@ -90,7 +95,9 @@ class Dataset:
         """For a streamed table, this is a forecast until the first `summarise`."""
         preparation = (self._features or self._final()[0]).preparation
         units = tuple(self._table.header.units.get(name, "") for name in preparation.features)
-        return replace(preparation, id=self._plan.id, codes=self._plan.codes, units=units)
+        ceilings = tuple(self._ceilings.get(name, 0.0) for name in preparation.undetected)
+        plan = self._plan
+        return replace(preparation, id=plan.id, codes=plan.codes, units=units, ceilings=ceilings)
 
     @property
     def notes(self) -> Notes:

@@ -106,8 +106,8 @@ def classify(
     size = pipeline.method.sample_size(fitted.width)
     if pipeline.method.tunes and dataset.notes.reference_rows > size:
         notices.append(f"Where the method reads rows, it reads a sample of about {size:,}.")
-    batches = Batches(dataset.unknowns)
-    unknowns, frames = classify_unknowns(fitted, batches, alpha, options.get("out"), dataset.paths)
+    batches, saved = Batches(dataset.unknowns), Saved.of(fitted, dataset.preparation)
+    unknowns, frames = classify_unknowns(saved, batches, alpha, options.get("out"), dataset.paths)
     found = Classification(fitted, validation, unknowns, alpha)
 
     def draw() -> Any:
@@ -124,6 +124,6 @@ def classify(
         ),
         frames,
         draw,
-        Saved.of(fitted, dataset.preparation),
+        saved,
         notices,
     )

@@ -83,7 +83,7 @@ def _saved(model: Any) -> Saved:
 def _classify(
     saved: Saved, batches: Batches, alpha: float, out: PathLike | None, inputs: Sequence[PathLike]
 ) -> Result:
-    unknowns, frames = classify_unknowns(saved.fitted, batches, alpha, out, inputs)
+    unknowns, frames = classify_unknowns(saved, batches, alpha, out, inputs)
     found = Classification(saved.fitted, None, unknowns, alpha)
 
     def summarise() -> dict[str, Any]:

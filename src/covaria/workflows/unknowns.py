@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+import numpy as np
 import polars as pl
 
 from covaria.core.arrays.threads import spans
-from covaria.fitting.assignment import assign
+from covaria.fitting.assignment import Assignment, assign
 from covaria.fitting.unknowns import Unknowns
-from covaria.models.classifier import Classifier
-from covaria.models.pipeline import Fitted
 from covaria.report.rows import assignment_frame, empty_assignment_frame
+from covaria.store.saved import Saved
 from covaria.tables.batches import Batch
+from covaria.tables.detections import detected
 from covaria.tables.output import PathLike, write_results
 from covaria.workflows.result import Frames
 from covaria.workflows.source import transformed
@@ -37,24 +38,26 @@ class Batches:
 
 
 def classify_unknowns(
-    fitted: Fitted[Classifier],
+    saved: Saved,
     batches: Batches,
     alpha: float,
     out: PathLike | None,
     inputs: Sequence[PathLike],
 ) -> tuple[Unknowns, Frames]:
     """Counts them and writes their rows in one pass. Also gives a way to make the rows again."""
-    model = fitted.model
+    fitted, model, columns = saved.fitted, saved.model, saved.preparation
     step = max(16, RESULT_VALUES // (len(model.classes) + model.moments.width))
 
     def frames(unknowns: Unknowns, laid_out: bool = True) -> Iterator[pl.DataFrame]:
         for batch in batches:
             values = transformed(fitted, batch).values
+            foreign = detected(batch, columns) if columns else np.zeros(len(batch), str)
             for part in spans(len(batch), step):
                 assignment, ids = assign(model, values[part], alpha), batch.ids[part]
+                assignment = assignment.holding(foreign[part])
                 unknowns.add(assignment, batch.values[part], ids)
                 if laid_out:
-                    yield assignment_frame(assignment, ids)
+                    yield _with_foreign(assignment_frame(assignment, ids), assignment)
         if laid_out and not unknowns.count:
             yield empty_assignment_frame(model)
 
@@ -64,3 +67,10 @@ def classify_unknowns(
     else:
         write_results(frames(unknowns), out, inputs)
     return unknowns, lambda: frames(Unknowns(model, alpha))
+
+
+def _with_foreign(frame: pl.DataFrame, assignment: Assignment) -> pl.DataFrame:
+    if assignment.foreign is None:
+        return frame
+    foreign = pl.Series(assignment.foreign).replace("", None)
+    return frame.with_columns(misfit_columns=foreign.fill_null(frame["misfit_columns"]))

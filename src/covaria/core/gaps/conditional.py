@@ -150,9 +150,10 @@ class Dense:
     def groups(self, codes: Integers) -> Integers:
         return codes * (len(self.matrices) > 1)
 
-    def coloured(self, noise: Floats, codes: Integers) -> Floats:
-        """Independent standard normals, as deviations with this covariance."""
-        return times(noise, np.linalg.cholesky(self.matrices).mT, codes)
+    def coloured(self, noise: Floats, codes: Integers, order: Integers) -> Floats:
+        """Independent standard normals, as deviations with this covariance, drawn in `order`."""
+        factors = np.linalg.cholesky(self.matrices[:, order[:, None], order])
+        return times(noise[:, order], factors.mT, codes)[:, order.argsort()]
 
     def squares(self, deviations: Floats, codes: Integers) -> Floats:
         return np.asarray(
@@ -183,7 +184,7 @@ class Factors:
     def noise_width(self) -> int:
         return sum(self.loadings.shape)
 
-    def coloured(self, noise: Floats, codes: Integers) -> Floats:
+    def coloured(self, noise: Floats, codes: Integers, order: Integers) -> Floats:
         width = len(self.variances)
         own = noise[:, :width] * np.sqrt(self.variances)
         return np.asarray(own + noise[:, width:] @ self.loadings.T)

@@ -45,6 +45,7 @@ class GapLaw:
     widening: Floats  # of each class's draws, for what the rows left uncertain about the law
     doubts: Floats  # where a class lacks a column altogether, the deviation of its unknown mean
     rounds: int
+    order: Integers  # of the columns by their content, in which they are drawn
     usual: float = 1.0  # the fitted rows' squared distance for each measured cell
 
     def standardised(self, values: Floats, codes: Integers) -> Floats:
@@ -69,12 +70,17 @@ class GapLaw:
     def drawn(self, values: Floats, codes: Integers, seed: int) -> Floats:
         """The rows with their gaps drawn at random, so that they spread as complete rows do.
 
-        A row's draw follows from the seed and its own scores, whatever its place, units or label.
+        A row's draw follows from the seed and its own scores, whatever its place, units or label,
+        and whatever the order of the columns.
         """
-        noise = _noise(self.standardised(values, codes), self.covariance.noise_width, seed)
+        order, scores = self.order, self.standardised(values, codes)
+        noise = _noise(scores[:, order], self.covariance.noise_width, seed)
+        noise[:, order] = noise[:, : len(order)].copy()
         squares, cells = self.distances(values, codes)
         tails = np.sqrt((TAIL_FREEDOM + squares / self.usual) / (TAIL_FREEDOM + cells))
-        free = self.covariance.coloured(noise, codes) * (self.widening[codes] * tails)[:, None]
+        free = (
+            self.covariance.coloured(noise, codes, order) * (self.widening[codes] * tails)[:, None]
+        )
         filled = self._filled(values, codes, free)
         if self.doubts.any():
             filled += np.isnan(values) * self.doubts[codes] * noise[:, : len(self.units)]
@@ -131,6 +137,9 @@ def fit_gap_law(rows: Rows, tolerance: float = TOLERANCE, most_rounds: int = MOS
     units *= units > 1e-12 * np.abs(means).max(axis=0)
     deviations /= np.where(units, units, np.inf)
 
+    shapes = weights @ (deviations**2 * (deviations + deviations**2) + gaps) / weights.sum()
+    order = shapes.round(9).argsort(kind="stable")
+
     scaled = replace(rows, values=deviations, weights=weights)
     width, lacking = gaps.shape[1], np.count_nonzero(gaps, axis=1).astype(np.float64)
     is_ample = len(rows) > 2 * width and (lacking**3).sum() + width**3 <= DENSE_OPERATIONS
@@ -139,10 +148,10 @@ def fit_gap_law(rows: Rows, tolerance: float = TOLERANCE, most_rounds: int = MOS
         shifts, covariance, leverage, rounds = _dense(scaled, gaps, tolerance, most_rounds)
     else:
         rounds = min(most_rounds, FACTOR_ROUNDS if gaps.mean() > 0.02 else 2)
-        shifts, covariance, leverage = _factors(scaled, gaps, rounds)
+        shifts, covariance, leverage = _factors(scaled, gaps, rounds, order)
     means += shifts * units
     widening = np.sqrt(1 + WIDENING * (leverage + 1 / counts.max(axis=1).clip(1)))
-    law = GapLaw(anchor + means, units, covariance, widening, np.zeros_like(means), rounds)
+    law = GapLaw(anchor + means, units, covariance, widening, np.zeros_like(means), rounds, order)
     squares, cells = law.distances(values, codes)
     law = replace(law, usual=float(weights @ squares) / max(float(weights @ cells), 1) or 1.0)
     return _with_unmeasured(law, (counts == 0) & counts.any(axis=0))
@@ -209,13 +218,16 @@ def _covariances(
     return (scatter + prior) / (own_freedom + borrowed)[:, None, None], leverage
 
 
-def _factors(rows: Rows, gaps: Flags, rounds: int) -> tuple[Floats, Factors, Floats]:
+def _factors(
+    rows: Rows, gaps: Flags, rounds: int, order: Integers
+) -> tuple[Floats, Factors, Floats]:
     """Principal axes of the filled rows and the variance that they leave, then a new filling."""
     codes, weights, count, width = rows.codes, rows.frequencies, rows.class_count, gaps.shape[1]
     sizes = np.bincount(codes, weights, count).clip(1e-300)
     freedom = max(float((sizes - 1).clip(0).sum()), 2.0)
     rank = int(np.clip(min(freedom, len(rows)) // 5, 1, MOST_FACTORS))
-    filled, means, axes = rows.values, np.zeros((count, width)), None
+    filled, means = rows.values, np.zeros((count, width))
+    axes: Floats = np.random.default_rng(0).normal(size=(width, rank))[order.argsort()]
     measured = (weights @ ~gaps).clip(1e-300) / weights.sum()
     for done in range(1, rounds + 1):
         weighted = filled * np.sqrt(weights / freedom)[:, None]

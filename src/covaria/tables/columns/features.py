@@ -17,8 +17,10 @@ from covaria.tables.columns.facts import Facts
 from covaria.tables.columns.labels import merge_spellings
 from covaria.tables.notes import EMPTY_COLUMN
 
+UNDETECTED = "never above the detection limit"
 
-@record("columns", "features substitutes label id codes units")
+
+@record("columns", "features substitutes label id codes units undetected ceilings")
 @dataclass(frozen=True, eq=False)
 class Preparation:
     """How raw cells become a model's input. `substitutes` stand for values below detection."""
@@ -29,6 +31,8 @@ class Preparation:
     id: str | None = None
     codes: tuple[str, ...] = ()  # These stand for "not measured".
     units: tuple[str, ...] = ()  # That of each feature, where the table stated it.
+    undetected: tuple[str, ...] = ()  # Columns left out because no reference is above detection.
+    ceilings: tuple[float, ...] = ()  # The most of each that a member of a class may hold.
 
     def apply(self, numbers: Numbers) -> NDArray[np.float64]:
         """The prepared values of the features' cells, with NaN where there is none."""
@@ -98,7 +102,9 @@ def choose_features(
         if index in facts.first_word:
             raise stray_word(facts.first_word[index])
     features = tuple(columns[index] for index in indices)
-    preparation = Preparation(features, substitutes(facts)[indices], blank.label)
+    undetected = tuple(name for name, why in left_out.items() if why == UNDETECTED)
+    halves = substitutes(facts)[indices]
+    preparation = Preparation(features, halves, blank.label, undetected=undetected)
     return Features(preparation, indices, respell, left_out)
 
 
@@ -136,7 +142,7 @@ def _left_out(
             return f"not measured in {gaps:,} of {facts.reference_rows:,} reference rows"
         only_zeros = facts.whole[index] and not facts.span[:, index].any()
         if (not kinds[NUMBER] or (only_zeros and kinds[LOW])) and index not in facts.first_word:
-            return "never above the detection limit"
+            return UNDETECTED
         return None
 
     return {name: why for index, name in enumerate(columns) if (why := reason(index, name))}
