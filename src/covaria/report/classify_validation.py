@@ -43,10 +43,15 @@ def held_out_answer(validation: Validation) -> list[str]:
         code for code in np.argsort(-shares, kind="stable")[:3] if shares[code] >= NOTED_PASSES
     ]
     cases = (f"{tally.classes[k]} for {tally.classes[takers[k]]} ({shares[k]:.0%})" for k in worst)
+    mean = shares[tally.class_judged > 0].mean()
     parts.append(
         "A source that is not among the references can go unnoticed. Were one of these classes "
-        f"missing, on average {shares[tally.class_judged > 0].mean():.0%} of its rows would pass "
-        f"for another" + f"; most often {in_words(cases)}" * bool(worst) + "."
+        f"missing, on average {mean:.{int(mean < 0.01)}%} of its rows would pass for another"
+        + f"; most often {in_words(cases)}" * bool(worst)
+        + "."
+        if mean
+        else "Were one of these classes missing, none of its rows would pass for another. A source "
+        "that is closer to one of them could still go unnoticed."
     )
     return parts
 
