@@ -31,8 +31,9 @@ def edited(
     read = result.summary["input"]
     tables.check(read, rows)
     changes: dict[str, Any] = dict.fromkeys(READING.keys() - OF_CELLS)
+    # Without the rows, a column that was left out might no longer look like a counter.
+    changes |= {role: read[role] for role in ("id", "replicates") if read.get(role)}
     if choices.takes("ignore") and not settings.get("columns"):
-        # Without the rows, a column that was left out might no longer look like a counter.
         roles = read.get("id"), read.get("replicates"), settings.get("label")
         left_out = [*settings.get("ignore", ()), *read.get("columns_left_out", ())]
         changes["ignore"] = [

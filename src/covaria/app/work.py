@@ -8,7 +8,7 @@ import polars as pl
 
 from covaria.app.choices import Choices
 from covaria.core.errors import InputError
-from covaria.workflows.editing import as_written, with_edits
+from covaria.workflows.editing import as_written, has_other_sheets, with_edits
 from covaria.workflows.result import Result
 from covaria.workflows.watcher import Watcher
 
@@ -23,6 +23,7 @@ class Work(Watcher):
         self.cells: pl.DataFrame | None = None  # None for a track or a picture
         self.result: Result | None = None
         self.error: InputError | None = None
+        self.has_sheets = False
         self.share: float | None = None
         self.is_cancelled, self.ended = False, threading.Event()
         threading.Thread(target=self._run, daemon=True).start()
@@ -58,6 +59,9 @@ class Work(Watcher):
             return
         try:
             self.cells = as_written(choices.table, choices.settings)
+            self.has_sheets = choices.lacks_label and has_other_sheets(
+                choices.table, choices.settings
+            )
         except InputError:
             if choices.lacks_label:
                 raise  # Otherwise the workflow has the last word on whether it can read the file.

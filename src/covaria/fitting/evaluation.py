@@ -1,7 +1,8 @@
 """The result of a cross-validation, and the reference rows that it casts doubt on."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from covaria.core.lazy import cached_property
 from covaria.core.types import Floats, Integers, Labels
 from covaria.fitting.assignment import Assignment
 from covaria.fitting.tally import Tally, Verdicts
+from covaria.models.classifier import Evidence
 
 LISTED_SUSPECTS = 50
 
@@ -37,6 +39,8 @@ class Evaluation:
     folds: Integers
     alpha: float
     samples: int
+    # Typicality costs as much as all the rest, so it waits until it is asked for.
+    _waiting: list[Callable[[], None]] = field(default_factory=list)
 
     @classmethod
     def blank(cls, rows: Rows, folds: Integers, alpha: float, probabilities: bool) -> Self:
@@ -51,21 +55,29 @@ class Evaluation:
         codes, nearest = verdicts.codes[index], found.nearest_codes
         own = np.searchsorted(known[:-1], codes)
         is_known = (known[own] == codes) & (nearest >= 0)
-        own_typicality = np.where(is_known, found.typicality, np.nan)
-        astray = np.flatnonzero(is_known & (own != nearest))
-        own_typicality[astray] = found.evidence.typicality(astray, own[astray])
         verdicts.nearest[index], verdicts.is_tested[index] = known[nearest], is_known
-        verdicts.typicality[index], verdicts.own_typicality[index] = (
-            found.typicality,
-            own_typicality,
+        own = np.where(is_known, own, -1)
+        self._waiting.append(
+            partial(_enter_typicality, verdicts, index, found.evidence, nearest, own)
         )
-        if self.probabilities is not None:
+        if self.probabilities is None:
+            self._finished()
+        else:
             self.probabilities[index[:, None], known] = found.probabilities
         if passes:
             verdicts.is_sure[index] = found.is_sure
-            others = found.without(np.where(is_known, own, -1))
+            others = found.without(own)
             fits = others.fits & (known[others.nearest_codes] != codes)
             verdicts.passes_for[index] = np.where(fits, known[others.nearest_codes], -1)
+
+    def _finished(self) -> Verdicts:
+        while self._waiting:
+            self._waiting.pop()()
+        return self.verdicts
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._finished()
+        return vars(self)
 
     def __repr__(self) -> str:
         low, high = self.interval
@@ -76,7 +88,12 @@ class Evaluation:
 
     @cached_property
     def tally(self) -> Tally:
-        return Tally.of(self.classes, self.verdicts, self.alpha, self.samples)
+        return Tally.of(self.classes, self._finished(), self.alpha, self.samples)
+
+    @cached_property
+    def _by_nearest(self) -> Tally:
+        """Only for the figures that do not depend on typicality."""
+        return Tally.of(self.classes, self.verdicts, 0, self.samples)
 
     @property
     def predictions(self) -> Labels:
@@ -85,23 +102,23 @@ class Evaluation:
     @property
     def typicality(self) -> Floats:
         """For the predicted class."""
-        return self.verdicts.typicality
+        return self._finished().typicality
 
     @property
     def accuracy(self) -> float:
-        return self.tally.accuracy
+        return self._by_nearest.accuracy
 
     @property
     def interval(self) -> tuple[float, float]:
-        return self.tally.interval
+        return self._by_nearest.interval
 
     @property
     def class_rates(self) -> Floats:
-        return self.tally.class_rates
+        return self._by_nearest.class_rates
 
     @property
     def confusion(self) -> Integers:
-        return self.tally.confusion()
+        return self._by_nearest.confusion()
 
     @property
     def confusion_with_none(self) -> Integers:
@@ -109,7 +126,18 @@ class Evaluation:
 
     @property
     def suspects(self) -> "list[Suspect]":
-        return find_suspects(self.classes, self.verdicts, self.alpha, len(self.folds))
+        return find_suspects(self.classes, self._finished(), self.alpha, len(self.folds))
+
+
+def _enter_typicality(
+    verdicts: Verdicts, index: Integers, evidence: Evidence, nearest: Integers, own: Integers
+) -> None:
+    """`own` is -1 where the model lacked the row's class."""
+    typicality = verdicts.typicality[index] = evidence.typicality(np.arange(len(index)), nearest)
+    typicality[own < 0] = np.nan
+    astray = np.flatnonzero((own >= 0) & (own != nearest))
+    typicality[astray] = evidence.typicality(astray, own[astray])
+    verdicts.own_typicality[index] = typicality
 
 
 @dataclass(frozen=True)

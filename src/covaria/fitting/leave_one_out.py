@@ -1,5 +1,6 @@
 """Leave-one-out in closed form: a row's removal is a rank-one change to one scatter matrix."""
 
+from dataclasses import dataclass
 from typing import NamedTuple, TypeGuard
 
 import numpy as np
@@ -106,9 +107,20 @@ def left_out_evidence(model: Gaussian, values: Floats, codes: Integers) -> tuple
     scores, distances, valid = leave_one_out(model, values, codes)
     if not valid.all():
         scores, distances, codes = scores[valid], distances[valid], codes[valid]
-    law = model.law
-    if model.has_exact_law:
-        present, positions = np.unique(codes, return_inverse=True)
-        law = left_out_law(model, present[:, None], np.arange(len(model.classes)))
-        law = FLaw(*(term[positions] for term in vars(law).values()))
-    return Evidence(scores, distances, distances, law), valid
+    return _LeftOutEvidence(scores, distances, distances, _NO_LAW, model, codes), valid
+
+
+_NO_LAW = FLaw(*np.empty((3, 0)))
+
+
+@dataclass(frozen=True, eq=False)
+class _LeftOutEvidence(Evidence):
+    """It takes its law from the model, which fits that only when it is first needed."""
+
+    model: Gaussian
+    codes: Integers
+
+    def _law_of(self, rows: Integers, codes: Integers) -> FLaw:
+        if self.model.has_exact_law:
+            return left_out_law(self.model, self.codes[rows], codes)
+        return FLaw(*(term[codes] for term in vars(self.model.law).values()))

@@ -29,10 +29,13 @@ class Evidence:
     squares: Floats  # squared Mahalanobis distances
     law: FLaw  # of the squares, for each class or for each row and class
 
+    def _law_of(self, rows: Integers, codes: Integers) -> FLaw:
+        terms = (np.broadcast_to(term, self.squares.shape) for term in vars(self.law).values())
+        return FLaw(*(term[rows, codes] for term in terms))
+
     def typicality(self, rows: Integers, codes: Integers) -> Floats:
         """For these pairs of a row and a class."""
-        terms = [np.broadcast_to(term, self.squares.shape) for term in vars(self.law).values()]
-        law, squares = FLaw(*(term[rows, codes] for term in terms)), self.squares[rows, codes]
+        law, squares = self._law_of(rows, codes), self.squares[rows, codes]
         parts = shares(len(rows), len(rows) * LAW_OPERATIONS)
         return np.concatenate(in_parallel(lambda at: law.typicality(squares[at], at), parts))
 

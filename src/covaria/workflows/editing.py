@@ -30,6 +30,10 @@ def as_written(path: Path, settings: Mapping[str, Any], label: str | None = None
     return read_table(path, label=label, text=names, **reading)
 
 
+def has_other_sheets(path: Path, settings: Mapping[str, Any]) -> bool:
+    return bool(open_table(path, read_options(settings), []).unread)
+
+
 def label_columns(cells: pl.DataFrame) -> list[str]:
     """The columns whose values repeat as the names of classes would; those of text first."""
     counts = {column.name: column.drop_nulls().n_unique() for column in cells[:5000]}
