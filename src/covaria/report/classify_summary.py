@@ -57,6 +57,9 @@ def _unknowns_table(model: Classifier, unknowns: Unknowns) -> Table:
         ", ".join(f"{names[at]} {'high' if sides[at] > 0 else 'low'}" for at in blamed if at >= 0)
         for blamed, sides in zip(listed.blamed, listed.deviations, strict=True)
     ]
+    if listed.foreign is not None:
+        pairs = zip(listed.foreign, reasons, strict=True)
+        reasons = [f"{name} detected" if name else reason for name, reason in pairs]
     marks = np.where(listed.borderline, " (borderline)", "")
     has_rivals = len(model.classes) > 1
     columns: dict[str, list[Any]] = {
