@@ -66,3 +66,14 @@ def test_the_order_of_columns_with_gaps_changes_nothing():
         classify(table.select("kind", *names), new).rows for names in (NAMES, NAMES[::-1])
     )
     close(one["typicality"], other["typicality"], 1e-6)
+
+
+def test_references_that_cannot_judge_an_unknown_are_refused():
+    with pytest.raises(ValueError, match="nothing shows how much a class varies"):
+        classify(sources(3))
+    with pytest.raises(ValueError, match=r"only one class, 'a'.*leave out.*`pca`"):
+        classify(sources(30).filter(kind="a"), pca=2)
+    with pytest.raises(ValueError, match="samples and not classes"):
+        classify(sources(12).with_columns(piece="kind"), replicates="piece")
+    with pytest.raises(ValueError, match="Of 3 reference rows"):
+        cv.classify(sources(9).filter(kind="a"), label="kind")

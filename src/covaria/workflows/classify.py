@@ -3,7 +3,10 @@
 from functools import partial
 from typing import Any, Unpack
 
-from covaria.core.errors import InputError
+import numpy as np
+
+from covaria.core.arrays.rows import Rows
+from covaria.core.errors import InputError, listing
 from covaria.core.wording import Option
 from covaria.fitting.assignment import check_alpha
 from covaria.fitting.importance import give_away
@@ -93,6 +96,8 @@ def classify(
         dials = {"priors": priors, "shrinkage": shrinkage, "pooling": pooling}
         reductions = {"select": select, "pca": pca, "components": components, "pls": pls}
         pipeline, notices = build_pipeline(method, dials, reductions, options)
+        if method == "auto" and source.held is not None:
+            _check_references(source.held, pipeline.method.needs_rivals, scheme != "none")
         pipeline = with_cleaning(pipeline, source, seed)
         keep, watcher = out_references is not None, options.get("watcher") or Watcher()
         fitted, validation, judge = fit_and_validate(
@@ -127,3 +132,30 @@ def classify(
         saved,
         notices,
     )
+
+
+def _check_references(rows: Rows, needs_rivals: bool, holds_out: bool) -> None:
+    """The default's own refusals would speak of a fold, or of a method that nobody named."""
+    assert rows.classes is not None
+    samples = len(rows)
+    if rows.replicates is not None:
+        samples = np.unique(np.array([rows.codes, rows.replicates], np.uint64), axis=1).shape[1]
+    if samples == rows.class_count:
+        remedy = f"name another {Option('label')}"
+        if samples < len(rows):
+            remedy = f"check that {Option('replicates')} names samples and not classes"
+        raise InputError(
+            "Each class is one sample, so nothing shows how much a class varies. Give several "
+            f"samples of each, or {remedy}."
+        )
+    if len(rows) == 3 and holds_out:
+        raise InputError(
+            "Of 3 reference rows, none can be spared for a test. Give more, or "
+            f"{Option('cv', 'none')}."
+        )
+    if rows.class_count == 1 and needs_rivals:
+        raise InputError(
+            f"There is only one class, {listing(rows.classes)}. That needs no rivals, but then the "
+            "model chooses its own settings: leave out those that fix or reduce it, such as "
+            f"{Option('pca')} and {Option('shrinkage')}."
+        )
