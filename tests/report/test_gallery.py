@@ -12,7 +12,7 @@ import covaria as cv
 from covaria.report.document import RowId
 from covaria.report.figures import figure_of
 from covaria.report.pictures import sample
-from covaria.report.plots.record import mark_rows, points_of
+from covaria.report.plots.record import points_of
 from covaria.tables import dataset
 from tests.samples import blobs, close
 
@@ -65,8 +65,6 @@ def test_the_default_pair_is_the_best_and_a_chosen_one_comes_first():
     ax = drawn(result, "r p")
     ids, places = points_of(ax)
     close(places, X[[name.number for name in ids]][:, [2, 0]])
-    mark_rows(ax, [RowId("s7", 7)])
-    close(ax.lines[-1].get_xydata(), X[7:8, [2, 0]])
 
 
 def test_the_pair_that_is_confused_is_drawn_and_its_rows_listed():

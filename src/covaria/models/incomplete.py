@@ -7,12 +7,10 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 import numpy as np
 
 from covaria.core.arrays.threads import spans
-from covaria.core.covariance.law import LEAST_FREEDOM, FLaw, is_textbook
+from covaria.core.covariance.law import FLaw, is_textbook, member_covariances
 from covaria.core.covariance.metric import (
-    covariances_of,
     fit_metric,
     freedom_and_divisors,
-    group_scatter,
 )
 from covaria.core.covariance.space import space_of
 from covaria.core.gaps.marginal import Conditioner, Marginal, conditioner
@@ -59,14 +57,7 @@ class Marginals:
         freedom = freedom_and_divisors(self.model.moments.sizes, metric.groups, metric.ddof)[0]
         if textbook.all():
             return np.linalg.inv(metric.maps.mT @ metric.maps), 1 / (freedom + 1)
-        space = self.model.space()
-        blend = covariances_of(space, metric.groups, metric.pooling, metric.ddof)
-        scatter = group_scatter(space, metric.groups)
-        own = (freedom >= LEAST_FREEDOM) & scatter.any(axis=(1, 2))
-        members = np.where(
-            own[:, None, None], scatter / freedom.clip(1)[:, None, None], space.pooled
-        )
-        weights = np.where(own, blend.own_weights, blend.pooled_weights) * (1 - metric.shrinkage)
+        members, weights, _ = member_covariances(self.model.space(), metric)
         members[textbook] = np.linalg.inv(metric.maps[textbook].mT @ metric.maps[textbook])
         return members, np.where(textbook, 1 / (freedom + 1), weights)
 

@@ -60,10 +60,6 @@ def saved(figure: Figure, kind: Literal["svg", "png"], dpi: int = PRINT_DPI) -> 
     return file.getvalue()
 
 
-def encoded(picture: Picture, kind: Literal["svg", "png"]) -> bytes:
-    return saved(figure_of(picture), kind)
-
-
 def file_stem(picture: Picture, number: int) -> str:
     return "-".join([f"figure-{number}", *re.findall(r"[^\W_]+", picture.name[:50])])
 

@@ -8,8 +8,6 @@ from functools import cached_property, partial
 from operator import add
 from typing import Any
 
-import polars as pl
-
 from covaria.core.arrays.chunked import check_cluster
 from covaria.core.arrays.rows import Rows, sample_keys
 from covaria.core.errors import CellError, InputError, import_extra, listing
@@ -101,10 +99,6 @@ class TableRows(Source):
         if not self.has_classes:
             return
         _check_label(self.dataset.classes, self.dataset.notes.reference_rows, least=20)
-
-
-def id_texts(ids: pl.Series) -> list[str]:
-    return list(ids.cast(pl.String).fill_null(""))
 
 
 @contextmanager

@@ -139,7 +139,7 @@ def fit_law(space: Space, metric: Metric, held_out: HeldOut | None, proof: float
     law = exact = _hotelling(space, metric)
     textbook = is_textbook(metric)[groups]
     if not textbook.all():
-        law = _predicted(space, metric, *_blend(space, metric)[2:])
+        law = _predicted(space, metric)
         scales = law.scales[groups] * (sizes + 1) / sizes
         law = _either(
             textbook, exact, FLaw(scales, law.numerators[groups], law.denominators[groups])
@@ -166,21 +166,30 @@ def _either(chosen: Flags, first: FLaw, second: FLaw) -> FLaw:
     return FLaw(*(np.where(chosen, *pair) for pair in pairs))
 
 
-def _predicted(space: Space, metric: Metric, own_weights: Floats, pooled_weights: Floats) -> FLaw:
+def member_covariances(space: Space, metric: Metric) -> tuple[Floats, Floats, Floats]:
+    """Each group's own covariance, a row's weight in the fitted one, and its degrees of freedom.
+
+    A group with too little spread of its own has the pooled ones.
+    """
+    _, _, own_weights, pooled_weights = _blend(space, metric)
+    freedom = np.bincount(metric.groups, space.class_freedom)
+    scatter = group_scatter(space, metric.groups)
+    own = (freedom >= LEAST_FREEDOM) & (scatter.trace(axis1=1, axis2=2) > 1e-20)
+    members = np.where(own[:, None, None], scatter / freedom.clip(1)[:, None, None], space.pooled)
+    weights = np.where(own, own_weights, pooled_weights) * (1 - metric.shrinkage)
+    return members, weights, np.where(own, freedom, space.freedom).clip(1)
+
+
+def _predicted(space: Space, metric: Metric) -> FLaw:
     """Each group's law for Gaussian rows.
 
     Fitted rows lie too near their class by their leverage t: a new row's distance has their mean
     over (1 - t), and their variance over (1 - t)^4.
     """
-    freedom = np.bincount(metric.groups, space.class_freedom)
-    scatter = group_scatter(space, metric.groups)
-    own = (freedom >= LEAST_FREEDOM) & (scatter.trace(axis1=1, axis2=2) > 1e-20)
-    members = np.where(own[:, None, None], scatter / freedom.clip(1)[:, None, None], space.pooled)
+    members, weights, freedom = member_covariances(space, metric)
     if space.pooled.trace(axis1=1, axis2=2) <= 1e-20:
         ones = np.ones(len(freedom))
         return FLaw(ones * metric.dimension, ones * metric.dimension, ones)
-    weights = np.where(own, own_weights, pooled_weights) * (1 - metric.shrinkage)
-    freedom = np.where(own, freedom, space.freedom).clip(1)
     sphered = metric.maps @ members @ metric.maps.mT
     first, second = sphered.trace(axis1=1, axis2=2), np.einsum("gij,gij->g", sphered, sphered)
     slack = np.maximum(1 - weights * first, 1e-12)

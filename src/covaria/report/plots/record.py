@@ -51,15 +51,3 @@ def points_of(ax: Axes) -> tuple[list[Any], Floats]:
     """The ids that the plot was given, and where each is drawn, in the axes' data coordinates."""
     record = record_of(ax)
     return record.ids, np.concatenate([np.empty((0, 2)), *record.places])
-
-
-def mark_rows(ax: Axes, ids: Iterable[Any]) -> None:
-    """Ring these rows' points, or trace their curves."""
-    chosen, (drawn, places) = set(ids), points_of(ax)
-    rings = places[np.array([name in chosen for name in drawn], bool)]
-    style: dict[str, Any] = {"color": MARK, "zorder": 6, "scalex": False, "scaley": False}
-    ax.plot(*rings.T, "o", markersize=11, fillstyle="none", markeredgewidth=1.8, **style)
-    if curves := record_of(ax).curves:
-        for name, curve in zip(curves[0], curves[2], strict=True):
-            if name in chosen:
-                ax.plot(curves[1], curve, linewidth=1.3, **style)
