@@ -1,6 +1,7 @@
 """`python -m benchmarks.sweep [SEED] [COUNT] [WORD ...]`: methods on random inputs, worst first.
 
-Each answer is checked. Words choose among the functions of `sweep_cases.py`.
+Each answer is checked. Words choose among the functions of `sweep_cases.py` and `sweep_jobs.py`.
+The word `job` gives the whole jobs alone.
 """
 
 import json
@@ -14,10 +15,11 @@ from pathlib import Path
 import numpy as np
 
 import covaria
-from benchmarks import rows_commands, rows_lines
+from benchmarks import rows_commands, rows_lines, sweep_cases, sweep_jobs
 from benchmarks.harness import Case, measure
 from benchmarks.inputs import optional
-from benchmarks.sweep_cases import CASES
+
+CASES = [*sweep_cases.CASES, *sweep_jobs.CASES]
 
 
 def line_case(random):
@@ -56,7 +58,8 @@ def draw_case(random, folder, words):
         return command_case(random, folder)
     if chance < 0.1 and optional("cv2") and optional("skimage"):
         return *line_case(random), None
-    return *random.choice(chosen or CASES)(random), None
+    name, case, *command = random.choice(chosen or CASES)(random)
+    return name, case, command
 
 
 def peak_megabytes(call):

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import is_dataclass
+from threading import Event, Thread
 from typing import TYPE_CHECKING, Any
 
 from covaria.core.wording import as_flag, worded
@@ -13,9 +14,10 @@ from covaria.report.text import MOST_WIDTH, styled_blocks
 from covaria.workflows.watcher import Watcher
 
 if TYPE_CHECKING:
-    from rich.progress import Progress
-
     from covaria.workflows.result import Result
+
+# Shorter work gets no bar.
+PATIENCE_SECONDS = 1.0
 
 
 def notice(message: str) -> None:
@@ -59,24 +61,39 @@ def _show(result: "Result") -> None:
 
 
 class _Bar(Watcher):
-    """Draws a passing bar, if a person is watching."""
+    """Draws a passing bar, if a person is watching. It pulses in a stage of unknown length."""
 
-    bar: "Progress | None" = None
+    def __init__(self) -> None:
+        self.share: float | None = None
+        self._ended, self._thread = Event(), Thread(target=self._draw, daemon=True)
+        if sys.stderr and sys.stderr.isatty():
+            self._thread.start()
 
     def waits(self, reason: str) -> None:
         notice(reason)
 
     def advance(self, done: int, total: int) -> None:
-        if self.bar is None and sys.stderr and sys.stderr.isatty():
-            from rich.console import Console
-            from rich.progress import Progress
+        self.share = done / total if done < total else None
 
-            self.bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-            self.bar.add_task("Working")
-        if self.bar is not None:
-            self.bar.update(self.bar.task_ids[0], completed=done, total=total)
-            self.bar.start() if done < total else self.bar.stop()
+    def _draw(self) -> None:
+        if self._ended.wait(PATIENCE_SECONDS):
+            return
+        from rich.console import Console
+        from rich.live import Live
+        from rich.progress_bar import ProgressBar
+        from rich.table import Table
+
+        def line() -> Table:
+            share, grid = self.share, Table.grid(padding=1)
+            bar = ProgressBar(None if share is None else 1, share or 0, width=40)
+            grid.add_row("Working", bar, "" if share is None else f"{share:.0%}")
+            return grid
+
+        console = Console(stderr=True)
+        with Live(console=console, transient=True, redirect_stdout=False, get_renderable=line):
+            self._ended.wait()
 
     def close(self) -> None:
-        if self.bar is not None:
-            self.bar.stop()
+        self._ended.set()
+        if self._thread.is_alive():
+            self._thread.join()

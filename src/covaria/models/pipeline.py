@@ -25,6 +25,8 @@ from covaria.steps.pls import PLS
 from covaria.steps.step import Projection, Step, Transform
 
 MODEST_BYTES = 2**24
+# Only the few empty cells of a long table lean on this sample, and the rest count in full.
+FILLING_ROWS = 10_000
 
 
 @record("pipeline", "method steps")
@@ -66,8 +68,11 @@ class Pipeline(Generic[Model]):
     def summarise(self, rows: Rows, is_all: bool = False) -> Summary:
         if not self.transforming:
             return self.final.summarise(rows, is_all)
-        width = rows.width
-        size = max(self.final.sample_size(width), sample_rows(TUNING_ROWS, 2**24, width))
+        width, most = rows.width, TUNING_ROWS
+        only_fills = all(isinstance(step, Cleaning) and not step.wild for step in self.transforming)
+        if only_fills and not (is_all and len(rows) <= most):
+            most = FILLING_ROWS
+        size = max(self.final.sample_size(width), sample_rows(most, 2**24, width))
         scanned = None
         if all(step.mends for step in self.transforming) and not (is_all and len(rows) <= size):
             # A table that turns out to be clean then needs no second pass.

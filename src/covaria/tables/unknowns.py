@@ -1,6 +1,6 @@
 """Rows to classify, read with the columns and the preparation of a fitted model."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -49,12 +49,19 @@ class UnknownRows:
         self.notes: Notes | None = None
 
     def __iter__(self) -> Iterator[Batch]:
+        return self.reporting(lambda done, total: None)
+
+    def reporting(self, progress: Callable[[int, int], None]) -> Iterator[Batch]:
+        """`progress` is told the bytes that are dealt with, and those of the whole table."""
         table, preparation, features = self._table, self._preparation, self._features
         wanted = {f: unit for f, unit in zip(features, preparation.units, strict=False) if unit}
         needed = Header(tuple(features), units=wanted)
-        offset, ledger, preview = 0, Ledger(), None
+        offset, done, ledger, preview = 0, 0, Ledger(), None
         counts = np.zeros((3, len(features)), np.int64)
         for chunk in ahead(table.chunks({*self._others, self._id or ""})):
+            if done:
+                progress(done, table.stored_bytes)
+            done += chunk.stored_bytes
             chunk = convert(chunk, table.header, needed, table.where)
             ledger += chunk.ledger + Ledger.of(chunk.where, chunk.noun, UNKNOWN, chunk.frame.height)
             if not chunk.frame.height:
@@ -74,6 +81,7 @@ class UnknownRows:
             ids = row_ids(chunk, self._id, position)
             yield Batch(values, None, ids, None, position, tuple(features), ((offset, chunk),))
             offset += chunk.frame.height
+        progress(done, done)
         if not offset:
             raise no_rows(table.where)
         reasons = dict.fromkeys(table.names, "not among the features")

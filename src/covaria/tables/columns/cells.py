@@ -73,7 +73,7 @@ def flatten(frame: pl.DataFrame) -> pl.Series:
 
 def _cast(frame: pl.DataFrame, dtype: type[pl.DataType]) -> pl.DataFrame:
     """Polars spends time on each column even where there is nothing to do."""
-    return frame if set(frame.dtypes) == {dtype()} else frame.cast(dtype)
+    return frame if set(map(type, frame.dtypes)) == {dtype} else frame.cast(dtype)
 
 
 @dataclass(frozen=True)

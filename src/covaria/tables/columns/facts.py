@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,9 +59,14 @@ class Facts:
 
     def is_numeric(self, column: int) -> bool:
         """Whether at least half of the cells that say anything are values."""
-        kinds = self.all_kinds[:, column]
+        return self._numeric[column]
+
+    @cached_property
+    def _numeric(self) -> list[bool]:
+        kinds = self.all_kinds
         values = kinds[NUMBER] + kinds[LOW]
-        return bool(values and values + kinds[INEXACT] >= kinds[WORD])
+        flags: list[bool] = ((values > 0) & (values + kinds[INEXACT] >= kinds[WORD])).tolist()
+        return flags
 
 
 def survey(

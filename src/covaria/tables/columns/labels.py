@@ -33,7 +33,7 @@ class LabelCodes:
         return +Counter(dict(zip(self.spellings, counts.tolist(), strict=True)))
 
     def series(self, respell: Mapping[str, str]) -> pl.Series:
-        classes = [None, None, *(respell.get(spelling, spelling) for spelling in self.spellings)]
+        classes = [None, None, *map(respell.get, self.spellings, self.spellings)]
         return pl.Series(classes, dtype=pl.String).gather(self.codes + 2)
 
 
@@ -93,4 +93,4 @@ def is_spelling_of(one: str, other: str) -> bool:
 
 def _bare(spelling: str) -> str:
     text = unicodedata.normalize("NFKC", spelling).replace(" ", "").rstrip(".,;:?") or spelling
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", text)
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", text) if ".0" in text else text

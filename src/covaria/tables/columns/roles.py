@@ -57,8 +57,9 @@ def circumstances(columns: Sequence[str], facts: Facts) -> dict[str, str]:
 
 def _spells_dates(column: int, facts: Facts) -> bool:
     """Whether the column runs between two dates written like 20240131."""
-    ends = (f"{abs(end):.0f}" for end in facts.span[:, column])
-    return bool(facts.whole[column]) and all(map(_COMPACT_DATE.fullmatch, ends))
+    return bool(facts.whole[column]) and all(
+        _COMPACT_DATE.fullmatch(f"{abs(end):.0f}") for end in facts.span[:, column]
+    )
 
 
 def _identifies(name: str, *, whole: bool) -> bool:
@@ -94,7 +95,9 @@ def _counts_rows(column: int, name: str, facts: Facts) -> bool:
 
 def copies_label(column: int, facts: Facts, respell: Mapping[str, str]) -> bool:
     """Whether the column has one value for each class, and another for each other class."""
-    pairs = {(respell.get(k, k), value) for k, value in facts.by_class.get(column, {}).items()}
+    if column not in facts.by_class:
+        return False
+    pairs = {(respell.get(k, k), value) for k, value in facts.by_class[column].items()}
     classes, values = {k for k, _ in pairs}, {value for _, value in pairs}
     is_pairing = len(pairs) == len(classes) == len(values) > 1
     every_class = len(classes) == len(facts.labels) - len(respell)

@@ -206,8 +206,8 @@ def _reason(line: Line, numeric: set[int], width: int) -> str | None:
 def _blank(frame: pl.DataFrame, among: Rows) -> Rows:
     """Which of these rows have nothing in any cell."""
     blank = among.copy()
-    for columns in (frame[:, :3], frame[:, 3:12], frame[:, 12:]):
-        if columns.width and blank.any():
+    for start, stop in pairwise((0, 3, 12, 200, None)):
+        if blank.any() and (columns := frame[:, start:stop]).width:
             empty = as_text(flatten(columns.filter(blank))).is_null().to_numpy()
             blank[blank] = empty.reshape(columns.width, -1).all(axis=0)
     return blank

@@ -37,8 +37,12 @@ def find_top(
     width, lines = usual_width(body), {row.number for row in body}
     keys = {names.key(name) for name in wanted}
 
+    matches: dict[int, set[str]] = {}
+
     def expected(row: Line) -> int:
-        found = keys.intersection(map(names.key, row.cells)) if keys else set()
+        if row.number not in matches:
+            matches[row.number] = keys.intersection(map(names.key, row.cells if keys else ()))
+        found = matches[row.number]
         return len(found) if len(found) > 2 or WORD in map(kind_of, found) else 0
 
     candidates: list[Line] = []
