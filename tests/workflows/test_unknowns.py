@@ -77,3 +77,10 @@ def test_references_that_cannot_judge_an_unknown_are_refused():
         classify(sources(12).with_columns(piece="kind"), replicates="piece")
     with pytest.raises(ValueError, match="Of 3 reference rows"):
         cv.classify(sources(9).filter(kind="a"), label="kind")
+
+
+def test_a_chance_detection_near_the_instruments_limits_makes_no_misfit():
+    trace = pl.Series(["<LOD", "4", "5", "6", "7"] * 9)
+    table = sources(45).with_columns(Au=pl.lit("<LOD"), Pb=trace)
+    new = sources(2, seed=1).drop("kind").with_columns(Au=pl.Series([9, 5000]), Pb=5)
+    assert classify(table, new).rows["misfit_columns"].to_list() == [None, "Au"]

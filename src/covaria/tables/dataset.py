@@ -75,7 +75,7 @@ class Dataset:
         facts = self._facts_of(Pass(self._plan, None, True, len, max).over(sample))
         self._ceilings: dict[str, float] = {}
         if facts.all_kinds[LOW].any():
-            ceilings = ceilings_of(parsed.numbers for parsed in sample).tolist()
+            ceilings = ceilings_of((parsed.numbers for parsed in sample), facts).tolist()
             self._ceilings = dict(zip(self._plan.columns, ceilings, strict=True))
         self._find_names(sample, facts)
         self._features: Features | None = None

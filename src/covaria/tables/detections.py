@@ -8,18 +8,25 @@ from numpy.typing import NDArray
 from covaria.tables.batches import Batch
 from covaria.tables.columns import names
 from covaria.tables.columns.cells import LOW, NUMBER, Numbers
+from covaria.tables.columns.facts import Facts
 from covaria.tables.columns.features import Preparation
 
 # A reading within this multiple of its detection limit may be chance.
 CLEAR = 3
 
 
-def ceilings_of(parts: Iterable[Numbers]) -> NDArray[np.float64]:
-    """For each column, the most that still counts as undetected; 0 where no limit is stated."""
+def ceilings_of(parts: Iterable[Numbers], facts: Facts) -> NDArray[np.float64]:
+    """For each column, the most that still counts as undetected.
+
+    A limit that is not stated is taken to be like the least readings of the columns that are only
+    sometimes detected, or 0 if there are none.
+    """
     halves = [
         np.fmax.reduce(part.values, axis=0, where=part.kinds == LOW, initial=0) for part in parts
     ]
-    return np.asarray(2 * CLEAR * np.max(halves, axis=0))
+    stated, least = 2 * np.max(halves, axis=0), facts.smallest_positive
+    least = least[(facts.kinds[LOW] > 0) & np.isfinite(least)]
+    return np.asarray(CLEAR * np.where(stated, stated, np.median(least) if len(least) else 0))
 
 
 def detected(batch: Batch, columns: Preparation) -> NDArray[np.str_]:
