@@ -119,7 +119,7 @@ def line_job(random):
 
     return "covaria.line(robust)", Case(
         describe(X, "a fifth stray"),
-        lambda: covaria.line(frame, robust=True).model.direction,
+        lambda: covaria.line(frame, robust=True).summary["lines"][0]["direction"],
         {"scikit-image": ransac},
         lambda ours, _: abs(direction[0] @ ours) > 0.9999,
     )

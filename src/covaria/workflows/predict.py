@@ -29,6 +29,7 @@ from covaria.workflows.options import Options, read_options
 from covaria.workflows.result import Result, check_outputs, workflow
 from covaria.workflows.source import transformed
 from covaria.workflows.unknowns import Batches, classify_unknowns
+from covaria.workflows.watcher import Watcher
 
 
 @workflow
@@ -50,7 +51,8 @@ def predict(
     check_outputs(options, inputs)
     preparation = saved.preparation or _plain_preparation(saved, table, reading)
     rows = read_unknowns(table, preparation, reading, options.get("id"))
-    batches = Batches(lambda: rows)
+    watcher = options.get("watcher") or Watcher()
+    batches = Batches(lambda: rows.reporting(watcher.advance))
     job = _score if isinstance(saved.model, PrincipalComponents) else _classify
     result = job(saved, batches, alpha, options.get("out"), inputs)
     notes, summarise = rows.notes, result.summarise
