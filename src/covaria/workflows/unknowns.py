@@ -48,14 +48,15 @@ def classify_unknowns(
     fitted, model, columns = saved.fitted, saved.model, saved.preparation
     step = max(16, RESULT_VALUES // (len(model.classes) + model.moments.width))
 
-    def frames(unknowns: Unknowns, laid_out: bool = True) -> Iterator[pl.DataFrame]:
+    def frames(counted: Unknowns | None = None, laid_out: bool = True) -> Iterator[pl.DataFrame]:
         for batch in batches:
             values = transformed(fitted, batch).values
             foreign = detected(batch, columns) if columns else np.zeros(len(batch), str)
             for part in spans(len(batch), step):
                 assignment, ids = assign(model, values[part], alpha), batch.ids[part]
                 assignment = assignment.holding(foreign[part])
-                unknowns.add(assignment, batch.values[part], ids)
+                if counted is not None:
+                    counted.add(assignment, batch.values[part], ids)
                 if laid_out:
                     yield _with_foreign(assignment_frame(assignment, ids), assignment)
         if laid_out and not unknowns.count:
@@ -66,7 +67,7 @@ def classify_unknowns(
         list(frames(unknowns, laid_out=False))
     else:
         write_results(frames(unknowns), out, inputs)
-    return unknowns, lambda: frames(Unknowns(model, alpha))
+    return unknowns, frames
 
 
 def _with_foreign(frame: pl.DataFrame, assignment: Assignment) -> pl.DataFrame:
