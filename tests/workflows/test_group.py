@@ -138,3 +138,13 @@ def test_agrees_with_the_known_classes_of_real_tables(shared_data):
 def test_groups_of_few_samples_are_not_torn_apart(shared_data):
     summary = group(shared_data / "toolstone/sources.csv", label="Locality").summary
     assert summary["proposals"]["move"] < 0.05 * summary["rows"]
+
+
+def test_the_order_of_columns_with_gaps_changes_no_group():
+    random = np.random.default_rng(1)
+    X = random.normal(size=(75, 5)) + np.repeat(random.normal(size=(3, 5)) * 3, 25, axis=0)
+    X[random.random(X.shape) < 0.1] = np.nan
+    table = pl.DataFrame(X, ["Fe", "Mn", "Rb", "Sr", "Zr"]).fill_nan(None)
+    one, other = (group(each).rows for each in (table, table[:, ::-1]))
+    assert one["group"].equals(other["group"])
+    assert np.allclose(one["typicality"], other["typicality"])

@@ -42,7 +42,7 @@ def sample_of(rows: Rows, steps: Sequence[Step], most: int = SEARCHED_ROWS) -> S
         count = min(most, round(totals[-1]))
         index = totals.searchsorted((np.arange(count) + 0.5) * (totals[-1] / count))
         rows = replace(rows.take(index), weights=None)
-    order = np.lexsort(rows.values.T[::-1])
+    order = np.lexsort(rows.values.T[_by_content(rows.values)])
     unscaled = ready = references((), unlabelled(rows.take(order)))
     gaps, far = np.isnan(ready.values), np.zeros(ready.values.shape, bool)
     for step in steps:
@@ -66,7 +66,10 @@ def sample_of(rows: Rows, steps: Sequence[Step], most: int = SEARCHED_ROWS) -> S
     # Numbered by their first rows, so that the names of samples play no part.
     _, firsts, owners = np.unique(owners, return_index=True, return_inverse=True)
     owners = firsts.argsort().argsort()[owners]
-    values, plain = (untied(_means(values, owners)) for values in both)
+    columns = _by_content(both[1])
+    values, plain = (
+        untied(_means(values, owners)[:, columns])[:, columns.argsort()] for values in both
+    )
     owners = owners[order.argsort()]
     if len(values) < len(rows):
         rows = replace(rows, replicates=owners.astype(np.uint64))
@@ -75,6 +78,14 @@ def sample_of(rows: Rows, steps: Sequence[Step], most: int = SEARCHED_ROWS) -> S
 
 def unlabelled(rows: Rows) -> Rows:
     return replace(rows, classes=None, codes=np.zeros(len(rows), np.uint8))
+
+
+def _by_content(values: Floats) -> Integers:
+    """The columns in an order that neither their places nor their units affect."""
+    gaps = np.isnan(values)
+    scores = np.where(gaps, 0, values - np.fmin.reduce(values))
+    scores = scores / np.where(scores.any(axis=0), scores.max(axis=0), 1)
+    return np.argsort((scores + gaps).mean(axis=0).round(9), kind="stable")
 
 
 def _donors(values: Floats, gaps: Flags) -> Integers:
@@ -89,7 +100,8 @@ def _donors(values: Floats, gaps: Flags) -> Integers:
     squares = (squares - 2 * scores[needy] @ scores.T + 2) / (present[needy] @ present.T + 1)
     nearest, chances = squares.argsort(axis=1), np.random.default_rng(0)
     donors: Integers = np.indices(values.shape)[0]
-    for column in np.flatnonzero(gaps.any(axis=0) & ((~gaps).sum(axis=0) >= DONORS)):
+    columns = _by_content(values)
+    for column in columns[(gaps.any(axis=0) & ((~gaps).sum(axis=0) >= DONORS))[columns]]:
         ranked = nearest[gaps[needy, column]]
         turns = chances.integers(DONORS, size=(len(ranked), 1))
         picks = (present[ranked, column].cumsum(axis=1) > turns).argmax(axis=1)
