@@ -124,3 +124,10 @@ def test_among_many_classes_a_sample_of_rows_measures_the_accuracy(monkeypatch, 
     assert low < whole["accuracy"] < high
     assert high - low > 2 * np.ptp(whole["interval"])
     assert "cannot be tested" not in words(result)
+
+
+def test_classes_of_one_row_give_no_accuracy():
+    frame = pl.DataFrame({"kind": [*"abcd"], "x": [1.0, 5.5, 2.5, 9.0], "y": [3.0, 1.5, 8.0, 4.0]})
+    said = words(cv.classify(frame, label="kind", method="lda"))
+    assert "No reference row can be held out" in said
+    assert "nan" not in said.split()

@@ -18,6 +18,8 @@ def held_out_answer(validation: Validation) -> list[str]:
     tally, opening = validation.tally, f"When reference rows are held out ({scheme(validation)}),"
     tested, (low, high), (sure, right) = int(tally.class_rows.sum()), tally.interval, tally.sure
     rejected = f"{tally.class_unassigned.sum() / max(tested, 1):.1%}"
+    if not tested:
+        return ["No reference row can be held out, since each class is one sample."]
     if len(tally.classes) == 1:
         return [f"{opening} {rejected} of them are rejected."]
     parts = [
@@ -26,7 +28,7 @@ def held_out_answer(validation: Validation) -> list[str]:
         + f" Of those that fit one class only, {right / max(sure, 1):.1%} are right."
         * (0 < sure < 0.9 * tested)
     ]
-    if low <= tally.chance:
+    if low <= tally.chance < 1:
         parts.append(
             f"Guessing would be right for {tally.chance:.1%}, so these rows do not show that the "
             "columns tell the classes apart."
