@@ -16,7 +16,7 @@ from covaria.core.errors import InputError
 from covaria.core.moments.folds import assign_folds, members_of, training_moments
 from covaria.core.moments.moments import Moments
 from covaria.core.moments.summary import Summary
-from covaria.core.types import Integers, Labels
+from covaria.core.types import Flags, Integers, Labels
 from covaria.core.wording import Option
 from covaria.fitting.assignment import Assignment, assign
 from covaria.fitting.evaluation import Evaluation, Validation
@@ -24,6 +24,7 @@ from covaria.fitting.fit import HashedFolds, fit, fit_with_folds
 from covaria.fitting.leave_one_out import has_closed_form, left_out_evidence
 from covaria.fitting.sources import HeldRows, Source
 from covaria.models.classifier import Classifier
+from covaria.models.gaussian import Gaussian
 from covaria.models.pipeline import Fitted, Pipeline
 
 JUDGED_VALUES, THREADED_VALUES = 2**19, 15_000
@@ -197,11 +198,12 @@ def _held_out(
     singly = found.folds.max() + 1 == len(rows) and _merges(pipeline, rows, fitted)
     if singly and fitted is not None and has_closed_form(fitted.model):
         tests: list[Integers] = []
-        for part in spans(len(rows), max(256, JUDGED_VALUES // 8 // rows.class_count)):
-            values, index = to_host(rows.values[part, ...]), np.arange(part.start, part.stop)
-            evidence, valid = left_out_evidence(fitted.model, values, rows.codes[part])
-            yield index[valid], Assignment(fitted.model, values[valid], evidence, found.alpha)
-            tests += list(index[~valid, None])
+        parts = [*spans(len(rows), max(256, JUDGED_VALUES // 8 // rows.class_count))]
+        judge = partial(_left_out, fitted.model, rows, found.alpha)
+        for some in spans(len(parts), 8 * allowed_threads()):
+            for index, valid, verdicts in in_parallel(judge, parts[some]):
+                yield index[valid], verdicts
+                tests += list(index[~valid, None])
     else:
         tests = members_of(found.folds)
     for test, refit in zip(tests, _refits(pipeline, rows, tests, fitted), strict=True):
@@ -210,6 +212,17 @@ def _held_out(
         else:
             found.verdicts.nearest[test] = refit
             found.verdicts.is_tested[test] = rows.codes[test] == refit
+
+
+def _left_out(
+    model: Gaussian, rows: Rows, alpha: float, part: slice
+) -> tuple[Integers, Flags, Assignment]:
+    values = to_host(rows.values[part, ...])
+    evidence, valid = left_out_evidence(model, values, rows.codes[part])
+    verdicts = Assignment(model, values if valid.all() else values[valid], evidence, alpha)
+    # These are kept, and are best worked out while the scores are in this core's cache.
+    _ = verdicts.probabilities, verdicts.nearest_codes
+    return np.arange(part.start, part.stop), valid, verdicts
 
 
 def _judged(refit: Fitted[Classifier], rows: Rows, test: Integers, alpha: float) -> Judged:

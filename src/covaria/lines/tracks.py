@@ -13,6 +13,8 @@ from covaria.core.types import Floats, Integers
 BLOCK_VALUES = 3 * 2**16
 # Tracks with fewer values than this are quicker to work across than along.
 SHORT_VALUES = 192
+# A squared distance from the origin, in variances, that costs four of float64's digits.
+NEAR_ORIGIN = 1e4
 # Two variances this close are equal: a circle given in float32 is no rounder.
 ROUND = 1e-6
 # A trend below this share of the deviation is rounding: the track ends where it began.
@@ -77,11 +79,19 @@ def _fit_block(tracks: Floats, weights: Floats | None) -> Fits:
         centred = workspace("tracks", (d * count, n), np.float64).reshape(d, count, n).mT
         for axis in range(d):
             centred[axis] = tracks[..., axis].T
+    offset = None
     if weights is None:
         sums = centred.sum(axis=1) if short else centred.mT.reshape(-1, n).dot(np.ones(n))
         point = sums.reshape(d, count) / n
-        centred -= point[:, None]
-        weighted, divisor = centred, np.array(max(n - 1, 1.0))
+        if not short and tracks.dtype == np.float32:
+            # Products of float32 values are exact, so tracks near the origin need no centring.
+            scatter = _scatter(centred, centred, short) - n * point * point[:, None]
+            if (n * (point**2).sum(axis=0) < NEAR_ORIGIN * scatter.trace()).all():
+                offset = point
+        if offset is None:
+            centred -= point[:, None]
+            scatter = _scatter(centred, centred, short)
+        divisor = np.array(max(n - 1, 1.0))
     else:
         weights = np.array(weights.T, order="C" if short else "F")
         used, total = weights > 0, weights.sum(axis=0)
@@ -91,7 +101,25 @@ def _fit_block(tracks: Floats, weights: Floats | None) -> Fits:
         centred -= point[:, None]
         # The divisor of `Moments`: weights are frequencies unless they average below 1.
         divisor = total - np.minimum(total / used.sum(axis=0), 1)
-        weighted, divisor = centred * weights, np.where(divisor > 0, divisor, 1)
+        divisor = np.where(divisor > 0, divisor, 1)
+        scatter = _scatter(centred * weights, centred, short)
+    variances, axes = principal_axes(scatter / divisor)
+    if short:
+        along = np.einsum("int,it->nt", centred, axes[0])
+    else:
+        along = (axes[0].T.copy()[:, None] @ centred.transpose(2, 0, 1))[:, 0].T
+    trend = (np.arange(n) / n**2).dot(along if weights is None else along * weights * (n / total))
+    if weights is not None:
+        along *= used
+    extent = np.array([along.min(axis=0), along.max(axis=0)])
+    if offset is not None:
+        middle = (offset * axes[0]).sum(axis=0)
+        extent, trend = extent - middle, trend - middle * (n - 1) / (2 * n)
+    return oriented(Fits(point, axes, variances, extent), trend)
+
+
+def _scatter(weighted: Floats, centred: Floats, short: bool) -> Floats:
+    d, _, count = centred.shape
     scatter = np.empty((d, d, count))
     for i in range(d):
         if short:
@@ -102,16 +130,7 @@ def _fit_block(tracks: Floats, weights: Floats | None) -> Fits:
             scatter[rows, rows + i] = scatter[rows + i, rows] = np.vecdot(
                 weighted.mT[: d - i], centred.mT[i:]
             )
-    variances, axes = principal_axes(scatter / divisor)
-    if short:
-        along = np.einsum("int,it->nt", centred, axes[0])
-    else:
-        along = (axes[0].T.copy()[:, None] @ centred.transpose(2, 0, 1))[:, 0].T
-    trend = (np.arange(n) / n**2).dot(along if weights is None else along * weights * (n / total))
-    if weights is not None:
-        along *= used
-    extent = np.array([along.min(axis=0), along.max(axis=0)])
-    return oriented(Fits(point, axes, variances, extent), trend)
+    return scatter
 
 
 def principal_axes(covariances: Floats) -> tuple[Floats, Floats]:
