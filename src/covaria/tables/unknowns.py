@@ -43,8 +43,10 @@ class UnknownRows:
     def __init__(self, table: OpenTable, preparation: Preparation, id: str | None = None) -> None:
         self._table, self._preparation = table, preparation
         self._features = _find_features(table, preparation)
-        taken = {*self._features, *names.match([preparation.label or ""], table.names).values()}
-        self._others = [name for name in table.names if name not in taken]
+        taken = set(self._features)
+        spare = [name for name in table.names if name not in taken]
+        taken = set(names.match([preparation.label or ""], spare).values())
+        self._others = [name for name in spare if name not in taken]
         self._id = id or names.match([preparation.id or ""], self._others).get(preparation.id or "")
         self.notes: Notes | None = None
 
