@@ -12,9 +12,9 @@ from covaria.fitting.assignment import check_alpha
 from covaria.fitting.importance import give_away
 from covaria.fitting.validation import fit_and_validate
 from covaria.models.priors import Priors
-from covaria.report import classify_summary
-from covaria.report.classify_summary import Classification
-from covaria.report.input_summary import input_json, input_section
+from covaria.report.summaries import classify_summary
+from covaria.report.summaries.classify_summary import Classification
+from covaria.report.summaries.input_summary import input_json, input_section
 from covaria.store.saved import Saved
 from covaria.tables.formats.files import TableLike
 from covaria.tables.output import PathLike, write_results

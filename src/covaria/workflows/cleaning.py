@@ -11,7 +11,7 @@ from covaria.core.moments.summary import Summary
 from covaria.core.robust.screen import Wild
 from covaria.models.method import TUNING_ROWS, Model, sample_rows
 from covaria.models.pipeline import Fitted, Pipeline
-from covaria.report.faults import LISTED_CELLS, REASONS, Faults, WildCell
+from covaria.report.summaries.faults import LISTED_CELLS, REASONS, Faults, WildCell
 from covaria.steps.clean import Cleaner, Cleaning
 from covaria.tables.dataset import Batch
 from covaria.workflows.source import TableRows, rows_of

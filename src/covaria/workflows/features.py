@@ -19,12 +19,12 @@ from covaria.models.pca.components import PCAMethod
 from covaria.models.pca.limits import worth_keeping
 from covaria.models.pipeline import Fitted, Pipeline
 from covaria.models.statistics import discriminant_statistics
-from covaria.report import discriminant_summary, pca_summary
-from covaria.report.discriminant_summary import Discriminant
 from covaria.report.document import Section
-from covaria.report.faults import Faults
-from covaria.report.input_summary import input_json, input_section
 from covaria.report.rows import score_frame
+from covaria.report.summaries import discriminant_summary, pca_summary
+from covaria.report.summaries.discriminant_summary import Discriminant
+from covaria.report.summaries.faults import Faults
+from covaria.report.summaries.input_summary import input_json, input_section
 from covaria.store.saved import Saved
 from covaria.tables.formats.files import TableLike
 from covaria.workflows.cleaning import faults_of, with_cleaning

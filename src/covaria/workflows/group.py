@@ -28,10 +28,10 @@ from covaria.fitting.membership import (
 from covaria.models.mixture.method import GroupMethod
 from covaria.models.mixture.stability import stabilities
 from covaria.models.pipeline import Pipeline
-from covaria.report import group_summary
-from covaria.report.faults import Faults
-from covaria.report.group_summary import Census, Groups
-from covaria.report.input_summary import input_json, input_section
+from covaria.report.summaries import group_summary
+from covaria.report.summaries.faults import Faults
+from covaria.report.summaries.group_summary import Census, Groups
+from covaria.report.summaries.input_summary import input_json, input_section
 from covaria.steps.clean import Cleaner
 from covaria.steps.scale import Scale
 from covaria.store.saved import Saved
@@ -99,7 +99,7 @@ def group(
     found = Groups(grouping, census, stable, verdicts.held_out is not None, count == "auto")
 
     def draw() -> Any:
-        from covaria.report.group_pictures import group_gallery
+        from covaria.report.pictures.groups import group_gallery
 
         return group_gallery(fitted, judged, seed)
 

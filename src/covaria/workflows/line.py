@@ -14,9 +14,9 @@ from covaria.lines import globe
 from covaria.lines.bends import find_bend
 from covaria.lines.line import fit_line
 from covaria.lines.search import find_lines
-from covaria.report import line_summary
-from covaria.report.input_summary import reading_json, reading_section
-from covaria.report.line_summary import MOST_LINES, LineResult, Parts
+from covaria.report.summaries import line_summary
+from covaria.report.summaries.input_summary import reading_json, reading_section
+from covaria.report.summaries.line_summary import MOST_LINES, LineResult, Parts
 from covaria.tables.formats.files import TableLike
 from covaria.tables.points import PointChoice, Points, read_points
 from covaria.workflows.options import ColumnOptions, names_in, read_options

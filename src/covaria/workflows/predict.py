@@ -14,11 +14,11 @@ from covaria.core.wording import count_of
 from covaria.fitting.assignment import check_alpha
 from covaria.models.pca.components import PrincipalComponents
 from covaria.models.pca.limits import diagnose
-from covaria.report import classify_summary, pca_summary
-from covaria.report.classify_summary import Classification
 from covaria.report.document import Section
-from covaria.report.input_summary import reading_json, reading_section
 from covaria.report.rows import score_frame
+from covaria.report.summaries import classify_summary, pca_summary
+from covaria.report.summaries.classify_summary import Classification
+from covaria.report.summaries.input_summary import reading_json, reading_section
 from covaria.store.model_file import read_model
 from covaria.store.saved import Saved
 from covaria.tables.dataset import Batch, Preparation, Selection, open_dataset, read_unknowns

@@ -101,8 +101,8 @@ class Result:
 
     def report(self, path: PathLike) -> None:
         """Write one page with pictures, which needs no network."""
-        from covaria.report.input_summary import ledger_section
         from covaria.report.page import render_page
+        from covaria.report.summaries.input_summary import ledger_section
 
         spell = as_flag if self.command.startswith("covaria ") else as_keyword
         sections = self.worded_sections(spell, self.gallery.sections)

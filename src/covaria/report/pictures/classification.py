@@ -21,7 +21,6 @@ from covaria.models.pca.components import PCAMethod
 from covaria.models.prototypes.model import PrototypeModel
 from covaria.models.qda import QDAMethod
 from covaria.models.sebestyen import SebestyenMethod, SebestyenModel
-from covaria.report.classify_summary import Classification
 from covaria.report.figures import Picture
 from covaria.report.pictures.discriminant import scores_picture, with_names
 from covaria.report.pictures.measurements import gap_remark, pair_pictures, spectra_pictures
@@ -36,6 +35,7 @@ from covaria.report.plots.clouds import class_dots, frame, unknown_dots
 from covaria.report.plots.record import record_of
 from covaria.report.plots.scores import axis_name, features_of, filled, scores, transformed
 from covaria.report.plots.style import LIMIT_LINE, MOST_IN_LEGEND, Key, axes_for, plain
+from covaria.report.summaries.classify_summary import Classification
 from covaria.tables.dataset import Dataset
 
 PROFILES = 2

@@ -10,10 +10,10 @@ from matplotlib.axes import Axes
 from covaria.lines.line import Line, fit_line
 from covaria.report.document import RowId
 from covaria.report.figures import Picture
-from covaria.report.line_summary import LineResult, point_rows
 from covaria.report.pictures.scene import Gallery, Scene
 from covaria.report.plots import lines
 from covaria.report.plots.style import thinned
+from covaria.report.summaries.line_summary import LineResult, point_rows
 
 MOST_BENT = 12
 

@@ -11,12 +11,12 @@ from covaria.core.wording import count_of
 from covaria.fitting.assignment import SURE, Assignment, assign
 from covaria.fitting.tally import Verdicts
 from covaria.models.classifier import Classifier
-from covaria.report.classify_summary import Classification, row_ids
 from covaria.report.document import RowId, Section, Table, chance
 from covaria.report.figures import Picture
 from covaria.report.pictures.sample import Sample, sampled
 from covaria.report.pictures.scene import Reasons, Scene, medians
 from covaria.report.plots import classes
+from covaria.report.summaries.classify_summary import Classification, row_ids
 from covaria.tables.batches import Batch
 from covaria.tables.dataset import Dataset
 

@@ -11,15 +11,15 @@ from covaria.fitting.importance import GiveAway
 from covaria.fitting.unknowns import Unknowns
 from covaria.models.classifier import Classifier
 from covaria.models.pipeline import Fitted
-from covaria.report.classify_answer import common_shifts, unknowns_answer
-from covaria.report.classify_validation import (
+from covaria.report.document import RowId, Section, Table, chance
+from covaria.report.summaries.classify_answer import common_shifts, unknowns_answer
+from covaria.report.summaries.classify_validation import (
     held_out_answer,
     scheme,
     validation_json,
     validation_parts,
 )
-from covaria.report.deciding import deciding_json, deciding_sentence, give_away_sentences
-from covaria.report.document import RowId, Section, Table, chance
+from covaria.report.summaries.deciding import deciding_json, deciding_sentence, give_away_sentences
 
 
 class Classification(NamedTuple):

@@ -11,7 +11,7 @@ from covaria.core.wording import Option, count_of, in_words
 from covaria.models.lda import LinearModel
 from covaria.models.statistics import DiscriminantStatistics
 from covaria.report.document import Section, Table, chance, percent
-from covaria.report.pca_summary import coefficient_table
+from covaria.report.summaries.pca_summary import coefficient_table
 
 NEEDED_SHARE, LEVEL = 0.95, 0.05
 

@@ -1,0 +1,1 @@
+"""What each job says, in sentences, tables and JSON."""
