@@ -25,6 +25,7 @@ def app(
     def announce(address: str) -> None:
         print(f"Covaria is running at {address}\nPress Ctrl-C to stop it.", flush=True)
 
-    # Closing the terminal must remove the copies too.
-    signal.signal(getattr(signal, "SIGHUP", signal.SIGINT), signal.default_int_handler)
+    if hasattr(signal, "SIGHUP"):
+        # Closing the terminal must stop the server as Ctrl-C does, so that the copies are removed.
+        signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGINT))
     serve(port, not no_browser, announce)
