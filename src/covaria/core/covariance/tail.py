@@ -74,14 +74,19 @@ class _LogLaw(NamedTuple):
         return self.lower + self.upper
 
     def law(self) -> FLaw:
-        freedoms = [(1 + np.sqrt(1 + 2.4 * part)) / part for part in (self.lower, self.upper)]
-        freedoms[0] = np.maximum(freedoms[0], 1)
-        return FLaw(np.exp(self.mean - _log_mean(*freedoms)), *freedoms)
+        return law_of_logs(*self, least_numerator=1)
 
     def bent(self, shift: Any, widening: Any, skewing: Any) -> "_LogLaw":
         odds = (self.upper / self.lower + 0.02) * np.exp(skewing)
         lower = self.variance * np.exp(widening) / (1 + odds)
         return _LogLaw(self.mean + shift * np.sqrt(self.variance), lower, lower * odds)
+
+
+def law_of_logs(mean: Floats, lower: Floats, upper: Floats, least_numerator: float = 0) -> FLaw:
+    """The law whose logarithm has this mean, and these variances in its two parts."""
+    numerators, denominators = ((1 + np.sqrt(1 + 2.4 * part)) / part for part in (lower, upper))
+    numerators = np.maximum(numerators, least_numerator)
+    return FLaw(np.exp(mean - _log_mean(numerators, denominators)), numerators, denominators)
 
 
 def _log_mean(numerators: Floats, denominators: Floats) -> Floats:

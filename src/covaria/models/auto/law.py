@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covaria.core.covariance.law import FLaw
+from covaria.core.covariance.tail import FLaw, law_of_logs
 from covaria.core.types import Floats, Integers
 
 # In robust deviations. No row counts as lying farther out than this.
@@ -51,18 +51,11 @@ class LogDistances(NamedTuple):
 
     def law(self, dimension: int, tail_share: float) -> FLaw:
         """The logarithm of an F variable is the difference of two log chi-squares."""
-        from scipy.special import digamma
-
         variances = np.maximum(self.variances, 2 / dimension)
         # What is unsure about the mean and the variance widens the upper tail.
         doubt = 1 / self.sizes.clip(1) + 2.7 / np.minimum(self.sizes + OWN_SPREAD_ROWS, self.spare)
         parts = (variances * (1 - min(tail_share, 0.8)), variances * (tail_share + doubt))
-        # This inverts the trigamma function, which gives a log chi-square's variance.
-        numerators, denominators = ((1 + np.sqrt(1 + 2.4 * part)) / part for part in parts)
-        centre = (
-            digamma(numerators / 2) - digamma(denominators / 2) - np.log(numerators / denominators)
-        )
-        return FLaw(np.exp(self.means - centre), numerators, denominators)
+        return law_of_logs(self.means, *parts)
 
 
 def fitted_law(
