@@ -1,12 +1,14 @@
 """Damaged files end in a table or in a clear error, never in another exception."""
 
 import contextlib
+import datetime
 import gzip
 import io
 
 import numpy as np
 import polars as pl
 import pytest
+import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -43,6 +45,11 @@ def saved(form):
     file = io.BytesIO()
     if form == "npy":
         np.save(file, VALUES)
+    elif form == "excel":
+        with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
+            # By default the file holds the time, and the edits would hit other bytes in each run.
+            book.set_properties({"created": datetime.datetime(2020, 1, 2)})
+            FRAME.write_excel(book)
     else:
         getattr(FRAME, f"write_{'csv' if form == 'gzip' else form}")(file)
     return gzip.compress(file.getvalue(), mtime=0) if form == "gzip" else file.getvalue()

@@ -134,7 +134,7 @@ def test_arff_declares_its_columns(tmp_path):
         (b"%PDF-1.7\n", "PDF"),
         (b'[{"x": 1}, {"x": 2}]', "JSON"),
         (b"\x89HDF\r\n\x1a\n", "HDF5"),
-        (gzip.compress(b"RDX3\nX\n\0\0"), "R data"),
+        (gzip.compress(b"RDX3\nX\n\0\0", mtime=0), "R data"),
         (b"<html><table></table></html>", "HTML"),
         (b"\0\1\2\3" * 50 + bytes(range(256)), "no format"),
     ],
