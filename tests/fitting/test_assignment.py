@@ -1,6 +1,9 @@
 import numpy as np
+import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
+import covaria as cv
 from covaria.fitting.unknowns import Drift
 from tests.samples import CLASSIFIERS, LDA, QDA, Sebestyen, blobs, close
 
@@ -69,3 +72,14 @@ def test_every_class_is_tested(kind, has_gaps):
         is_one = found.nearest[row] in candidates and is_sure
         assert found.verdict[row] == ("one" if is_one else "several" if candidates else "none")
     assert {"none", "several"} <= set(found.verdict)
+
+
+def test_the_frame_is_what_the_commands_write():
+    X, y = blobs()
+    rows = np.vstack([X[:5], 9 * X[:2], [np.nan, 0, 0, 0]])
+    model = LDA().fit(pl.DataFrame(X), y)
+    unknowns = pl.DataFrame(rows, nan_to_null=True)
+    assert_frame_equal(model.assign(rows).to_frame(), cv.predict(model, unknowns).rows)
+    assert model.assign(rows[:2]).to_frame(["a", 7])["id"].to_list() == ["a", "7"]
+    with pytest.raises(cv.InputError, match="an id for each of the 8 rows"):
+        model.assign(rows).to_frame(["a"])

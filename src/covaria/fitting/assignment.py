@@ -2,15 +2,19 @@
 
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from covaria.core.arrays.inputs import refuse_non_finite
+from covaria.core.errors import InputError
 from covaria.core.lazy import cached_property
 from covaria.core.types import Flags, Floats, Integers, Labels
 from covaria.models.classifier import Classifier, Evidence, softmax
 from covaria.models.classifier import check_alpha as check_alpha
+
+if TYPE_CHECKING:
+    import polars as pl
 
 # A row that fits its likeliest class is that class's alone from this probability up.
 SURE = 0.95
@@ -209,6 +213,48 @@ class Assignment:
     def assigned(self) -> Labels:
         """The first candidate, or None where the row fits no class."""
         return self._labels(self.assigned_codes)
+
+    def to_frame(self, ids: Any = None) -> "pl.DataFrame":
+        """Give the results as a table, with the columns that `--out` writes.
+
+        Parameters
+        ----------
+        ids : array of shape (n_samples,) or None, default=None
+            The rows' names. None numbers them from 1.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row for each sample. Classes are text, and a missing figure is null.
+        """
+        import polars as pl
+
+        from covaria.fitting import cells
+
+        classes, count, names = self.classes, len(self.values), self.model.moments.names
+        if not isinstance(ids, pl.Series):
+            ids = pl.Series(np.arange(1, count + 1) if ids is None else np.asarray(ids, str))
+        if len(ids) != count:
+            raise InputError(f"Give an id for each of the {count} rows, not {len(ids)}.")
+        most_distances = cells.MOST_DISTANCE_COLUMNS
+        columns = {
+            "id": ids.cast(pl.String),
+            "nearest": cells.looked_up(classes, self.nearest_codes),
+            "probability": self.probability,
+            "typicality": self.typicality,
+            "assigned": cells.looked_up(classes, self.assigned_codes),
+            "runner_up": cells.looked_up(classes, self.runner_up_codes),
+            **cells.by_class("distance", classes, lambda: self.distances, most_distances),
+            "runner_up_probability": self.runner_up_probability,
+            "misfit_columns": cells.misfit_columns(names, self.blamed, self.foreign),
+            "empty_cells": np.isnan(self.values).sum(axis=1),
+            "verdict": cells.looked_up(VERDICTS[:-1], self.verdict_codes),
+            "borderline": self.borderline,
+            "candidates": cells.class_lists(classes, *self.ranked_candidates(), count),
+            **cells.by_class("probability", classes, lambda: self.probabilities),
+            **cells.by_class("typicality", classes, lambda: self.typicalities),
+        }
+        return pl.DataFrame(columns, nan_to_null=True)
 
 
 def likeliest_of(scores: Floats, among: Flags) -> Integers:

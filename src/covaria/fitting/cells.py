@@ -1,0 +1,50 @@
+"""Class codes and per-class figures as the columns of a result frame."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import polars as pl
+
+from covaria.core.arrays.sampling import scrambled
+from covaria.core.types import Floats, Integers, Labels
+from covaria.core.wording import natural_order
+
+# A spreadsheet has 16,384 columns.
+MOST_CLASS_COLUMNS, MOST_DISTANCE_COLUMNS = 1000, 10_000
+
+
+def looked_up(texts: Sequence[object] | Labels, codes: Integers) -> pl.Series:
+    """The code -1 gives an empty cell."""
+    used = np.flatnonzero(np.bincount(codes + 1, minlength=1)) - 1
+    found = [None if code < 0 else str(texts[code]) for code in used.tolist()]
+    return pl.Series(found, dtype=pl.String).gather(used.searchsorted(codes))
+
+
+def by_class(
+    name: str, classes: Labels, table: Callable[[], Floats], most: int = MOST_CLASS_COLUMNS
+) -> dict[str, Floats]:
+    if len(classes) > most:
+        return {}
+    columns = np.asfortranarray(table())
+    return {f"{name}_{classes[code]}": columns[:, code] for code in natural_order(classes)}
+
+
+def misfit_columns(names: Sequence[str], blamed: Integers, foreign: Labels | None) -> pl.Series:
+    """What was detected in a row and in no reference, or else the columns that put it outside."""
+    columns = [looked_up(names, column) for column in blamed.T]
+    cells = pl.select(pl.concat_str(columns, separator=", ", ignore_nulls=True)).to_series()
+    if foreign is not None:
+        cells = pl.Series(foreign).replace("", None).fill_null(cells)
+    return cells.replace("", None)
+
+
+def class_lists(classes: Labels, rows: Integers, codes: Integers, row_count: int) -> pl.Series:
+    """From pairs of a row and a class, sorted by row. Each distinct list is joined only once."""
+    counts = np.bincount(rows, minlength=row_count)
+    starts, keys = counts.cumsum() - counts, np.zeros(len(counts), np.uint64)
+    ranks = np.arange(len(rows)) - starts[rows]
+    np.add.at(keys, rows, scrambled(ranks * len(classes) + codes, 0))
+    _, firsts, lists = np.unique(keys, return_index=True, return_inverse=True)
+    names = classes.astype(str)
+    texts = ["; ".join(names[codes[starts[row] :][: counts[row]]]) or None for row in firsts]
+    return pl.Series(texts, dtype=pl.String).gather(lists)
