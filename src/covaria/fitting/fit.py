@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from covaria.core.arrays.rows import Rows
-from covaria.core.arrays.sampling import row_keys, scrambled
+from covaria.core.arrays.sampling import are_coded_levels, row_keys, scrambled
 from covaria.core.errors import InputError
 from covaria.core.moments.summary import Summary
 from covaria.core.types import Integers
@@ -47,8 +47,7 @@ class HashedFolds:
         keys = rows.replicates
         if keys is None:
             keys = row_keys(rows.values)
-            # In a table of a few coded levels, equal rows are different samples.
-            if 5 * len(np.unique(keys[:1000])) < len(keys[:1000]):
+            if are_coded_levels(len(np.unique(keys[:1000])), len(keys[:1000])):
                 keys += np.arange(len(keys), dtype=np.uint64)
         return (scrambled(keys, self.seed) % np.uint64(self.count)).astype(np.intp)
 

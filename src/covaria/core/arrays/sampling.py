@@ -16,6 +16,9 @@ from covaria.core.arrays.sparse import Sparse
 from covaria.core.arrays.threads import in_parallel, spans
 from covaria.core.types import Array, Floats, Integers, Labels
 
+# With more copies of each row than this, on average, a table is one of coded levels.
+CODED_COPIES = 5
+
 
 @functools.lru_cache(8)
 def _multipliers(width: int) -> Integers:
@@ -85,6 +88,11 @@ def draw(rows: Rows, size: int) -> Rows:
 
 def _quota(rows: Rows, size: int) -> int:
     return max(4, size // (4 * rows.class_count))
+
+
+def are_coded_levels(distinct: int, count: float) -> bool:
+    """Whether so few of the rows differ that equal rows are separate samples, and not copies."""
+    return CODED_COPIES * distinct < count
 
 
 def without_copies(rows: Rows) -> Rows:

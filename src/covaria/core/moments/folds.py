@@ -9,15 +9,13 @@ import numpy as np
 
 from covaria.core.arrays.blocks import to_host
 from covaria.core.arrays.rows import Rows
-from covaria.core.arrays.sampling import row_keys
+from covaria.core.arrays.sampling import are_coded_levels, row_keys
 from covaria.core.arrays.threads import spans
 from covaria.core.moments.moments import Moments
 from covaria.core.types import Integers
 
 # Up to this many values, rows are ranked in a way that ignores units; beyond it, by a hash.
 CONTENT_VALUES = 2_000_000
-# With more copies of each row than this, a table is one of coded levels.
-CODED_COPIES = 5
 GATHER_BYTES = 2**24
 
 
@@ -54,8 +52,7 @@ def sample_numbers(rows: Rows, least: int = 2) -> Integers:
         return firsts.argsort().argsort()[samples]
     is_new = (np.diff(keys[order]) != 0) | (np.diff(rows.codes[order]) != 0)
     units = np.append(0, is_new.cumsum())
-    # In a table of a few coded levels, equal rows are different samples.
-    return units[ranks] if units[-1] >= max(least, len(rows) / CODED_COPIES) else ranks
+    return ranks if units[-1] < least or are_coded_levels(units[-1], len(rows)) else units[ranks]
 
 
 def _remoteness(rows: Rows) -> Integers:

@@ -17,7 +17,7 @@ import numpy as np
 
 from covaria.core.arrays.blocks import namespace, to_host
 from covaria.core.arrays.rows import Rows
-from covaria.core.arrays.sampling import without_copies
+from covaria.core.arrays.sampling import are_coded_levels, without_copies
 from covaria.core.covariance.tail import Law
 from covaria.core.errors import InputError
 from covaria.core.lazy import cached_property
@@ -81,8 +81,8 @@ class PrototypeMethod(Method["PrototypeModel"]):
                 "needs a prototype."
             )
         rows = summary.sample
-        # In a table of a few coded levels, equal rows are different samples.
-        if len(rows) > len(distinct := without_copies(rows)) >= len(rows) / 5:
+        distinct = without_copies(rows)
+        if len(distinct) < len(rows) and not are_coded_levels(len(distinct), len(rows)):
             rows = distinct
         steps, held_out = self._choose_steps(rows)
         if steps == 0:

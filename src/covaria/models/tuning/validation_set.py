@@ -7,15 +7,9 @@ from typing import Self
 import numpy as np
 
 from covaria.core.arrays.rows import Rows
-from covaria.core.arrays.sampling import draw
+from covaria.core.arrays.sampling import are_coded_levels, draw
 from covaria.core.lazy import cached_property
-from covaria.core.moments.folds import (
-    CODED_COPIES,
-    assign_folds,
-    members_of,
-    sample_numbers,
-    training_moments,
-)
+from covaria.core.moments.folds import assign_folds, members_of, sample_numbers, training_moments
 from covaria.core.moments.moments import Moments
 from covaria.core.moments.summary import CALIBRATION_ROWS
 from covaria.core.types import Floats, Integers
@@ -98,7 +92,7 @@ def _leaving(rows: Rows, removed: Floats) -> Floats:
 
 def _is_coded(rows: Rows) -> bool:
     """In a table of a few levels, equal rows are different samples and not copies of one."""
-    if CODED_COPIES * len(rows) >= rows.frequencies.sum():
+    if not are_coded_levels(len(rows), rows.frequencies.sum()):
         return False
     levels = 1 + np.count_nonzero(np.diff(np.sort(rows.values, axis=0), axis=0), axis=0)
     return bool(levels.max() <= len(rows) / 2)
