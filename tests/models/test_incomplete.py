@@ -5,7 +5,7 @@ from scipy.stats import multivariate_normal
 from covaria.core.arrays.rows import Rows
 from covaria.core.moments.moments import Moments
 from covaria.models.classifier import softmax
-from covaria.models.incomplete import Completer, Marginals
+from covaria.models.incomplete import Completer
 from covaria.models.lda import LDAMethod
 from covaria.models.qda import QDAMethod
 from covaria.models.sebestyen import SebestyenMethod
@@ -23,7 +23,7 @@ def test_a_textbook_marginal_equals_a_fit_to_the_measured_columns(kind):
     X, y = blobs(20, width=5)
     X[:, 2] *= 1e6
     rows = blanked(X[:30] * 1.1, 0.3)
-    found = Marginals(kind().fit_rows(Rows.of(X, y))).evidence(rows)
+    found = kind().fit_rows(Rows.of(X, y)).evidence(rows)
     for at, row in enumerate(rows):
         columns = ~np.isnan(row)
         refit = kind().fit_rows(Rows.of(X[:, columns], y))
@@ -42,8 +42,8 @@ def test_a_shrunk_marginal_is_that_of_the_models_own_densities(size, width, shar
     model = QDAMethod(shrinkage=0.2, pooling=0.5).fit_rows(Rows.of(X, y))
     rows = blanked(blobs(size, width, seed=1)[0][:12], share)
     rows[6:] = np.where(np.isnan(rows[5]), np.nan, X[:6])
-    found = Marginals(model).evidence(rows)
-    close(softmax(Marginals(model).scores(rows)), softmax(found.scores.copy()))
+    found = model.evidence(rows)
+    close(softmax(model.marginal_scores(rows)), softmax(found.scores.copy()))
     for row, scores in zip(rows, found.scores, strict=True):
         kept = ~np.isnan(row)
         densities = [
@@ -59,16 +59,16 @@ def test_a_gap_that_other_columns_determine_loses_nothing():
     model = QDAMethod().fit_rows(Rows.of(X, y))
     rows = X[:3].copy()
     rows[[0, 1, 2], [0, 4, 5]] = np.nan
-    found = Marginals(model).evidence(rows)
+    found = model.evidence(rows)
     close(softmax(found.scores), model.probabilities(X[:3]), 1e-5)
     close(found.typicality(np.arange(3), y[:3]), model.typicality(X[:3])[range(3), y[:3]], 1e-5)
 
 
 def test_a_row_with_no_value_has_no_answer_and_a_gap_takes_no_blame():
     X, y = blobs()
-    marginals = Marginals(LDAMethod().fit_rows(Rows.of(X, y)))
+    model = LDAMethod().fit_rows(Rows.of(X, y))
     rows = np.array([[np.nan] * 4, [1, np.nan, 30, 0]])
-    found, parts = marginals.evidence(rows), marginals.contributions(rows[1:], np.array([0]))[0]
+    found, parts = model.evidence(rows), model.contributions(rows[1:], np.array([0]))[0]
     assert np.isnan(found.scores[0]).all()
     assert (parts[1], parts.argmax()) == (0, 2)
     close(parts.sum(), found.squares[1, 0])
@@ -85,7 +85,7 @@ def test_gaps_leave_the_rate_of_low_typicality_as_it_is(size, width, shrinkage, 
         X = random.normal(size=(2 * size + 200, width)) / np.arange(1, width + 1) ** decay @ turn
         y, new = np.arange(2 * size) % 2, X[2 * size :]
         model = QDAMethod(shrinkage=shrinkage, pooling=0.7).fit_rows(Rows.of(X[: 2 * size], y))
-        found = Marginals(model).evidence(blanked(new, 0.4))
+        found = model.evidence(blanked(new, 0.4))
         both = found.typicality(np.arange(200), np.zeros(200, int)), model.typicality(new)[:, 0]
         rates.append([[np.mean(each < 0.05), np.mean(each < 0.5)] for each in both])
     with_gaps, complete = np.mean(rates, axis=0)
@@ -106,9 +106,9 @@ def test_draws_follow_the_conditional_law(size, width):
     X, y = blobs(size, width)
     model, row = QDAMethod(shrinkage=0.3).fit_rows(Rows.of(X, y)), X[:1].copy()
     row[0, :2] = np.nan
-    drawn = Marginals(model).drawn(row, 1, 1000)[:, 0]
+    drawn = model.marginals.drawn(row, 1, 1000)[:, 0]
     assert (drawn[:, 2:] == row[:, 2:]).all()
-    close(drawn.mean(axis=0), Marginals(model).completed(row, np.array([1]))[0])
+    close(drawn.mean(axis=0), model.marginals.completed(row, np.array([1]))[0])
     expected = np.linalg.inv(np.linalg.inv(model.covariances()[1])[:2, :2])
     close(np.cov(drawn[:, :2].T), expected, 0.1)
 

@@ -20,7 +20,7 @@ from covaria.core.moments.summary import CALIBRATION_ROWS, Summary, drawn_for_ca
 from covaria.core.scoring.kernel import BlockFunction, Kernel, map_rows
 from covaria.core.types import Array, Flags, Floats, Integers
 from covaria.models.classifier import Classifier, Evidence, unless
-from covaria.models.incomplete import Marginals
+from covaria.models.incomplete import Judge, Marginals, Measured
 from covaria.models.method import Method
 from covaria.models.priors import describe_priors
 
@@ -145,7 +145,7 @@ class Gaussian(Classifier):
 
     @cached_property
     def marginals(self) -> Marginals:
-        return Marginals(self)
+        return Marginals(self.metric, self.moments, self.space)
 
     @property
     def scores_by_density(self) -> bool:
@@ -154,12 +154,34 @@ class Gaussian(Classifier):
     def evidence(self, values: Floats) -> Evidence:
         if not (self.scores_by_density and np.isnan(values).any()):
             return super().evidence(values)
-        return self.marginals.evidence(values)
+        return self.marginal_evidence(values, self._by_density)
+
+    def marginal_scores(self, values: Floats) -> Floats:
+        """Log-posteriors on each row's measured columns, up to a constant for each row."""
+        return self._by_density(values, self.marginals.measure(values, with_losses=False))[0]
+
+    def _by_density(self, values: Floats, measured: Measured) -> tuple[Floats, Floats]:
+        scores = self.log_priors - (measured.squares + measured.log_determinants) / 2
+        return scores / self.temperature, measured.squares
+
+    def marginal_evidence(self, values: Floats, judge: Judge) -> Evidence:
+        """For rows with and without gaps. `judge` scores those that have any."""
+        gaps, parts = np.isnan(values), []
+        if len(rows := np.flatnonzero(~gaps.any(axis=1))):
+            parts.append((rows, self.evidence(values[rows])))
+        usable = ~gaps[:, self.metric.standardiser.varying].all(axis=1)
+        if len(rows := np.flatnonzero(gaps.any(axis=1) & usable)):
+            some = values[rows]
+            measured = self.marginals.measure(some, with_losses=True)
+            law = self.marginals.law(self.law, some, measured.losses)
+            found = Evidence(*judge(some, measured), measured.squares, law, self.outside(some))
+            parts.append((rows, found))
+        return Evidence.joined((len(values), len(self.classes)), parts, self.law.ranks)
 
     def contributions(self, values: Floats, codes: Integers) -> Floats:
-        if np.isnan(values).any():
-            return self.marginals.contributions(values, codes)
-        return super().contributions(values, codes)
+        gaps = np.isnan(values)
+        completed = self.marginals.completed(values, codes) if gaps.any() else values
+        return np.where(gaps, 0, np.multiply(*self.gradients(completed, codes)))
 
     def gradients(self, values: Floats, codes: Integers) -> tuple[Floats, Floats]:
         deviations = values - self.moments.means[codes]

@@ -6,23 +6,19 @@ gets the distance, the density and the law of typicality of that smaller model, 
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from covaria.core.covariance.law import is_textbook, member_covariances
-from covaria.core.covariance.metric import fit_metric, freedom_and_divisors
-from covaria.core.covariance.space import space_of
+from covaria.core.covariance.metric import Metric, fit_metric, freedom_and_divisors
+from covaria.core.covariance.space import Space, space_of
 from covaria.core.covariance.tail import Law
 from covaria.core.gaps.conditional import LowRank
 from covaria.core.gaps.marginal import Conditioner, conditioner, on_all_columns
 from covaria.core.lazy import cached_property
 from covaria.core.moments.moments import Moments
 from covaria.core.types import Floats, Integers
-from covaria.models.classifier import Evidence
-
-if TYPE_CHECKING:
-    from covaria.models.gaussian import Gaussian
 
 
 class Measured(NamedTuple):
@@ -41,29 +37,31 @@ Judge: TypeAlias = Callable[[Floats, Measured], tuple[Floats, Floats]]
 class Marginals:
     """All of a model's marginals. Gaps in constant columns are of no account."""
 
-    model: "Gaussian"
+    metric: Metric
+    moments: Moments
+    space: Callable[[], Space]  # made only if needed, since it is as large as the moments
 
     @cached_property
     def _members(self) -> tuple[Floats, Floats]:
         """Each group's own covariance, and the leverage that a unit of distance gives its rows."""
-        metric = self.model.metric
+        metric = self.metric
         textbook = is_textbook(metric)
-        freedom = freedom_and_divisors(self.model.moments.sizes, metric.groups, metric.ddof)[0]
+        freedom = freedom_and_divisors(self.moments.sizes, metric.groups, metric.ddof)[0]
         if textbook.all():
             return np.linalg.inv(metric.maps.mT @ metric.maps), 1 / (freedom + 1)
-        members, weights, _ = member_covariances(self.model.space(), metric)
+        members, weights, _ = member_covariances(self.space(), metric)
         members[textbook] = np.linalg.inv(metric.maps[textbook].mT @ metric.maps[textbook])
         return members, np.where(textbook, 1 / (freedom + 1), weights)
 
     @cached_property
     def _conditioners(self) -> list[Conditioner]:
-        metric = self.model.metric
+        metric = self.metric
         return [conditioner(metric, group) for group in range(len(metric.maps))]
 
     @cached_property
     def _pulls(self) -> list[Floats]:
         """For each group, the covariance of P x over its members x, as `traces` takes it."""
-        metric, pulls = self.model.metric, []
+        metric, pulls = self.metric, []
         precisions = metric.maps.mT @ metric.maps
         insides = precisions @ self._members[0] @ precisions
         for each, inside in zip(self._conditioners, insides, strict=True):
@@ -74,39 +72,9 @@ class Marginals:
                 pulls.append(on_all_columns(inside, metric.standardiser))
         return pulls
 
-    def scores(self, values: Floats) -> Floats:
-        """Those of a model that scores by its classes' densities, up to a constant for each row."""
-        return self._by_density(values, self._measure(values, with_losses=False))[0]
-
-    def _by_density(self, values: Floats, measured: Measured) -> tuple[Floats, Floats]:
-        scores = self.model.log_priors - (measured.squares + measured.log_determinants) / 2
-        return scores / self.model.temperature, measured.squares
-
-    def evidence(self, values: Floats, judge: Judge | None = None) -> Evidence:
-        """Any rows may be complete. A model that scores otherwise gives its `judge`."""
-        model, gaps = self.model, np.isnan(values)
-        parts = []
-        if len(rows := np.flatnonzero(~gaps.any(axis=1))):
-            parts.append((rows, model.evidence(values[rows])))
-        usable = ~gaps[:, model.metric.standardiser.varying].all(axis=1)
-        if len(rows := np.flatnonzero(gaps.any(axis=1) & usable)):
-            some = values[rows]
-            measured = self._measure(some, with_losses=True)
-            scores, distances = (judge or self._by_density)(some, measured)
-            law = self._law(some, measured.losses)
-            parts.append(
-                (rows, Evidence(scores, distances, measured.squares, law, model.outside(some)))
-            )
-        return Evidence.joined((len(values), len(model.classes)), parts, model.law.ranks)
-
-    def contributions(self, values: Floats, codes: Integers) -> Floats:
-        """Each cell's part of its row's squared distance to the class in `codes`; 0 for a gap."""
-        parts = np.multiply(*self.model.gradients(self.completed(values, codes), codes))
-        return np.where(np.isnan(values), 0, parts)
-
-    def _measure(self, values: Floats, with_losses: bool) -> Measured:
+    def measure(self, values: Floats, with_losses: bool) -> Measured:
         """The losses cost more, and only typicality needs them."""
-        metric, means = self.model.metric, self.model.moments.means
+        metric, means = self.metric, self.moments.means
         squares, log_determinants, losses = np.zeros((3, len(values), len(means)))
         for group, each in enumerate(self._conditioners):
             codes = np.flatnonzero(metric.groups == group)
@@ -121,14 +89,14 @@ class Marginals:
         log_determinants += metric.log_determinants[metric.groups]
         return Measured(squares.clip(0), log_determinants, losses)
 
-    def _law(self, values: Floats, losses: Floats) -> Law:
+    def law(self, law: Law, values: Floats, losses: Floats) -> Law:
         """The model's law, less what the gaps would have given: exact for a textbook covariance.
 
         Fitted rows have the mean squared distance m and the leverage t, and new ones m / (1 - t).
         The gaps lower both m and t, and so the law's scale. Its numerator counts dimensions, and
         falls by the share of the distance that is lost, or of the columns if that is more.
         """
-        metric, law, (members, weights) = self.model.metric, self.model.law, self._members
+        metric, (members, weights) = self.metric, self._members
         usual = np.einsum("gij,gij->g", metric.maps @ members, metric.maps).clip(1e-300)
         usual, weights = usual[metric.groups], weights[metric.groups]
         kept = (1 - losses / usual).clip(1e-9, 1)
@@ -148,10 +116,10 @@ class Marginals:
 
     def completed(self, values: Floats, codes: Integers) -> Floats:
         """The rows with each gap at its conditional mean, were they of the classes in `codes`."""
-        completed, groups = values.copy(), self.model.metric.groups[codes]
+        completed, groups = values.copy(), self.metric.groups[codes]
         for group in np.unique(groups):
             rows = groups == group
-            means = self.model.moments.means[codes[rows]]
+            means = self.moments.means[codes[rows]]
             completed[rows] = self._conditioners[group].expected(values[rows], means)
         return completed
 
@@ -160,7 +128,7 @@ class Marginals:
 
         The draws come in opposite pairs, and every row gets the same, so no other row matters.
         """
-        metric, mean = self.model.metric, self.model.moments.means[code]
+        metric, mean = self.metric, self.moments.means[code]
         group, basis = metric.groups[code], metric.standardiser.basis
         inverse_scales = metric.standardiser.inverse_scales
         noise = np.random.default_rng(0).normal(size=(pairs, len(mean)))

@@ -82,7 +82,7 @@ class SebestyenModel(Gaussian):
         is_redundant = self.metric.dimension < len(self.metric.standardiser.varying)
         if is_redundant or not np.isnan(values).any():
             return super().evidence(values)
-        return self.marginals.evidence(values, self._by_volume)
+        return self.marginal_evidence(values, self._by_volume)
 
     def _by_volume(self, values: Floats, measured: Measured) -> tuple[Floats, Floats]:
         """The scores and distances of rows with gaps, on the columns that each has."""

@@ -19,7 +19,7 @@ from covaria.core.errors import InputError
 from covaria.core.lazy import cached_property
 from covaria.core.limits import check_matrices
 from covaria.core.linalg.counts import Wanted, check_wanted, fewest_reaching
-from covaria.core.linalg.eigen import EPSILON, rank_tolerance
+from covaria.core.linalg.eigen import EPSILON
 from covaria.core.moments.moments import Moments
 from covaria.core.moments.principal import (
     SINGLE_LEAST_SHARE,
@@ -34,6 +34,7 @@ from covaria.core.types import Array, Floats
 from covaria.models.method import Method, Passes
 from covaria.models.pca.evidence import likeliest_count
 from covaria.models.pca.laws import Laws, laws_of
+from covaria.models.pca.subspace import Subspace
 
 
 @record("pca", "n_components scale whiten")
@@ -132,36 +133,20 @@ class IncrementalPCAMethod(PCAMethod):
     "witnesses:sample laws:saved_laws",
 )
 @dataclass(frozen=True, eq=False)
-class PrincipalComponents:
+class PrincipalComponents(Subspace):
     """Scores are uncorrelated, and have the `variances`."""
 
     method: PCAMethod
-    moments: Moments
-    scales: Floats | None
-    components: Floats
-    variances: Floats
-    total_variance: float
-    known_spectrum: Floats | None  # every eigenvalue, unless only the leading ones were sought
-    given_noise: float | None = None  # in place of the dropped components' mean variance
     sample: Rows | None = None  # what the laws are checked against, when they are first needed
     saved_laws: Laws | None = None
 
     @cached_property
     def laws(self) -> Laws:
-        return self.saved_laws or laws_of(self)
+        return self.saved_laws or laws_of(self, self.sample)
 
     def to_save(self) -> "PrincipalComponents":
         """With its laws settled, and so with no need of any row."""
         return self if self.saved_laws else replace(self, sample=None, saved_laws=self.laws)
-
-    @property
-    def size(self) -> float:
-        return float(self.moments.sizes[0])
-
-    @property
-    def rank(self) -> int:
-        """How many of the kept components have any variance."""
-        return int(np.count_nonzero(self.variances))
 
     @property
     def shares(self) -> Floats:
@@ -177,16 +162,6 @@ class PrincipalComponents:
             return self.known_spectrum[:count]
         found = Spectrum(self.moments, None if self.scales is None else 1 / self.scales, count)
         return found.values[:count] * self.moments.weight_scale / (self.size - 1)
-
-    @property
-    def noise_variance(self) -> float:
-        """The mean variance of the components that were dropped."""
-        if self.given_noise is not None:
-            return self.given_noise
-        dropped = min(self.moments.row_count, self.moments.width) - len(self.variances)
-        remainder = self.total_variance - float(self.variances.sum())
-        is_rounding = remainder <= self.total_variance * rank_tolerance(self.moments.width)
-        return 0.0 if dropped <= 0 or is_rounding else remainder / dropped
 
     def covariance(self, power: Literal[1, -1] = 1) -> Floats:
         """The kept variances, with `noise_variance` in other directions; or its pseudo-inverse."""

@@ -7,7 +7,6 @@ in theory, and it stands unless they contradict it. A model without rows simulat
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -30,9 +29,7 @@ from covaria.core.moments.summary import CALIBRATION_ROWS, drawn_for_calibration
 from covaria.core.records import record
 from covaria.core.types import Array, Floats
 from covaria.models.pca.held_out import left_out_distances, left_out_mahalanobis, simulated_squares
-
-if TYPE_CHECKING:
-    from covaria.models.pca.components import PrincipalComponents
+from covaria.models.pca.subspace import Subspace
 
 # Beyond these sizes the whole spectrum costs far more than a second fit, without a few rows.
 MOST_SPECTRUM, MOST_VALUES, REFIT_ROWS = 1500, 2**26, 400
@@ -48,7 +45,7 @@ class Laws:
     bounds: Bounds | None
 
 
-def distances(model: "PrincipalComponents", values: Array) -> tuple[Floats, Floats]:
+def distances(model: Subspace, values: Array) -> tuple[Floats, Floats]:
     """T-squared, the sum of squared scores over their variances; and Q, the squared residual."""
     components, variances = model.components[: model.rank], model.variances[: model.rank]
     t_squared, q = [np.empty(0)], [np.empty(0)]
@@ -60,7 +57,7 @@ def distances(model: "PrincipalComponents", values: Array) -> tuple[Floats, Floa
     return np.concatenate(t_squared), np.concatenate(q)
 
 
-def _centred(model: "PrincipalComponents", values: Array) -> Iterator[Floats]:
+def _centred(model: Subspace, values: Array) -> Iterator[Floats]:
     """Blocks of the rows, centred and scaled as the model's were."""
     count, width = values.shape
     for part in spans(count, block_rows(model.components, 8 * width, least=16)):
@@ -70,12 +67,12 @@ def _centred(model: "PrincipalComponents", values: Array) -> Iterator[Floats]:
         yield centred if model.scales is None else centred / model.scales
 
 
-def laws_of(model: "PrincipalComponents") -> Laws:
+def laws_of(model: Subspace, sample: Rows | None) -> Laws:
     moments, kept, size = model.moments, model.rank, model.size
     if not kept:
         still = Standardiser(moments.mean, np.zeros(moments.width))
         return Laws(None, None, None if model.total_variance else bounds_of(still, moments, None))
-    rows = model.sample and drawn_for_calibration(model.sample)
+    rows = sample and drawn_for_calibration(sample)
     standardiser, most = standardiser_of(moments)[0], min(moments.row_count, moments.width)
     is_large = most > MOST_SPECTRUM or (most > 100 and most * moments.width > MOST_VALUES)
     if is_large and rows is not None and model.noise_variance and kept < most / 2:
@@ -120,7 +117,7 @@ def _law_of(found: Floats, weights: Floats, exact: Law | None = None) -> Law:
 
 
 def _squared_scores(
-    model: "PrincipalComponents", rows: Rows | None, spectrum: Spectrum, variances: Floats
+    model: Subspace, rows: Rows | None, spectrum: Spectrum, variances: Floats
 ) -> tuple[Floats, Floats]:
     """Of the rows, on all the components that have these variances; and the rows' weights."""
     if rows is None:
@@ -130,7 +127,7 @@ def _squared_scores(
     return scores**2, rows.frequencies * model.moments.weight_scale
 
 
-def _scaling_stretch(model: "PrincipalComponents", rows: Rows | None) -> Floats | float:
+def _scaling_stretch(model: Subspace, rows: Rows | None) -> Floats | float:
     """How much greater each row's squared length would be, were the columns scaled without it."""
     size, stretches = model.size, []
     if rows is None:
@@ -142,7 +139,7 @@ def _scaling_stretch(model: "PrincipalComponents", rows: Rows | None) -> Floats 
     return np.concatenate(stretches)
 
 
-def _by_refitting(model: "PrincipalComponents", rows: Rows) -> tuple[Law, Law]:
+def _by_refitting(model: Subspace, rows: Rows) -> tuple[Law, Law]:
     moments, count = model.moments, min(REFIT_ROWS, model.moments.row_count // 8)
     span = moments.scatter.span(None)
     rows = replace(span.rows if span else rows, classes=None)

@@ -8,13 +8,11 @@ import numpy as np
 from covaria.core.arrays.blocks import to_host
 from covaria.core.arrays.inputs import refuse_non_finite
 from covaria.core.arrays.threads import in_parallel, spans
-from covaria.core.lazy import cached_property
 from covaria.core.records import record
 from covaria.core.scoring.kernel import BlockFunction, Linear, map_rows
 from covaria.core.types import Array, Floats
 from covaria.core.wording import count_of, in_words
 from covaria.models.gaussian import Gaussian
-from covaria.models.incomplete import Marginals
 from covaria.models.pipeline import transformed
 from covaria.models.tuning.probabilities import Calibration
 from covaria.steps.scale import Scales
@@ -62,10 +60,6 @@ class Vote:
     calibration: Calibration
     curve: Curve | None
 
-    @cached_property
-    def _marginals(self) -> Marginals:
-        return Marginals(self.gaussian)
-
     def probabilities(self, values: Floats, known: Known) -> Floats:
         """Classes by rows."""
         values = transformed(self.transforms, values)
@@ -85,13 +79,15 @@ class Vote:
 
     def _of_incomplete(self, values: Floats) -> Floats:
         offsets = self.offsets * np.isfinite(values).mean(axis=1, keepdims=True)
-        chances = self.calibration.probabilities((self._marginals.scores(values) + offsets).T)
+        chances = self.calibration.probabilities(
+            (self.gaussian.marginal_scores(values) + offsets).T
+        )
         if not self.curve:
             return chances
         total = chances * (chances < LEAST_DRAWN)
         for code, chance in enumerate(chances):
             if len(rows := np.flatnonzero(chance >= LEAST_DRAWN)):
-                for drawn in self._marginals.drawn(values[rows], code, DRAWN_PAIRS):
+                for drawn in self.gaussian.marginals.drawn(values[rows], code, DRAWN_PAIRS):
                     total[:, rows] += (
                         self.curve.probabilities(drawn, {}) * chance[rows] / (2 * DRAWN_PAIRS)
                     )
