@@ -14,7 +14,7 @@ class Header:
     numeric: frozenset[str] = frozenset()  # As far as the first rows show.
     units: Mapping[str, str] = field(default_factory=dict)  # Those that are stated.
     set_aside: Mapping[str, str] = field(default_factory=dict)  # By the file's metadata, and why.
-    axis_units: tuple[str, ...] = ()  # Of spectra: the axis's and the values'.
+    axis_units: tuple[str, ...] = ()  # Of spectra: the axis's, the values', and their scale.
 
     @classmethod
     def of(

@@ -5,7 +5,9 @@ Spectra, one to a file, are stacked as the rows of one table, on one axis.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
+from statistics import mode
 from urllib.parse import unquote
 
 import numpy as np
@@ -17,10 +19,11 @@ from covaria.core.wording import Option, count_of
 from covaria.tables import hints, limits, names
 from covaria.tables.chunk import Chunk, Held, NoRowsError, TablePart
 from covaria.tables.formats import files
+from covaria.tables.formats.arff import open_arff
 from covaria.tables.formats.binary import Binary, open_binary
 from covaria.tables.formats.delimited import Delimited, open_delimited
 from covaria.tables.formats.files import TableLike
-from covaria.tables.formats.frame import open_arff, open_frame, open_labelled
+from covaria.tables.formats.frame import open_frame, open_labelled
 from covaria.tables.formats.spectra import LEAST_POINTS, Spectrum, check_no_data, read_spectra
 from covaria.tables.formats.text_stream import TextStream
 from covaria.tables.formats.workbook import Workbook
@@ -54,7 +57,7 @@ def stacked(found: Found, where: str, wanted: Texts, points: Texts, units: Texts
         axis = by_axis[len(by_axis) // 2].axis
     limits.check_columns(len(axis), where)
     limits.check(len(axis) * len(found), limits.WIDE_CELLS, "values", where, "Read fewer at once.")
-    units = _common_units(found, units or ("", ""))
+    units = _common_units(found, units)
     step = float(np.median(abs(np.diff(axis))))
     values, moved = np.empty((len(found), len(axis)), order="F"), 0
     for row, (path, _, spectrum) in enumerate(found):
@@ -72,7 +75,7 @@ def stacked(found: Found, where: str, wanted: Texts, points: Texts, units: Texts
             axis, values = axis[is_shared], values[:, is_shared]
             said += f" Only {axis[0]:g} to {axis[-1]:g} is used, which every file covers."
         points = [f"{point:.15g}" for point in axis.round(4 - int(np.floor(np.log10(step))))]
-    frame = pl.from_numpy(values, list(points), orient="row")
+    frame = pl.from_numpy(values, names.column_names(points), orient="row")
     for kind in {FILE, FOLDER}.intersection(wanted):
         frame.insert_column(0, pl.Series(kind, [place_of(path, kind) for path, _, _ in found]))
     frame.insert_column(0, pl.Series("id", [id for _, id, _ in found]))
@@ -80,12 +83,14 @@ def stacked(found: Found, where: str, wanted: Texts, points: Texts, units: Texts
     return Held.of(header, Chunk.found(frame, where, "spectrum").remarking(said))
 
 
-def _common_units(found: Found, units: Texts) -> tuple[str, ...]:
-    for path, _, spectrum in found:
-        for own, usual in zip(spectrum.units, units, strict=True):
-            if own and usual and own != usual:
+def _common_units(found: Found, given: Texts) -> tuple[str, ...]:
+    """Those of the references, or else of most files. An unstated unit fits any."""
+    units = []
+    for stated, wanted in zip_longest(zip(*(each.units for *_, each in found), strict=True), given):
+        units.append(usual := wanted or mode([*filter(None, stated)] or [""]))
+        for (path, *_), own in zip(found, stated, strict=True):
+            if own not in ("", usual):
                 raise InputError(f"{path} is in {own}, but others in {usual}. Convert it.")
-        units = [usual or own for own, usual in zip(spectrum.units, units, strict=True)]
     return tuple(units)
 
 
@@ -100,7 +105,7 @@ def _interpolated(spectrum: Spectrum, axis: Floats, path: Path) -> Floats:
         raise InputError(
             f"{path} has {len(own):,} points from {own[0]:g} to {own[-1]:g}, too unlike the other "
             f"spectra's {len(axis):,} from {axis.min():g} to {axis.max():g}. Export it on their "
-            f"axis, or move it away. If the files are tables, give their {Option('header')}."
+            "axis, or move it away."
         )
     return np.where(is_covered, np.interp(axis, own, spectrum.values), np.nan)
 
@@ -139,15 +144,15 @@ def _spectra(
     points = [name for name in wanted if names.is_number(name)]
     points = points if len(points) >= LEAST_POINTS else []
     may_be_text = expected.may_be_spectra and options.header is None and (points or paths[1:])
-    probes = paths[:: max(1, len(paths) // 5)]
+    probes, least = paths[:: max(1, len(paths) // 5)], 2 if points else LEAST_POINTS
     if may_be_text:
-        count = sum(map(bool, read_spectra(probes)))
+        count = sum(map(bool, read_spectra(probes, least)))
     else:
         count = sum(files.format_of(path, str(path)) in files.SPECTRA for path in probes)
     if 2 * count <= len(probes):
         return None
     found, unread = [], {}
-    for path, spectra in zip(paths, read_spectra(paths), strict=True):
+    for path, spectra in zip(paths, read_spectra(paths, least), strict=True):
         # OPUS numbers the readings of a sample by their extensions.
         name = path.name if path.suffix[1:].isdecimal() else place_of(path, FILE)
         ids = [f"{name} {at + 1}" for at in range(len(spectra))] if spectra[1:] else [name]

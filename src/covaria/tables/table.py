@@ -17,6 +17,7 @@ from covaria.tables.columns.roles import COUNTER, DATE, IDENTIFIER
 from covaria.tables.edits import edited
 from covaria.tables.formats import files
 from covaria.tables.formats.files import TableLike
+from covaria.tables.formats.frame import frame_of
 from covaria.tables.formats.workbook import Workbook
 from covaria.tables.labelling import find_label, label_names
 from covaria.tables.layout.parts import OpenTable
@@ -136,7 +137,7 @@ def read_whole(
     preparation = Preparation(tuple(columns[at] for at in numeric), facts.substitutes[numeric])
     parts = [preparation.apply(part.numbers.take(numeric)) for part in parsed]
     values = np.concatenate(parts) if parts[1:] else parts[0]
-    frame = pl.DataFrame(values if numeric else None, preparation.features, orient="row")
+    frame = frame_of(values, preparation.features)
     frame = frame.fill_nan(None) if facts.all_kinds[GAP:, numeric].any() else frame
     chunks = [part.chunk for part in parsed]
     for name in {*table.names} - {*frame.columns, *blank, label}:

@@ -39,7 +39,7 @@ class Preparation:
     units: tuple[str, ...] = ()  # That of each feature, where the table stated it.
     undetected: tuple[str, ...] = ()  # Columns left out because few references hold them, or none.
     ceilings: tuple[float, ...] = ()  # The most of each that a member of a class may hold.
-    axis_units: tuple[str, ...] = ()  # Of spectra: the axis's and the values', where stated.
+    axis_units: tuple[str, ...] = ()  # Of spectra, as in the table's `Header`.
 
     def apply(self, numbers: Numbers) -> Floats:
         """The prepared values of the features' cells, with NaN where there is none."""

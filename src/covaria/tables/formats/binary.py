@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
@@ -15,7 +15,13 @@ from covaria.core.errors import InputError
 from covaria.tables import limits, names
 from covaria.tables.cells import decimals_of
 from covaria.tables.chunk import Chunk, TablePart, no_rows, reading
-from covaria.tables.formats.frame import INDEX, simplified, typed_header
+from covaria.tables.formats.frame import (
+    INDEX,
+    array_widths,
+    simplified,
+    typed_header,
+    with_elements,
+)
 from covaria.tables.header import Header
 
 CHUNK_CELLS = 1_000_000
@@ -31,6 +37,7 @@ class Binary(TablePart):
     decimal: str | None
     start: int
     stop: int
+    arrays: Mapping[str, int]  # The width of each column of arrays.
 
     def chunks(self, text: Collection[str]) -> Iterator[Chunk]:
         row, decimals = self.start + 1, None
@@ -64,7 +71,7 @@ class Binary(TablePart):
                 continue
             # Polars loads a row group whole, so a large file is taken some columns at a time.
             groups = np.array_split(range(len(self.header.names)), 4 if self.stop > step else 1)
-            rows = _scan(self.path).slice(start, stop - start)
+            rows = with_elements(_scan(self.path).slice(start, stop - start), self.arrays)
             parts = (rows.select(pl.nth(*group.tolist())) for group in groups if len(group))
             frame = pl.DataFrame([column for part in parts for column in part.collect()])
             if frame.height != stop - start:
@@ -73,6 +80,7 @@ class Binary(TablePart):
 
 
 def open_binary(path: Path, where: str, form: str, decimal: str | None) -> Binary:
+    arrays = {}
     with reading(where, form):
         if form == "npy":
             array = _mapped(path, where)
@@ -80,7 +88,7 @@ def open_binary(path: Path, where: str, form: str, decimal: str | None) -> Binar
             stored, rows = array.dtype.names or [""] * array[:1].size, len(array)
             header = Header.of(stored, range(len(stored)))
         else:
-            scan = _scan(path)
+            scan = with_elements(_scan(path), arrays := array_widths(_scan(path), where))
             schema, rows = scan.collect_schema(), scan.select(pl.len()).collect().item()
             limits.check_columns(len(schema), where)
             empty = simplified(pl.DataFrame(schema=schema), names.column_names(schema.names()))
@@ -90,7 +98,7 @@ def open_binary(path: Path, where: str, form: str, decimal: str | None) -> Binar
             header = typed_header(empty).setting_aside(map(names.clean, index), INDEX)
     if not header.names:
         raise no_rows(where, named=False)
-    return Binary(where, header, path.stat().st_size, path, form, decimal, 0, rows)
+    return Binary(where, header, path.stat().st_size, path, form, decimal, 0, rows, arrays)
 
 
 def _scan(path: Path) -> pl.LazyFrame:

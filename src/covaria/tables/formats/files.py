@@ -66,10 +66,10 @@ _READ = {
     rb"\$FL[23]@": "SPSS",
     rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01\0": "Stata",
     rb"(?i:(?:\s*%[^\n]*\n)*\s*@relation\s)": "ARFF",
-    rb"(?i:\s*##TITLE ?=)": "JCAMP-DX",
+    rb"(?i:(?:\s|\$\$.*+)*+##(?:TITLE|JCAMP.?DX) *=)": "JCAMP-DX",
     rb"\n\n\xfe\xfe": "OPUS",
-    # Flags, the version, the kind of experiment, an exponent, and a count of points.
-    rb"(?s:.K[\0-\x0e]....\0(?=.{0,60}\0\0))": "SPC",
+    # Flags, the version, and then the kind of experiment or, in the old format, an exponent.
+    rb"(?s:.(?:[KL][\0-\x0e]|M.[\0\xff])(?=.{0,64}\0\0))": "SPC",
 }
 _NOT_READ = {
     rb"%PDF-|\{\\rtf": "a PDF or RTF document",

@@ -1,56 +1,93 @@
-"""Tables that declare their columns: pandas and Polars frames, SPSS, Stata and Weka's ARFF."""
+"""Tables that declare their columns: pandas and Polars frames, SPSS and Stata."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache
+from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
 from covaria.core.arrays.inputs import library_of
 from covaria.core.errors import InputError, import_extra
+from covaria.core.types import Floats
 from covaria.tables import limits
 from covaria.tables.cells import NUMBER, kind_of, text_columns
 from covaria.tables.chunk import Chunk, Held, no_rows, reading
-from covaria.tables.formats.text_stream import TextStream
 from covaria.tables.header import Header
-from covaria.tables.ledger import FOUND, Ledger
 from covaria.tables.names import column_names
+
+_UNSPELLED = (pl.Binary, pl.Duration, pl.BaseExtension, pl.Object)
+Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
 WHERE, INDEX = "The frame", "the index of a pandas frame"
 
 
 def open_frame(frame: Any, transpose: bool) -> Held:
     if isinstance(frame, pl.DataFrame):
+        frame = with_elements(frame, array_widths(frame.lazy(), WHERE))
         return hold_frame(frame, frame.columns, WHERE)
     if library_of(frame) != "pandas" or not hasattr(frame, "columns"):
         raise InputError(f"Give a path, or a pandas or Polars frame, not a {type(frame).__name__}.")
     # Polars' own conversion would need PyArrow.
     names = [" ".join(map(str, n)).strip() if isinstance(n, tuple) else str(n) for n in frame]
-    is_float = np.array([dtype.kind == "f" for dtype in frame.dtypes], bool)
+    columns, is_float = column_names(names), np.array([t.kind == "f" for t in frame.dtypes], bool)
     floats = frame.loc[:, is_float].to_numpy(np.float64, na_value=np.nan)
-    table = pl.from_numpy(floats, orient="row") if is_float.any() else pl.DataFrame()
+    table = frame_of(floats, list(compress(columns, is_float)))
     for at in np.flatnonzero(~is_float).tolist():
-        table.insert_column(at, _of_pandas(frame.iloc[:, at]).alias(str(at)))
+        table.insert_column(at, _of_pandas(frame.iloc[:, at]).alias(columns[at]))
+    table = with_elements(table, array_widths(table.lazy(), WHERE))
+    names, width = table.columns, table.width
     for level in map(frame.index.get_level_values, range(frame.index.nlevels)):
         if level.name is not None or level.dtype.kind not in "iuf":
             # What names the rows of the frame names the columns of the table, if that is turned.
             at = 0 if transpose else table.width
-            table.insert_column(at, _of_pandas(level).cast(pl.String).alias(str(table.width)))
+            table.insert_column(at, _of_pandas(level).cast(pl.String).alias(f" {table.width}"))
             names.insert(at, str(level.name or "id"))
     held = hold_frame(table, names, WHERE)
-    index = held.header.names[frame.shape[1] :]
-    return replace(held, header=held.header.setting_aside(index, INDEX))
+    return replace(held, header=held.header.setting_aside(held.header.names[width:], INDEX))
+
+
+def frame_of(values: Floats, names: Sequence[str]) -> pl.DataFrame:
+    """Without columns too, the frame has the array's rows."""
+    return pl.from_numpy(values, names, orient="row") if names else pl.DataFrame(height=len(values))
 
 
 def _of_pandas(column: Any) -> pl.Series:
     if column.dtype.kind in "iu":
         is_whole = not column.hasnans
         return pl.Series(column.to_numpy() if is_whole else column.to_numpy(float, na_value=np.nan))
-    cells = zip(column.tolist(), column.isna().tolist(), strict=True)
-    return pl.Series([None if is_gap else str(cell) for cell, is_gap in cells], dtype=pl.String)
+    pairs = zip(column.tolist(), column.isna().tolist(), strict=True)
+    cells = [None if is_gap else cell for cell, is_gap in pairs]
+    if {*map(type, cells)} - {type(None)} in ({list}, {np.ndarray}):
+        with suppress(TypeError, ValueError):
+            arrays = [cell if cell is None else pl.Series(cell, dtype=pl.Float64) for cell in cells]
+            return pl.Series(arrays)
+    return pl.Series([cell if cell is None else str(cell) for cell in cells], dtype=pl.String)
+
+
+def array_widths(frame: pl.LazyFrame, where: str) -> dict[str, int]:
+    """The columns that hold equally many numbers in each cell, as embeddings do."""
+    widths = {}
+    for at, (name, dtype) in enumerate(frame.collect_schema().items()):
+        if isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric():
+            lengths = pl.nth(at).cast(pl.List(dtype.inner)).list.len().drop_nulls().unique()
+            if len(found := frame.select(lengths).collect()) == 1 and found.item():
+                widths[name] = found.item()
+    limits.check_columns(sum(widths.values()), where)
+    return widths
+
+
+def with_elements(frame: Frame, widths: Mapping[str, int]) -> Frame:
+    """Put each element of those arrays in a column of its own: `x[0]`, `x[1]` and so on."""
+    for name, width in widths.items():
+        arrays = pl.selectors.by_name(name).cast(pl.Array(pl.Float64, width))
+        elements = arrays.arr.to_struct([f"{name}[{at}]" for at in range(width)])
+        frame = frame.with_columns(elements).unnest(name)
+    return frame
 
 
 def hold_frame(frame: pl.DataFrame, names: Sequence[str], where: str, noun: str = "row") -> Held:
@@ -72,24 +109,19 @@ def simplified(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
     frame = frame.clone()
     frame.columns = list(names)
     typed = zip(names, frame.dtypes, strict=True)
-    others = [name for name, kind in typed if not kind.is_numeric() and kind != pl.String]
+    # NumPy has no integers of 128 bits, so those are read from their text.
+    is_plain = cache(lambda t: t == pl.String or (t.is_numeric() and "Int128" not in str(t)))
+    others = [name for name, kind in typed if not is_plain(kind)]
     return frame.with_columns(_spelled(frame[name]) for name in others) if others else frame
 
 
 def _spelled(column: pl.Series) -> pl.Series:
     dtype = column.dtype
-    if dtype.is_nested() or isinstance(dtype, pl.Binary | pl.Duration | pl.BaseExtension):
+    if dtype.is_nested() or isinstance(dtype, _UNSPELLED):
         return pl.repeat(str(dtype), len(column), eager=True).alias(column.name)
     if isinstance(dtype, pl.Datetime) and not (dtype.time_zone or "UTC")[0].isalpha():
         column = column.to_physical().cast(pl.Datetime(dtype.time_unit, "UTC"))
     return column.cast(pl.String)
-
-
-_MOST_ARFF_BYTES = 256 * limits.MEGABYTE
-_QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
-_UNCOMMENTED = re.compile(rf"(?:{_QUOTED}|[^%])*+")
-_VALUE = re.compile(rf"{_QUOTED}|[^\s,]+")
-_WEIGHT = re.compile(r"(?<=.)[\s,]*\{\s*[\d.eE+-]+\s*\}$")
 
 
 def open_labelled(path: Path, where: str, form: str, encoding: str | None) -> Held:
@@ -109,44 +141,3 @@ def open_labelled(path: Path, where: str, form: str, encoding: str | None) -> He
             if len(labels) < 3 and text.null_count() == stored.null_count():
                 groups.append(name)
     return replace(held, header=held.header.setting_aside(groups, "text"), spelled=tuple(spelled))
-
-
-def open_arff(stream: TextStream) -> Held:
-    import arff
-
-    where, lines = stream.where, stream.whole(_MOST_ARFF_BYTES).removesuffix("\n").split("\n")
-    lines = [_UNCOMMENTED.match(line)[0].strip() for line in lines]  # type: ignore[index]
-    start = next((at + 1 for at, line in enumerate(lines) if line.lower() == "@data"), len(lines))
-    limits.check_held(len(lines) * sum(line[:2].lower() == "@a" for line in lines[:start]), where)
-    rows = [_WEIGHT.sub("", line) if line.endswith("}") else line for line in lines[start:]]
-    with reading(where, "ARFF"):
-        try:
-            stored = arff.load([*map(_declaration, lines[:start]), *map(_values, rows)])
-        except arff.ArffException as error:
-            raise InputError(f"{where}, line {error.line} is not valid ARFF. Correct it.") from None
-    names, types = zip(*stored["attributes"], strict=True)
-    dtypes = [pl.Float64 if kind in ("NUMERIC", "REAL") else pl.String for kind in types]
-    schema = dict(zip(column_names(names), dtypes, strict=True))
-    frame = pl.DataFrame(stored["data"], schema, orient="row")
-    text = text_columns(frame)
-    header = Header.of(names, range(len(names))).setting_aside(text, "declared as no number")
-    filled = [number for number, row in enumerate(rows, start + 1) if row]
-    others = sorted({*range(1, len(lines) + 1)} - {*filled})
-    ledger = Ledger.of(where, "line", FOUND, len(lines)) + stream.ledger
-    ledger += Ledger.listing(where, "line", "the header, empty, or a comment", others)
-    chunk = Chunk(frame, np.array(filled, np.int64), where, ledger=ledger)
-    if rows != lines[start:]:
-        chunk = chunk.remarking(f"{where}: the weights of its rows are not used.")
-    return Held.of(replace(header, numeric=header.numeric - {*text}), chunk)
-
-
-def _declaration(line: str) -> str:
-    """The library knows no tabs and no dates, and would cut the decimals off an integer."""
-    line = re.sub(r"(?i)(?<=\s)integer$", "numeric", line.replace("\t", " "))
-    line = re.sub(rf"(?i)^(@attribute +(?:{_QUOTED}|\S+)) +date\b.*", r"\1 string", line)
-    return "@relation table" if line.lower().startswith("@relation") else line.replace("{", " {", 1)
-
-
-def _values(line: str) -> str:
-    """Weka parts values by any run of commas and white space, and the library by one comma."""
-    return line if line.startswith("{") else ",".join(_VALUE.findall(line))

@@ -1,11 +1,9 @@
 """Spectra, one to a file: two columns of text, JCAMP-DX, Galactic SPC and Bruker OPUS."""
 
-import io
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import redirect_stdout
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +17,8 @@ from covaria.core.wording import Option
 from covaria.tables import hints, limits
 from covaria.tables.chunk import reading
 from covaria.tables.formats import files
+from covaria.tables.formats.jcamp import read_jcamp
+from covaria.tables.formats.spc import read_spc
 from covaria.tables.formats.text_stream import TextStream, count_lines
 
 LEAST_POINTS = 10
@@ -35,16 +35,18 @@ _FAULTY = re.compile(rb"\s*\d[\d.]*[,;\s]+\S+\s*(?:\n|$)")
 _ROWS_OF_NUMBERS = re.compile(rb'(?m)^(?:[ \t"]*[-+.]*\d[-+\d.,;|"eE \t]*\n){3}')
 # Delimiters and padding become line ends, and whatever no number holds becomes "?".
 _MARKED = re.sub(rb"[^\d+\-.,eEnNaA\n]", b"?", re.sub(rb'[ \t;|"]', b"\n", bytes(range(256))))
-# As headers and each format's own codes spell them.
+# The first that fits the words of a header counts.
 _AXIS_UNITS = (
-    ("1/cm", r"cm\W{0,3}[1¹]|1/cm|wave ?number|xwaven|raman ?s|\bwn\b"),
-    ("nm", r"(?<![a-z])nm\b|nanomet|xnmetr"),
-    ("µm", r"[µ\u03bc]m\b|\bum\b|micro(?:met|n)|xumetr|\bmi\b"),
+    ("1/cm", r"cm\W{0,3}[1¹]|1/cm|wave ?number|raman ?s|\bwn\b"),
+    ("nm", r"(?<![a-z])nm\b|nanomet"),
+    ("µm", r"[µ\u03bc]m\b|\bum\b|micro(?:met|n)|\bmi\b"),
 )
 _VALUE_UNITS = (
-    ("absorbance", r"absorb|\babs\b|yabsrb"),
-    ("transmittance", r"transmi|% ?t\b|ytrans"),
-    ("reflectance", r"reflec|% ?r\b"),
+    ("Kubelka-Munk", r"kubelka|\bk-?m\W*$|\bf\(r\)"),
+    ("absorbance", r"absorb|\babs\b|\blog\W*(?:1/)?r|\ba\W*$"),
+    ("transmittance", r"transmi|% ?t\b|\bt\W*$"),
+    ("reflectance", r"reflec|% ?r\b|\br\W*$"),
+    ("counts", r"\bcounts?\W*$"),
 )
 # What OPUS computed from the sample and the background, or else the sample's single channel.
 _OPUS_BLOCKS = ("a", "atr", "t", "r", "km", "logr", "ra", "e", "pas", "pw", "sm")
@@ -53,7 +55,7 @@ _OPUS_BLOCKS = ("a", "atr", "t", "r", "km", "logr", "ra", "e", "pas", "pw", "sm"
 class Spectrum(NamedTuple):
     axis: Floats  # Rising.
     values: Floats
-    units: tuple[str, str]  # Of the axis and of the values; empty where they are not stated.
+    units: tuple[str, str, str]  # Of the axis, of the values, and their scale; empty if unknown.
 
 
 class _Text(NamedTuple):
@@ -62,12 +64,11 @@ class _Text(NamedTuple):
     lines: int  # How many lines those come from, with any that are faulty.
 
 
-_even_axis = lru_cache(np.linspace)  # The files of one instrument share theirs.
 Stored = list[tuple[Floats, Floats, str]]  # Each axis, its values, and the words on their units.
 
 
-def read_spectra(paths: Sequence[Path]) -> Iterator[list[Spectrum]]:
-    """Each file's spectra, which is nearly always one. A file of another kind has none."""
+def read_spectra(paths: Sequence[Path], least: int) -> Iterator[list[Spectrum]]:
+    """Each file's spectra, nearly always one. Text needs `least` points, or else has none."""
     # A call of the parser costs more than a file's numbers do, so it takes many files. It works
     # on a thread while the next are opened.
     with ThreadPoolExecutor(1) as pool:
@@ -76,8 +77,9 @@ def read_spectra(paths: Sequence[Path]) -> Iterator[list[Spectrum]]:
         for batch, job in [(batch, pool.submit(_numbers, batch.values())) for batch in opened]:
             numbers = iter(job.result())
             for path, each in batch.items():
-                stored = _pairs(each, next(numbers), path) if isinstance(each, _Text) else each
-                yield [_spectrum(*parts, path) for parts in stored]
+                if isinstance(each, _Text):
+                    each = _pairs(each, next(numbers), path, least)
+                yield [spectrum_of(*parts, path) for parts in each]
 
 
 def check_no_data(path: Path) -> None:
@@ -112,7 +114,9 @@ def _open(path: Path) -> Stored | _Text:
         form = files.form_of(content)
         if form not in files.SPECTRA:
             return _text(_plain(content)) if form == files.TEXT else []
-        found = {"JCAMP-DX": _jcamp, "SPC": _spc, "OPUS": _opus}[form](content)
+        read = {"JCAMP-DX": read_jcamp, "SPC": read_spc, "OPUS": _read_opus}[form]
+        with np.errstate(all="ignore"):
+            found = list(read(_plain(content) if form == "JCAMP-DX" else content, str(path)))
         if not found or any(not 1 < len(axis) == len(values) for axis, values, _ in found):
             raise ValueError("its values do not match its axis")
         return found
@@ -127,15 +131,19 @@ def _numbers(opened: Iterable[Stored | _Text]) -> list[Floats]:
     return [part[1:] for part in np.split(numbers, np.flatnonzero(numbers == _BOUNDARY))[1:]]
 
 
-def _spectrum(axis: Floats, values: Floats, words: str, where: Path) -> Spectrum:
+def spectrum_of(axis: Floats, values: Floats, words: str, where: Path) -> Spectrum:
     order = slice(None, None, 1 if axis[0] < axis[-1] else -1)
     axis, values = np.asarray(axis[order], float), np.asarray(values[order], float)
-    if len(axis) != len(values) or not (axis[1:] > axis[:-1]).all():
+    if len(axis) != len(values) or not abs(axis).max() < 1e30 or not np.diff(axis).min() > 1e-30:
         raise InputError(
             f"{where} is not one spectrum: its axis repeats or turns back. Correct the file or, "
             f"if it is a table of samples, give its {Option('header')}."
         )
-    return Spectrum(axis, values, (_unit(words, _AXIS_UNITS), _unit(words, _VALUE_UNITS)))
+    unit, scale = _unit(words, _VALUE_UNITS), ""
+    if unit in ("transmittance", "reflectance"):
+        # Files seldom state the scale. Noise takes few points of a fraction far above 1.
+        scale = "percent" if "%" in words or (values > 2).mean() > 0.1 else "fractions of 1"
+    return Spectrum(axis, values, (_unit(words, _AXIS_UNITS), unit, scale))
 
 
 @lru_cache
@@ -158,13 +166,14 @@ def _text(text: bytes) -> Stored | _Text:
     return _Text(above.decode(errors="ignore"), cells, count_lines(body.rstrip()))
 
 
-def _pairs(text: _Text, numbers: Floats, where: Path) -> Stored:
+def _pairs(text: _Text, numbers: Floats, where: Path, least: int) -> Stored:
     """The spectrum, if the first column is an axis. Raises at a line that is no point."""
     above, first = text.above.split("\n"), numbers[: 2 * LEAST_POINTS : 2].tolist()
     names = next((line for line in reversed(above) if line.strip()), "")
-    is_axis = len({*first}) == LEAST_POINTS and sorted(first) in (first, first[::-1])
+    is_axis = len({*first}) == len(first) >= least and sorted(first) in (first, first[::-1])
     # Samples that are numbered in order, with one measurement, are a table.
-    if not is_axis or hints.hint(re.split(r"[,;\t]", names)[0]) in hints.NUMBERING:
+    corner = re.sub(r"(?i).*(?:channel|pixel).*", "", re.split(r"[,;\t]", names)[0])
+    if not is_axis or hints.hint(corner) in hints.NUMBERING:
         return []
     faults = []
     # A line above the numbers that continues their axis is a faulty point, and no setting.
@@ -181,29 +190,7 @@ def _pairs(text: _Text, numbers: Floats, where: Path) -> Stored:
     return [(numbers[::2], numbers[1::2], " ".join([*stated, names]))]
 
 
-def _jcamp(content: bytes) -> Stored:
-    import jcamp
-
-    # The library prints the checks that fail.
-    with redirect_stdout(io.StringIO()) as printed:
-        whole = jcamp.read(content.decode("utf-8-sig", "ignore").splitlines())
-    if "Y-Check" in printed.getvalue():
-        raise ValueError("its lines fail their check values")
-    blocks = [b for b in whole.get("children") or [whole] if "xydata" in b or "xypoints" in b]
-    return [(b["x"], b["y"], f"{b.get('xunits')} {b.get('yunits')}") for b in blocks]
-
-
-def _spc(content: bytes) -> Stored:
-    from spc_io import SpcRaw
-
-    stored = SpcRaw.from_bytes_io(io.BytesIO(content))
-    head = stored.main_header
-    axis = stored.xarray if head.ftflgs.TXVALS else _even_axis(head.ffirst, head.flast, head.fnpts)
-    words = f"{head.fxtype!s} {head.fytype!s}"
-    return [(sub.xarray if head.ftflgs.TXYXYS else axis, sub.yarray, words) for sub in stored.subs]
-
-
-def _opus(content: bytes) -> Stored:
+def _read_opus(content: bytes, where: str) -> Stored:
     """Only the blocks of data are parsed. The library's `read_opus` is slowed by all the others."""
     from brukeropus.file import block, data, parse
 
@@ -218,4 +205,6 @@ def _opus(content: bytes) -> Stored:
         pair[0].get_data_key(): pair for pair in block.pair_data_and_status_blocks(blocks)[::-1]
     }
     found = [data.Data(*pairs[key], key, vel=0) for key in _OPUS_BLOCKS if key in pairs]
+    if pairs and not found:
+        raise InputError(f"{where} is OPUS with no spectrum of a sample. Export one from it.")
     return [(each.x, each.y, f"{each.dxu} {each.label}") for each in found[:1]]
