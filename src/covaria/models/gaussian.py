@@ -16,6 +16,7 @@ from covaria.core.covariance.space import Space, space_of
 from covaria.core.covariance.tail import Law, moved_alike
 from covaria.core.errors import InputError
 from covaria.core.lazy import cached_property
+from covaria.core.moments.negligible import describe_negligible
 from covaria.core.moments.summary import CALIBRATION_ROWS, Summary, drawn_for_calibration
 from covaria.core.scoring.kernel import BlockFunction, Kernel, map_rows
 from covaria.core.types import Array, Flags, Floats, Integers
@@ -220,6 +221,9 @@ class Gaussian(Classifier):
 
     def describe(self) -> list[str]:
         amounts, sentences = self.metric.shrinkage, []
+        usual = self.moments.stand_in_spreads
+        if usual is not None and (ignored := usual * self.moments.total_squares > 0).any():
+            sentences.append(describe_negligible(ignored))
         if pooling := np.mean(self.metric.pooling):
             sentences.append(f"Covariances were pooled by {pooling:.2g}.")
         if amounts.any():

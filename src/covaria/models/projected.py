@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from covaria.core.covariance.bounds import Bounds
+from covaria.core.covariance.bounds import Bounds, fences_of_zeros
 from covaria.core.covariance.residuals import Residuals
 from covaria.core.covariance.tail import Law
 from covaria.core.moments.summary import Summary
@@ -90,6 +90,8 @@ class ProjectedModel(Classifier):
 
     def fenced(self, fences: Floats) -> Self:
         reach = self.reach.fenced(fences) if self.reach else Bounds.of_fences(fences)
+        if (zeros := fences_of_zeros(self.moments)) is not None:
+            reach = reach.fenced(zeros)
         return replace(self, reach=reach)
 
     def transform(self, values: Array) -> Array:

@@ -1,6 +1,6 @@
 """Make the references fit to learn from: read codes as gaps, leave out a few strays, fill gaps.
 
-In a row that is to be judged, held out or unknown, only the codes change.
+In a row that is to be judged, held out or unknown, only the codes and the rounding errors change.
 """
 
 from dataclasses import dataclass, field, replace
@@ -10,9 +10,11 @@ import numpy as np
 from covaria.core.arrays.inputs import LARGEST, Names, refuse_non_finite
 from covaria.core.arrays.rows import Rows
 from covaria.core.arrays.sampling import row_keys
-from covaria.core.covariance.bounds import Bounds, fences_of
+from covaria.core.covariance.bounds import SLACK, Bounds, fences_of
 from covaria.core.covariance.tail import are_few, far_out
 from covaria.core.moments.moments import Moments
+from covaria.core.moments.negligible import describe_negligible, stand_in_spreads
+from covaria.core.moments.span import column_statistics
 from covaria.core.moments.summary import Summary
 from covaria.core.records import record
 from covaria.core.robust.codes import coded, find_codes, is_nines
@@ -57,6 +59,7 @@ class Cleaning(Step):
         # A large table is screened in any case, since its faults are named from this sample.
         if self.wild or not summary.is_whole:
             cleaner = replace(Cleaner.screening(rows), sets_aside=self.wild)
+        cleaner = replace(cleaner, zeros=_negligible(rows))
         if not summary.is_whole:
             cleaner = _for_large_table(cleaner, summary)
         if not cleaner.is_idle:
@@ -69,12 +72,18 @@ class Cleaning(Step):
         return replace(cleaner, sentence=_sentences(cleaner, has_gaps))
 
 
+def _negligible(rows: Rows) -> Floats | None:
+    """For each column that is zero but for rounding, the size up to which a value counts as 0."""
+    usual = stand_in_spreads(*column_statistics(replace(rows, values=np.nan_to_num(rows.values))))
+    return None if usual is None or not rows.values[:, usual > 0].any() else SLACK * usual
+
+
 def _for_large_table(cleaner: "Cleaner", summary: Summary) -> "Cleaner":
     """Its strays are the rows beyond its sample's fences, if they could have widened a class."""
     values = summary.sample.values
     far = cleaner.far_and_strays(values)[0]
     ordinary = values[~far] if are_few(far) else values
-    fences = fences_of(np.where(coded(ordinary, cleaner.codes), np.nan, ordinary))
+    fences = fences_of(replace(cleaner, sets_aside=True).apply(ordinary))
     cleaner = replace(cleaner, far=cleaner.far[:0], has_strays=False)
     fenced = replace(cleaner, fences=Bounds.of_fences(fences))
     has_strays = fenced.far_and_strays(values)[1].any()
@@ -91,6 +100,8 @@ def _sentences(cleaner: "Cleaner", has_gaps: bool) -> str:
         sentences.append(f"The fit left out {count}, by Hampel's rule on the log distances.")
     if cleaner.sets_aside and cleaner.fences:
         sentences.append("The fit left out any reference with a cell far beyond those of a sample.")
+    if cleaner.zeros is not None:
+        sentences.append(describe_negligible(cleaner.zeros > 0))
     if has_gaps:
         sentences.append(
             "Gaps in the references were drawn from a Gaussian law that was fitted by EM "
@@ -125,7 +136,7 @@ def _is_like_sample(summary: Summary) -> bool:
     return bool((whole.squares / counts[0] <= allowed).all())
 
 
-@record("cleaner", "sentence codes masks:sets_aside classes far has_strays fences filler")
+@record("cleaner", "sentence codes masks:sets_aside classes far has_strays fences filler zeros")
 @dataclass(frozen=True, eq=False)
 class Cleaner(Transform):
     sentence: str = ""
@@ -136,6 +147,7 @@ class Cleaner(Transform):
     has_strays: bool = False  # whether the far rows are few enough to be left out
     fences: Bounds | None = None  # beyond which a row outside a large table's sample is a stray
     filler: Filler | None = None  # None where the references have no gaps
+    zeros: Floats | None = None  # for each column, the size below which a value counts as 0
 
     @staticmethod
     def screening(rows: Rows) -> "Cleaner":
@@ -146,8 +158,8 @@ class Cleaner(Transform):
         return Cleaner(codes=codes, classes=rows.classes, far=keys, has_strays=has_strays)
 
     def to_save(self) -> "Cleaner":
-        """Unknowns need only the codes."""
-        return Cleaner(self.sentence, self.codes, self.sets_aside)
+        """Unknowns need only the codes and the zeros."""
+        return Cleaner(self.sentence, self.codes, self.sets_aside, zeros=self.zeros)
 
     @property
     def code_values(self) -> list[float]:
@@ -160,9 +172,11 @@ class Cleaner(Transform):
     @property
     def is_idle(self) -> bool:
         changes = len(self.codes) or self.has_strays or self.fences
-        return self.filler is None and not (self.sets_aside and changes)
+        return self.filler is None and self.zeros is None and not (self.sets_aside and changes)
 
     def apply(self, values: Floats) -> Floats:
+        if self.zeros is not None:
+            values = np.where(np.abs(values) < self.zeros, 0.0, values)
         if not (self.sets_aside and len(self.codes)):
             return values
         return np.where(coded(values, self.codes), np.nan, values)

@@ -41,7 +41,10 @@ class Bounds:
         nothing = np.zeros(fences.shape[1])
         return Bounds(nothing, nothing, nothing > 0, None, fences=fences)
 
-    def fenced(self, fences: Floats | None) -> Self:
+    def fenced(self, fences: Floats) -> Self:
+        """Where a column has fences already, the wider ones stand."""
+        if self.fences is not None:
+            fences = np.stack([np.fmin(fences, self.fences)[0], np.fmax(fences, self.fences)[1]])
         return replace(self, fences=fences)
 
     def departures(self, values: Floats) -> Floats:
@@ -96,6 +99,12 @@ def fences_of(values: Floats) -> Floats:
     return np.stack([low - margin, high + margin])
 
 
+def fences_of_zeros(moments: Moments) -> Floats | None:
+    """A column that is zero but for rounding may be rounded as coarsely as the others are."""
+    usual = moments.stand_in_spreads
+    return None if usual is None else np.outer([-SLACK, SLACK], np.where(usual, usual, np.nan))
+
+
 def bounds_of(standardiser: Standardiser, moments: Moments, rows: Rows | None) -> Bounds | None:
     """None if there are none. `rows`, a sample of the references, tell whether they are real."""
     constant, basis = standardiser.inverse_scales == 0, None
@@ -107,7 +116,9 @@ def bounds_of(standardiser: Standardiser, moments: Moments, rows: Rows | None) -
             basis = standardiser.basis
     if basis is None and not constant.any():
         return None
-    return Bounds(standardiser.centre, standardiser.inverse_scales, constant, basis)
+    if (fences := fences_of_zeros(moments)) is not None:
+        fences, constant = np.where(constant, fences, np.nan), constant & np.isnan(fences[0])
+    return Bounds(standardiser.centre, standardiser.inverse_scales, constant, basis, fences=fences)
 
 
 def _are_merely_rare(constant: Flags, moments: Moments, rows: Rows) -> bool:

@@ -28,7 +28,7 @@ class Residuals(Bounds):
     def of(cls, moments: Moments, directions: Floats, limit: float) -> Self:
         products = moments.total().scatter.times(directions.T) / moments.total_count
         loadings = np.linalg.pinv(directions @ products, hermitian=True) @ products.T
-        spreads = moments.spreads
+        spreads = moments.at_least_usual(moments.spreads)
         left = (spreads**2 - np.vecdot(loadings.T, products)).clip((LEAST_SPREAD * spreads) ** 2)
         inverse_scales = np.where(spreads > 0, left, np.inf) ** -0.5
         return cls(moments.mean, inverse_scales, spreads == 0, None, directions, loadings, limit)

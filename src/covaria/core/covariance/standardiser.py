@@ -81,6 +81,8 @@ def standardiser_of(
         return Standardiser(moments.mean, inverse_scales), noise
     variances = moments.pooled_variances
     jitter = (2 * EPSILON) ** 2 * moments.magnitudes
+    if moments.stand_in_spreads is not None:
+        jitter = np.where(moments.stand_in_spreads, np.inf, jitter)
     flat = variances <= jitter
     if np.count_nonzero(flat):
         between = moments.counts @ (moments.means - moments.mean) ** 2 / moments.total_count

@@ -14,6 +14,7 @@ from covaria.core.lazy import cached_property
 from covaria.core.limits import check_matrices
 from covaria.core.linalg.eigen import EPSILON
 from covaria.core.moments.merge import Statistics, checked_statistics, merge
+from covaria.core.moments.negligible import stand_in_spreads
 from covaria.core.moments.scan import scan
 from covaria.core.moments.scatter import (
     DiagonalScatter,
@@ -220,10 +221,20 @@ class Moments:
         freedom = sum(size - 1 for size in self.sizes.tolist() if size > 1) or 1.0
         return np.asarray(np.add.reduce(self.squares) * (self.weight_scale / freedom))
 
+    @cached_property
+    def stand_in_spreads(self) -> Floats | None:
+        """The usual deviation, for any column that is zero but for rounding; 0 for the rest."""
+        return stand_in_spreads(self.counts, self.means, self.squares)
+
+    def at_least_usual(self, spreads: Floats) -> Floats:
+        """These deviations, with the usual one for any column that is zero but for rounding."""
+        usual = self.stand_in_spreads
+        return spreads if usual is None else np.maximum(spreads, usual)
+
     @property
     def column_units(self) -> Floats:
         """Each column's pooled deviation; its total one where that is zero; and otherwise 1."""
-        pooled = np.sqrt(self.pooled_variances)
+        pooled = self.at_least_usual(np.sqrt(self.pooled_variances))
         return np.where(pooled > 0, pooled, np.where(self.spreads > 0, self.spreads, 1.0))
 
     @cached_property

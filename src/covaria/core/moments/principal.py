@@ -57,7 +57,8 @@ def rows_suit_iteration(values: Array, wanted: int | None) -> bool:
 def column_scales(moments: Moments) -> Floats:
     """The deviations of unlabelled moments' columns, and 1 where a column is constant."""
     variances = moments.squares[0] * moments.weight_scale / (moments.sizes[0] - 1)
-    return np.sqrt(np.where(variances > (2 * EPSILON * moments.mean) ** 2, variances, 1.0))
+    varies = variances > (2 * EPSILON * moments.mean) ** 2
+    return np.where(varies, moments.at_least_usual(np.sqrt(variances)), 1.0)
 
 
 class Spectrum:
