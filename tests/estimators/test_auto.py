@@ -1,4 +1,5 @@
 import pickle
+from copy import deepcopy
 
 import numpy as np
 import polars as pl
@@ -63,3 +64,36 @@ def test_batches_that_add_a_class_give_the_fit_to_all_the_rows():
     assert not any(row.tobytes() in pickled for row in X)
     with pytest.raises(cv.InputError, match="none of its rows"):
         pickle.loads(pickled).partial_fit(X, y)
+
+
+def test_a_new_class_loses_nothing_of_a_table_larger_than_the_tuning_sample(monkeypatch):
+    monkeypatch.setattr("covaria.models.method.TUNING_ROWS", 0)
+    X, y = blobs(1300)
+    early, late = y < 2, np.flatnonzero(y == 2)[:20]
+    model = deepcopy(cv.AutoClassifier().fit(X[early], y[early])).partial_fit(X[late], y[late])
+    assert model.moments_.counts.min() == 20
+    one_fit = cv.AutoClassifier().fit(np.vstack([X[early], X[late]]), [*y[early], *y[late]])
+    close(model.moments_.counts, one_fit.moments_.counts)
+    close(model.predict_proba(X), one_fit.predict_proba(X), 1e-6)
+
+
+def test_more_rows_than_it_can_keep_are_refused_and_change_nothing(monkeypatch):
+    monkeypatch.setattr("covaria.estimators.auto.KEPT_VALUES", 400)
+    X, y = blobs()
+    model = cv.AutoClassifier().fit(X[:90], y[:90])
+    with pytest.raises(cv.InputError, match="no more than 400 values"):
+        model.partial_fit(X[90:], y[90:])
+    assert model.partial_fit(X[90:100], y[90:100]).moments_.row_count == 100
+    with pytest.raises(cv.InputError, match="none of its rows"):
+        model.fit(X, y).partial_fit(X[:1], y[:1])
+
+
+def test_repeat_readings_stay_together_when_rows_are_added():
+    X, y = blobs(20)
+    readings = X.repeat(4, axis=0) + np.random.default_rng(0).normal(0, 0.01, (240, 4))
+    y, samples = y.repeat(4), np.arange(240) // 4
+    model = cv.AutoClassifier().fit(readings[:237], y[:237], samples[:237])
+    model.partial_fit(X[:1] + 1, y[:1])
+    one_fit = cv.AutoClassifier()
+    one_fit.fit([*readings[:237], X[0] + 1], [*y[:237], y[0]], [*samples[:237], 99])
+    close(model.typicality(X), one_fit.typicality(X), 1e-6)

@@ -1,10 +1,10 @@
 """The default of the command line as a scikit-learn classifier."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 from covaria.core.arrays.rows import Rows
+from covaria.core.arrays.sampling import row_keys
 from covaria.core.errors import InputError
 from covaria.core.moments.summary import Summary
 from covaria.estimators.base import MomentsEstimator
@@ -15,6 +15,9 @@ from covaria.models.pipeline import Pipeline
 from covaria.models.priors import Priors
 from covaria.steps.clean import Cleaning
 from covaria.steps.registry import Steps
+
+KEPT_VALUES = 16_000_000
+REFIT = "Call `fit` with the earlier rows and the new ones together."
 
 
 class TakesGaps(MomentsEstimator):
@@ -117,15 +120,22 @@ class AutoClassifier(TakesGaps, ProbabilitiesMixin):
         """
         source = labelled_source(X, y, sample_weight, replicates)
         self._fit_source(source)
-        if source.held is not None:
-            self._state.sample = _sample(self._state.pipeline, source.held)
+        if (rows := source.held) is not None and len(rows) * rows.width <= KEPT_VALUES:
+            self._state.kept = _kept(rows)
         return self
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Add rows, of new classes too, and fit again.
+    def partial_fit(
+        self,
+        X: Any,
+        y: Any,
+        classes: Any = None,
+        sample_weight: Any = None,
+        replicates: Any = None,
+    ) -> Self:
+        """Add rows, of new classes too, and fit again to all the rows so far.
 
-        The settings are chosen on rows, so the estimator keeps a sample of all that it was given:
-        up to 40,000 rows or 16 MB. A saved or pickled one has no rows, and cannot go on.
+        For this the estimator keeps its rows, up to 16 million values. It refuses to go on beyond
+        that, and once it has been saved or pickled, since it then holds no rows.
 
         Parameters
         ----------
@@ -137,22 +147,28 @@ class AutoClassifier(TakesGaps, ProbabilitiesMixin):
             Not needed. Results have a column for each class that has been seen.
         sample_weight : array of shape (n_samples,) or None, default=None
             A weight counts as so many copies of its row.
+        replicates : array of shape (n_samples,) or None, default=None
+            Each row's sample, as for `fit`.
 
         Returns
         -------
         self
         """
-        pipeline, earlier = self._pipeline(), None
-        if self.__sklearn_is_fitted__() and (earlier := self._state.sample) is None:
+        earlier = None
+        if self.__sklearn_is_fitted__() and (earlier := self._state.kept) is None:
             raise InputError(
-                "This model holds none of its rows, since it was saved, pickled or fitted to a "
-                "Dask collection. Call `fit` with the earlier rows and the new ones together."
+                "This model holds none of its rows, since it was saved, pickled, or fitted to a "
+                f"Dask collection or to more than {KEPT_VALUES:,} values. {REFIT}"
             )
-        source = labelled_source(self._batch(X), y, sample_weight)
-        sample = source.total(partial(_sample, pipeline))
-        sample = sample if earlier is None else (earlier + sample).reduced()
-        self._fit_source(HeldRows(sample.sample))
-        self._state.sample = sample
+        kept = labelled_source(self._batch(X), y, sample_weight, replicates).total(_kept)
+        if earlier is not None:
+            if (earlier.sample.replicates is None) != (kept.sample.replicates is None):
+                earlier, kept = _with_replicates(earlier), _with_replicates(kept)
+            kept = earlier + kept
+        if not kept.is_whole:
+            raise InputError(f"This model can keep no more than {KEPT_VALUES:,} values. {REFIT}")
+        self._fit_source(HeldRows(kept.sample))
+        self._state.kept = kept
         return self
 
     @property
@@ -170,5 +186,12 @@ class AutoClassifier(TakesGaps, ProbabilitiesMixin):
         return dict(self._model.settings())
 
 
-def _sample(pipeline: Pipeline[Any], rows: Rows) -> Summary:
-    return Summary(None, rows, len(rows), pipeline.method.sample_size(rows.width)).reduced()
+def _kept(rows: Rows) -> Summary:
+    return Summary(None, rows, len(rows), KEPT_VALUES // rows.width).reduced()
+
+
+def _with_replicates(kept: Summary) -> Summary:
+    """Rows that came without `replicates` are each a sample, with any exact copies."""
+    rows = kept.sample
+    names = row_keys(rows.values) if rows.replicates is None else rows.replicates
+    return replace(kept, rows=replace(rows, replicates=names))

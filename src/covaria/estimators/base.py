@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from copy import copy
+from copy import copy, deepcopy
 from functools import lru_cache, partial, wraps
-from typing import Any, ClassVar, Self, TypeVar, cast
+from typing import Any, ClassVar, NoReturn, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,15 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
-from covaria.core.arrays.blocks import is_single, namespace, on_device_of, on_host, placed_like
+from covaria.core.arrays.blocks import (
+    is_device_array,
+    is_single,
+    namespace,
+    off_device,
+    on_device_of,
+    on_host,
+    placed_like,
+)
 from covaria.core.arrays.chunked import is_chunked, map_chunks
 from covaria.core.arrays.inputs import accept_sparse, as_matrix, column_names
 from covaria.core.arrays.rows import Rows
@@ -60,6 +68,7 @@ class MomentsEstimator(BaseEstimator):
     @classmethod
     def _pipeline_of(cls, given: dict[str, Any]) -> Pipeline[Any]:
         check(cls._constraints, given)
+        given = {name: off_device(value) for name, value in given.items()}
         names = cls._method_type.__dataclass_fields__
         method = cls._method_type(**{name: given[name] for name in names if name in given})
         return Pipeline(method, steps_of(given["preprocess"]))
@@ -69,7 +78,7 @@ class MomentsEstimator(BaseEstimator):
         given.pop("_state", None)
         try:
             return _known_pipeline(cast(Any, type(self)), tuple(given), *given.values())
-        except TypeError:  # A list or a dict among the parameters cannot be a key.
+        except TypeError:  # A list, a dict or an array among the parameters cannot be a key.
             return self._pipeline_of(given)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -80,6 +89,15 @@ class MomentsEstimator(BaseEstimator):
             parts["_state"] = self._state.shared(self._state.model)
             parts["_state"].edits = copy(self._state.edits)
         return parts
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Unlike a pickle, it stays in the process, so it keeps any rows. Models never change."""
+        twin = memo[id(self)] = object.__new__(type(self))
+        twin.__dict__ = {
+            name: value.detached() if name == "_state" else deepcopy(value, memo)
+            for name, value in vars(self).items()
+        }
+        return twin
 
     def compact(self) -> Self:
         """A copy that keeps only what scoring needs, to pickle or save in far less room.
@@ -290,11 +308,22 @@ class MomentsEstimator(BaseEstimator):
         if names is not None and names != state.features:
             self._check_names(X)
         if values.shape[1] != state.width:
-            raise InputError(
-                f"X has {values.shape[1]} features, but {type(self).__name__} is expecting "
-                f"{state.width} features as input. Give the columns that it was fitted on."
-            )
+            self._refuse_width(values.shape[1])
         return values
+
+    def _refuse_width(self, width: int) -> NoReturn:
+        raise InputError(
+            f"X has {width} features, but {type(self).__name__} is expecting "
+            f"{self._state.width} features as input. Give the columns that it was fitted on."
+        )
+
+    def _probe(self, X: Any) -> Floats:
+        """One row as the model would get it from this Dask collection, to learn a result's type."""
+        self._check_names(X)
+        if X.shape[-1] != self._state.width:
+            self._refuse_width(X.shape[-1])
+        single = not (self._state.transforms or hasattr(X, "columns")) and X.dtype == np.float32
+        return self._state.moments.mean[None].astype(np.float32 if single else np.float64)
 
 
 class FitMomentsMixin(MomentsEstimator):
@@ -322,6 +351,8 @@ class FitMomentsMixin(MomentsEstimator):
 @lru_cache(maxsize=64, typed=True)
 def _known_pipeline(kind: Any, names: tuple[str, ...], *values: Any) -> Pipeline[Any]:
     """Checking the parameters takes a tenth of a small fit, and searches repeat them."""
+    if any(map(is_device_array, values)):
+        raise TypeError("A tensor is hashed by its identity, and its values may change.")
     return cast(Pipeline[Any], kind._pipeline_of(dict(zip(names, values, strict=True))))
 
 
@@ -335,11 +366,8 @@ def by_rows(method: Function) -> Function:
     def checked(self: MomentsEstimator, X: Any, *args: Any, **kwargs: Any) -> Any:
         if not is_chunked(X):
             return placed_like(method(self, self._values(X), *args, **kwargs), X)
-        self._check_names(X)
-        single = not hasattr(X, "columns") and X.dtype == np.float32
-        on_chunk = partial(_call, checked, self._snapshot(), args, kwargs)
-        row = np.ones((1, X.shape[-1]), np.float32 if single else np.float64)
-        return map_chunks(on_chunk, X, on_chunk(row))
+        example = method(self, self._probe(X), *args, **kwargs)
+        return map_chunks(partial(_call, checked, self._snapshot(), args, kwargs), X, example)
 
     return cast(Function, checked)
 
@@ -359,6 +387,15 @@ def guarded(typicality: Function) -> Function:
 
 def _call(method: Callable[..., Any], estimator: Any, args: Any, kwargs: Any, chunk: Any) -> Any:
     return method(estimator, chunk, *args, **kwargs)
+
+
+def for_output(transformer: Any, result: Array) -> Array:
+    """On the host, if `set_output` will make a frame of it."""
+    if not is_device_array(result):
+        return result
+    chosen = getattr(transformer, "_sklearn_output_config", {})
+    kind = chosen.get("transform", get_config()["transform_output"])
+    return result if kind == "default" else off_device(result)
 
 
 def in_precision_of(values: Array, result: Array) -> Floats:

@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import DataConversionWarning
 
-from covaria.core.arrays.blocks import on_device_of, on_host, to_host
+from covaria.core.arrays.blocks import off_device, on_device_of, on_host, to_host
 from covaria.core.arrays.inputs import check_some_weight
 from covaria.core.arrays.labels import encode, labels_at
 from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError, listing
 from covaria.core.moments.moments import classes_of
 from covaria.core.types import Floats, Labels
-from covaria.estimators.base import FitMomentsMixin, MomentsEstimator, by_rows, guarded, read_only
-from covaria.fitting.assignment import Assignment, assign
+from covaria.estimators.base import FitMomentsMixin, by_rows, guarded, read_only
+from covaria.estimators.verdicts import VerdictsMixin
 from covaria.fitting.sources import Source, source_of
 from covaria.models.classifier import first_largest
 from covaria.models.priors import with_priors_by_class
@@ -46,7 +46,7 @@ def labelled_source(X: Any, y: Any, sample_weight: Any = None, replicates: Any =
     return source_of(X, y, sample_weight, replicates, check_discrete)
 
 
-class BaseClassifier(ClassifierMixin, MomentsEstimator):
+class BaseClassifier(ClassifierMixin, VerdictsMixin):
     def _fit(self, X: Any, y: Any, sample_weight: Any = None, replicates: Any = None) -> Self:
         return self._fit_source(labelled_source(self._accepted(X), y, sample_weight, replicates))
 
@@ -182,28 +182,6 @@ class BaseClassifier(ClassifierMixin, MomentsEstimator):
         right, total = source.total(partial(_hits, self._snapshot()))
         return float(right / total)
 
-    def assign(self, X: Any, alpha: float | None = None) -> Assignment:
-        """Say which classes each row could belong to, which is likeliest, and how sure that is.
-
-        Parameters
-        ----------
-        X : array or frame of shape (n_samples, n_features)
-            The rows. NaN cells count as not measured.
-        alpha : float or None, default=None
-            A class is ruled out where the row's typicality is below this. None is 0.01, or for a
-            loaded model the value that `classify` was given.
-
-        Returns
-        -------
-        Assignment
-            Each row's `verdict`, `candidates`, `probability` and `typicality`.
-        """
-        if alpha is None:
-            saved = self._fitted.saved
-            alpha = 0.01 if saved is None else saved.default_alpha
-        found = assign(self._model, to_host(self._values(X)).astype(np.float64), alpha)
-        return found.holding(self._foreign(X))
-
 
 def _hits(classifier: BaseClassifier, rows: Rows) -> Floats:
     """The weight of the rows that are predicted rightly, and that of all."""
@@ -303,7 +281,7 @@ class FromMomentsMixin(FitMomentsMixin, BaseClassifier):
         pipeline = self._pipeline()
         announced = self._fitted.classes if self.__sklearn_is_fitted__() else None
         if classes is not None:
-            announced = encode(classes, len(classes))[0]
+            announced = encode(classes, len(off_device(classes)))[0]
         if announced is not None:
             pipeline = replace(pipeline, method=with_priors_by_class(pipeline.method, announced))
         state = self._extended(pipeline, labelled_source(self._batch(X), y, sample_weight))

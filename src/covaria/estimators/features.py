@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from covaria.core.types import Floats
-from covaria.estimators.base import by_rows
+from covaria.estimators.base import by_rows, for_output
 
 
 class FeaturesMixin(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
@@ -14,7 +14,6 @@ class FeaturesMixin(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    @by_rows
     def transform(self, X: Any) -> Floats:
         """Project the rows on the fitted components or discriminant axes.
 
@@ -28,8 +27,12 @@ class FeaturesMixin(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
         array of shape (n_samples, n_components)
             Each row's scores. `get_feature_names_out` names the columns.
         """
-        scores: Floats = self._model.transform(X)
+        scores: Floats = for_output(self, self._transform(X))
         return scores
+
+    @by_rows
+    def _transform(self, X: Any) -> Any:
+        return self._model.transform(X)
 
     if TYPE_CHECKING:
 

@@ -1,6 +1,6 @@
 """Fill the gaps of a table from the Gaussian law of its rows."""
 
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, valida
 from covaria.core.arrays.blocks import off_device, placed_like
 from covaria.core.gaps.em import MOST_ROUNDS, TOLERANCE
 from covaria.core.types import Floats
+from covaria.estimators.base import for_output
 from covaria.estimators.constraints import NOT_NEGATIVE, check, count
 from covaria.models.imputation import Imputation, fit_imputation
 
@@ -129,4 +130,6 @@ class GaussianImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         values = self._values(X, reset=False)
         filled = self._model.filled(values, self.sample_posterior)
-        return placed_like(filled.astype(values.dtype, copy=False), X)
+        return cast(
+            Floats, for_output(self, placed_like(filled.astype(values.dtype, copy=False), X))
+        )

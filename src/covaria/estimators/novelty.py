@@ -12,6 +12,7 @@ from covaria.core.types import Array
 from covaria.estimators.auto import TakesGaps
 from covaria.estimators.base import by_rows, guarded
 from covaria.estimators.classifier import check_discrete
+from covaria.estimators.verdicts import VerdictsMixin
 from covaria.fitting.sources import source_of
 from covaria.models.auto.model import NoveltyMethod
 from covaria.steps.registry import Steps
@@ -23,7 +24,7 @@ def _with_classes(rows: Rows) -> Rows:
     return check_discrete(rows)
 
 
-class NoveltyDetector(OutlierMixin, TakesGaps):
+class NoveltyDetector(OutlierMixin, TakesGaps, VerdictsMixin):
     """Learns what genuine rows look like, and tells whether new rows could be among them.
 
     It is `AutoClassifier`'s model of typicality, so it suits chemistry, spectra and embeddings,

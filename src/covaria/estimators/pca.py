@@ -191,7 +191,7 @@ class PCA(FeaturesMixin, FitMomentsMixin, ComponentsMixin):
         model, count = self._model, self._n_features_out
         if is_chunked(X):
             inverse = self._snapshot().inverse_transform
-            return cast(Floats, map_chunks(inverse, X, inverse(np.ones((1, X.shape[1]), X.dtype))))
+            return cast(Floats, map_chunks(inverse, X, inverse(np.zeros((1, X.shape[1]), X.dtype))))
         scores = as_matrix(X)[0] if count else np.asarray(to_host(X))
         if scores.shape[1:] != (count,):
             raise InputError(f"Expected scores on {count} components, but got {scores.shape[-1]}.")

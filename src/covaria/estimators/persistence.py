@@ -16,7 +16,7 @@ from covaria.core.records import import_records
 from covaria.estimators.base import ESTIMATORS, MomentsEstimator
 from covaria.estimators.imputer import GaussianImputer
 from covaria.estimators.robust import MinCovDet
-from covaria.estimators.state import State
+from covaria.estimators.state import State, resumable
 from covaria.models.attributes import Attributes
 from covaria.store.model_file import read_model, write_model
 from covaria.store.saved import Saved
@@ -41,7 +41,8 @@ def save(model: Savable, path: str | os.PathLike[str]) -> None:
     >>> import covaria
     >>> covaria.save(covaria.PCA(1).fit([[0, 0], [1, 2], [2, 4]]), "line.covaria")
     """
-    write_model(saved_of(model), path)
+    saved = saved_of(model)
+    write_model(replace(saved, model=resumable(saved.model)), path)
 
 
 @overload
@@ -120,7 +121,7 @@ def estimator_of(saved: Saved) -> Any:
     estimator = kind(
         **{name: settings[name] for name in inspect.signature(kind).parameters if name in settings}
     )
-    state = estimator._state = State.of(saved.fitted, Summary.of_moments(saved.moments))
+    state = estimator._state = State.of(saved.fitted, Summary.of_sampled(saved.moments, None))
     state.preparation, state.classes = saved.preparation, saved.classes
     # The state has the model and its moments, which a compact copy must be able to shed.
     state.saved = replace(saved, moments=cast(Moments, None), model=None)

@@ -11,6 +11,7 @@ from covaria.core.moments.stream import Stream
 from covaria.core.moments.summary import Summary
 from covaria.core.types import Array, Labels
 from covaria.estimators.attributes import Edits
+from covaria.models.gaussian import Gaussian
 from covaria.models.pipeline import Fitted, Pipeline
 from covaria.steps.step import Transform
 from covaria.store.saved import Saved
@@ -35,16 +36,19 @@ class State:
     is_single: bool = False  # whether every batch was float32, as the attributes then are
     device: Array = None  # an empty array there, if scikit-learn's array API dispatch was on
     saved: Saved | None = None  # the settings of the file that it was loaded from
-    earlier: Any = field(default=None, init=False)  # the model that `partial_fit` went on from
-    sample: Summary | None = field(default=None, init=False)  # for a refit; never shared or saved
+    earlier: Any = None  # a model, or else moments, of rows that the stream's sample lacks
+    kept: Summary | None = None  # every row, for a method that must refit; never shared or saved
     edits: Edits | None = field(default=None, init=False)  # of attributes; `replace` drops them
 
     @classmethod
     def of(cls, fitted: Fitted[Any], summary: Summary | None = None) -> Self:
-        """`summary` is of the fitted rows, where the model's own moments will not do."""
-        summary = summary or Summary.of_moments(fitted.model.moments)
-        fit = (fitted.pipeline, fitted.transforms, Stream(summary), fitted.model)
-        return cls(*fit, fitted.features, fitted.width, is_single=came_single(summary.moments))
+        """`summary` is of the fitted rows, where the model's own moments and sample will not do."""
+        model = fitted.model
+        summary = summary or Summary.of_sampled(model.moments, getattr(model, "sample", None))
+        earlier = (model or summary.moments) if summary.rows is None else None
+        fit = (fitted.pipeline, fitted.transforms, Stream(summary), model)
+        is_single = came_single(summary.moments)
+        return cls(*fit, fitted.features, fitted.width, is_single=is_single, earlier=earlier)
 
     @property
     def moments(self) -> Moments:
@@ -53,22 +57,28 @@ class State:
     def continued(self, pipeline: Pipeline[Any], stream: Stream, is_single: bool) -> Self:
         """After one more batch, which was float32 or not, and with no model solved yet."""
         table = (self.features, self.width, self.preparation, self.classes)
-        is_single &= self.is_single
-        state = type(self)(pipeline, self.transforms, stream, None, *table, is_single, self.device)
-        state.saved, state.earlier = self.saved, self.earlier if self.model is None else self.model
-        return state
+        origin = (is_single & self.is_single, self.device, self.saved, self.earlier)
+        return type(self)(pipeline, self.transforms, stream, None, *table, *origin)
 
     def shared(self, model: Any, compact: bool = False) -> Self:
         """A copy with this model, and with none of the fitted rows."""
-        moments, model, transforms = shareable((self.moments, model, self.transforms), compact)
-        stream = Stream(Summary.of_moments(moments))
-        return replace(self, transforms=transforms, stream=stream, model=model)
+        parts = (self.moments, resumable(model), self.transforms)
+        moments, model, transforms = shareable(parts, compact)
+        stream, earlier = Stream(Summary.of_sampled(moments, None)), model or moments
+        return replace(
+            self, transforms=transforms, stream=stream, model=model, earlier=earlier, kept=None
+        )
 
     def detached(self) -> Self:
         """A copy that later changes to the attributes do not reach."""
         state = replace(self)
         state.edits = copy(self.edits)
         return state
+
+
+def resumable(model: Any) -> Any:
+    """The model with what `partial_fit` needs to keep it calibrated once its rows are gone."""
+    return model.resumable if isinstance(model, Gaussian) and model.sample else model
 
 
 def came_single(moments: Moments) -> bool:

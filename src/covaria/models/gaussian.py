@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from covaria.core.arrays.blocks import on_device_of, to_host
-from covaria.core.arrays.rows import Rows
+from covaria.core.arrays.labels import positions_in
+from covaria.core.arrays.rows import Rows, joined
 from covaria.core.arrays.threads import blas_for
 from covaria.core.covariance.bounds import Bounds, bounds_of
 from covaria.core.covariance.law import HeldOut, fit_law, held_out_distances, is_textbook
@@ -19,7 +20,7 @@ from covaria.core.lazy import cached_property
 from covaria.core.moments.negligible import describe_negligible
 from covaria.core.moments.summary import CALIBRATION_ROWS, Summary, drawn_for_calibration
 from covaria.core.scoring.kernel import BlockFunction, Kernel, map_rows
-from covaria.core.types import Array, Flags, Floats, Integers
+from covaria.core.types import Array, Flags, Floats, Integers, Labels
 from covaria.models.classifier import Classifier, Evidence, unless
 from covaria.models.incomplete import Judge, Marginals, Measured
 from covaria.models.method import Method
@@ -28,6 +29,8 @@ from covaria.models.priors import describe_priors
 GAUSSIAN_KEYS = (
     "method moments metric priors held_out temperature law:saved_law bounds:saved_bounds"
 )
+# A saved distance is moved at random by this share of a member's deviation in log distance.
+BLUR = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +44,14 @@ class Gaussian(Classifier):
 
     def to_save(self) -> Self:
         """With its law and bounds settled, and so with no need of any row."""
-        if self.saved_law and self.held_out is None:
+        if self.saved_law and self.sample is None:
             return self
-        return replace(self, held_out=None, saved_law=self.law, saved_bounds=self.bounds)
+        distances = self.held_out if self.sample is None else None
+        return replace(self, held_out=distances, saved_law=self.law, saved_bounds=self.bounds)
+
+    @property
+    def sample(self) -> Rows | None:
+        return self.held_out if isinstance(self.held_out, Rows) else None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self.to_save())
@@ -95,23 +103,23 @@ class Gaussian(Classifier):
     def law(self) -> Law:
         if self.saved_law:
             return self.saved_law
-        moments, held_out = self.moments, self.held_out
-        count = min(moments.row_count, CALIBRATION_ROWS)
-        with blas_for(count * moments.width * len(self.metric.maps[0])):
-            space = self.space()
+        count = min(self.moments.row_count, CALIBRATION_ROWS)
+        with blas_for(count * self.moments.width * len(self.metric.maps[0])):
+            space, held_out = self.space(), self.held_out
             if isinstance(held_out, Rows):
-                rows = drawn_for_calibration(held_out)
-                held_out = held_out_distances(
-                    space, self.metric, rows, moments.classes, moments.weight_scale
-                )
+                held_out = self._left_out(space, held_out)
             return fit_law(space, self.metric, held_out, self.method.trims)
+
+    def _left_out(self, space: Space, rows: Rows) -> HeldOut:
+        classes, weight_scale = self.moments.classes, self.moments.weight_scale
+        rows = drawn_for_calibration(rows)
+        return held_out_distances(space, self.metric, rows, classes, weight_scale)
 
     @cached_property
     def bounds(self) -> Bounds | None:
         if self.saved_law or self.saved_bounds:
             return self.saved_bounds
-        rows = self.held_out if isinstance(self.held_out, Rows) else None
-        return bounds_of(self.metric.standardiser, self.moments, rows)
+        return bounds_of(self.metric.standardiser, self.moments, self.sample)
 
     @cached_property
     def has_exact_law(self) -> bool:
@@ -207,17 +215,63 @@ class Gaussian(Classifier):
     def refitted(self, method: Method[Any], columns: Integers) -> "Gaussian":
         """A fit to some columns, whose law the held-out rows move as far as this one's."""
         model: Gaussian = method.fit_moments(self.moments.select(columns)).following(self)
-        if self.bounds is None:
-            return model
-        bounds = bounds_of(model.metric.standardiser, model.moments, None)
-        model = replace(model, saved_bounds=bounds if self.bounds.inverse_scales.any() else None)
-        return model if self.bounds.fences is None else model.fenced(self.bounds.fences[:, columns])
+        fences = self.bounds.fences if self.bounds else None
+        return model if fences is None else model.fenced(fences[:, columns])
 
     def following(self, other: Classifier) -> Self:
         if not isinstance(other, Gaussian):
             return self
-        law = moved_alike(self._uncorrected_law, other._uncorrected_law, other.law)
-        return replace(self, held_out=None, temperature=other.temperature, saved_law=law)
+        before, after = other._uncorrected_law, other.law
+        # A class that the other fit lacks gets the widest of its corrections.
+        at = positions_in(other.classes, self.classes)
+        at[at < 0] = (after.log_moments()[0] - before.log_moments()[0]).argmax()
+        return self._after(other, moved_alike(self._uncorrected_law, before[at], after[at]), None)
+
+    def _after(self, other: "Gaussian", law: Law, held_out: HeldOut | None) -> Self:
+        """With this law, the other fit's temperature, and bounds if its rows proved some."""
+        is_bound = other.bounds is not None and other.bounds.inverse_scales.any()
+        bounds = bounds_of(self.metric.standardiser, self.moments, None) if is_bound else None
+        return replace(
+            self,
+            held_out=held_out,
+            temperature=other.temperature,
+            saved_law=law,
+            saved_bounds=bounds,
+        )
+
+    @cached_property
+    def resumable(self) -> Self:
+        """As `to_save`, but with the held-out distances of its sample, for `resuming`."""
+        assert self.sample is not None
+        return replace(self.to_save(), held_out=self._blurred(self.space(), self.sample))
+
+    def _blurred(self, space: Space, rows: Rows) -> HeldOut:
+        """Exact distances would let a reader of the saved model recognise each row."""
+        found, random = self._left_out(space, rows), np.random.default_rng(self.moments.row_count)
+        deviations = np.sqrt(sum(self._uncorrected_law.log_moments()[1:]))[found.codes]
+        distances = found.distances * random.lognormal(0, BLUR * deviations)
+        order = distances.argsort()
+        return HeldOut(found.codes[order], distances[order], False, found.copies[order])
+
+    def resuming(self, earlier: "Gaussian", rows: Rows) -> Self:
+        """Calibrated by an earlier fit's held-out distances, and those of the rows added since."""
+        old = earlier.held_out
+        assert isinstance(old, HeldOut)
+        space, at = self.space(), positions_in(self.classes, earlier.classes)
+        # More rows bring a held-out row nearer its class, by a factor that theory gives.
+        shifts = self._log_scales[at] - earlier._log_scales
+        old = HeldOut(at[old.codes], old.distances * np.exp(shifts[old.codes]), False, old.copies)
+        new = self._blurred(replace(space, deviations=None), rows)
+        both = joined([_as_rows(part, self.classes) for part in (old, new)])
+        both = drawn_for_calibration(both)
+        held_out = HeldOut(both.codes, both.values[:, 0], False, both.weights)
+        law = fit_law(space, self.metric, held_out, self.method.trims)
+        return self._after(earlier, law, held_out)
+
+    @cached_property
+    def _log_scales(self) -> Floats:
+        """The mean log distance of a held-out row, in theory, were its class's mean known."""
+        return np.asarray(self._uncorrected_law.log_moments()[0] - np.log1p(1 / self.moments.sizes))
 
     def describe(self) -> list[str]:
         amounts, sentences = self.metric.shrinkage, []
@@ -245,6 +299,10 @@ class Gaussian(Classifier):
     @cached_property
     def _uncorrected_law(self) -> Law:
         return fit_law(self.space(), self.metric, None)
+
+
+def _as_rows(held_out: HeldOut, classes: Labels) -> Rows:
+    return Rows(held_out.distances[:, None], classes, held_out.codes, held_out.copies)
 
 
 def check_ddof(ddof: int) -> None:

@@ -10,15 +10,19 @@ import numpy as np
 
 from covaria.core.arrays.blocks import to_host
 from covaria.core.arrays.inputs import Names
+from covaria.core.arrays.labels import positions_in
 from covaria.core.arrays.rows import Rows
 from covaria.core.covariance.bounds import fences_of
+from covaria.core.covariance.law import HeldOut
 from covaria.core.errors import InputError
 from covaria.core.lazy import cached_property
-from covaria.core.moments.summary import Summary
+from covaria.core.moments.moments import Moments
+from covaria.core.moments.summary import CALIBRATION_ROWS, Summary
 from covaria.core.records import record
 from covaria.core.types import Array, Floats
 from covaria.models.calibration import calibrated_by_refitting
 from covaria.models.classifier import Classifier
+from covaria.models.gaussian import Gaussian
 from covaria.models.method import TUNING_ROWS, Method, Model, Passes, relayed, sample_rows
 from covaria.models.projected import ProjectedMethod
 from covaria.steps.clean import Cleaning
@@ -122,15 +126,17 @@ class Pipeline(Generic[Model]):
     def solved(self, summary: Summary, earlier: Any = None) -> Model:
         """The method's fit to a stream of transformed rows, which cannot be read again.
 
-        If the stream goes on from an `earlier` model, whose rows are gone, and brings too few of
-        its own, that model's calibration still holds.
+        `earlier` is a model, or else the moments, of rows that the stream's sample lacks.
         """
         model: Any = self.final.fit(summary)
-        lacks_rows = 2 * len(summary.rows or ()) < min(summary.row_count, summary.sample_size)
-        goes_on = isinstance(earlier, Classifier) and np.array_equal(earlier.classes, model.classes)
-        if goes_on and lacks_rows:
-            return cast(Model, model.following(earlier))
-        return self._calibrated(model, summary, None)
+        has_distances = isinstance(getattr(earlier, "held_out", None), HeldOut)
+        if has_distances and isinstance(model, Gaussian) and summary.rows is not None:
+            return cast(Model, model.resuming(earlier, summary.sample))
+        if earlier is None or _outweighs(summary, getattr(earlier, "moments", earlier)):
+            return self._calibrated(model, summary, None)
+        if isinstance(earlier, Moments):  # A few rows would calibrate it worse than theory does.
+            return self.final.fit_moments(summary.moments)
+        return cast(Model, model.following(earlier))
 
     def _calibrated(self, model: Any, summary: Summary, fences: Floats | None) -> Model:
         if isinstance(model, Classifier) and summary.rows is not None:
@@ -155,6 +161,13 @@ class Fitted(Generic[Model]):
 
     def describe_steps(self) -> list[str]:
         return [*filter(None, (transform.describe() for transform in self.transforms))]
+
+
+def _outweighs(summary: Summary, earlier: Moments) -> bool:
+    """Whether each class has gained rows enough since `earlier` to be calibrated by them alone."""
+    sizes = summary.moments.sizes
+    before = np.append(earlier.sizes, 0)[positions_in(earlier.classes, summary.moments.classes)]
+    return bool((2 * (sizes - before) >= np.minimum(sizes, CALIBRATION_ROWS / len(sizes))).all())
 
 
 def transformed(transforms: Sequence[Transform], values: Array) -> Array:

@@ -172,5 +172,16 @@ def map_chunks(method: Callable[[Any], Any], X: Any, example: Any) -> Any:
     )
 
 
+def map_frames(method: Callable[[Any], Any], X: Any, example: Any) -> Any:
+    """A lazy frame of `method` on each partition. An array's rows are numbered from 1."""
+    _check_default_cluster()
+    table = _whole_rows(X)
+    if not _is_frame(table):
+        table = table.copy().compute_chunk_sizes() if np.isnan(table.shape[0]) else table
+        table = table.to_dask_dataframe().map_partitions(lambda part: part.set_axis(part.index + 1))
+    empty = example[:0].set_axis(table._meta.index)
+    return table.map_partitions(partial(_on_chunk, method, empty), meta=empty)
+
+
 def _on_chunk(method: Callable[[Any], Any], empty: Any, chunk: Any) -> Any:
     return method(chunk) if chunk.shape[0] else empty

@@ -131,6 +131,14 @@ def labels_at(classes: Labels, codes: Array) -> Array:
     return classes[to_host(codes)]
 
 
+def positions_in(known: Labels | None, classes: Labels | None) -> Integers:
+    """Of each class among the known ones, or -1. Unlabelled rows are one class."""
+    if known is None or classes is None:
+        return np.zeros(1, np.intp)
+    position_of = {label: at for at, label in enumerate(known.tolist())}
+    return np.array([position_of.get(label, -1) for label in classes.tolist()], np.intp)
+
+
 def union(first: Labels, second: Labels) -> Labels:
     """The sorted classes of both, which must be of one kind: 1 and "1" would run together."""
     if isinstance(first[0], str | bytes) != isinstance(second[0], str | bytes):

@@ -42,6 +42,17 @@ def spread_out(count: int, size: int) -> Integers:
     return np.arange(size) * count // size + jitter.astype(np.intp)
 
 
+def spread_over_classes(rows: Rows, size: int) -> Integers:
+    """The positions that `spread_out` gives, and more of any class that they nearly miss."""
+    index, quota = spread_out(len(rows), size), size // (4 * rows.class_count)
+    short = np.bincount(rows.codes[index], minlength=rows.class_count) < quota
+    if not short.any():
+        return index
+    rare = np.flatnonzero(short.take(rows.codes))
+    sizes = np.bincount(rows.codes[rare]).astype(np.uint64)[rows.codes[rare]]
+    return np.union1d(index, rare[scrambled(rare, 0) % sizes < quota])
+
+
 def row_keys(values: Array, distinct: bool = True) -> Integers:
     """A hash of each row. Unless `distinct`, it is quicker, and rows of small integers may tie."""
     count, width = values.shape

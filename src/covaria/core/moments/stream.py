@@ -13,6 +13,7 @@ from covaria.core.arrays.rows import Rows, joined
 from covaria.core.arrays.sampling import spread_out
 from covaria.core.lazy import cached_property
 from covaria.core.moments.moments import Moments
+from covaria.core.moments.scatter import SquaresOnly
 from covaria.core.moments.summary import CALIBRATION_ROWS, Summary, is_short
 from covaria.core.types import Array
 
@@ -41,7 +42,8 @@ class Stream:
         if is_chunked(values):
             return Stream(self.summary + reduce_chunks(_summary, values, None, None))
         stream = Stream(self.summary) if "summary" in vars(self) else self
-        if not _may_wait(values):
+        # A compact model must refuse the batch now, and not when it is next used.
+        if not _may_wait(values) or type(self.scanned.moments.scatter) is SquaresOnly:
             return stream._caught_up()._extended(values)
         is_full = stream.waiting_bytes >= MOST_BYTES or len(stream.waiting) >= MOST_BATCHES
         if is_full or (stream.waiting and stream.waiting[0].dtype != values.dtype):

@@ -8,7 +8,7 @@ import numpy as np
 
 from covaria.core.arrays.inputs import check_some_weight
 from covaria.core.arrays.rows import Rows, joined
-from covaria.core.arrays.sampling import Cutoff, draw, spread_out
+from covaria.core.arrays.sampling import Cutoff, draw, spread_over_classes
 from covaria.core.errors import InputError
 from covaria.core.lazy import cached_property
 from covaria.core.moments.folds import assign_folds, measure_some, members_of, training_moments
@@ -39,6 +39,11 @@ class Summary:
             moments.row_count,
             moments.row_count if span else 0,
         )
+
+    @classmethod
+    def of_sampled(cls, moments: Moments, sample: Rows | None) -> Self:
+        """Of a fitted model, whose calibration sample may be gone."""
+        return cls(moments, sample, moments.row_count, CALIBRATION_ROWS)
 
     @classmethod
     def of_sample(cls, rows: Rows) -> Self:
@@ -85,7 +90,7 @@ class Summary:
         if rows is None or (span and len(rows) <= max(CALIBRATION_ROWS, rows.width)):
             return rows
         if not is_short(len(rows), rows.width):
-            return rows.take(spread_out(len(rows), CALIBRATION_ROWS))
+            return rows.take(spread_over_classes(rows, CALIBRATION_ROWS))
         if type(rows.values) is np.ndarray and rows.weights is None:  # Quicker for a tiny fit.
             return Rows(rows.values.copy(), rows.classes, rows.codes.copy())
         return rows.take(np.flatnonzero(rows.frequencies))

@@ -144,6 +144,15 @@ class PrincipalComponents(Subspace):
     def laws(self) -> Laws:
         return self.saved_laws or laws_of(self, self.sample)
 
+    @cached_property
+    def _gaussian_laws(self) -> Laws:
+        return laws_of(self, None)
+
+    def following(self, other: "PrincipalComponents") -> "PrincipalComponents":
+        """With the corrections that held-out rows gave the laws of another fit."""
+        laws = self._gaussian_laws.moved_alike(other._gaussian_laws, other.laws)
+        return replace(self, sample=None, saved_laws=laws)
+
     def to_save(self) -> "PrincipalComponents":
         """With its laws settled, and so with no need of any row."""
         return self if self.saved_laws else replace(self, sample=None, saved_laws=self.laws)

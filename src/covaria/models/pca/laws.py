@@ -20,7 +20,7 @@ from covaria.core.covariance.goodness import is_contradicted
 from covaria.core.covariance.law import exact_law
 from covaria.core.covariance.space import space_of
 from covaria.core.covariance.standardiser import Standardiser, standardiser_of
-from covaria.core.covariance.tail import Law, are_few, far_out, law_of_distances
+from covaria.core.covariance.tail import Law, are_few, far_out, law_of_distances, moved_alike
 from covaria.core.linalg.whitening import AMPLE_FREEDOM
 from covaria.core.moments.folds import measure_some
 from covaria.core.moments.moments import Moments
@@ -43,6 +43,15 @@ class Laws:
     t_squared: Law | None
     q: Law | None
     bounds: Bounds | None
+
+    def moved_alike(self, before: "Laws", after: "Laws") -> "Laws":
+        """With the corrections that another fit's laws got, and bounds only if that has some."""
+        tests = ((self.t_squared, before.t_squared, after.t_squared), (self.q, before.q, after.q))
+        t_squared, q = (
+            moved_alike(law, old, new) if law and old and new and new.ranks else law
+            for law, old, new in tests
+        )
+        return Laws(t_squared, q, after.bounds and self.bounds)
 
 
 def distances(model: Subspace, values: Array) -> tuple[Floats, Floats]:
