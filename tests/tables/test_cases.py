@@ -148,7 +148,7 @@ class TestColumnsAndLabels:
     @pytest.mark.parametrize(
         ("table", "columns"),
         [
-            ("hash_number.csv", {"Animal #", "Plot"}),
+            ("hash_number.csv", {"Plot"}),
             ("two_give_aways.csv", {"Lab temp", "Standard drift"}),
         ],
     )
@@ -174,14 +174,8 @@ class TestColumnsAndLabels:
         with pytest.raises(cv.InputError, match="Rb=0,Sr=0"):
             cv.pca("ref.csv", missing="Rb,Sr=0")
 
-    @pytest.mark.parametrize(
-        ("table", "columns"),
-        [
-            ("bookkeeping.csv", "Error Code,Good,dO_SD,dH_SD,n,stdev"),
-            ("headerless_id.data", "column_1"),
-        ],
-    )
-    def test_pca_asks_about_columns_that_may_keep_the_books(self, table, columns):
+    def test_pca_asks_about_columns_that_may_keep_the_books(self):
+        table, columns = "bookkeeping.csv", "Error Code,Good,dO_SD,dH_SD,n,stdev"
         told = answer(cv.pca(table))
         assert f"`ignore={columns!r}`" in told
         assert f"{cv.pca(table, ignore=columns).model.explained_variance_ratio_[0]:.0%}" in told

@@ -157,7 +157,8 @@ class ColumnPlan:
     def batch(self, parsed: Parsed, features: Features, offset: int, text: bool = True) -> Batch:
         """Every row of a chunk. Without `text`, ids that are row numbers are left as integers."""
         chunk, columns = parsed.chunk, features.preparation.features
-        values = features.preparation.apply(parsed.numbers.take(features.indices))
+        values = features.preparation.apply(cells := parsed.numbers.take(features.indices))
+        chunk = chunk.noting(features.preparation.remarks(cells, values))
         position = np.arange(offset, offset + len(values))
         labels = None if parsed.labels is None else parsed.labels.series(features.respell)
         numbers = pl.Series("id", position + 1)
@@ -185,7 +186,7 @@ class Outcome(Generic[T]):
 
 def reference_rows(batch: Batch, parsed: Parsed) -> tuple[NDArray[np.bool_], Ledger]:
     """Which rows have a label and a measurement, and the fate of every line of the chunk."""
-    chunk, codes = parsed.chunk, parsed.codes
+    chunk, codes = batch.chunks[0][1], parsed.codes
     lost = np.zeros(len(batch), bool)
     if parsed.numbers.kinds.any():
         lost = (codes >= 0) & np.isnan(batch.values).all(axis=1)

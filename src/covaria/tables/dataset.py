@@ -16,7 +16,14 @@ from covaria.tables.batches import Batch, Outcome, Parsed, Pass, ahead, referenc
 from covaria.tables.chunk import Held
 from covaria.tables.columns import roles
 from covaria.tables.columns.facts import Facts
-from covaria.tables.columns.features import Evidence, Features, Preparation, choose_features
+from covaria.tables.columns.features import (
+    NO_CODES,
+    Evidence,
+    Features,
+    Preparation,
+    check_zeros,
+    choose_features,
+)
 from covaria.tables.columns.labels import UNLABELLED, is_spelling_of
 from covaria.tables.formats.files import TableLike
 from covaria.tables.formats.frame import INDEX
@@ -83,6 +90,10 @@ class Dataset:
             # The start of a large file proves nothing: its labelled rows may come later.
             if self.in_memory:
                 raise
+        if self._features and NO_CODES not in plan.codes:
+            cells = [parsed.numbers.take(self._features.indices).values for parsed in sample]
+            values = np.concatenate(cells) if cells[1:] else cells[0]
+            check_zeros(self._features.preparation.features, values, table.where)
         if self.in_memory:
             self._settle(facts, Pass(self._plan, self._features, False, len, max).over(sample))
 

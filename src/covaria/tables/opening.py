@@ -29,6 +29,7 @@ from covaria.tables.formats.text_stream import TextStream
 from covaria.tables.formats.workbook import Workbook
 from covaria.tables.header import Header
 from covaria.tables.layout.grid import Expected, find_body, find_sheets
+from covaria.tables.layout.line import runs_as_axis
 from covaria.tables.layout.parts import FILE, FOLDER, SHEET, OpenTable, place_of, under_one_header
 from covaria.tables.options import ReadOptions
 
@@ -120,7 +121,7 @@ def open_table(
         return OpenTable(body.where, (), (body,), {})
     if str(table) == "-":
         return replace(_tables([Path("-")], Path("-"), options, wanted, expected), paths=())
-    root = Path(table)
+    root = files.expanded(table)
     found = tables = paths = files.find_files(root)
     if root.is_dir():
         tables = [path for path in found if files.TABLE_FILE.fullmatch(path.name)]
@@ -206,9 +207,7 @@ def _has_axis(part: TablePart) -> bool:
     """Whether the first column is called an axis or, without a header, runs as one does."""
     if not part.header.is_bare:
         return hints.hint(part.header.names[0]) == "axis"
-    steps = np.diff(next(part.chunks(())).numbers(part.header.names[:1]).values[:, 0])
-    is_ordered = (steps > 0).all() or (steps < 0).all()
-    return bool(len(steps) > 10 * LEAST_POINTS and is_ordered and np.median(steps) != 1)
+    return runs_as_axis(next(part.chunks(())).numbers(part.header.names[:1]).values[:, 0].tolist())
 
 
 def open_file(path: Path, where: str, options: ReadOptions) -> Workbook | Delimited | Binary | Held:

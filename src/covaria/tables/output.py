@@ -25,13 +25,17 @@ _BEYOND_ASCII = r"[^\x00-\x7f]"
 _SIGNED_NUMBER = r"^[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 
+def _real(path: PathLike) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111
+
+
 def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
     """Refuse a path that cannot be written or that is an input, under whatever name."""
-    target = Path(os.path.realpath(path))
+    target = _real(path)
     try:
         if target.exists():
             # Standard input may be redirected from a file.
-            files = map(Path, [*inputs, "/dev/stdin"])
+            files = map(_real, [*inputs, "/dev/stdin"])
             if target.is_file() and any(f.exists() and target.samefile(f) for f in files):
                 raise InputError(f"{path} is an input and would be overwritten. Name another file.")
             if not target.is_file():
@@ -65,7 +69,7 @@ def _unwritable(path: PathLike, error: OSError) -> InputError:
 def whole_file(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[Path]:
     """Yield a temporary path that takes the place of `path` if the block ends well."""
     check_output(path, inputs)
-    target = Path(os.path.realpath(path))
+    target = _real(path)
     draft = target.with_name(f".{secrets.token_hex(8)}{Path(path).suffix}")
     try:
         draft.touch(exist_ok=False)

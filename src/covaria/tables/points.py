@@ -17,7 +17,7 @@ from covaria.core.wording import Option
 from covaria.lines.spots import find_spots
 from covaria.tables import hints, limits, names
 from covaria.tables.chunk import account, reading
-from covaria.tables.formats import image
+from covaria.tables.formats import files, image
 from covaria.tables.formats.files import TableLike, is_path
 from covaria.tables.formats.frame import WHERE, hold_frame
 from covaria.tables.formats.text_stream import TextStream
@@ -122,7 +122,7 @@ def _open(
     given: TableLike, source: str, choice: PointChoice, options: ReadOptions
 ) -> tuple[OpenTable, NDArray[Any] | None]:
     """Also gives the picture, if the points are its bright spots."""
-    path, picture = Path(source), None
+    path, picture = files.expanded(source), None
     unread: dict[str, str] = {}
     if path.suffix.lower() in image.SUFFIXES:
         picture = image.read_image(path)
@@ -213,8 +213,8 @@ def read_gpx(path: Path) -> tuple[pl.DataFrame, dict[str, str]]:
     with reading(str(path), "GPX"):
         document = _parsed(TextStream.open(path, str(path), None).whole(MOST_GPX_BYTES).lstrip())
         kinds = {
-            "track points": _fixes(document.findall("trk"), "trkpt"),
-            "route points": _fixes(document.findall("rte"), "rtept"),
+            "track points": _fixes([*document.iter("trk")] or [document], "trkpt"),
+            "route points": _fixes([*document.iter("rte")], "rtept"),
             "waypoints": _fixes([document], "wpt"),
         }
     held = [kind for kind, fixes in kinds.items() if fixes]

@@ -85,7 +85,10 @@ def open_selection(
         others.require(label_names(selection.replicates))
     if not table.header.is_bare:
         _check_repeats(table.header, others)
-        others.require(plan.columns if selection.columns else ())
+        # With no measurement in common, the fault lies with the unknowns.
+        measured = [name for name in plan.columns if name in table.header.numeric]
+        is_apart = not names.match(measured, others.names)
+        others.require(plan.columns if selection.columns else measured if is_apart else ())
     # A sheet that one of the tables reads is not unread, and the others are named once.
     read = {part.where for part in table.parts + others.parts}
     mine = {place: why for place, why in table.unread.items() if place not in read}

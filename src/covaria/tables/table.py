@@ -61,8 +61,8 @@ def read_table(
     -------
     polars.DataFrame
         Every column, and a row for each sample. Numbers are Float64, with null for "not
-        measured". A value below detection is half of its limit or, where none is stated, half of
-        the column's smallest positive value.
+        measured". A value below detection is half of the column's highest limit or, where none is
+        stated, half of its smallest positive value.
 
     Raises
     ------
@@ -134,7 +134,7 @@ def read_whole(
             numeric.append(at)
         elif only or (facts.is_numeric[at] and name not in roles):
             raise stray_word(facts.first_word[at])
-    preparation = Preparation(tuple(columns[at] for at in numeric), facts.substitutes[numeric])
+    preparation = Preparation.of(columns, numeric, facts)
     parts = [preparation.apply(part.numbers.take(numeric)) for part in parsed]
     values = np.concatenate(parts) if parts[1:] else parts[0]
     frame = frame_of(values, preparation.features)

@@ -89,11 +89,12 @@ class UnknownRows:
                 progress(done, table.stored_bytes)
             done += chunk.stored_bytes
             chunk = convert(chunk, table.header, Header(columns, units=units), table.where)
-            ledger += account([chunk], {UNKNOWN: chunk.is_kept, BY_HAND: ~chunk.is_kept})
             if not offset and chunk.frame.height:
                 self._id = self._id or self._find_id(chunk)
             parsed = plan.parse(chunk)
             batch = replace(plan, id=self._id).batch(parsed, features, offset)
+            [(_, chunk)] = batch.chunks
+            ledger += account([chunk], {UNKNOWN: chunk.is_kept, BY_HAND: ~chunk.is_kept})
             if (kinds := parsed.numbers.kinds).any():
                 if (kinds >= WORD).any():
                     row, column = np.argwhere(kinds >= WORD)[0]

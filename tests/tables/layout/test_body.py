@@ -69,10 +69,23 @@ def test_a_line_may_stop_before_a_column_of_notes(read):
         ("u1,,1.9333333,30.4333333\n", 1),
         ("Mean,,9.9,9.9\n", 1),
         ("u1,,1.9,30.4\n", 1),
+        ("Moyenne,,1.93,30.43\nÉtendue,,3,31.2\n", 0),
+        ("Mean,,1.933,30.433\nQ1,,0.9,23\nSD,,1.223,12.243\n", 0),
     ],
 )
 def test_a_summary_row_is_known_by_its_numbers(read, rows, kept):
     assert len(read(HEADER + BODY + rows)) == 6 + kept
+
+
+@pytest.mark.parametrize(
+    ("name", "kept"), [("Skewness", 0), ("95% CI", 0), ("U1", 1), ("?", 1), ("Unknown", 1)]
+)
+def test_a_far_row_under_the_summaries_is_one_unless_named_as_a_sample(read, name, kept):
+    values = np.random.default_rng(0).normal(50, 5, (9, 3)).round(1)
+    rows = {f"s{at}": row for at, row in enumerate(values)}
+    rows |= {"Mean": values.mean(axis=0), "Max": values.max(axis=0), name: [0.2, 1.1, 0.7]}
+    lines = (f"{name},{','.join(map(str, row))}\n" for name, row in rows.items())
+    assert len(read("ID,a,b,c\n" + "".join(lines))) == 9 + kept
 
 
 def test_a_total_closes_a_table_that_is_read_in_blocks(read, monkeypatch):

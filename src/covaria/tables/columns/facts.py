@@ -32,6 +32,7 @@ class Facts:
     largest: Floats  # It is at least 0, and counts a stated limit at half.
     by_class: dict[int, dict[str, float]]  # The columns that have one value in each class.
     first_word: dict[int, str]
+    limits: Counter[tuple[int, float]]  # How many reference cells of a column state each limit.
 
     def __add__(self, other: "Facts") -> "Facts":
         by_class = {
@@ -50,6 +51,7 @@ class Facts:
             np.maximum(self.largest, other.largest),
             by_class,
             other.first_word | self.first_word,
+            self.limits + other.limits,
         )
 
     @cached_property
@@ -64,6 +66,20 @@ class Facts:
         """For values below detection: half of the smallest positive value, or NaN for none."""
         halves = np.maximum(self.smallest_positive / 2, np.finfo(float).smallest_subnormal)
         return np.where(np.isinf(halves), np.nan, halves)
+
+    @cached_property
+    def floors(self) -> Floats:
+        """The limit at which to censor each column, or 0: its highest (Helsel 2012).
+
+        Limits that differ between labs would give the class away. But a few cells with a freak
+        limit must not wipe out the column, so those become gaps instead.
+        """
+        floors, cells = np.zeros((2, len(self.largest)))
+        for (column, limit), count in sorted(self.limits.items(), reverse=True):
+            cells[column] += count
+            if not floors[column] and cells[column] >= max(3, self.reference_rows / 20):
+                floors[column] = limit
+        return floors
 
 
 def survey(
@@ -81,7 +97,11 @@ def survey(
     if codes is not None and (codes < 0).any():
         reference, kinds, codes = values[codes >= 0], kinds[codes >= 0], codes[codes >= 0]
         reference_kinds = count_kinds(kinds)
-    measured = np.where(kinds == LOW, np.nan, reference) if all_kinds[LOW].any() else reference
+    measured, limits = reference, Counter[tuple[int, float]]()
+    if all_kinds[LOW].any():
+        measured = np.where(kinds == LOW, np.nan, reference)
+        stated = np.nonzero((kinds == LOW) & (reference > 0))
+        limits.update(zip(stated[1].tolist(), (2 * reference[stated]).tolist(), strict=True))
     return Facts(
         len(values),
         Counter() if labels is None else labels.counts(),
@@ -92,6 +112,7 @@ def survey(
         np.fmax.reduce(reference, axis=0, initial=0),
         {} if labels is None or codes is None else _by_class(measured, codes, labels.spellings),
         first_word,
+        limits,
     )
 
 

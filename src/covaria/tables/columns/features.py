@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from covaria.core.errors import InputError
+from covaria.core.errors import InputError, listing
 from covaria.core.records import record
 from covaria.core.types import Floats
 from covaria.core.wording import Option
@@ -16,6 +17,7 @@ from covaria.tables.columns import roles
 from covaria.tables.columns.facts import Facts
 from covaria.tables.columns.labels import merge_spellings
 from covaria.tables.columns.roles import Role
+from covaria.tables.ledger import Ledger
 from covaria.tables.notes import EMPTY_COLUMN
 
 UNDETECTED, SPARSE = "never above the detection limit", "not measured in"
@@ -23,10 +25,13 @@ UNDETECTED, SPARSE = "never above the detection limit", "not measured in"
 CLEAR = 3
 # No member of a class lies so many ranges above the references.
 FAR_RANGES = 10
+NO_CODES, _LEAST_ZEROS = "none", 5
 _KINDS_OF_TEXT = {"sample": roles.IDENTIFIER, "date": roles.DATE}
 
 
-@record("columns", "features substitutes label id codes units undetected ceilings axis_units")
+@record(
+    "columns", "features substitutes label id codes units undetected ceilings axis_units floors"
+)
 @dataclass(frozen=True, eq=False)
 class Preparation:
     """How raw cells become a model's input. `substitutes` stand for values below detection."""
@@ -40,13 +45,35 @@ class Preparation:
     undetected: tuple[str, ...] = ()  # Columns left out because few references hold them, or none.
     ceilings: tuple[float, ...] = ()  # The most of each that a member of a class may hold.
     axis_units: tuple[str, ...] = ()  # Of spectra, as in the table's `Header`.
+    floors: tuple[float, ...] = ()  # The detection limit at which each feature is censored, or 0.
+
+    @classmethod
+    def of(cls, columns: Sequence[str], indices: list[int], facts: Facts) -> "Preparation":
+        floors = tuple(facts.floors[indices].tolist()) if facts.floors[indices].any() else ()
+        return cls(tuple(columns[at] for at in indices), facts.substitutes[indices], floors=floors)
 
     def apply(self, numbers: Numbers) -> Floats:
         """The prepared values of the features' cells, with NaN where there is none."""
-        values = numbers.values
-        if numbers.kinds.any():
-            values = np.where((numbers.kinds == LOW) & np.isnan(values), self.substitutes, values)
-        return values
+        values, floors = numbers.values, np.array(self.floors or 0)
+        if not self.floors and not numbers.kinds.any():
+            return values
+        is_low = numbers.kinds == LOW
+        # A limit above the references' smallest value is only a bound, which half would misstate.
+        is_bound = is_low & (values > np.maximum(floors / 2, self.substitutes))
+        values = np.where(is_low & np.isnan(values), self.substitutes, values)
+        values = np.where((floors > 0) & (is_low | (values < floors)), floors / 2, values)
+        return np.where(is_bound, np.nan, values)
+
+    def remarks(self, numbers: Numbers, values: Floats) -> Ledger:
+        """Where `apply` has changed a number or a stated limit."""
+        if values is numbers.values:
+            return Ledger()
+        lost = np.ravel((np.isnan(values) > np.isnan(numbers.values)).any(axis=0))
+        censored = (abs(values - numbers.values) > 0).any(axis=0)
+        gaps = "In {}, a limit above the references' smallest value counts as not measured."
+        halves = "In {}, all values under the highest detection limit, {:g}, count as half of it."
+        said = [halves.format(self.features[j], self.floors[j]) for j in np.flatnonzero(censored)]
+        return Ledger(remarks=(*said, *map(gaps.format, compress(self.features, lost))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +91,8 @@ class Features:
             return False
         used = facts.all_kinds[LOW, self.indices] > 0
         mine, theirs = self.preparation.substitutes[used], other.preparation.substitutes[used]
-        return np.array_equal(mine, theirs, equal_nan=True)
+        is_alike = self.preparation.floors == other.preparation.floors
+        return is_alike and np.array_equal(mine, theirs, equal_nan=True)
 
 
 class Evidence(NamedTuple):
@@ -103,12 +131,36 @@ def choose_features(
         raise InputError(f"{where} has no column of measurements to use.{reasons}")
     if worded := facts.first_word.keys() & indices:
         raise stray_word(facts.first_word[min(worded)])
-    features = tuple(columns[index] for index in indices)
     rare = (name for name, why in left_out.items() if why.what.startswith((UNDETECTED, SPARSE)))
     ceilings = _ceilings(facts, {name: columns.index(name) for name in rare})
-    preparation = Preparation(features, facts.substitutes[indices], label)
+    preparation = replace(Preparation.of(columns, indices, facts), label=label)
     preparation = replace(preparation, undetected=(*ceilings,), ceilings=(*ceilings.values(),))
     return Features(preparation, indices, respell, left_out)
+
+
+def check_zeros(features: Sequence[str], values: Floats, where: str) -> None:
+    """Ask about zeros that lie far below a column's values, and come in blocks of rows or columns.
+
+    Scattered zeros are taken as measured, and so are those among small values.
+    """
+    is_zero = values == 0
+    holders = np.flatnonzero(is_zero.sum(axis=0) >= _LEAST_ZEROS)
+    apart = []
+    for at in holders[:: 1 + len(holders) // 500]:
+        others = values[abs(values[:, at]) > 0, at]
+        if len(np.unique(others)) > _LEAST_ZEROS and others.min() > 3 * others.std():
+            apart.append(at)
+    zeros = is_zero[:, apart].astype(np.float32)
+    shared = zeros.T @ zeros
+    np.fill_diagonal(shared, (zeros[1:] * zeros[:-1]).sum(axis=0))  # With the next row.
+    if blocked := list(compress(apart, shared.max(axis=0, initial=0) >= 0.8 * zeros.sum(axis=0))):
+        named = [features[at] for at in blocked]
+        codes = ",".join(f"{name}=0" for name in named) if len(named) < 9 else "0"
+        raise InputError(
+            f"{where} has blocks of zeros in {listing(named)}, far below all other values there. "
+            f"If 0 means not measured, add {Option('missing', codes)}. If the zeros were measured, "
+            f"add {Option('missing', NO_CODES)}."
+        )
 
 
 def _left_out(
@@ -147,7 +199,8 @@ def _left_out(
     for at in np.flatnonzero(5 * gaps > 4 * rows).tolist():
         what = f"{SPARSE} {gaps[at]:,} of {rows:,} reference rows"
         add([at], what, is_sure=not kinds[NUMBER, at])
-    never_above = np.flatnonzero((kinds[LOW] > 0) & np.isinf(facts.smallest_positive))
+    is_under = np.isinf(facts.smallest_positive) | (facts.largest < facts.floors)
+    never_above = np.flatnonzero((kinds[LOW] > 0) & is_under)
     add({*never_above} - facts.first_word.keys(), UNDETECTED, is_sure=True)
     return {name: found[name] for name in columns if name in found}
 

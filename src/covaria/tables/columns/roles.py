@@ -20,6 +20,7 @@ COUNTER, IDENTIFIER, DATE, POSITION = "a row counter", "an identifier", "a date"
 # Fewer rows than these can run 1, 2, 3 by chance or by design of a small example.
 _ROWS_TO_COUNT, _ROWS_TO_COUNT_UNNAMED = 20, 8
 _LEAST_NUMBERS = 10  # Fewer may be the levels of an experiment.
+_DWARFING = 1000  # Distinct whole numbers that range so much wider than all else are ids.
 _GLANCE, _MOST_CODES, _MOST_NAME_COLUMNS = 64, 4, 30
 _RESULT = re.compile(r"(probability|typicality)(_.+)?|nearest|given|proposal|verdict|runner_up")
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
@@ -32,7 +33,7 @@ class Role(NamedTuple):
 
 def roles_of(columns: Sequence[str], values: Floats, facts: Facts) -> dict[str, Role]:
     """The numeric columns that number the rows, or say where, when or how they were measured."""
-    if not len(values):
+    if not values.size:
         return {}
     hinted = {name: hints.hint(name) for name in compress(columns, facts.is_numeric)}
     is_whole = _is_whole(values)
@@ -53,10 +54,20 @@ def roles_of(columns: Sequence[str], values: Floats, facts: Facts) -> dict[str, 
         whole = bool(is_whole[at]) or at in facts.first_word
         if len(cells[name]) and (role := _role(name, cells[name], whole, is_spectrometry, not at)):
             found[name] = role
+    spans = np.where([name in hinted and name not in found for name in columns], high - low, 0)
+    *others, widest = np.argsort(np.nan_to_num(spans))
+    if others[1:] and 0 < _DWARFING * spans[others[-1]] < spans[widest] and is_whole[widest]:
+        distinct = len(np.unique(values[:, widest]))
+        if distinct > max(0.9 * len(values), _LEAST_NUMBERS) and not _is_measured(columns[widest]):
+            found[columns[widest]] = Role(IDENTIFIER)
     # Points along a line have coordinates that count up.
     if {"x", "y"} <= {hints.hint(name) for name in hinted if not facts.labels or name.islower()}:
         found = {name: role for name, role in found.items() if hinted[name] not in ("x", "y", "z")}
     return found | dict.fromkeys(_positions(cells, columns), Role(POSITION))
+
+
+def _is_measured(name: str) -> bool:
+    return bool(hints.hint(name) == "quantity" or hints.element_of(name) or hints.unit_of(name))
 
 
 def _is_whole(values: Floats) -> NDArray[np.bool_]:
@@ -106,7 +117,9 @@ def _counter(name: str, cells: Floats, is_first: bool) -> Role | None:
         return Role(COUNTER, is_sure=True)
     repeats = np.unique_counts(cells).counts
     is_even = len(repeats) == span + 1 >= _LEAST_NUMBERS and repeats.min() == repeats.max()
-    if len(cells) >= _ROWS_TO_COUNT and span > 1 and (is_even or counting >= 0.9 * len(steps)):
+    # A sorted measurement steps by one too, but then it also has ties.
+    is_counting = counting >= (0.5 if repeats.max() == 1 else 0.9) * len(steps)
+    if len(cells) >= _ROWS_TO_COUNT and span > 1 and (is_even or is_counting):
         return Role(COUNTER, hints.names_tag(name) or bool((steps == 1).all()))
     return None
 
@@ -141,7 +154,7 @@ def unlike_measurements(columns: Sequence[str], values: Floats) -> list[str]:
         is_code = 1 < len(cells) <= min(_MOST_CODES, len(values) / 4)
         is_serial = len(cells) == min(len(values), _GLANCE**2) and cells[0] >= 1e5
         is_named = hints.is_spread(name) or (is_whole[at] and hints.hint(name) in ("count", "tag"))
-        if is_named or is_code or is_serial:
+        if is_named or is_code or (is_serial and not _is_measured(name)):
             found.append(name)
     # Where most columns are so, those are the measurements.
     return found if 5 * len(found) <= 4 * len(columns) and not is_whole.all() else []

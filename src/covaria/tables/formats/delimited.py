@@ -156,7 +156,7 @@ def open_delimited(stream: TextStream, options: ReadOptions) -> Delimited:
         if head.count(b"\n") > lines + 30 or len(head) > limits.LINE_BYTES // 2:
             break
     delimiter = options.separator or find_delimiter(head)
-    if head.startswith((b"sep=", b'"sep=')):
+    if _SEP_LINE.match(head):
         head = head[head.find(b"\n") :]
     records = head_records(*squeeze(head, delimiter), limits.HEAD_ROWS + lines)
     return Delimited(stream, delimiter, records)
@@ -195,6 +195,7 @@ _SPACES, _GUTTERS, _ONE_COLUMN = " ", "  ", "\x1f"
 _DELIMITERS = {"\t": 1, ";": 1, ",": 1, "|": 1, _SPACES: 0.6, _GUTTERS: 0.6, _ONE_COLUMN: 0.4}
 _TWO_NUMBERS = re.compile(r"-?[\d.]+\s+-?[\d.]+")
 _COMMENT = re.compile(rb"#(?!\w+[,;\t|].*\d)")
+_SEP_LINE = re.compile(rb'(?i)"?sep ?= ??"?([\t -~])"?[,;\s]*\n')
 _ALIGNED = (_SPACES, _GUTTERS)
 
 
@@ -224,7 +225,7 @@ def head_records(block: bytes, separator: str, most: int) -> list[Record]:
 
 def find_delimiter(head: bytes) -> str:
     """The delimiter that makes the best table of a few lines from the start of the file."""
-    if told := re.match(rb'"?sep=([\t -~])"?\s*\n', head):
+    if told := _SEP_LINE.match(head):
         return told[1].decode()
     lines = list(filter(bytes.strip, head.split(b"\n", limits.HEAD_ROWS)[: limits.HEAD_ROWS]))
     lines = [line for line in lines if not _COMMENT.match(line)] or lines

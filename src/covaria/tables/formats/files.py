@@ -29,9 +29,14 @@ def is_path(table: TableLike) -> bool:
     return isinstance(table, str | os.PathLike)
 
 
+def expanded(path: str | os.PathLike[str]) -> Path:
+    """With `~` as the home folder, as in a shell. Excel's `~$a.xlsx` stays as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def find_files(path: Path) -> list[Path]:
     """The files in the order of their names, with part-2 before part-10."""
-    with reading(str(path), "a table"):
+    with reading(str(path := expanded(path)), "a table"):
         if path.is_dir():
             files, skip = [], len(str(path))
             for folder, _, inside in os.walk(path):
@@ -40,7 +45,10 @@ def find_files(path: Path) -> list[Path]:
         elif path.exists():
             return [path]
         else:
-            files = glob.glob(str(path), recursive=True)  # noqa: PTH207
+            # The name of a folder that exists, such as "run [1]", is no pattern.
+            root = next(filter(Path.is_dir, path.parents), Path())
+            found = glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
+            files = [str(root / name) for name in found if not Path(name).name.startswith("~$")]
         files = list(filter(os.path.isfile, files))
     if not files:
         raise InputError(f"There is no table at {path}. Check the name and the folder.")

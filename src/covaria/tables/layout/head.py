@@ -21,7 +21,9 @@ from covaria.tables.layout.line import (
     first_full,
     judged_columns,
     numeric_columns,
+    runs_as_axis,
     usual_width,
+    values_of,
 )
 from covaria.tables.ledger import EMPTY, NAMES, Ledger
 
@@ -69,12 +71,16 @@ def find_head(
         raise no_rows(where)
     if top is None:
         header = Header.of([""] * usual_width(below), numeric)
-    elif given is None:
-        # The names that the caller expects show both that this is the header, and its direction.
-        known = names.match(wanted, top.cells)
-        if len(known) < 2:
-            _check_upright(lines, top, below, numeric, where, noun)
-        if not known:
+    # The names that the caller expects show both that this is the header, and its direction.
+    if given is None and len(known := names.match(wanted, header.names)) < 2:
+        sign = _sideways_names(lines, top, below, numeric, noun) if top else None
+        if sign := sign or (None if known else _sideways_values(header, below, numeric)):
+            turn, line = "leave out" if noun == "column" else "add", top.number if top else 0
+            raise InputError(
+                f"{where} seems to be the wrong way round: {sign}. If so, {turn} "
+                f"{Option('transpose', True)}. If not, add {Option('header', line)}."
+            )
+        if top and not known:
             _check_alone(above, top, numeric, f"{where}, {noun}")
     first_line = below[0].number
     others = [line for line in counts + lines if line.number < first_line and line not in named]
@@ -251,32 +257,43 @@ def _account(
     return ledger + Ledger.listing(where, noun, EMPTY, sorted({*range(1, first_line)} - {*numbers}))
 
 
-def _check_upright(
-    rows: list[Line], top: Line, below: list[Line], numeric: set[int], where: str, noun: str
-) -> None:
-    """Ask about a table with a row of class names, or with measurements' names down its side."""
+def _sideways_names(
+    rows: list[Line], top: Line, below: list[Line], numeric: set[int], noun: str
+) -> str | None:
+    """A sign of samples in columns: a row of class names, or measurements' names down the side."""
     if len(numeric) < max(len(top.text) - 2, 2):
-        return
-    signs = []
+        return None
     for row in rows[:10] if len(top.cells) > min(len(below), 20) and len(numeric) > 3 else ():
         cells = [cell for i, cell in row.text.items() if i in numeric and row.kinds[i] == WORD]
         is_full = len(cells) >= len(numeric) - 1 and 0 in row.text and not row.is_marked
         has_units = any(hints.UNIT.fullmatch(cell) and not cell.isupper() for cell in cells)
         is_names = not has_units and not all(map(hints.TYPE.fullmatch, cells))
         if is_full and is_names and len(cells) >= 2 * len(set(cells)):
-            signs.append(f"{noun} {row.number} repeats names such as {cells[-1]!r}")
-    side = [row.cells[0].strip() for row in below]
-    symbols = (hints.element_of(name) or hints.element_of(name.title()) for name in side)
-    elements = [symbol for symbol in symbols if symbol]
-    is_list, corner = len({*side}) == len(side), top.cells[0].strip()
-    if is_list and 3 * len(elements) > 2 * len(side) and len({*elements}) > max(3, len(side) / 2):
-        signs.append("its rows are named after chemical elements")
+            return f"{noun} {row.number} repeats names such as {cells[-1]!r}"
+    side, corner = [row.cells[0].strip() for row in below], top.cells[0].strip()
+    if len({*side}) < len(side):
+        return None
+    side = [name for name in side if not hints.is_spread(name)]
+    elements = [*filter(None, (hints.element_of(n) or hints.element_of(n.title()) for n in side))]
+    if 3 * len(elements) > 2 * len(side) and len({*elements}) > max(3, len(side) / 2):
+        return "its rows are named after chemical elements"
     least = {"axis": 10, "variable": 3}.get(hints.hint(corner), np.inf)
-    if is_list and len(side) >= least and len(numeric) > 4:
-        signs.append(f"{corner!r} runs down its side")
-    if signs:
-        turn = "leave out" if noun == "column" else "add"
-        raise InputError(
-            f"{where} seems to be the wrong way round: {signs[0]}. If so, {turn} "
-            f"{Option('transpose', True)}. If not, add {Option('header', top.number)}."
-        )
+    return f"{corner!r} runs down its side" if len(side) >= least and len(numeric) > 4 else None
+
+
+def _sideways_values(header: Header, below: list[Line], numeric: set[int]) -> str | None:
+    """A sign in the values: samples are alike in scale, where measurements seldom are."""
+    columns, is_spectrum = numeric - {0}, names.is_number(header.names[len(header.names) // 2])
+    if len(columns) < max(4, len(below[0].text) - 2) or is_spectrum:
+        return None
+    rows = [np.log10([abs(v) for v in values_of(row, columns) if v]) for row in below]
+    if len(rows := [row for row in rows if len(row) > 3]) < 4:
+        return None
+    # In powers of ten.
+    within, between = np.median([*map(np.std, rows)]), np.std([*map(np.median, rows)])
+    if within < 0.3 and runs_as_axis([x for row in below for x in values_of(row, {0})]):
+        return "its first column runs evenly, as the axis of a spectrum does"
+    is_listed = 0 not in numeric and len({row.cells[0] for row in below}) == len(below)
+    if is_listed and between > max(0.6, 3 * within):
+        return "its rows differ in scale far more than its columns do"
+    return None

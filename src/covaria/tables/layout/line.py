@@ -147,10 +147,11 @@ def find_top(
 
 
 def _may_follow(row: Line, candidates: list[Line], first: Line) -> bool:
-    """Below the first numbers, only a row that is fuller than all before it is a header."""
+    """Below the first numbers, a header has distinct names, and more than any row before it."""
     if row.number <= first.number:
         return True
-    return not row.is_marked and all(len(row.text) > len(other.text) for other in candidates)
+    is_names = not row.is_marked and 2 * len({*row.text.values()}) > len(row.text)
+    return is_names and all(len(row.text) > len(other.text) for other in candidates)
 
 
 def _is_numeric_header(row: Line, body: list[Line], numeric: set[int], *, titled: bool) -> bool:
@@ -159,7 +160,7 @@ def _is_numeric_header(row: Line, body: list[Line], numeric: set[int], *, titled
     corner = row.cells[0].strip()
     if not others:
         return False
-    own, rest = _values(row, numeric), [_values(other, numeric) for other in others[:30]]
+    own, rest = values_of(row, numeric), [values_of(other, numeric) for other in others[:30]]
     corners_below = sum(corner == other.text.get(0) for other in others)
     if hints.names_tag(corner) and 3 * corners_below <= len(others):
         return not titled or _is_ordered(own)
@@ -184,9 +185,17 @@ def _heads_classes(row: Line, others: list[Line]) -> bool:
     return False
 
 
-def _values(row: Line, numeric: set[int]) -> list[float]:
+def values_of(row: Line, numeric: set[int]) -> list[float]:
     plain = (cell.replace(",", ".") for i, cell in row.text.items() if i in numeric)
     return [float(cell) for cell in plain if re.fullmatch(r"-?\d+\.?\d*(?:[eE][-+]?\d+)?", cell)]
+
+
+def runs_as_axis(values: Sequence[float]) -> bool:
+    """Whether many values rise or fall in nearly equal steps, other than a counter's steps of 1."""
+    steps = np.diff(values)
+    if len(steps) < 20 or (step := np.median(steps)) in (0, 1, -1):
+        return False
+    return bool((steps / step > 0).all() and (abs(np.diff(steps) / step) < 0.2).mean() > 0.8)
 
 
 def _is_ordered(values: list[float]) -> bool:

@@ -1,15 +1,16 @@
 """Rows that summarise the rows above them.
 
 A row is tested if a word such as "Mean" heads it, if it ends the table or a class, or if it follows
-a summary. It is a summary if three quarters of its numbers equal that statistic of some rows above,
-within rounding, and a true row would rarely match so well: see the `_CHANCE` limits.
+a summary. It is a summary if three quarters of its numbers equal one statistic of some rows above,
+within rounding, and a true row would rarely match so well: see the `_CHANCE` limits. Statistics of
+other kinds are known by their place: between two summaries, or after them and far from all rows.
 """
 
 import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -29,29 +30,21 @@ _MOST_MISSES, _MOST_MISSES_OF_WORD, _MOST_UNHEADED = 100, 3, 30
 _CHANCE_AS_CLASS, _CHANCE_WITH_WORD, _CHANCE_WITHOUT = 0.05, 1e-3, 1e-6
 
 _MEAN = r"means?|average|avg|mittel(?:wert)?|moyenne|m[eé]dia|promedio|среднее"
-_SUM = r"(?:grand |sub)?totals?|sum|summe|gesamt"
-_NAMED = {
-    "mean": _MEAN,
-    "sum": _SUM,
-    "std": r"[12]? ?r?s\.? ?d\.?|st(?:an)?d(?:ard)?\.? ?(?:dev|err)\w*\.?|std|s\.?e\.?m?\.?|cv"
-    r"|var(?:iance)?|[12]? ?\u03c3",
-    "median": "median",
-    "min": r"min(?:imum)?\.?",
-    "max": r"max(?:imum)?\.?",
-    "count": "n|count",
-}
-_NAME = re.compile(r"[^\W\d_][-_ ]?\d")
-_ALONE = r"(?i)^[\s%(]*(?:{})[\s:%)]*$"
-_WORD_ALONE = _ALONE.format("|".join(_NAMED.values()))
-_ANY_WORD = _WORD_ALONE + rf"|(?:^|[ _(])(?:{_MEAN}|{_SUM}|sd)(?:$|[ _:)])"
+_CENTRE = rf"{_MEAN}|(?:grand |sub)?totals?|sum|summe|gesamt"
+_SPREAD = r"[12]? ?(?:r?s\.? ?d|\u03c3)|st(?:an)?d(?:ard)?\.? ?(?:dev|err)\w*|std|s\.?e\.?m?|cv"
+_STATISTIC = rf"{_CENTRE}|{_SPREAD}|var(?:iance)?|median|(?:min|max)(?:imum)?|range|n|count"
+_ALONE = r"(?i)^[\s%(]*(?:{})[\s.:%()]*$"
+_ANY_WORD = _ALONE.format(_STATISTIC) + rf"|(?:^|[ _(])(?:{_CENTRE}|sd)(?:$|[ _:)])"
+_NAME = re.compile(r"[^\W\d_][-_ ]?\d")  # A row called U7 is a sample, wherever it lies.
+
+Words = dict[int, tuple[str, str]]  # For each row that names a statistic, the column and the cell.
 
 
 def drop_summaries(chunk: Chunk, header: Header, *, is_start: bool) -> Chunk:
     """Leave the summaries out. Unless `is_start`, earlier rows lie in another chunk."""
     frame, leading = chunk.frame, header.names[:2]
     numeric = [header.names[index] for index in header.numeric_indices]
-    numeric = numeric[:: max(1, len(numeric) // _COLUMNS)]
-    numeric = [name for name in numeric if not hints.names_tag(name)]
+    numeric = [n for n in numeric[:: max(1, len(numeric) // _COLUMNS)] if not hints.names_tag(n)]
     worded = [name for name in header.names if name not in header.numeric]
     probed = (frame[name] for name in dict.fromkeys([*leading, *worded[:3], *worded[-2:]]))
     texts = [column for column in probed if column.dtype == pl.String]
@@ -68,30 +61,33 @@ def drop_summaries(chunk: Chunk, header: Header, *, is_start: bool) -> Chunk:
     for row, word in failed.items():
         # It must close the rows, or the word must head other summaries that could be checked.
         is_likely = row >= frame.height - _CLOSING_ROWS or search.hits[word] > 1
-        is_centre = re.match(_ALONE.format(f"{_MEAN}|{_SUM}"), word)
-        if not is_start and is_likely and (is_centre or unchecked[row - 1]):
+        if not is_start and is_likely and (_is(_CENTRE, word) or unchecked[row - 1]):
             unchecked[row] = True
-        elif len(word) > 1 and re.match(_WORD_ALONE, word):
+        elif len(word) > 1 and _is(_STATISTIC, word):
             said = "is not that of the rows above, so it is read as a sample"
             chunk = chunk.remarking(f"{chunk.place(row)} is headed {word!r}, but {said}.")
     chunk = chunk.leave_out(search.found, "a summary of the rows above")
     return chunk.leave_out(unchecked[~search.found], "a summary of rows too far above to check")
 
 
+def _is(statistic: str, cell: str) -> bool:
+    return bool(re.match(_ALONE.format(rf"(?:\w+[ _])?(?:{statistic})"), cell))
+
+
 def _other_statistics(texts: Sequence[pl.Series]) -> NDArray[np.bool_]:
     """Where a column names a statistic in every row, each as often, those that are no mean."""
     for column in texts:
-        if len(column) and all(map(_statistics, column.head(20).fill_null(""))):
+        if len(column) and all(_is(_STATISTIC, cell) for cell in column.head(20).fill_null("")):
             counts = Counter(column.fill_null(""))
-            kinds = [_statistics(word) for word in counts]
+            means = [word for word in counts if _is(_MEAN, word)]
             is_even = max(counts.values()) == min(counts.values()) > 2
-            if is_even and all(kinds) and kinds.count(["mean"]) == 1 and ["std"] in kinds:
-                return np.asarray(column.ne_missing([*counts][kinds.index(["mean"])]))
+            if is_even and len(means) == 1 and any(_is(_SPREAD, word) for word in counts):
+                return np.asarray(column.ne_missing(means[0]))
     return np.zeros(0, bool)
 
 
-def _headed(texts: Sequence[pl.Series]) -> dict[int, tuple[str, str]]:
-    """The rows that name a statistic, each with the column and the cell: the rarer, if two do."""
+def _headed(texts: Sequence[pl.Series]) -> Words:
+    """If two cells of a row name a statistic, the rarer counts."""
     cells = []
     for column in texts:
         rows = column.str.contains(_ANY_WORD).fill_null(False).arg_true()
@@ -104,28 +100,21 @@ def _headed(texts: Sequence[pl.Series]) -> dict[int, tuple[str, str]]:
 
 def _ends(texts: Sequence[pl.Series], height: int) -> list[int]:
     """Where a summary without a known word would stand: at the end of the table or of a class."""
-    rows = list(range(max(height - 3, 3), height))
+    rows = list(range(max(height - _CLOSING_ROWS, 3), height))
     for column in texts:
         starts = column.ne_missing(column.shift()).arg_true()[1:].to_numpy().astype(int)
         if len(starts) <= _MOST_UNHEADED and 3 * len(starts) < height:
-            rows += [row for row in (*starts - 2, *starts - 1, *starts) if row >= 3]
-    # A row with a name such as U7 is a sample, even if it lies at the very centre of a class.
-    first = texts[0].gather(rows).fill_null("") if texts else [""] * len(rows)
-    return [int(row) for row, cell in zip(rows, first, strict=True) if not _NAME.search(cell)]
+            rows += [int(row) for row in (*starts - 2, *starts - 1, *starts) if row >= 3]
+    return [row for row in rows if not (texts and _NAME.search(texts[0][row] or ""))]
 
 
-def _statistics(word: str) -> list[str]:
-    return [k for k, p in _NAMED.items() if re.search(rf"(?i)(?<![^\W_])(?:{p})(?![^\W_])", word)]
-
-
-def _computed(statistic: str, rows: Floats) -> list[Floats]:
-    """The values that a row with this statistic could hold. A spread has many forms."""
-    count = (~np.isnan(rows)).sum(axis=0)
-    if statistic != "std":
-        return [count if statistic == "count" else getattr(np, f"nan{statistic}")(rows, axis=0)]
-    sd = np.nanstd(rows, axis=0, ddof=1)
-    relative = sd / np.nanmean(rows, axis=0)
-    return [sd, np.nanstd(rows, axis=0), 2 * sd, sd**2, sd / count**0.5, relative, 100 * relative]
+def _statistics(rows: Floats) -> Iterator[Floats]:
+    """The mean and the sum first, since only those are sought in a row that nothing marks."""
+    count, total = (~np.isnan(rows)).sum(axis=0), np.nansum(rows, axis=0)
+    yield from (mean := total / count, total)
+    low, high, sd = np.nanmin(rows, 0), np.nanmax(rows, 0), np.nanstd(rows, 0, ddof=1)
+    yield from (sd, np.nanstd(rows, 0), 2 * sd, sd**2, sd / count**0.5, sd / mean, 100 * sd / mean)
+    yield from (low, high, high - low, count, np.nanmedian(rows, 0))
 
 
 class _Search:
@@ -134,18 +123,16 @@ class _Search:
     def __init__(self, values: Floats, texts: list[pl.Series], lines: Integers) -> None:
         self.values, self.texts = values, texts
         self.found = np.zeros(len(values), bool)
-        self._steps = _steps(values[:50]).min(axis=0)
         self.hits = Counter[str]()  # How many summaries each word heads.
+        self._steps = _steps(values[:50]).min(axis=0)
+        self._groups = [text.fill_null("").rank("dense").to_numpy() for text in texts]
         self._breaks = np.flatnonzero(np.diff(lines) > 1) + 1  # After a heading or an empty line.
         self._span = np.zeros(0, np.intp)  # The rows that the last summary is of.
         self._next = 0  # The row after that summary.
 
-    def run(
-        self, words: dict[int, tuple[str, str]], ends: list[int], leading: Sequence[str]
-    ) -> dict[int, str]:
+    def run(self, words: Words, ends: list[int], leading: Sequence[str]) -> dict[int, str]:
         """Mark the summaries. Gives the rows that alone are headed by some word, yet are none."""
-        hits, misses = self.hits, Counter[str]()
-        counts = Counter(words.values())
+        hits, misses, counts = self.hits, Counter[str](), Counter(words.values())
         named = {t.name for t in self.texts if 2 * t.head(99).n_unique() > len(t.head(99))}
         waiting = sorted({*words, *ends}, reverse=True)
         while waiting and misses.total() <= _MOST_MISSES:
@@ -153,14 +140,15 @@ class _Search:
             column, word = words.get(row, ("", ""))
             if misses[word] >= _MOST_MISSES_OF_WORD + hits[word]:
                 continue
-            follows = bool(self.found[row - 1])
-            if word or follows:
-                statistics, limit = _statistics(word) if word else [*_NAMED], _CHANCE_WITH_WORD
-            else:
-                statistics, limit = ["mean", "sum"], _CHANCE_WITHOUT
+            limit = _CHANCE_WITH_WORD if word or self.found[row - 1] else _CHANCE_WITHOUT
             if column in leading:
                 limit = 1 if column in named or counts[column, word] == 1 else _CHANCE_AS_CLASS
-            if self._test(row, statistics, limit):
+            rows = next((s for s in self._spans(row) if self._matches(row, s, limit)), None)
+            start = row
+            if rows is None and self._continues(row, word):
+                rows, start = self._span, self._next
+            if rows is not None:
+                self.found[start : row + 1], self._span, self._next = True, rows, row + 1
                 hits[word] += 1
                 if row + 1 < len(self.values) and waiting[-1:] != [row + 1]:
                     waiting.append(row + 1)
@@ -168,29 +156,37 @@ class _Search:
                 misses[word] += 1
         # A word that heads true rows as often is a class or a grade, and its matches are chance.
         for row, (_, word) in words.items():
-            self.found[row] &= hits[word] > misses[word]
+            self.found[row] &= hits[word] > misses[word] or counts[words[row]] == 1
         failed = (row for row in sorted(words) if words[row][0] in leading and not self.found[row])
         return {row: words[row][1] for row in failed if misses[words[row][1]] == 1}
 
-    def _test(self, row: int, statistics: Sequence[str], limit: float) -> bool:
-        """Mark the row if it is a statistic of rows above it, at a chance below the limit."""
-        own = self.values[row]
-        filled = ~np.isnan(own)
+    def _matches(self, row: int, rows: NDArray[np.intp], limit: float) -> bool:
+        """Whether the row is a statistic of those rows, at a chance below the limit."""
+        own, above = self.values[row], self.values[rows]
+        if len(above) < 2 or not (filled := (~np.isnan(own)).sum()):
+            return False
+        # Both the summary and the rows that it was computed from may have been rounded.
         own_steps = np.minimum(_steps(own), np.inf if limit >= _CHANCE_AS_CLASS else self._steps)
-        for rows in self._spans(row):
-            above = self.values[rows]
-            if len(above) < 2 or not filled.any():
-                continue
-            # Both the summary and the rows that it was computed from may have been rounded.
-            slack = (own_steps + self._steps * 1.5 / np.sqrt(len(above))) / 2 + 1e-9 * abs(own)
-            chances = np.fmin(2 * slack / np.nanstd(above, axis=0, ddof=1), 1)
-            for expected in (each for kind in statistics for each in _computed(kind, above)):
-                close = abs(expected - own) <= slack
-                is_close = 4 * close.sum() >= 3 * filled.sum()
-                if is_close and np.sort(chances[close])[:4].prod() <= limit:
-                    self.found[row], self._span, self._next = True, rows, row + 1
+        slack = (own_steps + self._steps * 1.5 / np.sqrt(len(above))) / 2 + 1e-9 * abs(own)
+        for expected in islice(_statistics(above), 2 if limit == _CHANCE_WITHOUT else None):
+            if 4 * (close := abs(expected - own) <= slack).sum() >= 3 * filled:
+                chances = np.fmin(2 * slack / np.nanstd(above, axis=0, ddof=1), 1)
+                if np.sort(chances[close])[:4].prod() <= limit:
                     return True
         return False
+
+    def _continues(self, row: int, word: str) -> bool:
+        """Whether the row belongs to the last summaries, though it or those between match none."""
+        if word and 0 < self._next > row - 4 and self._matches(row, self._span, _CHANCE_WITH_WORD):
+            return True
+        if row < len(self.found) - _CLOSING_ROWS or self.found[row - 2 : row].sum() < 2:
+            return False
+        own, above = self.values[row], self.values[:row][~self.found[:row]]
+        outside = ((own < np.nanmin(above, axis=0)) | (own > np.nanmax(above, axis=0))).sum()
+        name = " ".join(text[row] or "" for text in self.texts).strip().lower()
+        is_title = re.search("[a-z]{2}", name) and not re.search(r"unkn|[a-z][-_ ]?\d", name)
+        is_alone = is_title and (self._groups[0] == self._groups[0][row]).sum() == 1
+        return bool(is_alone and 4 * outside >= 3 * max(len(own), 3))
 
     def _spans(self, row: int) -> Iterator[NDArray[np.intp]]:
         """The rows since the last summary or break, or all; and of those, one class or sample."""
@@ -205,10 +201,6 @@ class _Search:
                 repeated = np.flatnonzero(np.bincount(codes) > 1)
                 others = repeated if len(repeated) <= _MOST_GROUPS and not start else ()
                 yield from (above[codes == code] for code in {codes[-1], groups[row], *others})
-
-    @cached_property
-    def _groups(self) -> list[NDArray[np.uint32]]:
-        return [text.fill_null("").rank("dense").to_numpy() for text in self.texts]
 
 
 def _steps(values: Floats) -> Floats:
