@@ -16,14 +16,7 @@ from covaria.tables.batches import Batch, Outcome, Parsed, Pass, ahead, referenc
 from covaria.tables.chunk import Held
 from covaria.tables.columns import roles
 from covaria.tables.columns.facts import Facts
-from covaria.tables.columns.features import (
-    NO_CODES,
-    Evidence,
-    Features,
-    Preparation,
-    check_zeros,
-    choose_features,
-)
+from covaria.tables.columns.features import Evidence, Features, Preparation, choose_features
 from covaria.tables.columns.labels import UNLABELLED, is_spelling_of
 from covaria.tables.formats.files import TableLike
 from covaria.tables.formats.frame import INDEX
@@ -33,6 +26,7 @@ from covaria.tables.notes import Notes
 from covaria.tables.options import ReadOptions
 from covaria.tables.selection import Opened, Selection, open_selection
 from covaria.tables.unknowns import UnknownRows, held_by_unknowns, read_unknowns
+from covaria.tables.zeros import NO_CODES, check_zeros
 
 __all__ = ["Batch", "Dataset", "Notes", "Preparation", "Selection", "open_dataset", "read_unknowns"]
 
@@ -91,9 +85,9 @@ class Dataset:
             if self.in_memory:
                 raise
         if self._features and NO_CODES not in plan.codes:
-            cells = [parsed.numbers.take(self._features.indices).values for parsed in sample]
-            values = np.concatenate(cells) if cells[1:] else cells[0]
-            check_zeros(self._features.preparation.features, values, table.where)
+            has_zeros = any(not parsed.numbers.values.all() for parsed in sample)
+            if has_zeros and (rows := next(self._rows(_is_reference, self._features), None)):
+                check_zeros(rows, table.where)
         if self.in_memory:
             self._settle(facts, Pass(self._plan, self._features, False, len, max).over(sample))
 

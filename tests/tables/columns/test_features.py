@@ -75,17 +75,17 @@ def test_one_freak_limit_is_a_gap_and_spares_the_column():
     ("zeros", "mean", "asks"),
     [
         (np.s_[:12, 0], 50, True),
-        (np.s_[::5, :2], 50, True),
-        (np.s_[::5, 0], 50, False),
+        (np.s_[::3, :2], 50, True),
+        (np.s_[::5, :2], 50, False),
         (np.s_[:12, :2], 0, False),
     ],
 )
 def test_only_zeros_in_blocks_and_apart_from_the_values_are_asked_about(zeros, mean, asks):
     values = abs(np.random.default_rng(0).normal(mean, 5, (60, 3)))
     values[zeros] = 0
-    table = pl.DataFrame(values, list("abc"))
+    table = pl.DataFrame(values, list("abc")).with_columns(kind=np.tile(list("pqr"), 20))
     if asks:
         with pytest.raises(cv.InputError, match="blocks of zeros"):
-            cv.pca(table)
+            cv.discriminant(table, label="kind")
     else:
-        assert cv.pca(table).summary["rows"] == 60
+        assert cv.discriminant(table, label="kind").summary["rows"] == 60

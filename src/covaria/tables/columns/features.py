@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covaria.core.errors import InputError, listing
+from covaria.core.errors import InputError
 from covaria.core.records import record
 from covaria.core.types import Floats
 from covaria.core.wording import Option
@@ -25,7 +25,6 @@ UNDETECTED, SPARSE = "never above the detection limit", "not measured in"
 CLEAR = 3
 # No member of a class lies so many ranges above the references.
 FAR_RANGES = 10
-NO_CODES, _LEAST_ZEROS = "none", 5
 _KINDS_OF_TEXT = {"sample": roles.IDENTIFIER, "date": roles.DATE}
 
 
@@ -55,9 +54,8 @@ class Preparation:
     def apply(self, numbers: Numbers) -> Floats:
         """The prepared values of the features' cells, with NaN where there is none."""
         values, floors = numbers.values, np.array(self.floors or 0)
-        if not self.floors and not numbers.kinds.any():
+        if not (is_low := numbers.kinds == LOW).any() and not self.floors:
             return values
-        is_low = numbers.kinds == LOW
         # A limit above the references' smallest value is only a bound, which half would misstate.
         is_bound = is_low & (values > np.maximum(floors / 2, self.substitutes))
         values = np.where(is_low & np.isnan(values), self.substitutes, values)
@@ -136,31 +134,6 @@ def choose_features(
     preparation = replace(Preparation.of(columns, indices, facts), label=label)
     preparation = replace(preparation, undetected=(*ceilings,), ceilings=(*ceilings.values(),))
     return Features(preparation, indices, respell, left_out)
-
-
-def check_zeros(features: Sequence[str], values: Floats, where: str) -> None:
-    """Ask about zeros that lie far below a column's values, and come in blocks of rows or columns.
-
-    Scattered zeros are taken as measured, and so are those among small values.
-    """
-    is_zero = values == 0
-    holders = np.flatnonzero(is_zero.sum(axis=0) >= _LEAST_ZEROS)
-    apart = []
-    for at in holders[:: 1 + len(holders) // 500]:
-        others = values[abs(values[:, at]) > 0, at]
-        if len(np.unique(others)) > _LEAST_ZEROS and others.min() > 3 * others.std():
-            apart.append(at)
-    zeros = is_zero[:, apart].astype(np.float32)
-    shared = zeros.T @ zeros
-    np.fill_diagonal(shared, (zeros[1:] * zeros[:-1]).sum(axis=0))  # With the next row.
-    if blocked := list(compress(apart, shared.max(axis=0, initial=0) >= 0.8 * zeros.sum(axis=0))):
-        named = [features[at] for at in blocked]
-        codes = ",".join(f"{name}=0" for name in named) if len(named) < 9 else "0"
-        raise InputError(
-            f"{where} has blocks of zeros in {listing(named)}, far below all other values there. "
-            f"If 0 means not measured, add {Option('missing', codes)}. If the zeros were measured, "
-            f"add {Option('missing', NO_CODES)}."
-        )
 
 
 def _left_out(
