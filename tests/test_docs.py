@@ -8,7 +8,8 @@ import matplotlib
 import pytest
 
 import covaria
-from covaria.cli.main import COMMANDS
+from covaria.workflows.registry import JOBS
+from docs.reference import options_page
 from examples.wine import write_wines
 
 ROOT = Path(__file__).parents[1]
@@ -36,7 +37,7 @@ def test_the_examples_run(page, run):
             run(*shlex.split(line)[2:])
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", [*JOBS, "run", "app"])
 def test_every_option_is_documented(command, run, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")
     options = set(OPTION.findall(run(command, "--help").out))
@@ -57,3 +58,8 @@ def test_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"(?m)^#+ (.*)", linked.read_text("utf-8"))
             assert anchor in [title.lower().replace(" ", "-") for title in titles]
+
+
+def test_the_page_of_options_is_up_to_date():
+    """If not, run `python docs/reference.py`."""
+    assert (ROOT / "docs" / "options.md").read_text("utf-8") == options_page()

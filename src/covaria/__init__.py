@@ -1,7 +1,10 @@
 """Pattern recognition by covariance and eigenvectors."""
 
 import importlib
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
+
+from covaria.workflows.registry import JOBS
 
 if TYPE_CHECKING:
     from covaria import plot as plot
@@ -43,15 +46,18 @@ if TYPE_CHECKING:
     from covaria.models.statistics import BoxM as BoxM
     from covaria.models.statistics import DiscriminantStatistics as DiscriminantStatistics
     from covaria.tables.table import read_table as read_table
-    from covaria.workflows.classify import classify as classify
-    from covaria.workflows.compare import compare as compare
-    from covaria.workflows.features import discriminant as discriminant
-    from covaria.workflows.features import pca as pca
-    from covaria.workflows.group import group as group
-    from covaria.workflows.line import line as line
-    from covaria.workflows.predict import predict as predict
     from covaria.workflows.result import Result as Result
-    from covaria.workflows.unmix import unmix as unmix
+    from covaria.workflows.study import Study as Study
+
+    # Each is made from its job's settings.
+    classify: Callable[..., Result]
+    predict: Callable[..., Result]
+    group: Callable[..., Result]
+    unmix: Callable[..., Result]
+    compare: Callable[..., Result]
+    pca: Callable[..., Result]
+    discriminant: Callable[..., Result]
+    line: Callable[..., Result]
 
 __version__ = "0.3.0"
 
@@ -81,25 +87,18 @@ _HOMES = {
     "RegularizedDiscriminantAnalysis": "estimators.quadratic",
     "Result": "workflows.result",
     "SebestyenClassifier": "estimators.quadratic",
+    "Study": "workflows.study",
     "Suspect": "fitting.evaluation",
-    "classify": "workflows.classify",
-    "compare": "workflows.compare",
-    "discriminant": "workflows.features",
     "evaluate": "estimators.evaluation",
     "find_lines": "lines.search",
     "find_spots": "lines.spots",
     "fit_line": "lines.line",
-    "group": "workflows.group",
-    "line": "workflows.line",
     "load": "estimators.persistence",
-    "pca": "workflows.features",
-    "predict": "workflows.predict",
     "read_table": "tables.table",
     "save": "estimators.persistence",
     "select_columns": "estimators.lda",
-    "unmix": "workflows.unmix",
 }
-__all__ = [*_HOMES, "plot"]
+__all__ = [*_HOMES, *JOBS, "plot"]
 
 
 # A type checker that saw this would take any misspelt name for a real one.
@@ -108,6 +107,9 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> Any:
         if name == "plot":
             return importlib.import_module("covaria.plot")
+        if name in JOBS:
+            functions = importlib.import_module("covaria.workflows.functions")
+            return globals().setdefault(name, functions.function_of(name))
         if name not in _HOMES:
             raise AttributeError(f"module 'covaria' has no attribute {name!r}")
         globals()[name] = value = getattr(importlib.import_module(f"covaria.{_HOMES[name]}"), name)

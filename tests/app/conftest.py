@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import threading
+import tomllib
 import zipfile
 from contextlib import contextmanager
 
@@ -12,10 +13,11 @@ import polars as pl
 import pytest
 import uvicorn
 
+from covaria.app.downloads import written
 from covaria.app.example import write_example
 from covaria.app.server import application
-from covaria.app.study import Study
 from covaria.app.work import Work
+from covaria.app.workbench import Workbench
 
 IS_SETTLED = "!document.querySelector('body[aria-busy=true], [aria-busy=true]:not([hidden])')"
 DROP = """files => {
@@ -43,7 +45,7 @@ def serving(folder):
     """The address of an app on a thread of this process."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
-        app = application(Study(folder), "secret", port)
+        app = application(Workbench(folder), "secret", port)
         server = uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="off", ws="none"))
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
         thread.start()
@@ -81,7 +83,7 @@ def example(tmp_path):
     return write_example(tmp_path)
 
 
-class Driver(Study):
+class Driver(Workbench):
     """A study without a page. Each method here waits for the run in hand."""
 
     def open(self, *paths, **settings):
@@ -99,6 +101,9 @@ class Driver(Study):
     def ids(self):
         assert self.result
         return self.work.points.rows["id"].to_list()
+
+    def written(self, kind):
+        return written(self.work, kind, self.new_folder())
 
     def change(self, ids, group=None):
         self.edit([*map(self.ids.index, ids)], group)
@@ -183,11 +188,23 @@ class Visitor:
         """The downloaded rows, which the downloaded command must give too."""
         results, archive = self.download(f"{rows}: CSV"), self.download("Command: ZIP")
         folder = replayed(archive, run, self.folder / f"replay-{self.page.evaluate('state')}")
-        assert (folder / results.name).read_bytes() == results.read_bytes()
+        [table] = [each for each in folder.glob("*.csv") if results.name.endswith(f"-{each.name}")]
+        assert table.read_bytes() == results.read_bytes()
         return pl.read_csv(results, infer_schema=False)
 
     def text(self, selector):
         return " ".join(self.page.text_content(selector).split())
+
+    @property
+    def study(self):
+        """The study that the page shows, as one table of keys."""
+        found = tomllib.loads(self.page.text_content("#study-text"))
+        given = found.get("design", {}) | found["settings"]
+        given = {
+            name: value for name, value in given.items() if name not in found.get("guessed", ())
+        }
+        lines = [line for edit in found.get("edits", ()) for line in edit["lines"]]
+        return {"job": found["job"], **given} | ({"edits": lines} if lines else {})
 
     @property
     def answer(self):

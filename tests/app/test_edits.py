@@ -7,8 +7,6 @@ from polars.testing import assert_frame_equal
 from xlsxwriter import Workbook
 
 import covaria as cv
-from covaria.app.command import edit_files
-from covaria.app.downloads import written
 from covaria.core.errors import InputError
 from tests.app.conftest import replayed
 
@@ -63,7 +61,7 @@ def test_the_other_rows_keep_their_ids(visitor, example, run, has_ids):
     leave_out(visitor, ids[2])
     assert visitor.repeats(run, "Scores")["id"].to_list() == ids[:2] + ids[3:]
     replay = next(visitor.folder.glob("replay-*"))
-    assert (replay / example.name).read_bytes() == example.read_bytes()
+    assert (replay / "files" / example.name).read_bytes() == example.read_bytes()
 
 
 def test_a_line_with_a_range_loses_the_row_that_is_named(visitor, run):
@@ -98,7 +96,6 @@ def test_a_drag_in_a_large_table_takes_every_row(visitor, run):
     visitor.click("Leave out")
     ids = visitor.repeats(run, "Scores")["id"].cast(int)
     assert ids.to_list() == (np.flatnonzero(~is_far) + 1).tolist()
-    assert "@leave_out.txt" in visitor.text("#command")
 
 
 def test_only_the_edits_that_hold_are_listed(visitor, example):
@@ -159,10 +156,9 @@ def test_exactly_the_chosen_rows_are_changed(study, example, saved, run, tmp_pat
     assert "A11" not in study.result.rows["id"]
     groups = dict(study.work.points.rows["id", "group"].rows())
     assert (groups["A11"], groups["R61"], groups["R62"]) == ("Dome", "Dome", "Shore")
-    assert edit_files(study.choices) == {}
-    rows = written(study, study.work, "out.csv")
-    folder = replayed(written(study, study.work, "command"), run, tmp_path / "replay")
-    assert (folder / rows.name).read_bytes() == rows.read_bytes()
+    rows = study.written("out.csv")
+    folder = replayed(study.written("command"), run, tmp_path / "replay")
+    assert (folder / "verdicts.csv").read_bytes() == rows.read_bytes()
 
 
 def test_edits_give_the_answer_of_a_table_that_was_changed_likewise(study, example):
@@ -181,7 +177,7 @@ def test_a_label_that_only_edits_made_goes_with_them(study, example):
     study.change(["R1"], "Mine")
     study.restore("Mine")
     study.job("classify")
-    assert study.work.lacks == "label"
+    assert study.study.lacks == "label"
 
 
 def test_a_table_keeps_a_row(study, example):

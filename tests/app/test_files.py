@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 from xlsxwriter import Workbook
 
-from covaria.app.files import store
 from covaria.core.errors import InputError
+from covaria.workflows.study_file import store
 from tests.app.conftest import running
 
 
@@ -39,7 +39,7 @@ def test_a_question_stands_over_the_whole_table(visitor, example):
     visitor.page.evaluate("document.getElementById('grid').scrollTop = 1e6")
     visitor.page.wait_for_selector("#grid td:text-is('A15')")
     visitor.click("The label NA is: a class")
-    assert visitor.text("#command").endswith("--na-label class")
+    assert visitor.study["na_label"] == "class"
 
 
 def test_a_table_that_is_the_wrong_way_round_is_turned_by_its_question(visitor, example):
@@ -73,7 +73,7 @@ def test_a_folder_of_spectra_gets_its_folders_as_classes_and_a_range(visitor, ru
     visitor.choose("unknown3")
     visitor.click("Leave out")
     assert visitor.rows()["id"].to_list() == [f"unknown{n}" for n in range(8) if n != 3]
-    assert "--range 1000:1785" in visitor.text("#command")
+    assert visitor.study["range"] == "1000:1785"
     # A spectrum that is added shifts the others' numbers, and the edit follows its row.
     (folder := visitor.folder / "batch" / "unknown").mkdir(parents=True)
     np.savetxt(folder / "first.txt", np.column_stack([axis, curve]), "%g", "\t")
@@ -167,7 +167,7 @@ def test_users_text_stays_text(visitor, example):
     visitor.click("Leave out")
     assert markup in visitor.answer
     with zipfile.ZipFile(visitor.download("Command: ZIP")) as files:
-        assert files.read(path.name) == path.read_bytes()
+        assert files.read(f"files/{path.name}") == path.read_bytes()
     assert visitor.page.locator("img").count() == 0
 
 

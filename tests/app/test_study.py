@@ -7,6 +7,8 @@ import pytest
 
 from tests.app.conftest import Visitor
 
+OPENED = {"job": "classify", "label": "Source", "method": "lda"}
+
 
 @pytest.fixture
 def opened(visitor, example):
@@ -32,10 +34,10 @@ def test_a_run_that_ends_leaves_the_box_that_is_being_typed_in(opened, gate):
     page.keyboard.type("0.0")
     gate.set()
     opened.settle()
-    assert "--alpha" not in opened.text("#command")
+    assert "alpha" not in opened.study
     page.keyboard.type("5\n")
     opened.settle()
-    assert "--ignore Zr --alpha 0.05" in opened.text("#command")
+    assert opened.study == OPENED | {"ignore": ["Zr"], "alpha": 0.05}
 
 
 def test_ticks_during_a_run_change_only_their_columns(opened, gate):
@@ -46,7 +48,7 @@ def test_ticks_during_a_run_change_only_their_columns(opened, gate):
     wait_for_the_fit(page)
     gate.set()
     opened.settle()
-    assert opened.text("#command").endswith("--ignore Zr,Y")
+    assert opened.study == OPENED | {"ignore": ["Zr", "Y"]}
     assert opened.text("#columns summary") == "Columns used: 3"
 
 
@@ -58,7 +60,7 @@ def test_a_run_can_be_cancelled_and_run_again(opened, gate):
     gate.set()
     assert "Cancelled" in opened.text("#questions")
     opened.click("Run it again")
-    assert opened.text("#command").startswith("covaria discriminant")
+    assert opened.study["job"] == "discriminant"
 
 
 def test_a_double_click_is_one_step_and_each_step_is_told(opened):
@@ -69,12 +71,12 @@ def test_a_double_click_is_one_step_and_each_step_is_told(opened):
     opened.button("Undo").dblclick()
     opened.settle()
     assert opened.text("#said") == "Undone: Left out 1 row: R7."
-    assert opened.text("#command").endswith("--label Source")
+    assert opened.study == OPENED
     opened.click("Redo")
     opened.page.reload()
     opened.settle()
     assert opened.text("#said") == "Done again: Left out 1 row: R7."
-    assert opened.text("#command").endswith("simulated-obsidian.csv:8")
+    assert opened.study["edits"] == ["8 (R7)"]
 
 
 def test_a_stale_tab_downloads_nothing_and_catches_up(opened, address):
@@ -85,7 +87,7 @@ def test_a_stale_tab_downloads_nothing_and_catches_up(opened, address):
     opened.page.once("download", lambda download: downloads.append(download))
     opened.click("Verdicts: CSV")
     assert "nothing was done" in opened.text("#alert")
-    assert opened.text("#command").startswith("covaria pca")
+    assert opened.study["job"] == "pca"
     assert downloads == []
     other.page.close()
 
@@ -95,17 +97,17 @@ def test_a_second_file_is_asked_about_and_a_corrected_one_keeps_the_work(opened,
     opened.settle()
     opened.choose("A2")
     opened.click("Leave out")
-    command, table = opened.text("#command"), pl.read_csv(example)
+    command, table = opened.study, pl.read_csv(example)
     table[:9].write_csv(second := opened.folder / "other.csv")
     opened.drop(second)
     assert "What is other.csv?" in opened.text("#questions")
     opened.click("Nothing: forget it")
-    assert opened.text("#command") == command
+    assert opened.study == command
     table[3:].reverse().write_csv(example)
     opened.drop(example)
     opened.click("A corrected simulated-obsidian.csv")
     assert opened.rows()["id"].to_list() == [f"A{n}" for n in range(15, 0, -1) if n != 2]
-    assert "--label Source --ignore Zr" in opened.text("#command")
+    assert opened.study == OPENED | {"ignore": ["Zr"], "edits": ["15 (A2)"]}
 
 
 def test_a_saved_model_keeps_its_alpha_for_each_batch(opened, example, run):
@@ -132,11 +134,11 @@ def test_a_study_is_saved_and_opened_again(opened):
     opened.settle()
     opened.choose("R1", "A1")
     opened.click("Leave out")
-    rows, command = opened.rows(), opened.text("#command")
+    rows, command = opened.rows(), opened.study
     saved = opened.download("Save study")
     opened.click("Close")
     opened.drop(saved)
-    assert opened.text("#command") == command
+    assert opened.study == command
     assert opened.rows().equals(rows)
 
 
@@ -145,8 +147,8 @@ def test_a_bad_value_leaves_the_work_in_place(opened):
     opened.page.fill("#set-alpha", "low")
     opened.page.keyboard.press("Enter")
     opened.settle()
-    assert "takes a number" in opened.text("#alert")
-    assert opened.text("#command").endswith("--label Source")
+    assert "is a probability" in opened.text("#alert")
+    assert opened.study == OPENED
 
 
 def test_after_a_random_walk_the_page_equals_its_command(opened, gate, run):
@@ -189,7 +191,7 @@ def test_after_a_random_walk_the_page_equals_its_command(opened, gate, run):
     gate.set()
     opened.click("Classify")
     rows = opened.repeats(run)
-    ignored = "".join(opened.text("#command").split("--ignore ")[1:]).split(" ")[0].split(",")
+    ignored = opened.study.get("ignore", [])
     for name in ("Zr", "Nb"):
         assert page.locator(box(name)).is_checked() == (name not in ignored)
     opened.view("Answer")

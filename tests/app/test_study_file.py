@@ -25,10 +25,10 @@ def test_a_study_of_the_first_format_opens_whole(study):
     ("change", "member", "message"),
     [
         ({"version": 2}, "notes.txt", "later Covaria"),
-        ({"job": "load"}, "notes.txt", "cannot be read as a study"),
-        ({"settings": {"out": "a.csv"}}, "notes.txt", "no setting 'out'"),
+        ({"job": "load"}, "notes.txt", "no job 'load'"),
+        ({"settings": {"out": "a.csv"}}, "notes.txt", "'out' cannot be a setting"),
         ({"sources": [{"name": "../a.csv", "role": "table", "sheet": ""}]}, "a", "cannot be read"),
-        ({"sources": [{"name": "obsidian.xlsx", "role": "out", "sheet": ""}]}, "a", "cannot be"),
+        ({"sources": [{"name": "obsidian.xlsx", "role": "out", "sheet": ""}]}, "a", "not 'out'"),
         ({}, "files/../../escaped.csv", "Rename it"),
     ],
 )
@@ -39,5 +39,5 @@ def test_a_strange_study_is_refused(study, tmp_path, change, member, message):
         changed.writestr(member, "text")
     with pytest.raises(InputError, match=message):
         study.open(tmp_path / FIRST.name)
-    assert study.choices.sources == ()
+    assert study.study.inputs == ()
     assert [*study.folder.parent.rglob("escaped.csv")] == []

@@ -3,12 +3,13 @@ import pytest
 from scipy.signal import savgol_filter
 from scipy.stats import zscore
 
+import covaria
 from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError
 from covaria.core.moments.summary import Summary
 from covaria.steps.registry import steps_of
-from covaria.steps.spectrum import axis_of, bands, is_spectrum
-from covaria.workflows.options import transforms_in
+from covaria.steps.spectrum import Range, axis_of, bands, is_spectrum
+from covaria.workflows.table_job import range_ends
 from tests.samples import close
 
 AXIS = np.arange(1800.0, 900, -6)
@@ -74,7 +75,7 @@ def test_smooth_rows_are_spectra_without_an_axis_but_merely_correlated_ones_are_
 @pytest.mark.parametrize("given", ["1000-1100", "1100 - 1000", (1000, 1100), "1000:1050,1050-1100"])
 def test_a_range_keeps_the_columns_between_its_ends(given):
     rows = spectra()
-    cut = transforms_in({"range": given})[0].fit(Summary.of_sample(rows)).references(rows)
+    cut = Range(range_ends(given)).fit(Summary.of_sample(rows)).references(rows)
     inside = (AXIS >= 1000) & (AXIS <= 1100)
     assert (cut.values == rows.values[:, inside]).all()
     assert cut.features == tuple(np.array(rows.features)[inside])
@@ -82,8 +83,8 @@ def test_a_range_keeps_the_columns_between_its_ends(given):
 
 def test_a_bad_range_is_explained():
     with pytest.raises(InputError, match="such as 900-1800"):
-        transforms_in({"range": "900"})
-    step = transforms_in({"range": "1-2"})[0]
+        covaria.Study.of("pca", range="900")
+    step = Range(range_ends("1-2"))
     with pytest.raises(InputError, match="runs from 906 to 1800"):
         step.fit(Summary.of_sample(spectra()))
     with pytest.raises(InputError, match="named by their wavelengths"):

@@ -6,7 +6,7 @@ import covaria as cv
 from covaria.core.errors import InputError
 from covaria.tables import dataset
 from covaria.workflows.design import find_samples
-from covaria.workflows.source import open_source
+from covaria.workflows.watcher import Watcher
 
 
 def noise(samples=40, readings=3, seed=0):
@@ -148,9 +148,12 @@ def test_a_streamed_table_is_not_read_through_to_find_samples(tmp_path, monkeypa
     table.with_columns(tag=numbers).write_csv(tmp_path / "table.csv")
     monkeypatch.setattr(dataset, "MEMORY_CELLS", 10)
     monkeypatch.delattr(dataset.Dataset, "summarise")
-    with open_source(tmp_path / "table.csv", "kind", {}, replicates=replicates) as source:
+    study = cv.Study.of(
+        "classify", table=tmp_path / "table.csv", label="kind", replicates=replicates
+    )
+    with (job := study.kind(study, {}, Watcher(), "")).read() as source:
         assert source.held is None
-        assert (find_samples(source, replicates)[0] is None) == (replicates is None)
+        assert (find_samples(source, job).found is None) == (replicates is None)
 
 
 def test_spellings_of_a_parent_are_one_parent():

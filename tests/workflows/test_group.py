@@ -5,9 +5,9 @@ from sklearn.metrics import adjusted_rand_score
 
 import covaria as cv
 from benchmarks.groups import KNOWN
+from covaria import group
 from covaria.estimators.mixture import GaussianMixture
 from covaria.tables import dataset
-from covaria.workflows.group import group
 
 COLUMNS = ["Rb", "Sr", "Zr", "Nb"]
 

@@ -1,47 +1,35 @@
-"""The jobs, the roles of files and the settings that the page offers, from controls.toml."""
+"""The jobs, the parts of files and the settings that the page offers, in its own words."""
 
 import re
-import tomllib
-from importlib.resources import files
 from typing import Any
 
-from covaria.core.errors import InputError
 from covaria.core.wording import Option, worded
-from covaria.workflows.options import names_in
+from covaria.workflows.setting import TABLE, Setting, Topic
+from covaria.workflows.study import STORED_TOPICS, every_setting
 
-_OFFERED = tomllib.loads(files("covaria.app").joinpath("controls.toml").read_text("utf-8"))
-JOBS, ROLES = _OFFERED["jobs"], _OFFERED["roles"]
-CONTROLS, ELSEWHERE = _OFFERED["controls"], _OFFERED["elsewhere"]
+# Where the page has the settings that are no controls.
+ELSEWHERE = {Topic.FILES: "Files", Topic.EDITS: "Changed by hand", Topic.OUTPUT: "Download"}
 
 
-def parsed(name: str, given: Any) -> Any:
-    """A control's value as its workflow takes it; None to go back to the default."""
-    # Only these, so that neither a request nor a saved study can name a file.
-    if name not in CONTROLS:
-        raise InputError(f"The app has no setting {name!r}.")
-    kind = CONTROLS[name].get("kind")
-    if kind == "untick":
-        return False if given is False else None
-    if given in ("", None, []) or given is False:
-        return None
-    if kind == "tick":
-        return True
-    if kind in ("columns", "classes"):
-        return [*map(str, given)] if isinstance(given, list) else [*names_in(str(given))]
-    try:
-        return {"int": int, "float": float}.get(kind, str)(str(given))
-    except ValueError:
-        number = "a whole number" if kind == "int" else "a number"
-        raise InputError(f"{Option(name)} takes {number}, not {given!r}.") from None
+def parts() -> dict[str, str]:
+    """What a file or a sheet can be for, with its title."""
+    return {name: each.title for name, each in every_setting().items() if each.kind is TABLE}
+
+
+def controls() -> dict[str, Setting]:
+    return {name: each for name, each in every_setting().items() if each.topic in STORED_TOPICS}
 
 
 def described(name: str, value: Any = None) -> str:
     """A keyword and its value in the page's words, such as "Decimal mark: Comma"."""
-    control = CONTROLS.get(name) or {"title": (ROLES | ELSEWHERE).get(name, name)}
-    if value is None or isinstance(value, bool):
-        return str(control["title"])
-    text = ", ".join(value) if isinstance(value, list) else str(value)
-    return f"{control['title']}: {control.get('choices', {}).get(text, text)}"
+    if (control := every_setting().get(name)) is None:
+        return name
+    if control.topic in ELSEWHERE and control.kind is not TABLE:
+        return ELSEWHERE[control.topic]
+    if value is None or value is True:
+        return control.title
+    text = ", ".join(value) if isinstance(value, list | tuple) else str(value)
+    return f"{control.title}: {'no' if value is False else control.choices.get(text, text)}"
 
 
 def as_control(option: Option) -> str:

@@ -4,15 +4,17 @@ import re
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
-from covaria.app.choices import Choices, Source
 from covaria.core.errors import InputError
 from covaria.tables.formats import image
-from covaria.tables.options import ReadOptions
+from covaria.tables.options import Input, ReadOptions
 from covaria.tables.table import open_table, sheet_names
+from covaria.workflows.registry import JOBS
+from covaria.workflows.study import Study
 
 MOST_BYTES, MOST_FILES = 100 * 2**20, 20_000
 # More files than this, dropped together, are parts of one table.
@@ -45,21 +47,6 @@ def private_folder() -> Iterator[Path]:
         yield Path(folder)
 
 
-def store(files: Iterable[tuple[str, bytes]], folder: Path) -> list[Path]:
-    """Write files that are named as "spectra/a.txt". Gives the outermost files and folders."""
-    for name, content in files:
-        # Nothing that any system would take for a way out of the folder, or for a drive.
-        if any(re.search(r"^[. ]*$|[\\\0]|^\w:", part) for part in name.split("/")):
-            raise InputError(f"The app cannot take a file named {name!r}. Rename it.")
-        try:
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            with (folder / name).open("xb") as copy:
-                copy.write(content)
-        except OSError as error:
-            raise InputError(f"{name} cannot be copied: {error.strerror}.") from None
-    return sorted(folder.iterdir())
-
-
 def gathered(paths: Sequence[Path]) -> Sequence[Path]:
     if len(paths) <= MOST_LOOSE_FILES:
         return paths
@@ -70,46 +57,50 @@ def gathered(paths: Sequence[Path]) -> Sequence[Path]:
     return [folder]
 
 
-def sources_of(path: Path, role: str) -> list[Source]:
-    """In a workbook the role goes to the reader's choice of sheet, or by the sheets' names."""
+def inputs_in(path: Path, part: str) -> list[Input]:
+    """In a workbook the part goes to the reader's choice of sheet, or by the sheets' names."""
     sheets, where = [], ""
     with suppress(InputError):  # The run will say what is wrong with the file.
         sheets = sheet_names(path)
         where = open_table(path, ReadOptions()).where if sheets[1:] else ""
     if not sheets[1:]:
-        return [Source(path.name, path, role)]
-    sources = [
-        Source(path.name, path, "unknown" if _UNKNOWNS.search(sheet) else "", sheet)
-        for sheet in sheets
-    ]
-    fitting = "unknown" if role == "unknown" else ""
-    chosen = max(sources, key=lambda each: (each.role == fitting, where.endswith(each.place)))
-    return [each._replace(role=role) if each == chosen else each for each in sources]
+        return [Input(path, part)]
+    inputs = [Input(path, "unknown" if _UNKNOWNS.search(s) else "", {"sheet": s}) for s in sheets]
+    fitting = "unknown" if part == "unknown" else ""
+    chosen = max(inputs, key=lambda each: (each.part == fitting, where.endswith(each.place)))
+    return [replace(each, part=part) if each == chosen else each for each in inputs]
 
 
-def new_study(paths: Sequence[Path]) -> Choices:
+def new_study(paths: Sequence[Path]) -> Study:
     """The references are the largest table that is not named as unknowns."""
 
     def rank(path: Path) -> tuple[bool, int]:
         size = sum(each.stat().st_size for each in (path, *path.rglob("*")))
         return bool(_UNKNOWNS.search(path.name)), -size
 
-    models = [Source(path.name, path, "model") for path in paths if path.suffix == ".covaria"]
+    models = [Input(path, "model") for path in paths if path.suffix == ".covaria"]
     tables = sorted((path for path in paths if path.suffix != ".covaria"), key=rank)
     if len(models) > 1:
         raise InputError("Drop one model at a time.")
-    sources = [*models]
+    inputs = [*models]
     for path in tables:
-        sources += sources_of(path, "table" if models or path == tables[0] else "unknown")
-    if models:
-        return Choices(tuple(sources), "predict")
-    is_track = tables[0].suffix.lower() in {".gpx", *image.SUFFIXES}
-    return Choices(tuple(sources), "line" if is_track else "classify")
+        inputs += inputs_in(path, "table" if models or path == tables[0] else "unknown")
+    is_track = not models and tables[0].suffix.lower() in {".gpx", *image.SUFFIXES}
+    return first_job(inputs, is_track)
 
 
-def apart(path: Path, sources: Sequence[Source]) -> Path:
+def first_job(inputs: Sequence[Input] = (), is_track: bool = False) -> Study:
+    """A study of the first job that suits the inputs."""
+    has_model = any(each.part == "model" for each in inputs)
+    studies = (Study(name, (*inputs,)) for name in JOBS)
+    return next(
+        s for s in studies if (s.takes("model"), s.kind.reads_points) == (has_model, is_track)
+    )
+
+
+def apart(path: Path, inputs: Sequence[Input]) -> Path:
     """Renamed as "a (2).csv", if the study has a file of its name."""
-    taken, name, count = {source.name.lower() for source in sources}, path.name, 1
+    taken, name, count = {each.name.lower() for each in inputs}, path.name, 1
     while name.lower() in taken:
         count += 1
         name = f"{path.stem} ({count}){path.suffix}"

@@ -1,13 +1,11 @@
 """Every row of a result as a point to explore, with its place in its file."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from covaria.app.choices import Choices
 from covaria.app.preview import places_in
 from covaria.core.types import Floats
 from covaria.lines import globe
@@ -23,27 +21,26 @@ class Points:
     `rows` has each one's id, group, place and line, and as `drawn` its place in the scene, if any.
     """
 
-    def __init__(
-        self, result: Result, choices: Choices, folder: Path, table: Reader, unknowns: Reader
-    ) -> None:
+    def __init__(self, result: Result, table: Reader, unknowns: Reader) -> None:
+        study = result.study
         self.scene = scene = result.gallery.scene
         names = scene.ids if scene else ()
         self.axes: dict[str, Floats] = {}
         self.map: dict[str, Any] | None = None
-        if choices.job == "line":
+        if study.kind.reads_points:
             self._read_points(result, *table())
         else:
-            is_judged = choices.takes("unknown") or any(name.is_unknown for name in names)
+            is_judged = study.takes("unknown") or any(name.is_unknown for name in names)
             self._read_batches([*table()], [*unknowns()] if is_judged else [])
         drawn = {(name.number, name.is_unknown): at for at, name in enumerate(names)}
         self.rows: pl.DataFrame = self.rows.with_columns(
-            places_in(self.rows["place"], folder),
+            places_in(self.rows["place"], study),
             pl.Series("drawn", [*map(drawn.get, self.rows["number", "is_new"].rows())], pl.Int64),
         )
-        if choices.job == "group" and choices.label is None:
+        if study.kind.finds_classes and study.label is None:
             self.rows = self.rows.with_columns(result.rows["group"])
-        elif choices.job == "pca" and choices.label is None:
-            given = {edit[:2]: edit.group for edit in choices.edits_in_force}
+        elif study.takes("label") and study.label is None:
+            given = {edit[:2]: edit.group for edit in study.edits_in_force}
             groups = [*map(given.get, self.rows["place", "line"].rows())]
             self.rows = self.rows.with_columns(group=pl.Series(groups, dtype=pl.String))
         if scene is not None and scene.project is not None:

@@ -1,40 +1,30 @@
 """A table as it is read, with every cell as text, and the columns that could name its classes."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 import polars as pl
 
-from covaria.app.choices import Choices
-from covaria.app.controls import CONTROLS, ROLES
 from covaria.core.errors import InputError
 from covaria.core.wording import natural_order
 from covaria.tables.columns.labels import NO_LABEL
-from covaria.tables.options import ReadOptions
 from covaria.tables.table import as_written
+from covaria.workflows.study import Study
+from covaria.workflows.study_file import own_place
 
 MOST_CLASSES = 400
 _CLASS_NAME = re.compile(r"(?i)class|label|source|group|species|origin|locality|cultivar|folder")
-_ROLE_FOLDER = re.compile(f"^(?:{'|'.join(ROLES)})-files/")
 
 
-def places_in(wheres: Iterable[str], folder: Path) -> pl.Series:
-    """The reader's places as a study names them, wherever its files were laid out."""
+def places_in(wheres: Iterable[str], study: Study) -> pl.Series:
+    """The reader's places as a study names them, without the folders of the app's copies."""
     places = pl.Series("place", list(wheres), pl.String)
-    own = {w: _ROLE_FOLDER.sub("", Path(w).relative_to(folder).as_posix()) for w in places.unique()}
-    return places.replace(own)
-
-
-def reading_of(choices: Choices, role: str) -> ReadOptions:
-    settings = choices.settings
-    given = {k: v for k, v in settings.items() if CONTROLS[k].get("place") == "reading"}
-    options = ReadOptions(**given)
-    options = options if role == "table" else options.elsewhere()
-    return replace(options, sheet=choices.sheets(role))
+    names = {each.source: each.name for each in study.inputs}
+    return places.replace({w: own_place(w.replace(os.sep, "/"), names) for w in places.unique()})
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,19 +35,21 @@ class Preview:
     error: InputError | None = None  # then the cells are the file's lines, with no header
 
     @classmethod
-    def read(cls, choices: Choices, role: str, folder: Path) -> "Preview":
-        path, options = folder / (choices.path(role) or ""), reading_of(choices, role)
-        made = ["folder", "file"] if path.is_dir() else []
-        made += ["sheet"] if "," in str(options.sheet) else []
+    def read(cls, study: Study, part: str) -> "Preview":
+        inputs = tuple(each for each in study.inputs if each.part == part)
+        options = study.reading if part == "table" else study.reading.elsewhere()
+        is_several = len({each.source for each in inputs}) > 1 or inputs[0].source.is_dir()
+        made = ["folder", "file"] if is_several else []
+        made += ["sheet"] if len({each.sheet for each in inputs} - {""}) > 1 else []
         chunks, error = [], None
         try:
-            chunks = as_written(path, options, made)
+            chunks = as_written(inputs, options, made)
         except InputError as fault:
             error = fault
             with suppress(InputError):
-                chunks = as_written(path, replace(options, header=0, ragged=True))
+                chunks = as_written(inputs, replace(options, header=0, ragged=True))
         cells = [chunk.frame.cast(pl.String) for chunk in chunks] or [pl.DataFrame()]
-        places = places_in((chunk.where for chunk in chunks for _ in chunk.lines), folder)
+        places = places_in((chunk.where for chunk in chunks for _ in chunk.lines), study)
         lines = [line for chunk in chunks for line in chunk.lines.tolist()]
         return cls(pl.concat(cells), pl.DataFrame({"place": places, "line": lines}), made, error)
 

@@ -27,8 +27,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from covaria.app import downloads, views
 from covaria.app.files import MOST_BYTES, MOST_FILES, private_folder
-from covaria.app.study import ACTIONS, StaleError, Study
 from covaria.app.work import Work
+from covaria.app.workbench import ACTIONS, StaleError, Workbench
 from covaria.core.errors import InputError
 
 TOO_LARGE = (
@@ -49,28 +49,28 @@ HEADERS = [
 ]
 
 
-def routes(study: Study) -> list[Route]:
+def routes(bench: Workbench) -> list[Route]:
     def page(request: Request) -> Response:
         limits = {"bytes": MOST_BYTES, "files": MOST_FILES, "refusal": TOO_LARGE}
         return HTMLResponse(views.TEMPLATES.get_template("app.html").render(limits=limits))
 
     def view(request: Request) -> Response:
-        study.work.ended.wait(PATIENCE)
-        with study.lock:
-            work = study.work
+        bench.work.ended.wait(PATIENCE)
+        with bench.lock:
+            work = bench.work
             progress = None if work.ended.is_set() else {"stage": work.stage, "share": work.share}
-            html = views.panels(study, is_running=progress is not None)
-            return JSONResponse({"state": study.state, "progress": progress, "html": html})
+            html = views.panels(bench, is_running=progress is not None)
+            return JSONResponse({"state": bench.state, "progress": progress, "html": html})
 
     def change(request: Request, action: Callable[[], None]) -> Response:
-        with study.at(request.path_params["state"]):
+        with bench.at(request.path_params["state"]):
             action()
-            return JSONResponse({"state": study.state})
+            return JSONResponse({"state": bench.state})
 
     async def act(request: Request) -> Response:
         if (name := request.path_params["action"]) not in ACTIONS:
             return Response(status_code=404)
-        action = partial(getattr(study, name), **await request.json())
+        action = partial(getattr(bench, name), **await request.json())
         return await run_in_threadpool(change, request, action)
 
     async def drop(request: Request) -> Response:
@@ -79,27 +79,30 @@ def routes(study: Study) -> list[Route]:
             return JSONResponse({"error": TOO_LARGE}, 413)
         body = io.BytesIO(await request.body())
         contents = ((name, body.read(size)) for name, size in json.loads(body.readline()))
-        return await run_in_threadpool(change, request, partial(study.drop, contents))
+        return await run_in_threadpool(change, request, partial(bench.drop, contents))
 
     def showing(show: Callable[..., Any]) -> Callable[[Request], Response]:
         """`show` gets the work of the state that is named, and the path's other parts."""
 
         def answer(request: Request) -> Response:
             asked = dict(request.path_params)
-            with study.at(asked.pop("state")) as work:
+            with bench.at(asked.pop("state")) as work:
                 pass
             shown = show(work, **asked)
             if isinstance(shown, Path):
                 return FileResponse(shown, filename=shown.name)
             if isinstance(shown, str):
-                return HTMLResponse(study.without_folders(shown))
+                return HTMLResponse(bench.without_folders(shown))
             return Response(shown) if isinstance(shown, bytes) else JSONResponse(shown)
 
         return answer
 
     def download(work: Work, kind: str) -> Path:
         with views.DRAWING:
-            return downloads.written(study, work, kind)
+            path = downloads.written(work, kind, bench.new_folder())
+        if kind == "report":
+            path.write_text(bench.without_folders(path.read_text("utf-8")), "utf-8")
+        return path
 
     shown: dict[str, Callable[..., Any]] = {
         "answer/{pictures:int}": views.answer,
@@ -120,13 +123,13 @@ def routes(study: Study) -> list[Route]:
     ]
 
 
-def application(study: Study, secret: str, port: int) -> ASGIApp:
+def application(bench: Workbench, secret: str, port: int) -> ASGIApp:
     def refusal(request: Request, error: Any) -> Response:
         status = 409 if isinstance(error, StaleError) else 400
-        return JSONResponse({"error": views.message(study, error)}, status)
+        return JSONResponse({"error": views.message(bench, error)}, status)
 
     inner = Starlette(
-        routes=[Mount(f"/{secret}", routes=routes(study))], exception_handlers={InputError: refusal}
+        routes=[Mount(f"/{secret}", routes=routes(bench))], exception_handlers={InputError: refusal}
     )
     hosts = {f"{name}:{port}".encode() for name in ("127.0.0.1", "localhost")}
     origins = {b"http://" + host for host in hosts}
@@ -156,7 +159,7 @@ def serve(port: int, opens_browser: bool, announce: Callable[[str], None]) -> No
     with listener, private_folder() as folder:
         secret, port = secrets.token_urlsafe(24), listener.getsockname()[1]
         address = f"http://127.0.0.1:{port}/{secret}/"
-        app = application(Study(folder), secret, port)
+        app = application(Workbench(folder), secret, port)
         announce(address)
         if opens_browser:
             # Other users of the machine can read a browser's arguments, but not this folder.

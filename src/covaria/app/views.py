@@ -9,15 +9,20 @@ import numpy as np
 import polars as pl
 from markupsafe import Markup
 
-from covaria.app import command, controls, downloads
-from covaria.app.study import Study
+from covaria.app import controls, downloads
+from covaria.app.labels import label_of
 from covaria.app.work import Work
+from covaria.app.workbench import Workbench
 from covaria.core.errors import InputError
 from covaria.core.wording import in_words, natural_order
 from covaria.report.document import printable
 from covaria.report.page import inline_picture, render_sections
 from covaria.report.plots.style import COLOURS
+from covaria.report.summaries.input_summary import columns_of
 from covaria.steps.spectrum import axis_of
+from covaria.workflows.registry import JOBS, job_named
+from covaria.workflows.setting import Topic
+from covaria.workflows.study_file import as_toml
 
 # The part of a table that the page gets at a time.
 WINDOW_ROWS, WINDOW_COLUMNS = 80, 30
@@ -38,30 +43,36 @@ TEMPLATES.filters |= {
 }
 
 
-def panels(study: Study, is_running: bool = False) -> str:
+def panels(bench: Workbench, is_running: bool = False) -> str:
     """All but the answer, the points and the tables, which the page asks for when it shows them."""
-    work, choices = study.work, study.choices
+    work, study = bench.work, bench.study.without_guesses()
     result = None if is_running or work.is_cancelled else work.result
-    features = work.summary.get("features", ())
+    features = work.reading.notes.features if work.reading else ()
     edits = defaultdict(list)
-    for edit in choices.edits_in_force:
-        edits[edit.group].append(edit.id)
+    for edit in study.edits_in_force:
+        edits[edit.group].append(edit.name)
+    names = {each.source: each.name for each in study.inputs}
     page = TEMPLATES.get_template("panels.html").render(
-        study=study,
+        bench=bench,
         work=work,
         result=result,
         is_running=is_running,
-        choices=choices,
+        study=study,
+        jobs={name: job_named(name) for name in JOBS},
         controls=controls,
+        Topic=Topic,
+        label=label_of(study),
         table=work.previews.get("table"),
-        read=work.summary.get("input", {}),
-        spectrum=axis_of(tuple(features)),
+        found={"id": work.reading.notes.id, "replicates": work.reading.replicates}
+        if work.reading
+        else {},
+        in_spectrum=features if (spectrum := axis_of(features)) is not None else (),
+        spectrum=spectrum,
         edits=edits,
         tables=downloads.tables_of(work) if result else {},
-        command=result and command.command_of(choices),
-        is_windows=command.IS_WINDOWS,
+        text=result and as_toml(result.study.document(), names),
     )
-    return study.without_folders(page)
+    return bench.without_folders(page)
 
 
 def answer(work: Work, pictures: int) -> Markup:
@@ -74,11 +85,12 @@ def answer(work: Work, pictures: int) -> Markup:
 
 def table(work: Work, role: str, top: int, left: int) -> dict[str, Any]:
     """A window of a table as it is read, with each column's part and each row's edit."""
-    preview, read = work.previews[role], work.summary.get("input", {})
-    read = {"table": read, "unknown": read.get("unknowns")}.get(role) or {}
-    parts = {each["name"]: each["reason"] or each["role"] for each in read.get("columns", ())}
-    parts |= {read.get("id"): "id"}
-    edits = {edit[:2]: edit.group for edit in work.choices.edits_in_force}
+    preview, read, parts = work.previews[role], work.reading, {}
+    if notes := read and {"table": read.notes, "unknown": read.unknown}.get(role):
+        parts = {
+            c.name: c.role if c.role == "id" else c.reason or c.role for c in columns_of(notes)
+        }
+    edits = {edit[:2]: edit.group for edit in work.study.edits_in_force}
     cells = preview.cells[top : top + WINDOW_ROWS, left : left + WINDOW_COLUMNS]
     places = preview.rows[top : top + WINDOW_ROWS].rows()
     return {
@@ -127,5 +139,5 @@ def profile(work: Work, number: int) -> str:
         return inline_picture(picture, 0, None)["svg"] if picture else ""
 
 
-def message(study: Study, error: InputError) -> str:
-    return study.without_folders(controls.in_page_words(error.message))
+def message(bench: Workbench, error: InputError) -> str:
+    return bench.without_folders(controls.in_page_words(error.message))

@@ -1,57 +1,32 @@
-"""The `covaria` command: it imports only the subcommand that is run."""
+"""The `covaria` command: it imports only the job that is run."""
 
 import gc
 import importlib.util
-import shlex
 import signal
 import sys
 from collections.abc import Sequence
-
-from cyclopts import App, CycloptsError, Parameter
+from contextlib import suppress
 
 import covaria
-from covaria.cli.terminal import notice
 from covaria.core.errors import InputError
-
-COMMANDS = (
-    "classify",
-    "predict",
-    "unmix",
-    "compare",
-    "group",
-    "pca",
-    "discriminant",
-    "line",
-    "app",
-)
-ABOUT = "Find the source of each sample or its shares of several, groups, components, or a line."
 
 
 def main(arguments: Sequence[str]) -> int:
     """Run a command line, and return its exit status."""
-    app = App(
-        name="covaria",
-        help=ABOUT,
-        version=f"covaria {covaria.__version__}",
-        help_format="plaintext",
-        default_parameter=Parameter(negative=()),
-    )
-    named = [name for name in arguments[:1] if name in COMMANDS]
-    for order, name in enumerate(named or COMMANDS):
-        app.command(getattr(importlib.import_module(f"covaria.cli.{name}"), name), sort_key=order)
+    if [*arguments] == ["--version"]:
+        print(f"covaria {covaria.__version__}")
+        return 0
+    from covaria.cli.commands import dispatch
+    from covaria.cli.terminal import notice
+
     try:
-        command, bound, unparsed = app.parse_args(arguments, print_error=False, exit_on_error=False)
-        typed = dict.fromkeys(unparsed, shlex.join(["covaria", *arguments]))
-        command(*bound.args, **bound.kwargs, **typed)
+        with suppress(SystemExit):  # after the help
+            dispatch(arguments)
         sys.stdout.flush()
-    except CycloptsError as error:
-        notice(f"Error: {error} See: {' '.join(['covaria', *named])} --help")
     except InputError as error:
         notice(f"Error: {error.message}")
     except MemoryError:
         notice("Error: there is not enough memory. Use fewer columns or classes, or --method lda.")
-    except KeyboardInterrupt:
-        return 130
     except BrokenPipeError:
         sys.stdout = None  # The reader has gone, and a last flush would only fail again.
         return 141
@@ -78,7 +53,7 @@ def _put_off_numpy_tools() -> None:
 
 def run() -> None:
     if sys.stdout is None:
-        notice("Error: standard output is closed. To discard the answer, send it to /dev/null.")
+        print("Error: standard output is closed. Send it to /dev/null instead.", file=sys.stderr)
         sys.exit(2)
     # A name that the terminal's encoding lacks must not end the run.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
@@ -88,8 +63,11 @@ def run() -> None:
             signal.signal(ending, signal.default_int_handler)
     # Imports make many objects and no garbage, and nothing needs collecting at the exit.
     gc.set_threshold(200_000)
-    if len(sys.argv) > 2 and "--help" not in sys.argv:
-        _put_off_numpy_tools()
-    status = main(sys.argv[1:])
+    try:
+        if len(sys.argv) > 2:
+            _put_off_numpy_tools()
+        status = main(sys.argv[1:])
+    except KeyboardInterrupt:
+        status = 130
     gc.freeze()
     sys.exit(status)

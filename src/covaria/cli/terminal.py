@@ -2,15 +2,15 @@
 
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import is_dataclass
 from threading import Event, Thread
 from typing import TYPE_CHECKING, Any
 
-from covaria.core.wording import as_flag, worded
+from covaria.core.wording import Option, as_flag, worded
 from covaria.report.document import printable
 from covaria.report.text import MOST_WIDTH, styled_blocks
+from covaria.workflows.setting import Setting
 from covaria.workflows.watcher import Watcher
 
 if TYPE_CHECKING:
@@ -27,25 +27,25 @@ def notice(message: str) -> None:
             print(printable(worded(message, as_flag)), file=sys.stderr)
 
 
-def run_and_show(workflow: Callable[..., "Result"], /, **settings: Any) -> None:
-    """Settings that are dataclasses are groups of options."""
-    for group in [name for name, value in settings.items() if is_dataclass(value)]:
-        settings |= vars(settings.pop(group))
-    as_json, watcher = settings.pop("json"), _Bar()
+def run_and_show(
+    run: Callable[..., "Result"], given: dict[str, Any], settings: Mapping[str, Setting]
+) -> None:
+    """`run` gets what was `given` of the `settings`, and a watcher."""
+    as_json, watcher = given.pop("json", False), _Bar()
     try:
-        result = workflow(**settings, watcher=watcher)
+        result = run(given, watcher=watcher)
     finally:
         watcher.close()
     for message in result.notices:
         notice(message)
+    if "plot" in given and not {"report", "figures"} & given.keys():
+        notice(f"{Option('plot')} draws only with {Option('report')} or {Option('figures')}.")
     if as_json:
         print(json.dumps(result.summary, allow_nan=False))
     else:
         _show(result)
-    from covaria.workflows.options import OUTPUTS
-
-    for path in filter(None, map(settings.get, (*OUTPUTS, "figures"))):
-        notice(f"Wrote {path}")
+    for name in (name for name, each in settings.items() if name in given and each.is_written):
+        notice(f"Wrote {given[name]}")
 
 
 def _show(result: "Result") -> None:

@@ -65,42 +65,76 @@ def fit_and_validate(
     """`cv` is "auto", "loo", "none" or a number of folds. `keep` spares `judge` its refits."""
     if cv == "none":
         return Validated(fit(pipeline, source), None, None)
-
-    def sample_parts(row_count: int, class_count: int) -> HashedFolds | None:
-        may_sample = cv == "auto" and not keep
-        return (
-            _sample_parts(row_count, class_count, pipeline.method.tunes, seed)
-            if may_sample
-            else None
-        )
-
-    def is_sampled(summary: Summary) -> bool:
-        count = len(summary.scanned.counts) if summary.scanned else summary.sample.class_count
-        return sample_parts(summary.row_count, count) is not None
-
+    plan = _Plan(pipeline, cv, alpha, seed, keep, parents)
     if (rows := source.held) is None:
-        if cv == "loo":
-            raise InputError(
-                f"This table is too large for leave-one-out. Use {Option('cv', 5)}, or "
-                f"{Option('cv', 'none')}."
-            )
-        folds = HashedFolds(5 if cv == "auto" else int(cv), seed)
-        fitted, refits = fit_with_folds(pipeline, source, folds, is_sampled)
-    else:
-        fitted = fit(pipeline, source)
+        return _streamed(plan, source)
+    fitted = fit(pipeline, source)
+    if parts := plan.sample_parts(fitted.model.moments.row_count, len(fitted.model.classes)):
+        refit = fit(pipeline, HeldRows(rows.take(np.flatnonzero(parts.of(rows))).present()))
+        return _on_sample(plan, source, fitted, refit, parts)
+    return _in_memory(plan, rows, fitted, advance)
 
-    parts = sample_parts(fitted.model.moments.row_count, len(fitted.model.classes))
-    if rows is None and len(refits) == 1:
-        parts = parts or folds  # Strays may have left the table just under the limit.
-    if parts:
-        if rows is not None:
-            refits = [fit(pipeline, HeldRows(rows.take(np.flatnonzero(parts.of(rows))).present()))]
-        validate = partial(_validate_batch, fitted.model, refits[:1], parts, alpha, parents)
-        return Validated(fitted, source.total(validate), None)
-    if rows is None:
-        validate = partial(_validate_batch, fitted.model, refits, folds, alpha, parents)
-        return Validated(fitted, source.total(validate), partial(_by_folds, refits, folds, alpha))
 
+class _Plan(NamedTuple):
+    pipeline: Pipeline[Classifier]
+    cv: str | int
+    alpha: float
+    seed: int
+    keep: bool
+    parents: Parents | None
+
+    def sample_parts(self, count: int, class_count: int) -> HashedFolds | None:
+        """Where a sample of the rows is enough, it is the first of these parts.
+
+        It lies within the first of five hashed folds.
+        """
+        size = AMPLE_SAMPLE if self.pipeline.method.tunes else count
+        if class_count >= MANY_CLASSES:
+            size = max(LEAST_SAMPLE, int(MOST_PAIRS / class_count))
+        if self.cv != "auto" or self.keep or count < 5 * size:
+            return None
+        return HashedFolds(5 * int(count / size / 5), self.seed)
+
+    def is_sampled(self, summary: Summary) -> bool:
+        count = len(summary.scanned.counts) if summary.scanned else summary.sample.class_count
+        return self.sample_parts(summary.row_count, count) is not None
+
+
+def _streamed(plan: _Plan, source: Source) -> Validated:
+    """The folds share each pass over the source."""
+    if plan.cv == "loo":
+        raise InputError(
+            f"This table is too large for leave-one-out. Use {Option('cv', 5)}, or "
+            f"{Option('cv', 'none')}."
+        )
+    folds = HashedFolds(5 if plan.cv == "auto" else int(plan.cv), plan.seed)
+    fitted, refits = fit_with_folds(plan.pipeline, source, folds, plan.is_sampled)
+    parts = plan.sample_parts(fitted.model.moments.row_count, len(fitted.model.classes))
+    # Without its strays, a table that was sampled may be just under the limit.
+    if parts or len(refits) < folds.count:
+        return _on_sample(plan, source, fitted, refits[0], parts or folds)
+    judge = partial(_by_folds, refits, folds, plan.alpha)
+    validate = partial(_validate_batch, plan, fitted.model, judge, folds)
+    return Validated(fitted, source.total(validate), judge)
+
+
+def _on_sample(
+    plan: _Plan,
+    source: Source,
+    fitted: Fitted[Classifier],
+    refit: Fitted[Classifier],
+    parts: HashedFolds,
+) -> Validated:
+    """Only the first of the `parts` is judged, by a `refit` without it."""
+    judge = partial(_by_folds, [refit], HashedFolds(1, 0), plan.alpha)
+    validate = partial(_validate_batch, plan, fitted.model, judge, parts, is_sample=True)
+    return Validated(fitted, source.total(validate), None)
+
+
+def _in_memory(
+    plan: _Plan, rows: Rows, fitted: Fitted[Classifier], advance: Callable[[int, int], None]
+) -> Validated:
+    pipeline, cv, alpha, seed, keep, parents = plan
     cv = _automatic(fitted, rows) if cv == "auto" else cv
     found = Evaluation.blank(rows, folds_for(rows, cv, seed), alpha, parents=parents)
     kept = list(_held_out(pipeline, rows, found, fitted)) if keep else None
@@ -146,16 +180,6 @@ def _validate_held(
     )
 
 
-def _sample_parts(count: int, class_count: int, tunes: bool, seed: int) -> HashedFolds | None:
-    """The first of these parts is the sample. It lies within the first of five hashed folds."""
-    size = AMPLE_SAMPLE if tunes else count
-    if class_count >= MANY_CLASSES:
-        size = max(LEAST_SAMPLE, int(MOST_PAIRS / class_count))
-    if count < 5 * size:
-        return None
-    return HashedFolds(5 * int(count / size / 5), seed)
-
-
 def _by_folds(
     refits: Sequence[Fitted[Classifier]], folds: HashedFolds, alpha: float, rows: Rows
 ) -> Judged:
@@ -165,21 +189,19 @@ def _by_folds(
 
 
 def _validate_batch(
+    plan: _Plan,
     model: Classifier,
-    refits: Sequence[Fitted[Classifier]],
+    judge: Callable[[Rows], Judged],
     folds: HashedFolds,
-    alpha: float,
-    parents: Parents | None,
     rows: Rows,
+    is_sample: bool = False,
 ) -> Validation:
-    """With a single refit, only the first fold is judged, as a sample."""
-    if is_sample := len(refits) == 1:
+    if is_sample:
         index = np.flatnonzero(folds.of(rows) == 0)
         rows = replace(rows.take(index), ids=rows.ids[index])
     rows = rows.among(model.classes)
-    found = Evaluation.blank(rows, folds.of(rows), alpha, parents=parents)
-    whole = HashedFolds(1, 0) if is_sample else folds
-    for tested, verdicts in _by_folds(refits, whole, alpha, rows):
+    found = Evaluation.blank(rows, folds.of(rows), plan.alpha, parents=plan.parents)
+    for tested, verdicts in judge(rows):
         found.enter(tested, verdicts)
     validation = Validation.of(found, folds.count, rows.ids, model.moments.row_count)
     return replace(validation, is_sample=is_sample)

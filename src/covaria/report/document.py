@@ -5,11 +5,15 @@ numbers, and then the table of samples), its `Finding`s, and the other sections,
 away. `arranged` gives that order.
 """
 
+import importlib
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
+
+if TYPE_CHECKING:
+    from covaria.report.pictures.scene import Gallery
 
 
 class Level(IntEnum):
@@ -107,6 +111,39 @@ class Section:
     title: str
     parts: Sequence[Part]
     leads: bool = False  # comes before the findings, unfolded, as the "Answer" always does
+
+
+class Figures(NamedTuple):
+    """A call of a function in `pictures/`, by name, so that Matplotlib loads only when needed."""
+
+    module: str
+    function: str
+    arguments: tuple[Any, ...]
+
+    def __call__(self) -> "Gallery":
+        module = importlib.import_module(f"covaria.report.pictures.{self.module}")
+        gallery: Gallery = getattr(module, self.function)(*self.arguments)
+        return gallery
+
+
+class Reportable:
+    """The record of a fit or a check. It words itself for the answer, the JSON and the methods."""
+
+    is_preparation: ClassVar[bool] = False  # then its sentences open the methods
+
+    def sections(self) -> Iterable[Section]:
+        return ()
+
+    def summary(self) -> dict[str, Any]:
+        """Its keys of `--json`."""
+        return {}
+
+    def methods(self) -> str:
+        return ""
+
+    def figures(self) -> Figures | None:
+        """Any that it adds to the job's own."""
+        return None
 
 
 def arranged(sections: Iterable[Section], reword: Callable[[str], str] = str) -> list[Section]:

@@ -1,35 +1,15 @@
-"""The methods paragraph: what was done to the input, the job's own method, and the literature."""
+"""The methods paragraph: the records' sentences, with their literature."""
 
 import re
 import tomllib
-from collections.abc import Mapping
 from importlib.resources import files
-from typing import Any
 
 import covaria
-from covaria.core.wording import count_of, in_words
 
 
-def methods_paragraph(method: str, summary: Mapping[str, Any]) -> str:
-    """`method` is the job's own account, and `summary` its content of `--json`.
-
-    A method that is named without its source gets that from `literature.toml`.
-    """
-    sentences = []
-    read = summary.get("input") or {}
-    tables = [read, read.get("unknowns") or {}]
-    if below := sum(sum(table.get("below_detection", {}).values()) for table in tables):
-        sentences.append(
-            f"Values below detection ({below:,}) were replaced by half of the limit or, where none "
-            "was stated, by half of the variable's smallest value."
-        )
-    if coded := sum(sum(table.get("missing_codes", {}).values()) for table in tables):
-        sentences.append(f"Missing-value codes ({count_of(coded, 'cell')}) counted as unmeasured.")
-    if by_hand := [
-        f"{count_of(n, 'row')} {done}" for done, n in read.get("by_hand", {}).items() if n
-    ]:
-        sentences.append(f"The table was edited by hand, with {in_words(by_hand)}.")
-    text = " ".join([*sentences, method, f"The analysis used Covaria {covaria.__version__}."])
+def methods_paragraph(method: str) -> str:
+    """A method that is named without its source gets that from `literature.toml`."""
+    text = f"{method} The analysis used Covaria {covaria.__version__}."
     for name, work in _literature()["methods"].items():
         if work not in text and (found := re.search(rf"{re.escape(name)}s?", text, re.IGNORECASE)):
             before, after = text[: found.end()], text[found.end() :]

@@ -147,6 +147,7 @@ class ColumnPlan:
     codes: tuple[str, ...] = ()
     classes: tuple[str, ...] = ()
     set_aside: Mapping[str, str] = field(default_factory=dict)  # Why each other is not read.
+    undetected: tuple[str, ...] = ()  # Of named `columns`, those that few references hold.
 
     def parse(self, chunk: Chunk) -> Parsed:
         labels = None

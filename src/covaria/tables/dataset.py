@@ -49,18 +49,21 @@ def open_dataset(
     progress: Progress | None = None,
 ) -> "Dataset":
     """Open a table, and perhaps one of unknowns. `progress` gets bytes read and bytes in all."""
-    named = bool(selection.columns)
-    return Dataset(open_selection(table, selection, options, unknown), named, progress)
+    opened = open_selection(table, selection, options, unknown)
+    return Dataset(opened, bool(selection.columns), progress, finds_id=selection.id is None)
 
 
 class Dataset:
     """Small tables are read once and held. Large ones are read anew, in chunks, for each pass."""
 
-    def __init__(self, opened: Opened, is_named: bool, progress: Progress | None) -> None:
+    def __init__(
+        self, opened: Opened, is_named: bool, progress: Progress | None, finds_id: bool = False
+    ) -> None:
         """`is_named` if the user has chosen the plan's columns."""
         self._table, self._unknown, self._plan = table, unknown, plan = opened
         self.replicates = plan.replicates  # The columns that the user named for the samples.
         self.paths = table.paths + (() if unknown is None else unknown.paths)
+        self.inputs = table.inputs + (() if unknown is None else unknown.inputs)
         self._progress, self._stored_bytes = progress, table.stored_bytes
         self._unknown_rows: UnknownRows | None = None
         sample, self.in_memory = self._read_start()
@@ -76,7 +79,7 @@ class Dataset:
             theirs = table.names if unknown is None or table.header.is_bare else unknown.names
             absent = {*plan.columns} - {*names.match(plan.columns, theirs)}
             self._evidence = Evidence(found, absent, held)
-        self._plan = replace(plan, id=plan.id or self._find_id(sample, facts, found))
+        self._plan = replace(plan, id=self._find_id(sample, facts, found)) if finds_id else plan
         self._features: Features | None = None
         try:
             self._features = self._features_for(facts)
@@ -96,7 +99,7 @@ class Dataset:
         kept, plan = {*columns}, self._plan
         aside = {name: "not chosen" for name in plan.columns if name not in kept}
         columns = [name for name in plan.columns if name in kept]
-        plan = replace(plan, columns=columns, set_aside={**plan.set_aside, **aside})
+        plan = replace(plan, columns=columns, undetected=(), set_aside={**plan.set_aside, **aside})
         return Dataset((self._table, self._unknown, plan), True, None)
 
     def unlike_measurements(self) -> list[str]:
@@ -203,7 +206,9 @@ class Dataset:
         for name in plan.classes:
             if not any(is_spelling_of(name, label) for label in facts.labels):
                 raise InputError(f"{where} has no class {name!r}, which {Option('classes')} names.")
-        return choose_features(plan.columns, facts, plan.label, where, self._evidence)
+        return choose_features(
+            plan.columns, facts, plan.label, where, self._evidence, plan.undetected
+        )
 
     def _settle(self, facts: Facts, outcome: Outcome[Any]) -> None:
         table, plan, features = self._table, self._plan, self._features

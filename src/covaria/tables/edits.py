@@ -4,10 +4,11 @@ A row is named by its file or sheet and its line there, so the files stay as the
 left out is only marked, so that the others keep their numbers.
 """
 
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ from covaria.core.wording import Option, in_words
 from covaria.tables.chunk import Chunk, TablePart, reading
 from covaria.tables.layout.parts import Changed, OpenTable, conform
 from covaria.tables.ledger import FOUND, RELABELLED, Ledger
-from covaria.tables.options import ReadOptions
+from covaria.tables.options import Edit, ReadOptions
 
 _EDIT = re.compile(r"(?:(.+?):)?(\d{1,15}(?:-\d{1,15})?(?:,\d{1,15}(?:-\d{1,15})?)*)(?:=(.*))?")
 
@@ -58,37 +59,44 @@ def _check_codes(table: OpenTable, codes: Sequence[str]) -> None:
         raise InputError(f"Give each column a code of its own, as in {example}.")
 
 
-def _expanded(edits: str | Sequence[str]) -> Iterator[str]:
-    """`@FILE` stands for that file's lines."""
-    for edit in map(str, [edits] if isinstance(edits, str) else edits):
-        with reading(edit[1:], "a list of edits"):
-            lines = Path(edit[1:]).read_text("utf-8-sig") if edit.startswith("@") else edit
-        yield from filter(None, map(str.strip, lines.splitlines()))
+def read_edits(edits: str | Sequence[str | Edit], option: str, label: str = "") -> Iterator[Edit]:
+    """Edits such as `ref.csv:3,7-9=North`. `@FILE` stands for that file's lines."""
+    for edit in [edits] if isinstance(edits, str) else edits:
+        if isinstance(edit, Edit):
+            yield edit
+            continue
+        with reading((text := str(edit))[1:], "a list of edits"):
+            text = Path(text[1:]).read_text("utf-8-sig") if text.startswith("@") else text
+        for line in filter(None, map(str.strip, text.splitlines())):
+            found = _EDIT.fullmatch(line)
+            if not found or (found[3] is None) != (option == "leave_out"):
+                example = "ref.csv:3,7-9" + ("=North" if option == "relabel" else "")
+                raise InputError(f"{Option(option)} names lines as in {example}, not {line!r}.")
+            place, group = (found[1] or "").replace(os.sep, "/"), (found[3] or "").strip()
+            for first, _, last in (span.partition("-") for span in found[2].split(",")):
+                yield Edit(place, int(first), "", label, group, int(last or 0))
 
 
-def _named_rows(edits: str | Sequence[str], parts: Sequence[TablePart], option: str) -> Rows:
-    """Read edits such as `ref.csv:3,7-9=North`. Without a file, the first is meant."""
-    rows: Rows = {}
-    lines: dict[str, set[int]] = {}
-    for edit in _expanded(edits):
-        found = _EDIT.fullmatch(edit)
-        if not found or (found[3] is None) != (option == "leave_out"):
-            example = "ref.csv:3,7-9" + ("=North" if option == "relabel" else "")
-            raise InputError(f"{Option(option)} names lines as in {example}, not {edit!r}.")
-        ending = rf"(?:^|[/\\]){re.escape(found[1] or parts[0].where)}$"
-        meant = {part.where: part for part in parts if re.search(ending, part.where)}
+def _named_rows(edits: str | Sequence[str | Edit], parts: Sequence[TablePart], option: str) -> Rows:
+    @cache
+    def sample_lines(place: str) -> tuple[str, set[int]]:
+        ending = rf"(?:^|/){re.escape(place or parts[0].where.replace(os.sep, '/'))}$"
+        meant = {p.where: p for p in parts if re.search(ending, p.where.replace(os.sep, "/"))}
         if len(meant) != 1:
             places = in_words(dict.fromkeys(part.where for part in parts), 4)
-            raise InputError(f"{Option(option)} {edit!r} must name exactly one of {places}.")
+            raise InputError(f"{Option(option)} {place!r} must name exactly one of {places}.")
         [(where, part)] = meant.items()
-        if where not in lines:
-            lines[where] = {line for chunk in part.chunks(()) for line in chunk.lines.tolist()}
-        for span in found[2].split(","):
-            low, high = int(span.split("-")[0]), int(span.split("-")[-1])
-            if not {low, high} <= lines[where] or low > high:
-                raise InputError(f"{where} has no sample at {span}, which {Option(option)} names.")
-            chosen = lines[where].intersection(range(low, high + 1))
-            rows.setdefault(where, {}).update(dict.fromkeys(chosen, (found[3] or "").strip()))
+        return where, {line for chunk in part.chunks(()) for line in chunk.lines.tolist()}
+
+    rows: Rows = {}
+    for edit in read_edits(edits, option):
+        (where, lines), last = sample_lines(edit.place), edit.last or edit.line
+        if not {edit.line, last} <= lines or edit.line > last:
+            raise InputError(
+                f"{where} has no sample at {edit.lines}, which {Option(option)} names."
+            )
+        chosen = lines.intersection(range(edit.line, last + 1))
+        rows.setdefault(where, {}).update(dict.fromkeys(chosen, edit.group))
     return rows
 
 

@@ -15,6 +15,7 @@ class Header:
     units: Mapping[str, str] = field(default_factory=dict)  # Those that are stated.
     set_aside: Mapping[str, str] = field(default_factory=dict)  # By the file's metadata, and why.
     axis_units: tuple[str, ...] = ()  # Of spectra: the axis's, the values', and their scale.
+    line: int | None = field(default=None, compare=False)  # Where a file has the names.
 
     @classmethod
     def of(

@@ -85,7 +85,8 @@ def join_labels(
     said = f"The labels are those of {other.where}, by {key[0] if key else 'order'}."
     ledger = account(given, {USED: used, "a label for no row": ~used}) + Ledger(remarks=(said,))
     table = table.with_column(name, partial(_by_line, places.with_columns(label=classes)))
-    return replace(table, paths=table.paths + other.paths, ledger=ledger), name
+    paths, inputs = table.paths + other.paths, table.inputs + other.inputs
+    return replace(table, paths=paths, ledger=ledger, inputs=inputs), name
 
 
 def _key(table: OpenTable, other: OpenTable, id: str | None) -> tuple[str, ...]:

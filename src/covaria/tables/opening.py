@@ -3,11 +3,13 @@
 Spectra, one to a file, are stacked as the rows of one table, on one axis.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 from statistics import mode
+from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
@@ -15,7 +17,7 @@ import polars as pl
 
 from covaria.core.errors import InputError
 from covaria.core.types import Floats
-from covaria.core.wording import Option, count_of
+from covaria.core.wording import Option, count_of, natural_order
 from covaria.tables import hints, limits, names
 from covaria.tables.chunk import Chunk, Held, NoRowsError, TablePart
 from covaria.tables.formats import files
@@ -28,12 +30,12 @@ from covaria.tables.formats.spectra import LEAST_POINTS, Spectrum, check_no_data
 from covaria.tables.formats.text_stream import TextStream
 from covaria.tables.formats.workbook import Workbook
 from covaria.tables.header import Header
-from covaria.tables.layout.grid import Expected, find_body, find_sheets
+from covaria.tables.layout.grid import Expected, TextTable, find_body, find_sheets
 from covaria.tables.layout.line import runs_as_axis
 from covaria.tables.layout.parts import FILE, FOLDER, SHEET, OpenTable, place_of, under_one_header
-from covaria.tables.options import ReadOptions
+from covaria.tables.options import Input, ReadOptions, inputs_of
 
-__all__ = ["Expected", "open_table"]
+__all__ = ["Expected", "open_table", "place_of_all", "readable"]
 
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 LEAST_OVERLAP = 0.8
@@ -116,23 +118,51 @@ def open_table(
 ) -> OpenTable:
     """Open the files of a table. The `wanted` column names help to find its header and sheet."""
     expected = expected or Expected()
-    if not files.is_path(table):
-        body = find_body(open_frame(table, options.transpose), options, wanted)
-        return OpenTable(body.where, (), (body,), {})
-    if str(table) == "-":
-        return replace(_tables([Path("-")], Path("-"), options, wanted, expected), paths=())
-    root = files.expanded(table)
-    found = tables = paths = files.find_files(root)
-    if root.is_dir():
-        tables = [path for path in found if files.TABLE_FILE.fullmatch(path.name)]
-        paths = [path for path in found if files.READ_FILE.fullmatch(path.name)]
-    if not paths:
-        raise InputError(f"There is no table at {root}: no file is named as one. Use a glob.")
-    opened = _spectra(paths, str(table), options, wanted, expected) if paths[0].is_file() else None
-    opened = opened or _tables(tables or paths, root, options, wanted, expected)
+    inputs = inputs_of(table)
+    if not files.is_path(inputs[0].source):
+        options = inputs[0].options(options)
+        body = find_body(open_frame(inputs[0].source, options.transpose), options, wanted)
+        return OpenTable(body.where, (), (body,), {}, inputs=inputs)
+    if not inputs[0].is_file:
+        stream = _tables([(inputs[0], [Path("-")])], "-", options, wanted, expected)
+        return replace(stream, paths=())
+    # Like the files of a folder, several are read in the order of their names.
+    inputs = tuple(replace(each, source=files.expanded(each.source)) for each in inputs)
+    inputs = tuple(inputs[at] for at in natural_order(each.name for each in inputs))
+    roots, where = dict.fromkeys(Path(each.source) for each in inputs), place_of_all(inputs)
+    found = {root: files.find_files(root) for root in roots}
+    named = {root: readable(root, found[root]) for root in roots}
+    paths = [path for root in roots for path in named[root]]
+    opened = None
+    if paths[0].is_file():
+        opened = _spectra(paths, where, inputs[0].options(options), wanted, expected)
+    if opened is None:
+        # Text files are passed over in a folder that has tables.
+        tables = {r: readable(r, named[r], files.TABLE_FILE, named[r]) for r in roots}
+        sources = [(each, tables[Path(each.source)]) for each in inputs]
+        opened = _tables(sources, where, options, wanted, expected)
     read = {*opened.paths}
-    others = {str(path): "not named as a table" for path in found if path not in read}
-    return replace(opened, unread={**others, **opened.unread})
+    others = {str(p): "not named as a table" for r in roots for p in found[r] if p not in read}
+    return replace(opened, unread={**others, **opened.unread}, inputs=opened.inputs or inputs)
+
+
+def place_of_all(inputs: Sequence[Input]) -> str:
+    """What messages and edits call the table that these inputs make together."""
+    names = [*dict.fromkeys(each.name for each in inputs)]
+    return " + ".join(sorted(names)) if names[1:] else str(inputs[0].source)
+
+
+def readable(
+    root: Path,
+    found: list[Path],
+    pattern: re.Pattern[str] = files.READ_FILE,
+    otherwise: Sequence[Path] = (),
+) -> list[Path]:
+    """Of a folder's files, those that are named as tables or spectra."""
+    paths = [path for path in found if pattern.fullmatch(path.name)] if root.is_dir() else found
+    if not (paths := paths or [*otherwise]):
+        raise InputError(f"There is no table at {root}: no file is named as one. Use a glob.")
+    return paths
 
 
 def _spectra(
@@ -166,17 +196,25 @@ def _spectra(
 
 
 def _tables(
-    paths: list[Path], root: Path, options: ReadOptions, wanted: Texts, expected: Expected
+    sources: Sequence[tuple[Input, list[Path]]],
+    name: str,
+    shared: ReadOptions,
+    wanted: Texts,
+    expected: Expected,
 ) -> OpenTable:
     parts: list[tuple[TablePart, dict[str, str | None]]] = []
     unread: dict[str, str] = {}
     known = [name for name in wanted if name not in (SHEET, FILE, FOLDER)]
     sheets = replace(expected, every_sheet=expected.every_sheet or SHEET in wanted)
-    for path in paths:
-        where = "standard input" if str(root) == "-" else str(path)
+    paths, inputs = tuple(dict.fromkeys(path for _, own in sources for path in own)), []
+    books: dict[Path, Workbook] = {}
+    for given, own, path in ((*source, path) for source in sources for path in source[1]):
+        root, options = Path(given.source), given.options(shared)
+        where = str(path) if given.is_file else "standard input"
         try:
-            stored = open_file(files.seekable(path, where), where, options)
+            stored = books.get(path) or open_file(files.seekable(path, where), where, options)
             if isinstance(stored, Workbook):
+                books = {path: stored}
                 bodies, others = find_sheets(stored, options, known, sheets)
             else:
                 bodies, others = {"": find_body(stored, options, known)}, {}
@@ -185,6 +223,11 @@ def _tables(
                 raise
             bodies, others = {}, {where: "no rows"}
         unread |= others
+        if own == [root] and bodies:
+            is_chosen = bool(others) or len(bodies) > 1
+            inputs += [_as_read(given, options, stored, *b, is_chosen) for b in bodies.items()]
+        elif path == own[0]:
+            inputs.append(given)
         # Spark, Dask and Polars keep a partition's value in its folder's name, not in its files.
         folders = path.relative_to(root).parent.parts if root.is_dir() else ()
         pairs = (unquote(folder).split("=", 1) for folder in folders if "=" in folder)
@@ -194,13 +237,31 @@ def _tables(
             made = {name: text for name, text in places.items() if text and name in wanted}
             parts.append((body, made | partition))
         known = list(parts[0][0].header.names) if parts else known
-    if expected.may_be_spectra and parts[1:] and options.header is None and _has_axis(parts[0][0]):
+    is_unheaded = sources[0][0].options(shared).header is None
+    if expected.may_be_spectra and parts[1:] and is_unheaded and _has_axis(parts[0][0]):
         raise InputError(
-            f"{root} seems to hold spectra, but not as two columns in each file. Export them so "
+            f"{name} seems to hold spectra, but not as two columns in each file. Export them so "
             f"or, if each line is a sample, give the line of the {Option('header')}."
         )
-    where = parts[0][0].where if len(parts) == 1 else str(root)
-    return OpenTable(where, tuple(paths), tuple(under_one_header(parts)), unread)
+    read = {part.where for part, _ in parts}
+    unread = {place: why for place, why in unread.items() if place not in read}
+    where = parts[0][0].where if len(parts) == 1 else name
+    return OpenTable(where, paths, tuple(under_one_header(parts)), unread, inputs=tuple(inputs))
+
+
+def _as_read(
+    given: Input, options: ReadOptions, stored: object, sheet: str, body: TablePart, is_chosen: bool
+) -> Input:
+    """One file or sheet, with whatever the reader had to guess written into its options."""
+    found: dict[str, Any] = {"sheet": sheet if is_chosen else None, "header": body.header.line}
+    if isinstance(stored, Delimited):
+        delimiter = {"\t": "tab", " ": "space"}.get(stored.delimiter, stored.delimiter)
+        found |= {"encoding": stored.stream.encoding, "delimiter": delimiter}
+    if isinstance(body, TextTable) and {*body.decimals.values()} == {","}:
+        found["decimal"] = ","
+    if is_chosen and options.sheet is not None:
+        given = replace(given, reading={**given.reading, "sheet": sheet})
+    return given.found({k: v for k, v in found.items() if v and getattr(options, k) is None})
 
 
 def _has_axis(part: TablePart) -> bool:

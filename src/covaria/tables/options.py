@@ -1,14 +1,35 @@
 """The choices that settle how a file is read."""
 
 import codecs
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import TypeAlias, TypedDict
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias, TypedDict
 
 from covaria.core.errors import InputError
 from covaria.core.wording import Option
 
 Codes: TypeAlias = str | float | Sequence[str | float] | None
+
+
+class Edit(NamedTuple):
+    """A change by hand: a row is put in `group` under `label` or, without a label, left out."""
+
+    place: str  # the end of its file's or sheet's name, or "" for the first
+    line: int
+    id: str = ""
+    label: str = ""
+    group: str = ""
+    last: int = 0  # the last line, if the edit spans several
+
+    @property
+    def name(self) -> str:
+        return self.id or f"line {self.lines}"
+
+    @property
+    def lines(self) -> str:
+        return f"{self.line}-{self.last}" if self.last else str(self.line)
 
 
 class ReadKeywords(TypedDict, total=False):
@@ -40,8 +61,8 @@ class ReadOptions:
     delimiter: str | None = None
     missing: Codes = None
     ragged: bool = False
-    leave_out: str | Sequence[str] = ()
-    relabel: str | Sequence[str] = ()
+    leave_out: str | Sequence[str | Edit] = ()
+    relabel: str | Sequence[str | Edit] = ()
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -77,3 +98,47 @@ class ReadOptions:
     def separator(self) -> str | None:
         """The character that `delimiter` names."""
         return {"tab": "\t", "\\t": "\t", "space": " "}.get(self.delimiter or "", self.delimiter)
+
+
+@dataclass(frozen=True)
+class Input:
+    """A file, folder, sheet or frame, with its part in a study and its own reading options."""
+
+    source: Any
+    part: str = "table"  # the keyword that takes it, or "" if it is not used
+    reading: Mapping[str, Any] = field(default_factory=dict)
+    guessed: tuple[str, ...] = ()  # those of `reading` that were found from the file
+
+    @property
+    def is_file(self) -> bool:
+        """Whether it is on disk, and neither a frame nor standard input."""
+        return isinstance(self.source, str | os.PathLike) and str(self.source) != "-"
+
+    @property
+    def name(self) -> str:
+        return Path(self.source).name if self.is_file else ""
+
+    @property
+    def sheet(self) -> str:
+        return str(self.reading.get("sheet", ""))
+
+    @property
+    def place(self) -> str:
+        """Its name in messages and edits."""
+        return f"{self.name}, sheet {self.sheet!r}" if self.sheet else self.name
+
+    def holds(self, place: str) -> bool:
+        return place == self.place or place.startswith((f"{self.place}/", f"{self.place}, sheet "))
+
+    def options(self, shared: ReadOptions) -> ReadOptions:
+        return replace(shared, **self.reading) if self.reading else shared
+
+    def found(self, guesses: Mapping[str, Any]) -> "Input":
+        guessed = (*self.guessed, *guesses)
+        return replace(self, reading={**self.reading, **guesses}, guessed=guessed)
+
+
+def inputs_of(table: Any) -> tuple[Input, ...]:
+    """A table is given as a path, a frame, or several inputs that are read as one."""
+    is_inputs = isinstance(table, tuple) and all(isinstance(each, Input) for each in table)
+    return table if is_inputs else () if table is None else (Input(table),)

@@ -1,7 +1,7 @@
 """Points from a table, a GPX file or a picture."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -25,8 +25,8 @@ from covaria.tables.header import Header
 from covaria.tables.layout.parts import OpenTable
 from covaria.tables.ledger import BY_HAND, USED
 from covaria.tables.notes import Notes
-from covaria.tables.opening import Expected, open_table
-from covaria.tables.options import ReadOptions
+from covaria.tables.opening import Expected, open_table, place_of_all
+from covaria.tables.options import Input, ReadOptions, inputs_of
 from covaria.tables.table import Whole, read_whole
 
 MOST_COORDINATES = 1000
@@ -47,6 +47,7 @@ class PointChoice:
     by: str | None = None
     weights: str | None = None
     rows: tuple[int, int] | None = None
+    unused_label: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,15 +60,19 @@ class Points:
     tracks: pl.Series | None
     weights: Floats  # 0 for a row with a gap
     image: NDArray[Any] | None
-    paths: tuple[Path, ...]  # the files that were read
+    inputs: tuple[Input, ...]  # as they were read
+    by: str | None  # the column of tracks
     notes: Notes
     places: tuple[NDArray[np.str_], NDArray[np.int64]]  # each row's file or sheet, and its line
 
 
 def read_points(given: TableLike, choice: PointChoice, options: ReadOptions) -> Points:
     """The chosen rows as points. One without a position keeps its place, with a weight of 0."""
-    source = str(given) if is_path(given) else WHERE
-    table, picture = _open(given, source, choice, options)
+    inputs = inputs_of(given)
+    source = place_of_all(inputs) if is_path(inputs[0].source) else WHERE
+    table, picture = _open(inputs, source, choice, options)
+    unused = names.match([choice.unused_label or ""], table.names).values()
+    choice = replace(choice, ignore=[*choice.ignore, *unused])
     whole = _read_table(table, choice, options)
     first, last = choice.rows or (1, whole.frame.height)
     if last > (count := whole.frame.height):
@@ -112,18 +117,21 @@ def read_points(given: TableLike, choice: PointChoice, options: ReadOptions) -> 
         frame[by].cast(pl.String).fill_null("") if by else None,
         np.where(gaps, 0, weights),
         picture,
-        table.paths,
+        table.inputs,
+        by,
         Notes(source, header, features, reasons, ledger, table.unread, kinds),
         (wheres[chosen], lines[chosen]),
     )
 
 
 def _open(
-    given: TableLike, source: str, choice: PointChoice, options: ReadOptions
+    given: tuple[Input, ...], source: str, choice: PointChoice, options: ReadOptions
 ) -> tuple[OpenTable, NDArray[Any] | None]:
     """Also gives the picture, if the points are its bright spots."""
     path, picture = files.expanded(source), None
     unread: dict[str, str] = {}
+    if given[1:] and path.suffix.lower() in {".gpx", *image.SUFFIXES}:
+        raise InputError("Give one track or picture at a time.")
     if path.suffix.lower() in image.SUFFIXES:
         picture = image.read_image(path)
         frame = pl.DataFrame(find_spots(picture), ["x", "y"], orient="row")
@@ -133,7 +141,7 @@ def _open(
         wanted = [*choice.columns, *_others(choice)]
         return open_table(given, options, wanted, Expected(may_be_spectra=False)), None
     held = hold_frame(frame, frame.columns, source, "point")
-    return OpenTable(source, (path,), (held,), unread), picture
+    return OpenTable(source, (path,), (held,), unread, inputs=given), picture
 
 
 def _is_null_island(fixes: Floats) -> NDArray[np.bool_]:

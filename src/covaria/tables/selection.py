@@ -17,10 +17,11 @@ from covaria.tables.header import Header
 from covaria.tables.labelling import find_label, join_labels, label_names
 from covaria.tables.layout.parts import OpenTable
 from covaria.tables.opening import Expected, open_table
-from covaria.tables.options import ReadOptions
-from covaria.tables.unknowns import open_unknowns
+from covaria.tables.options import ReadOptions, inputs_of
+from covaria.tables.unknowns import NO_ID, open_unknowns
 
 NO_REPLICATES = "none"
+SPAN = ".."  # Between the first and the last of adjacent columns.
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,10 @@ class Selection:
     replicates: str | None = None
     classes: Sequence[str] = ()  # Those to use, if not all.
     labels: TableLike = None  # A table that holds the label, if the measurements' does not.
-    unknown_sheet: str | int | None = None
     aside: Sequence[str] = ()  # Columns that group the rows, and are kept as text.
+    unused_label: str | None = None  # If the table has this column, it is no measurement.
+    undetected: Sequence[str] = ()  # With `columns`: those that few references hold.
+    is_id_guessed: bool = False  # Then a table of labels need not have it.
 
 
 Opened = tuple[OpenTable, OpenTable | None, ColumnPlan]  # The second table holds unknowns.
@@ -45,19 +48,23 @@ def open_selection(
     given: TableLike, selection: Selection, options: ReadOptions, unknown: TableLike
 ) -> Opened:
     """Open the references and any unknowns, attach the labels, and make the edits by hand."""
-    label, sheet = selection.label, selection.unknown_sheet
+    label, mine, theirs = selection.label, inputs_of(given), inputs_of(unknown)
     if label is None and (selection.classes or selection.labels is not None):
         raise InputError(f"{Option('classes')} and {Option('labels')} go with {Option('label')}.")
-    unknown = given if sheet is not None and unknown is None else unknown
-    is_same = is_path(given) and is_path(unknown) and realpath(given) == realpath(unknown)
-    if is_same and str(given) == "-":
+    sources = {realpath(each.source): each.source for each in mine if is_path(each.source)}
+    same = [each for each in theirs if is_path(each.source) and realpath(each.source) in sources]
+    sheet = next((e.sheet for e in same if e.sheet and "sheet" not in e.guessed), None)
+    if same and not same[0].is_file:
         raise InputError("Standard input can hold the table or the unknowns, not both.")
     samples = None if selection.replicates == NO_REPLICATES else selection.replicates
-    wanted = [*filter(None, [selection.id]), *label_names(samples), *selection.columns]
+    id = None if selection.id == NO_ID else selection.id
+    wanted = [*filter(None, [id]), *label_names(samples)]
+    wanted += [name for name in selection.columns if SPAN not in name]
     wanted += [*selection.aside, *(label_names(label) if selection.labels is None else [])]
-    table = open_table(given, options, wanted, Expected(reserved=sheet if is_same else None))
+    table = open_table(given, options, wanted, Expected(reserved=sheet))
     if label is not None and selection.labels is not None:
-        table, label = join_labels(table, label, selection.labels, selection.id, options)
+        key = None if selection.is_id_guessed else id
+        table, label = join_labels(table, label, selection.labels, key, options)
     elif label is not None:
         if options.relabel and not names.match([label, *label_names(label)], table.names):
             table = table.with_column(label, partial(Chunk.constant, text=None))
@@ -71,12 +78,19 @@ def open_selection(
         return edited([table], options, label)[0], None, plan
 
     # A header's line says nothing about another file or sheet.
-    reading = options if is_same and not table.unread else options.elsewhere()
+    reading = options if same and not table.unread else options.elsewhere()
     taken = [part.where for part in table.parts]
     expected = Expected(every_sheet=True, taken=taken, axis_units=table.header.axis_units)
-    unknown = given if is_same else unknown
-    others = open_unknowns(unknown, replace(reading, sheet=sheet), plan.columns, label, expected)
-    if sheet is not None and is_same and others.where in taken:
+    # One file has one name in the account of the input, however each part spells it.
+    theirs = tuple(
+        replace(each, source=sources[realpath(each.source)])
+        if same and each.is_file and each in same
+        else each
+        for each in theirs
+    )
+    columns = [name for name in plan.columns if name not in plan.undetected]
+    others = open_unknowns(theirs, replace(reading, sheet=None), columns, label, expected)
+    if sheet is not None and others.where in taken:
         raise InputError(
             f"{others.where} would be both the references and the unknowns. Name the references' "
             f"sheet with {Option('sheet')}, or another with {Option('unknown_sheet')}."
@@ -86,14 +100,14 @@ def open_selection(
     if not table.header.is_bare:
         _check_repeats(table.header, others)
         # With no measurement in common, the fault lies with the unknowns.
-        measured = [name for name in plan.columns if name in table.header.numeric]
+        measured = [name for name in columns if name in table.header.numeric]
         is_apart = not names.match(measured, others.names)
-        others.require(plan.columns if selection.columns else measured if is_apart else ())
+        others.require(columns if selection.columns else measured if is_apart else ())
     # A sheet that one of the tables reads is not unread, and the others are named once.
     read = {part.where for part in table.parts + others.parts}
-    mine = {place: why for place, why in table.unread.items() if place not in read}
-    theirs = {p: why for p, why in others.unread.items() if p not in read and p not in mine}
-    tables = replace(table, unread=mine), replace(others, unread=theirs)
+    unread = {place: why for place, why in table.unread.items() if place not in read}
+    more = {p: why for p, why in others.unread.items() if p not in read and p not in unread}
+    tables = replace(table, unread=unread), replace(others, unread=more)
     table, others = edited(tables, options, label)
     return table, others, plan
 
@@ -110,12 +124,27 @@ def _check_repeats(reference: Header, unknown: OpenTable) -> None:
                 )
 
 
+def spanned(table: OpenTable, wanted: Sequence[str]) -> list[str]:
+    """The columns with these names, where `Na..Zr` stands for those two and all between them."""
+    known, found = names.match(wanted, table.names), []
+    table.require(name for name in wanted if name not in known and SPAN not in name)
+    for name in wanted:
+        if name in known:
+            found.append(known[name])
+        else:
+            ends = [*map(table.names.index, table.require(name.split(SPAN, 1)))]
+            found += table.names[min(ends) : max(ends) + 1]
+    return found
+
+
 def _plan(table: OpenTable, selection: Selection, options: ReadOptions) -> ColumnPlan:
     label = selection.label
-    id = None if selection.id is None else table.require([selection.id])[0]
+    id = None if selection.id in (None, NO_ID) else table.require([selection.id or ""])[0]
     is_one_name = names.match([selection.replicates or ""], table.names)
     replicates = tuple(table.require(is_one_name or label_names(selection.replicates)))
-    named = dict.fromkeys(table.require(selection.columns))
+    undetected = tuple(table.require(selection.undetected))
+    named = dict.fromkeys(spanned(table, selection.columns))
+    named |= dict.fromkeys(undetected if named else ())
     if label in named:
         raise InputError(f"{label!r} is the label, so it cannot be among the {Option('columns')}.")
     numeric = table.header.numeric
@@ -130,9 +159,10 @@ def _plan(table: OpenTable, selection: Selection, options: ReadOptions) -> Colum
     aside |= {name: roles.IDENTIFIER for name in (id, *replicates) if name is not None}
     aside |= dict.fromkeys(table.require(selection.aside), "a grouping of the rows")
     aside = {name: why for name, why in aside.items() if name not in named}
-    aside |= dict.fromkeys(table.require(selection.ignore), "ignored as asked")
+    unused = names.match([selection.unused_label or ""], table.names).values()
+    aside |= dict.fromkeys([*table.require(selection.ignore), *unused], "ignored as asked")
     aside.pop(label or "", None)
     columns = [name for name in named or table.names if name not in aside and name != label]
     text = frozenset({*aside, *filter(hints.names_tag, columns), *filter(None, [label])})
-    plan = ColumnPlan(columns, text, label, options.na_label, id, replicates)
+    plan = ColumnPlan(columns, text, label, options.na_label, id, replicates, undetected=undetected)
     return replace(plan, codes=options.codes, classes=tuple(selection.classes), set_aside=aside)

@@ -24,17 +24,23 @@ from covaria.tables.opening import Expected, open_table
 from covaria.tables.options import ReadOptions
 
 Texts = Sequence[str]
+NO_ID = "none"
 
 
 def read_unknowns(
     table: TableLike, preparation: Preparation, options: ReadOptions, id: str | None = None
 ) -> "UnknownRows":
     """Every row of a table, with the model's features matched by name and unit, in any order."""
-    wanted = [*preparation.features, *filter(None, [id])]
+    wanted = [*preparation.features, *([id] if id and id != NO_ID else [])]
     expected = Expected(every_sheet=True, axis_units=preparation.axis_units)
     [opened] = edited([open_unknowns(table, options, wanted, preparation.label, expected)], options)
     preparation = replace(preparation, codes=preparation.codes + options.codes)
-    return UnknownRows(opened, preparation, None if id is None else opened.require([id])[0])
+    return UnknownRows(
+        opened,
+        preparation,
+        None if id in (None, NO_ID) else opened.require([id or ""])[0],
+        id != NO_ID,
+    )
 
 
 def open_unknowns(
@@ -62,7 +68,9 @@ def held_by_unknowns(table: OpenTable | None, label: str | None, columns: Texts)
 class UnknownRows:
     """Batches, read anew each time. `notes` are there once all have been read."""
 
-    def __init__(self, table: OpenTable, preparation: Preparation, id: str | None = None) -> None:
+    def __init__(
+        self, table: OpenTable, preparation: Preparation, id: str | None = None, has_id: bool = True
+    ) -> None:
         # Where neither table has a header, the unknowns may hold just the features, in order.
         is_bare = table.header.is_bare and all(map(names.is_unnamed, preparation.features))
         is_bare = is_bare and len(table.names) == len(preparation.features)
@@ -71,7 +79,9 @@ class UnknownRows:
         taken = {*features, *names.match([preparation.label or ""], table.names).values()}
         self._others = [name for name in table.names if name not in taken]
         self._id = id or names.match([preparation.id or ""], self._others).get(preparation.id or "")
+        self._id, self._has_id = self._id if has_id else None, has_id
         self.notes: Notes | None = None
+        self.inputs = table.inputs
 
     def __iter__(self) -> Iterator[Batch]:
         return self.reporting(lambda done, total: None)
@@ -89,7 +99,7 @@ class UnknownRows:
                 progress(done, table.stored_bytes)
             done += chunk.stored_bytes
             chunk = convert(chunk, table.header, Header(columns, units=units), table.where)
-            if not offset and chunk.frame.height:
+            if self._has_id and not offset and chunk.frame.height:
                 self._id = self._id or self._find_id(chunk)
             parsed = plan.parse(chunk)
             batch = replace(plan, id=self._id).batch(parsed, features, offset)

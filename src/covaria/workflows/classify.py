@@ -1,104 +1,78 @@
 """Which class each unknown belongs to, how sure that is, and which fit none."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, Unpack
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
 
 from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError, listing
+from covaria.core.types import Integers
 from covaria.core.wording import Option
-from covaria.fitting.assignment import check_alpha
 from covaria.fitting.evaluation import Validation
 from covaria.fitting.importance import give_away
+from covaria.fitting.parents import Parents
 from covaria.fitting.samples import Averaging
-from covaria.fitting.validation import fit_and_validate
-from covaria.models.priors import Priors
-from covaria.report.document import Section
-from covaria.report.summaries import classify_summary
+from covaria.fitting.validation import Judged, Validated, fit_and_validate
+from covaria.models.classifier import Classifier
+from covaria.report.document import Figures, Reportable
+from covaria.report.rows import assignment_frame, empty_assignment_frame
 from covaria.report.summaries.classify_summary import Classification
-from covaria.report.summaries.input_summary import input_json, input_section
-from covaria.report.summaries.samples import reference_json, reference_sections, sample_methods
+from covaria.report.summaries.deciding import RestsOnColumns
+from covaria.report.summaries.faults import Faults
+from covaria.report.summaries.input_summary import Reading
+from covaria.report.summaries.remarks import Circular
+from covaria.report.summaries.samples import RepeatReadings
+from covaria.report.summaries.standards_summary import Standards
 from covaria.store.saved import Design, Saved
-from covaria.tables.formats.files import TableLike
-from covaria.tables.output import PathLike, write_results
+from covaria.tables.dataset import Dataset
+from covaria.tables.output import write_results
 from covaria.workflows.cleaning import faults_of, with_cleaning
-from covaria.workflows.design import find_parents, find_samples, lower_accuracies, with_samples
-from covaria.workflows.options import FitOptions, Names
-from covaria.workflows.permutation import permuted_accuracies, with_permutations
-from covaria.workflows.references import reference_frames
-from covaria.workflows.result import Result, check_outputs, workflow
-from covaria.workflows.settings import build_pipeline, parse_cv, parse_priors
-from covaria.workflows.source import TableRows, both_ways, open_source
-from covaria.workflows.standards import corrected, read_standards, with_standards
-from covaria.workflows.unknowns import Batches, classify_unknowns
+from covaria.workflows.design import (
+    Groupings,
+    find_parents,
+    find_samples,
+    lower_accuracies,
+    with_samples,
+)
+from covaria.workflows.job import design, method, output
+from covaria.workflows.permutation import permutation_test
+from covaria.workflows.pipeline import ClassifierJob
+from covaria.workflows.result import Result
+from covaria.workflows.setting import COLUMN, count, path
+from covaria.workflows.source import TableRows, both_ways, rows_of
+from covaria.workflows.standards import corrected, read_standards
+from covaria.workflows.table_job import (
+    WithAlpha,
+    WithCircular,
+    WithSamples,
+    WithStandards,
+    WithUnknowns,
+)
+from covaria.workflows.unknowns import Batches, WithSampleRows, classify_unknowns
 from covaria.workflows.unmix import mixture_hint
-from covaria.workflows.watcher import Watcher
 
 
-@workflow
-def classify(
-    table: TableLike,
-    *,
-    label: str,
-    unknown: TableLike = None,
-    unknown_sheet: str | int | None = None,
-    standards: TableLike = None,
-    alpha: float = 0.01,
-    cv: str | int | None = "auto",
-    replicates: Names = None,
-    parent: str | None = None,
-    method: str = "auto",
-    priors: Priors = None,
-    shrinkage: Any = None,
-    pooling: Any = None,
-    select: int | None = None,
-    pca: str | float | None = None,
-    components: str | float | None = None,
-    pls: int | None = None,
-    permutations: int | None = None,
-    out_references: PathLike | None = None,
-    out_samples: PathLike | None = None,
-    **options: Unpack[FitOptions],
-) -> Result:
+class References(NamedTuple):
+    """The table as it was read, and what its other columns say of the rows."""
+
+    table: TableRows
+    groupings: Groupings
+    parents: Parents | None
+    standards: Standards | None
+
+    @property
+    def source(self) -> TableRows:
+        return with_samples(self.table, self.groupings.found)
+
+
+class Classify(
+    WithSampleRows, WithStandards, WithUnknowns, WithSamples, WithCircular, WithAlpha, ClassifierJob
+):
     """Learn the classes from the labelled rows, and say which one each unknown belongs to.
-
-    Parameters
-    ----------
-    table, unknown : path, or pandas or Polars frame
-        The references, and any rows to classify besides those with no label.
-    label : str
-        The column that names each row's class; or "A,B", "sheet" or "file". References of one
-        class need no rivals.
-    unknown_sheet : str or int
-        The sheet of the unknowns, in `unknown` or else in the references' workbook.
-    standards : path or frame, or a pair of them
-        Samples that were measured again on the unknowns' instrument: NEW, or OLD and NEW.
-    alpha : float
-        A class is ruled out for a row whose typicality is below this. A saved model keeps it.
-    cv : "auto", "loo", "none" or int
-        How accuracy is measured: by leave-one-out, not at all, or on so many folds.
-    replicates : str or list
-        The columns whose equal values mark readings of one sample within a class, or "none". By
-        default they are looked for.
-    parent : str
-        A column that names each class's broader group, for an answer one level up.
-    method : "auto", "rda", "lda", "qda", "sebestyen", "grouped" or "prototypes"
-    priors : "equal", "shares", list or dict
-        They are equal by default.
-    shrinkage, pooling : float
-        Fix these settings of the covariances, each from 0 to 1.
-    select, pca, components : int, or float for a share
-        Reduce the columns to the best few, to principal components, or to discriminant axes.
-    pls : int
-        Reduce them to so many partial least squares components.
-    permutations : int
-        Test the accuracy against so many shuffles of the samples' labels, such as 99.
-    out_references, out_samples : path
-        Where to write the held-out verdict on each reference row, and the verdict on each unknown
-        sample.
-    **options
-        The command's other options, such as `columns`, `ignore`, `id`, `transform`, `seed`,
-        `sheet`, `out`, `report` and `save`.
 
     Returns
     -------
@@ -118,109 +92,158 @@ def classify(
     >>> result.rows["verdict"][0], round(result.summary["test"]["accuracy"], 2)
     ('one', 0.96)
     """
-    check_alpha(alpha)
-    scheme, seed = parse_cv(cv), options.get("seed", 0)
-    if scheme == "none" and out_references is not None:
-        raise InputError(
-            f"{Option('out_references')} needs held-out rows, so not {Option('cv', 'none')}."
+
+    title, row_noun, needs = "Classify", "verdicts", ("table", "label")
+    asks = "Which source did each unknown come from?"
+    heading = "Classification of {judged} by {label}{against}"
+
+    parent: str | None = design(COLUMN, "Broader groups are in", "Such as each class's region.")
+    cv: str | int = method(
+        count(2, "auto", "loo", "none", what="auto, loo, none, or a number of folds from 2 up"),
+        "Validation",
+        "The accuracy is measured on so many folds, by leaving one out, or not at all.",
+        default="auto",
+        if_none="none",
+        choices={"loo": "Leave one out", "5": "5 folds", "10": "10 folds", "none": "None"},
+    )
+    permutations: int | None = method(
+        count(1),
+        "Test the accuracy on shuffled labels",
+        "So many times.",
+        hint="no",
+        examples=["99"],
+    )
+    out_references: str | None = output(
+        path("FILE"), "Write the held-out verdict on each reference"
+    )
+
+    def run(self) -> Result:
+        if self.cv == "none" and self.out_references is not None:
+            raise InputError(
+                f"{Option('out_references')} needs held-out rows, so not {Option('cv', 'none')}."
+            )
+        with self.read(aside=[self.parent] if self.parent else []) as table:
+            dataset = table.dataset
+            standards = read_standards(self, dataset.preparation, dataset)
+            parents = find_parents(dataset, self.parent) if self.parent else None
+            references = References(table, find_samples(table, self), parents, standards)
+            validated, notices = self.fit(references)
+            saved = self.saved(references, validated)
+            checks = [*self.check(references, validated, saved.design)]
+            faults = faults_of(validated.fitted, table)
+        if validated.judge and self.out_references is not None:
+            frames = _reference_frames(dataset, saved.model, validated.judge, parents)
+            write_results(frames, self.out_references, self.paths)
+        return self.judge(references, saved, validated.validation, faults, checks, notices)
+
+    def fit(self, references: References) -> tuple[Validated, list[str]]:
+        """Also gives the notices on the method."""
+        source, dataset = references.source, references.table.dataset
+        pipeline, notices = self.pipeline(lambda: dataset.classes)
+        if self.method == "auto" and source.held is not None:
+            _check_references(source.held, pipeline.method.needs_rivals, self.cv != "none")
+        pipeline = with_cleaning(pipeline, references.table, self.seed)
+        self.watcher.begins("Fitting, and testing on held-out samples")
+        how = self.out_references is not None, self.watcher.advance, references.parents
+        validated = fit_and_validate(pipeline, source, self.cv, self.alpha, self.seed, *how)
+        size = pipeline.method.sample_size(validated.fitted.width)
+        if pipeline.method.tunes and dataset.notes.reference_rows > size:
+            notices.append(f"Where the method reads rows, it reads a sample of about {size:,}.")
+        return validated, notices
+
+    def saved(self, references: References, validated: Validated) -> Saved:
+        samples, validation = references.groupings.found, validated.validation
+        averaging = validation.averaging if validation else Averaging()
+        design = Design(
+            (samples.asked or samples.naming) if samples else None, averaging, references.parents
         )
-    replicates = replicates if isinstance(replicates, str | None) else ",".join(replicates) or None
-    reading = {"unknown": unknown, "unknown_sheet": unknown_sheet, "replicates": replicates}
-    with open_source(
-        table, label, options, **reading, aside=[parent] if parent else []
-    ) as table_rows:
-        dataset = table_rows.dataset
-        outputs = {"out_references": out_references, "out_samples": out_samples}
-        check_outputs({**options, **outputs}, dataset.paths)
-        ties = read_standards(standards, dataset.preparation, {**options, **outputs}, dataset)
-        samples, groupings = (
-            (None, []) if replicates == "none" else find_samples(table_rows, replicates)
-        )
-        source = with_samples(table_rows, samples)
-        parents = find_parents(dataset, parent) if parent else None
-        priors = parse_priors(priors, lambda: dataset.classes)
-        regularisation = {"priors": priors, "shrinkage": shrinkage, "pooling": pooling}
-        reductions = {"select": select, "pca": pca, "components": components, "pls": pls}
-        pipeline, notices = build_pipeline(method, regularisation, reductions, options)
-        if method == "auto" and source.held is not None:
-            _check_references(source.held, pipeline.method.needs_rivals, scheme != "none")
-        pipeline = with_cleaning(pipeline, table_rows, seed)
-        keep, watcher = out_references is not None, options.get("watcher") or Watcher()
-        watcher.begins("Fitting, and testing on held-out samples")
-        fitted, validation, judge = fit_and_validate(
-            pipeline, source, scheme, alpha, seed, keep, watcher.advance, parents
-        )
-        leader = give_away(fitted, validation, source, scheme, alpha, seed)
-        searched = None if replicates == "none" else source.held
-        lower = lower_accuracies(groupings, pipeline, searched, validation, seed)
+        saved = Saved.of(validated.fitted, references.table.dataset.preparation)
+        return replace(saved, alpha=self.alpha, design=design)
+
+    def check(
+        self, references: References, validated: Validated, design: Design
+    ) -> Iterator[Reportable]:
+        """Whether the accuracy can be believed."""
+        (fitted, validation, _), source, seed = validated, references.source, self.seed
+        pipeline, dataset = fitted.pipeline, source.dataset
+        if found := give_away(fitted, validation, source, self.cv, self.alpha, seed):
+            yield RestsOnColumns(found)
 
         def accuracy_on(other: TableRows) -> str:
             if validation is None or len(fitted.model.classes) < 2:
                 raise InputError("There is no accuracy to compare.")
-            mended = with_cleaning(pipeline, other, seed)
+            rows = with_samples(other, references.groupings.found)
             return _right(
-                fit_and_validate(mended, with_samples(other, samples), scheme, 0, seed)[1]
+                fit_and_validate(with_cleaning(pipeline, other, seed), rows, self.cv, 0, seed)[1]
             )
 
-        doubts = both_ways(table_rows, partial(_right, validation), accuracy_on)
-        shuffled = []
-        if permutations is not None:
-            watcher.begins("Shuffling the labels")
-            shuffled = permuted_accuracies(
-                pipeline, source.held, validation, permutations, seed, watcher.advance
+        yield both_ways(references.table, partial(_right, validation), accuracy_on)
+        searches = self.named("replicates") != ("none",)
+        searched = source.held if searches else None
+        lower = lower_accuracies(references.groupings.others, pipeline, searched, validation, seed)
+        is_unsearched = searches and not dataset.in_memory and bool(dataset.notes.columns_left_out)
+        yield RepeatReadings(design, validation, lower, is_unsearched)
+        if self.permutations is not None:
+            yield permutation_test(
+                pipeline, source.held, validation, self.permutations, seed, self.watcher
             )
-        faults = faults_of(fitted, table_rows)
-    references = judge and partial(reference_frames, dataset, fitted.model, judge, parents)
-    if references and out_references is not None:
-        write_results(references(), out_references, dataset.paths)
-    size = pipeline.method.sample_size(fitted.width)
-    if pipeline.method.tunes and dataset.notes.reference_rows > size:
-        notices.append(f"Where the method reads rows, it reads a sample of about {size:,}.")
-    averaging = validation.averaging if validation else Averaging()
-    design = Design((samples.asked or samples.naming) if samples else None, averaging, parents)
-    saved = replace(Saved.of(fitted, dataset.preparation), alpha=alpha, design=design)
-    watcher.begins("Judging the unknowns")
-    batches = Batches(corrected(dataset.unknowns, ties))
-    answers = classify_unknowns(saved, batches, alpha, options, dataset.paths, out_samples, ties)
-    found = Classification(fitted, validation, answers.rows, alpha, answers.counted_samples, faults)
-    held_out_parents = validation.parents if validation else None
-    is_unsearched = (
-        not dataset.in_memory and replicates != "none" and bool(dataset.notes.columns_left_out)
-    )
+        if self.circular:
+            yield Circular()
 
-    def draw() -> Any:
-        from covaria.report.pictures.classification import classification_gallery
+    def judge(
+        self,
+        references: References,
+        saved: Saved,
+        validation: Validation | None,
+        faults: Faults,
+        checks: list[Reportable],
+        notices: list[str],
+    ) -> Result:
+        self.watcher.begins("Judging the unknowns")
+        dataset, standards, naming = (
+            references.table.dataset,
+            references.standards,
+            saved.design.naming,
+        )
+        batches, parents = (
+            Batches(corrected(dataset.unknowns, standards)),
+            validation and validation.parents,
+        )
+        answers = classify_unknowns(self, saved, batches, self.alpha, standards, parents or None)
+        samples = answers.counted_samples
+        found = Classification(saved.fitted, validation, answers.rows, self.alpha, samples, faults)
+        mixed = mixture_hint(references.table, samples or answers.rows, self.seed)
+        guessed = naming.columns[0] if naming and naming.is_guessed else None
+        reading = Reading(
+            dataset.notes, dataset.unknown_notes, saved.fitted, guessed_samples=guessed
+        )
+        return self.result(
+            self.resolved(dataset, standards, **references.groupings.guesses),
+            [found, answers, mixed, *checks, reading, standards],
+            answers.frames,
+            Figures("classification", "classification_gallery", (found, dataset, self.seed)),
+            saved=saved,
+            notices=notices,
+            samples=answers.samples.frame if answers.samples else None,
+        )
 
-        return classification_gallery(found, dataset, seed)
 
-    def summarise() -> dict[str, Any]:
-        summary = classify_summary.summary(found, leader) | answers.summary(held_out_parents)
-        summary |= reference_json(design, validation, lower) | faults.summary()
-        summary |= input_json(dataset, fitted)
-        if (naming := design.naming) and naming.is_guessed:
-            summary["input"] |= {"replicates": naming.columns[0], "replicates_detected": True}
-        return summary
-
-    sections = [
-        *answers.sections(held_out_parents),
-        Section("Answer", doubts, leads=True),
-        *mixture_hint(table_rows, answers.counted_samples or answers.rows, seed),
-        *reference_sections(design.naming, validation, lower, is_unsearched),
-        input_section(dataset),
-    ]
-    result = Result(
-        [*classify_summary.sections(found, leader), *sections],
-        classify_summary.methods(found) + sample_methods(design),
-        dataset.paths,
-        summarise,
-        answers.frames,
-        draw,
-        saved,
-        notices,
-        samples=answers.samples.frame if answers.samples else None,
-    )
-    result = with_standards(result, ties)
-    return with_permutations(result, validation, shuffled) if validation and shuffled else result
+def _reference_frames(
+    dataset: Dataset, model: Classifier, judge: Callable[[Rows], Judged], parents: Parents | None
+) -> Iterator[pl.DataFrame]:
+    """The columns of the unknowns' rows, and `label`. A class that a fold lacks has empty cells."""
+    empty = empty_assignment_frame(model, parents)
+    for batch in dataset.reference():
+        index: list[Integers] = [np.empty(0, np.intp)]
+        frames = [empty]
+        for some, verdicts in judge(rows_of(batch)):
+            index.append(some)
+            frames.append(assignment_frame(verdicts, batch.ids.gather(some), parents))
+        # A row that no model could judge stays, with empty cells.
+        places = pl.Series([None] * len(batch), dtype=pl.Int64)
+        places.scatter(np.concatenate(index), np.arange(sum(map(len, index))))
+        judged = pl.concat(frames, how="diagonal").select(pl.exclude("id").gather(places))
+        yield pl.DataFrame({"id": batch.ids, "label": batch.labels}).hstack(judged)
 
 
 def _right(validation: Validation | None) -> str:

@@ -1,7 +1,8 @@
 """How strongly the measurements say that two items share a source."""
 
 from collections.abc import Iterator
-from typing import Any, Unpack, cast
+from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,45 +14,29 @@ from covaria.core.wording import Option
 from covaria.fitting.fit import fit
 from covaria.models.pipeline import Fitted, Pipeline
 from covaria.models.two_level import CompareMethod, Comparer
+from covaria.report.document import Figures
 from covaria.report.summaries.compare_summary import Comparison
-from covaria.report.summaries.input_summary import input_json, input_section
-from covaria.steps.registry import Steps, steps_of
+from covaria.report.summaries.input_summary import Reading
+from covaria.report.summaries.remarks import Steps
+from covaria.steps.registry import steps_of
 from covaria.tables.dataset import Batch, Dataset
-from covaria.tables.formats.files import TableLike
 from covaria.tables.output import write_results
 from covaria.workflows.cleaning import with_cleaning
 from covaria.workflows.design import find_samples, with_samples
-from covaria.workflows.options import ColumnOptions, FitOptions
-from covaria.workflows.result import Result, workflow
-from covaria.workflows.source import open_source, transformed
+from covaria.workflows.job import design
+from covaria.workflows.result import Result
+from covaria.workflows.setting import COLUMN
+from covaria.workflows.source import transformed
+from covaria.workflows.table_job import TableJob, WithSamples, WithTransform, WithUnknowns
 
 MOST_ITEMS, BLOCK_ITEMS = 5000, 200
 
 
-@workflow
-def compare(
-    table: TableLike,
-    *,
-    label: str,
-    unknown: TableLike = None,
-    unknown_sheet: str | int | None = None,
-    transform: Steps = None,
-    **options: Unpack[ColumnOptions],
-) -> Result:
-    """Give the likelihood ratio of "same source" to "different sources" for each pair of items.
+class Compare(WithTransform, WithUnknowns, WithSamples, TableJob):
+    """Give the likelihood ratio that two items share a source, against a background table.
 
-    Parameters
-    ----------
-    table : path, or pandas or Polars frame
-        The background: at least 10 items of different sources, each measured more than once.
-    label : str
-        The column that names each row's item, in both tables.
-    unknown, unknown_sheet
-        The table of the items to compare, and its sheet. A row without a label is an item.
-    transform : str or list
-        Steps to take first, such as "log" or "snv".
-    **options
-        The command's other options, such as `columns`, `ignore`, `seed`, `out` and `report`.
+    The background has at least 10 items of different sources, each measured more than once. The
+    unknowns are the items to compare, and a row without a label is an item of its own.
 
     Returns
     -------
@@ -63,43 +48,47 @@ def compare(
     --------
     >>> covaria.compare("windows.csv", label="item", unknown="case.csv")  # doctest: +SKIP
     """
-    method = CompareMethod(options.get("seed", 0))
-    more: dict[str, Any] = {"unknown": unknown, "unknown_sheet": unknown_sheet}
-    with open_source(table, label, cast(FitOptions, options), **more) as source:
-        dataset = source.dataset
-        if source.held is None:
-            raise InputError("The background is too large to hold. A few thousand items are ample.")
-        pipeline = with_cleaning(Pipeline(method, steps_of(transform)), source, method.seed)
-        fitted = fit(pipeline, with_samples(source, find_samples(source)[0]))
-    model, (names, items, values) = fitted.model, _read_items(dataset, fitted)
-    ratios = model.log10_ratios(values, items)
-    readings = int(np.median(np.bincount(items))) if len(names) else model.most_readings
-    readings = min(readings, model.most_readings)
-    found = Comparison(model, readings, model.validation(readings), names.to_list(), ratios)
 
-    def frames() -> Iterator[pl.DataFrame]:
-        plain = model.uncalibrated(values, items)
-        for part in spans(len(names) or 1, BLOCK_ITEMS):
-            first, second = np.triu_indices(len(names[part]), part.start + 1, len(names))
-            pairs = first + part.start, second
-            columns: dict[str, Any] = {"first": names[pairs[0]], "second": names[second]}
-            columns |= {"log10_lr": ratios[pairs], "log10_lr_uncalibrated": plain[pairs]}
-            yield pl.DataFrame(columns, schema_overrides={"log10_lr": pl.Float64})
+    title, row_noun, needs = "Compare", "likelihood-ratios", ("table", "label")
+    asks, heading = "Did two items come from one source?", "Same-source comparison of {judged}"
 
-    def draw() -> Any:
-        from covaria.report.pictures.comparison import compare_gallery
+    label: str = design(COLUMN, "Items are in", "The column that names them, in both tables.")
 
-        return compare_gallery(found)
+    def run(self) -> Result:
+        with self.read() as source:
+            dataset = source.dataset
+            if source.held is None:
+                raise InputError(
+                    "The background is too large to hold. A few thousand items are ample."
+                )
+            pipeline = Pipeline(CompareMethod(self.seed), steps_of(self.transform))
+            groupings = find_samples(source, self)
+            fitted = fit(
+                with_cleaning(pipeline, source, self.seed), with_samples(source, groupings.found)
+            )
+        model, (names, items, values) = fitted.model, _read_items(dataset, fitted)
+        ratios = model.log10_ratios(values, items)
+        readings = int(np.median(np.bincount(items))) if len(names) else model.most_readings
+        readings = min(readings, model.most_readings)
+        found = Comparison(model, readings, model.validation(readings), names.to_list(), ratios)
+        frames = partial(_frames, found, values, items)
+        if self.out is not None:
+            write_results(frames(), self.out, self.paths)
+        records = [found, Reading(dataset.notes, dataset.unknown_notes, fitted), Steps(fitted)]
+        figures = Figures("comparison", "compare_gallery", (found,))
+        return self.result(
+            self.resolved(dataset, None, **groupings.guesses), records, frames, figures
+        )
 
-    if (out := options.get("out")) is not None:
-        write_results(frames(), out, dataset.paths)
 
-    def summarise() -> dict[str, Any]:
-        return found.summary() | input_json(dataset, fitted)
-
-    methods = " ".join([*fitted.describe_steps(), found.methods()])
-    sections = [*found.sections(), input_section(dataset)]
-    return Result(sections, methods, dataset.paths, summarise, frames, draw)
+def _frames(found: Comparison, values: Floats, items: Integers) -> Iterator[pl.DataFrame]:
+    plain, names = found.model.uncalibrated(values, items), pl.Series(found.names, dtype=pl.String)
+    for part in spans(len(names) or 1, BLOCK_ITEMS):
+        first, second = np.triu_indices(len(names[part]), part.start + 1, len(names))
+        pairs = first + part.start, second
+        columns: dict[str, Any] = {"first": names[pairs[0]], "second": names[second]}
+        columns |= {"log10_lr": found.ratios[pairs], "log10_lr_uncalibrated": plain[pairs]}
+        yield pl.DataFrame(columns, schema_overrides={"log10_lr": pl.Float64})
 
 
 def _read_items(dataset: Dataset, fitted: Fitted[Comparer]) -> tuple[pl.Series, Integers, Floats]:

@@ -29,16 +29,17 @@ from covaria.tables.columns.labels import NO_LABEL, merge_spellings
 from covaria.tables.columns.roles import DATE, IDENTIFIER
 from covaria.tables.dataset import Dataset
 from covaria.tables.hints import hint
-from covaria.workflows.options import names_in
+from covaria.tables.selection import NO_REPLICATES
+from covaria.workflows.job import Guess, Job
 from covaria.workflows.source import TableRows, rows_of
 
 # Patterns that take a sample's name from a reading's id. The first that joins some ids is used.
 _LAST_PART, _EXTENSION = r"[\W_]+[^\W_]+\)?", r"(?:\.[a-zA-Z]\w{1,3})?$"
-STEMS = (
-    rf"^(?:(.*\d)\p{{L}}+\d*|(.*\d.*?){_LAST_PART}){_EXTENSION}",  # S01a, S01r2, S01 (2).txt
-    rf"^(.+?){_LAST_PART}{_EXTENSION}",  # oak-b. It comes later, since it also joins U-1 and U-2.
-    r"^(\D*\d+)[\W_].*",  # S01_2_raw
-)
+STEMS = {
+    "suffix": rf"^(?:(.*\d)\p{{L}}+\d*|(.*\d.*?){_LAST_PART}){_EXTENSION}",  # S01a, S01 (2).txt
+    "last-part": rf"^(.+?){_LAST_PART}{_EXTENSION}",  # oak-b. It also joins U-1 and U-2.
+    "first-number": r"^(\D*\d+)[\W_].*",  # S01_2_raw
+}
 TIME_OF_DAY = r"[ T]\d\d?:\d\d.*|^(\d{5})[.,]\d+$"  # A spreadsheet stores it as the decimals.
 RUN_NAME = re.compile(r"(?i)(?<![a-z])(?:run|batch|date|day|session|plate|tray|operator)(?![a-z])")
 # A group's rows are nearer beyond chance from this score, and clearly so from this share.
@@ -119,7 +120,7 @@ def _candidates(dataset: Dataset, batch: Batch, rows: Rows) -> Iterator[Grouping
                 yield whole
         else:
             yield whole
-            for stem in STEMS if whole.is_filled and not whole.is_run else ():
+            for stem in STEMS.values() if whole.is_filled and not whole.is_run else ():
                 if (stems := names.str.replace(stem, "$1$2")).n_unique() < names.n_unique():
                     yield Grouping.of(replace(naming, pattern=stem), stems, rows.codes)
                     break
@@ -136,34 +137,56 @@ def _adjacent(numbers: pl.Series, codes: Integers) -> Integers:
     return np.asarray(codes.astype(np.int64) * len(codes) + (ranks - 1) // 2)
 
 
-def find_samples(
-    source: TableRows, named: str | None = None
-) -> tuple[Grouping | None, list[Grouping]]:
-    """The samples that the user named, or else the finest borne out; and all the candidates."""
-    dataset, rows = source.dataset, source.held
-    columns = dataset.replicates or names_in(named)  # Only the unknowns may have the named ones.
-    if rows is None and not columns:
-        return None, []
+class Groupings(NamedTuple):
+    """The references' samples, if they have repeat readings, and all other ways to group them."""
+
+    found: Grouping | None = None
+    others: Sequence[Grouping] = ()
+
+    @property
+    def guesses(self) -> dict[str, Guess | None]:
+        if self.found is None:
+            return {"replicates": Guess(NO_REPLICATES, "no column marks rows that are alike")}
+        naming, stems = self.found.naming, {pattern: name for name, pattern in STEMS.items()}
+        why = "rows that share it are more alike than others of their class"
+        stem = naming.pattern and Guess(stems[naming.pattern], "the whole names differ")
+        return {
+            "replicates": Guess(naming.columns, why),
+            "stem": None if self.found.asked else stem or None,
+        }
+
+
+def find_samples(source: TableRows, job: Job) -> Groupings:
+    """The samples that the study names, or else the finest that the values bear out."""
+    dataset, rows, settings = source.dataset, source.held, job.study.settings
+    columns, is_guess = settings.get("replicates", ()), "replicates" in job.study.guesses
+    if (columns == (NO_REPLICATES,) and not is_guess) or (
+        rows is None and (is_guess or not columns)
+    ):
+        return Groupings()
     batch, given = dataset.first_references(), None
-    if columns:
-        naming = Naming(columns)
+    if columns not in ((), (NO_REPLICATES,)):
+        # Only the unknowns may have the columns that were named.
+        naming = Naming(
+            dataset.replicates or columns, STEMS.get(settings.get("stem", "")), is_guessed=is_guess
+        )
         given = Grouping.of(naming, sample_names(naming, batch), (rows or rows_of(batch)).codes)
     if rows is None:
-        return given, []
+        return Groupings(given)
     others = [each for each in _candidates(dataset, batch, rows) if each.size < len(rows)]
-    if given is not None and given.size < len(rows):
-        return given, others
+    if is_guess or (given is not None and given.size < len(rows)):
+        return Groupings(given, others)
     borne_out = [each for each in others if not each.is_run and each.is_borne_out(rows)]
     if not borne_out:
-        return given, others
+        return Groupings(given, others)
     # A column that is mostly blank leaves its rows single, and so would seem finer.
     finest = max(borne_out, key=lambda each: (each.is_filled, each.size))
-    return finest._replace(asked=given.naming if given else None), others
+    return Groupings(finest._replace(asked=given.naming if given else None), others)
 
 
 def with_samples(source: TableRows, samples: Grouping | None) -> TableRows:
     """The source with the samples that were found. The reader marks any that the user named."""
-    if samples is None or not samples.naming.is_guessed:
+    if samples is None or not (samples.naming.is_guessed or samples.naming.pattern):
         return source
     if source.dataset.notes.reference_rows != len(samples.within):
         raise InputError("With these columns, other rows have a measurement.")

@@ -1,10 +1,10 @@
 """The jobs that give each row new features: principal components and discriminant axes."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
-from typing import Any, Unpack
+from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -21,46 +21,72 @@ from covaria.models.pca.components import PCAMethod, PrincipalComponents
 from covaria.models.pca.limits import worth_keeping
 from covaria.models.pipeline import Fitted, Pipeline
 from covaria.models.statistics import discriminant_statistics
-from covaria.report.document import Section
+from covaria.report.document import Figures, Reportable
 from covaria.report.rows import score_frame
-from covaria.report.summaries import discriminant_summary, pca_summary
 from covaria.report.summaries.discriminant_summary import Discriminant
 from covaria.report.summaries.faults import Faults
-from covaria.report.summaries.input_summary import input_json, input_section
+from covaria.report.summaries.input_summary import Reading
 from covaria.report.summaries.outliers import find_outliers
+from covaria.report.summaries.pca_summary import Components
+from covaria.report.summaries.remarks import Circular, Doubts, Steps
 from covaria.store.saved import Saved
-from covaria.tables.formats.files import TableLike
+from covaria.tables.dataset import Dataset
+from covaria.tables.output import write_results
 from covaria.workflows.cleaning import faults_of, with_cleaning
-from covaria.workflows.options import FitOptions, count_or_share, transforms_in
-from covaria.workflows.result import Result, workflow
-from covaria.workflows.source import TableRows, both_ways, open_source, transformed
+from covaria.workflows.job import method
+from covaria.workflows.result import Result
+from covaria.workflows.setting import COUNT_OR_SHARE, TICK, setting
+from covaria.workflows.source import TableRows, both_ways, transformed
+from covaria.workflows.table_job import FitJob, WithCircular
 from covaria.workflows.unknowns import Batches
 
 SELECTION_STEPS = 20
 
 
-@workflow
-def pca(
-    table: TableLike,
-    *,
-    components: str | float | None = None,
-    scale: bool = False,
-    label: str | None = None,
-    **options: Unpack[FitOptions],
-) -> Result:
+class FeatureJob(FitJob):
+    row_noun = "scores"
+
+    def fit(
+        self,
+        method: Method[Model],
+        source: TableRows,
+        figure: Callable[[Fitted[Any], TableRows], str],
+    ) -> tuple[Fitted[Model], Faults, Doubts]:
+        """`figure` words the answer that is given with and without the columns in doubt."""
+
+        def fitted_to(rows: TableRows) -> Fitted[Model]:
+            return fit(with_cleaning(Pipeline(method, self.steps), rows, self.seed), rows)
+
+        fitted = fitted_to(source)
+        faults = faults_of(fitted, source)
+        return (
+            fitted,
+            faults,
+            both_ways(
+                source,
+                lambda: figure(fitted, source),
+                lambda other: figure(fitted_to(other), other),
+            ),
+        )
+
+    def scored(
+        self,
+        fitted: Fitted[Any],
+        dataset: Dataset,
+        records: Sequence[Reportable | None],
+        figures: Figures,
+    ) -> Result:
+        frames, saved = partial(_frames, fitted, dataset), Saved.of(fitted, dataset.preparation)
+        if self.out is not None:
+            write_results(frames(), self.out, self.paths)
+        records = [*records, Reading(dataset.notes, None, fitted, lists_steps=True), Steps(fitted)]
+        return self.result(self.resolved(dataset), records, frames, figures, saved=saved)
+
+
+class FindComponents(FeatureJob):
     """Find the principal components: the directions along which the rows vary most.
 
-    Parameters
-    ----------
-    table : path, or pandas or Polars frame
-    components : int, or float for a share of the variance
-        How many to keep. The default is 95%.
-    scale : bool
-        Whether to give every column the same weight.
-    label : str
-        A column of classes. With it, only the labelled rows are fitted.
-    **options
-        The other options of `covaria pca`, such as `columns`, `transform`, `out` and `report`.
+    With a `label`, only the labelled rows are fitted.
 
     Returns
     -------
@@ -71,47 +97,42 @@ def pca(
     --------
     >>> pca("sherds.csv", scale=True, components=2).rows  # doctest: +SKIP
     """
-    method = PCAMethod(count_or_share(components, "components"), scale)
-    with open_source(table, label, options, has_classes=False) as source:
-        fitted, faults = _fit(method, source, options)
-        doubts = _doubts(method, fitted, source, options, _first_share)
-    if components is None:
-        kept = worth_keeping(fitted.model)
-        fitted = replace(fitted, pipeline=replace(fitted.pipeline, method=kept.method), model=kept)
-    model, rows, seed = fitted.model, Batches(source.dataset.every_row), options.get("seed", 0)
-    outliers, listed = cache(lambda: find_outliers(fitted, rows, seed, 0.01, True)), []
-    # A streamed table would need another pass.
-    if source.dataset.in_memory and (found := outliers()):
-        listed = [found.answer(), *found.sections()]
 
-    def draw() -> Any:
-        from covaria.report.pictures.features import pca_gallery
+    title, heading = "Components", "Principal components of {table}"
+    asks = "Along which principal components do the rows vary?"
 
-        return pca_gallery(outliers())
+    components: float | None = method(
+        COUNT_OR_SHARE,
+        "Components to keep",
+        "By default, 95% of the variance.",
+        hint="a count, or a share",
+    )
+    scale: bool = setting(TICK, "Give every column the same weight", default=False)
 
-    words = [*pca_summary.sections(model), *listed, doubts], pca_summary.describe(model)
-    return _result(fitted, faults, source, options, *words, pca_summary.summary(model), draw)
+    def run(self) -> Result:
+        with self.read(has_classes=False) as source:
+            fitted, faults, doubts = self.fit(
+                PCAMethod(self.components, self.scale), source, _first_share
+            )
+        if self.components is None:
+            kept = worth_keeping(fitted.model)
+            fitted = replace(
+                fitted, pipeline=replace(fitted.pipeline, method=kept.method), model=kept
+            )
+        dataset, outliers = source.dataset, None
+        figures = Figures(
+            "features", "streamed_gallery", (fitted, Batches(dataset.every_row), self.seed)
+        )
+        if dataset.in_memory:
+            outliers = find_outliers(fitted, dataset.every_row(), self.seed, 0.01, True)
+            figures = Figures("features", "pca_gallery", (outliers,))
+        return self.scored(
+            fitted, dataset, [Components(fitted.model), outliers, doubts, faults], figures
+        )
 
 
-@workflow
-def discriminant(
-    table: TableLike,
-    *,
-    label: str,
-    components: str | float | None = None,
-    **options: Unpack[FitOptions],
-) -> Result:
+class FindDiscriminants(WithCircular, FeatureJob):
     """Find the features that separate the classes, with their tests and coefficients.
-
-    Parameters
-    ----------
-    table : path, or pandas or Polars frame
-    label : str
-        The column that names each row's class.
-    components : int, or float for a share of the separation
-        How many features to keep.
-    **options
-        The other options of `covaria discriminant`, such as `columns`, `out` and `report`.
 
     Returns
     -------
@@ -122,54 +143,37 @@ def discriminant(
     --------
     >>> discriminant("sherds.csv", label="Site", report="axes.html")  # doctest: +SKIP
     """
-    # The tests and the eigenvalues of W^-1 B are defined with the class shares as weights.
-    method = LDAMethod(n_components=count_or_share(components, "components"))
-    with open_source(table, label, options) as source:
-        fitted, faults = _fit(method, source, options)
-        doubts = _doubts(method, fitted, source, options, _accuracy)
-    model, statistics, chosen = fitted.model, None, None
-    # A wide table has no tests but those of single columns, and its scatter would be large.
-    tested = model.moments
-    tested = _discounted(tested, faults.gaps) if tested.width < tested.row_count else tested
-    with suppress(InputError):
-        statistics = discriminant_statistics(tested)
-    with suppress(InputError):
-        chosen = select_forward(tested, SELECTION_STEPS, p_to_enter=0.05)
-    found = Discriminant(model, statistics, chosen)
 
-    def draw() -> Any:
-        from covaria.report.pictures.features import discriminant_gallery
+    title, heading, needs = "Discriminants", "What separates {label} in {table}", ("table", "label")
+    asks = "Which few features tell the classes apart?"
 
-        rows = Batches(source.dataset.every_row)
-        return discriminant_gallery(fitted, rows, options.get("seed", 0))
-
-    words = [*discriminant_summary.sections(found), doubts], discriminant_summary.describe(found)
-    return _result(
-        fitted, faults, source, options, *words, discriminant_summary.summary(found), draw
+    components: float | None = method(
+        COUNT_OR_SHARE,
+        "Features to keep",
+        "A share is of the separation.",
+        hint="a count, or a share",
     )
 
-
-def _fit(
-    method: Method[Model], source: TableRows, options: FitOptions
-) -> tuple[Fitted[Model], Faults]:
-    pipeline = Pipeline(method, transforms_in(options))
-    fitted = fit(with_cleaning(pipeline, source, options.get("seed", 0)), source)
-    return fitted, faults_of(fitted, source)
-
-
-def _doubts(
-    method: Method[Model],
-    fitted: Fitted[Model],
-    source: TableRows,
-    options: FitOptions,
-    figure: Callable[[Fitted[Any], TableRows], str],
-) -> Section:
-    """The columns that may or may not be measurements, with a figure both ways."""
-
-    def refit(other: TableRows) -> str:
-        return figure(_fit(method, other, options)[0], other)
-
-    return Section("Answer", [*both_ways(source, lambda: figure(fitted, source), refit)])
+    def run(self) -> Result:
+        # The tests and the eigenvalues of W^-1 B are defined with the class shares as weights.
+        with self.read() as source:
+            fitted, faults, doubts = self.fit(
+                LDAMethod(n_components=self.components), source, _accuracy
+            )
+        statistics, chosen, tested = None, None, fitted.model.moments
+        # A wide table has no tests but those of single columns, and its scatter would be large.
+        tested = _discounted(tested, faults.gaps) if tested.width < tested.row_count else tested
+        with suppress(InputError):
+            statistics = discriminant_statistics(tested)
+        with suppress(InputError):
+            chosen = select_forward(tested, SELECTION_STEPS, p_to_enter=0.05)
+        found, rows = (
+            Discriminant(fitted.model, statistics, chosen),
+            Batches(source.dataset.every_row),
+        )
+        records = [found, doubts, faults, Circular() if self.circular else None]
+        figures = Figures("features", "discriminant_gallery", (fitted, rows, self.seed))
+        return self.scored(fitted, source.dataset, records, figures)
 
 
 def _first_share(fitted: Fitted[PrincipalComponents], source: TableRows) -> str:
@@ -201,32 +205,7 @@ def _discounted(moments: Moments, gaps: Integers) -> Moments:
     )
 
 
-def _result(
-    fitted: Fitted[Any],
-    faults: Faults,
-    source: TableRows,
-    options: FitOptions,
-    sections: Iterable[Section],
-    methods: str,
-    summary: dict[str, Any],
-    draw: Callable[[], Any],
-) -> Result:
-    dataset, steps = source.dataset, fitted.describe_steps()
-
-    def frames() -> Iterator[pl.DataFrame]:
-        for batch in dataset.every_row():
-            is_fitted = True if batch.labels is None else batch.labels.is_not_null().to_numpy()
-            yield score_frame(fitted.model, transformed(fitted, batch), is_fitted)
-
-    result = Result(
-        [*sections, *faults.sections(), input_section(dataset, steps)],
-        " ".join([*steps, methods]),
-        dataset.paths,
-        lambda: summary | faults.summary() | input_json(dataset, fitted),
-        frames,
-        draw,
-        Saved.of(fitted, dataset.preparation),
-    )
-    if (out := options.get("out")) is not None:
-        result.write(out)
-    return result
+def _frames(fitted: Fitted[Any], dataset: Dataset) -> Iterator[pl.DataFrame]:
+    for batch in dataset.every_row():
+        is_fitted = True if batch.labels is None else batch.labels.is_not_null().to_numpy()
+        yield score_frame(fitted.model, transformed(fitted, batch), is_fitted)

@@ -1,10 +1,9 @@
 """Which groups there are in a table without labels, or how to refine the groups that it has."""
 
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,7 +11,6 @@ import polars as pl
 from covaria.core.errors import InputError
 from covaria.core.types import Floats, Integers
 from covaria.core.wording import Option, count_of
-from covaria.fitting.assignment import check_alpha
 from covaria.fitting.grouping import Grouping, find_groups
 from covaria.fitting.membership import (
     Judged,
@@ -26,48 +24,24 @@ from covaria.fitting.membership import (
 from covaria.models.mixture.method import GroupMethod
 from covaria.models.mixture.stability import stabilities
 from covaria.models.pipeline import Pipeline
-from covaria.report.document import Section
-from covaria.report.summaries import group_summary
+from covaria.report.document import Figures
 from covaria.report.summaries.group_summary import Census, Groups
-from covaria.report.summaries.input_summary import input_json, input_section
+from covaria.report.summaries.input_summary import Reading
 from covaria.steps.scale import Scale
 from covaria.store.saved import Saved
 from covaria.tables.dataset import Batch
-from covaria.tables.formats.files import TableLike
-from covaria.tables.output import write_results
 from covaria.workflows.cleaning import faults_of
-from covaria.workflows.options import FitOptions, chooses_transform, names_in, transforms_in
-from covaria.workflows.result import Result, workflow
-from covaria.workflows.source import TableRows, both_ways, open_source, rows_of, transformed
-from covaria.workflows.unknowns import Batches
+from covaria.workflows.result import Result
+from covaria.workflows.setting import count, names_in, setting
+from covaria.workflows.source import TableRows, both_ways, rows_of, transformed
+from covaria.workflows.table_job import FitJob, WithAlpha, WithReplicates
+from covaria.workflows.unknowns import Batches, write_or_count
 
 
-@workflow
-def group(
-    table: TableLike,
-    *,
-    groups: int | str = "auto",
-    label: str | None = None,
-    alpha: float = 0.01,
-    replicates: str | None = None,
-    **options: Unpack[FitOptions],
-) -> Result:
-    """Find the groups in a table without labels, and their count; or refine given groups.
+class Group(WithReplicates, WithAlpha, FitJob):
+    """Find the groups in a table without labels, or refine the groups that it has.
 
-    Parameters
-    ----------
-    table : path, or pandas or Polars frame
-        A sample in each row.
-    groups : "auto" or int, default="auto"
-        How many groups to find.
-    label : str or None, default=None
-        A column of groups to refine. Rows where it is empty may be admitted.
-    alpha : float, default=0.01
-        A row with a typicality below this is in no group.
-    replicates : str or None, default=None
-        A column that is equal for repeat readings of one sample.
-    **options
-        The command's other options, such as `ignore`, `transform`, `out` and `report`.
+    With a `label`, its groups are refined, and rows where it is empty may be admitted.
 
     Returns
     -------
@@ -88,76 +62,51 @@ def group(
     >>> covaria.group(pl.DataFrame(load_wine().data)).summary["groups"]
     3
     """
-    check_alpha(alpha)
-    count, seed, steps = _count(groups, label), options.get("seed", 0), transforms_in(options)
-    if scaled := chooses_transform(options):
-        steps = tuple(step for step in steps if not isinstance(step, Scale))
-    method = GroupMethod(count, seed, scaled)
-    with open_source(
-        table, label, options, has_classes=label is not None, replicates=replicates
-    ) as source:
-        dataset, batches = source.dataset, Batches(source.dataset.every_row)
-        pipeline = Pipeline(method, steps)
-        if label is None:
-            verdicts = _Verdicts(*_found(pipeline, source, batches, seed), alpha)
-        else:
-            verdicts = _Verdicts(*_refined(pipeline, source, batches, alpha, seed), alpha)
-        grouping, fitted = verdicts.grouping, verdicts.grouping.fitted
-        faults, doubts = faults_of(fitted, source), []
-        if label is None:
-            figure = count_of(len(fitted.model.classes), "group")
-            doubts = both_ways(source, figure, partial(_count_in_words, pipeline))
-    census = Census([*map(str, fitted.model.classes)], alpha)
 
-    def judged() -> Iterator[tuple[Batch, pl.DataFrame]]:
-        return ((batch, verdicts.frame(batch)) for batch in batches)
+    title, row_noun, finds_classes = "Find groups", "groups", True
+    asks, heading = "Which groups are there?", "Groups in {table}"
 
-    def frames(is_first: bool = False) -> Iterator[pl.DataFrame]:
-        for batch, frame in judged():
-            if is_first:
-                census.add(frame)
-            yield _with_measurements(frame, batch, dataset.notes.replicates)
-
-    if (out := options.get("out")) is None:
-        deque(frames(is_first=True), maxlen=0)
-    else:
-        write_results(frames(is_first=True), out, dataset.paths)
-    codes = verdicts.of_points()
-    stable = stabilities(grouping.sample.points, codes, len(census.names), seed)
-    found = Groups(grouping, census, stable, verdicts.held_out is not None, count == "auto")
-
-    def draw() -> Any:
-        from covaria.report.pictures.groups import group_gallery
-
-        return group_gallery(fitted, judged, seed)
-
-    return Result(
-        [
-            *group_summary.sections(found),
-            Section("Answer", doubts, leads=True),
-            *faults.sections(),
-            input_section(dataset, fitted.describe_steps()),
-        ],
-        group_summary.methods(found),
-        dataset.paths,
-        lambda: group_summary.summary(found) | faults.summary() | input_json(dataset, fitted),
-        frames,
-        draw,
-        Saved.of(fitted, dataset.preparation),
+    groups: int | str = setting(
+        count(1, "auto", what="auto or a count from 1 up"),
+        "Number of groups",
+        default="auto",
+        examples=[*"234568", "10"],
     )
 
-
-def _count(groups: int | str, label: str | None) -> int | str:
-    text = str(groups).lower()
-    if text == "auto":
-        return text
-    if not text.isdecimal() or int(text) < 1:
-        raise InputError(f"{Option('groups')} is auto or a count from 1 up, not {groups!r}.")
-    if label is not None:
-        raise InputError(
-            f"{Option('label')} gives the groups, so {Option('groups')} cannot. Leave one out."
+    def run(self) -> Result:
+        if self.label is not None and self.groups != "auto":
+            raise InputError(
+                f"{Option('label')} gives the groups, so {Option('groups')} cannot. Leave one out."
+            )
+        steps = (
+            step for step in self.steps if not (self.chooses_scale and isinstance(step, Scale))
         )
-    return int(text)
+        pipeline, seed = (
+            Pipeline(GroupMethod(self.groups, self.seed, self.chooses_scale), (*steps,)),
+            self.seed,
+        )
+        with self.read(has_classes=self.label is not None) as source:
+            dataset, batches = source.dataset, Batches(source.dataset.every_row)
+            if self.label is None:
+                grouping, held_out = _found(pipeline, source, batches, seed)
+            else:
+                grouping, held_out = _refined(pipeline, source, batches, self.alpha, seed)
+            fitted, doubts = grouping.fitted, None
+            faults, figure = faults_of(fitted, source), count_of(len(fitted.model.classes), "group")
+            if self.label is None:
+                doubts = both_ways(source, figure, partial(_count_in_words, pipeline))
+        verdicts = _Verdicts(grouping, held_out, self.alpha, batches, dataset.notes.replicates)
+        census = Census([*map(str, fitted.model.classes)], self.alpha)
+        write_or_count(verdicts.frames(census), self)
+        stable = stabilities(grouping.sample.points, verdicts.of_points(), len(census.names), seed)
+        found = Groups(grouping, census, stable, held_out is not None, self.groups == "auto")
+        return self.result(
+            self.resolved(dataset),
+            [found, doubts, faults, Reading(dataset.notes, None, fitted, lists_steps=True)],
+            verdicts.frames,
+            Figures("groups", "group_gallery", (fitted, verdicts.by_batch, seed)),
+            saved=Saved.of(fitted, dataset.preparation),
+        )
 
 
 def _count_in_words(pipeline: Pipeline[Any], source: TableRows) -> str:
@@ -205,6 +154,17 @@ class _Verdicts:
     grouping: Grouping
     held_out: Judged | None  # for all rows of a small table, which is one batch
     alpha: float
+    batches: Batches
+    replicates: str | None
+
+    def by_batch(self) -> Iterator[tuple[Batch, pl.DataFrame]]:
+        return ((batch, self.frame(batch)) for batch in self.batches)
+
+    def frames(self, census: Census | None = None) -> Iterator[pl.DataFrame]:
+        for batch, frame in self.by_batch():
+            if census is not None:
+                census.add(frame)
+            yield _with_measurements(frame, batch, self.replicates)
 
     def codes(self, judged: Judged) -> Integers:
         if self.grouping.search is None:

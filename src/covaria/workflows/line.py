@@ -2,9 +2,11 @@
 
 import re
 from dataclasses import replace
-from typing import Any, Unpack
+from functools import partial
+from typing import Any
 
 import numpy as np
+import polars as pl
 
 from covaria.core.arrays.labels import encode
 from covaria.core.errors import InputError
@@ -14,48 +16,26 @@ from covaria.lines import globe
 from covaria.lines.bends import find_bend
 from covaria.lines.line import fit_line
 from covaria.lines.search import find_lines
-from covaria.report.summaries import line_summary
-from covaria.report.summaries.input_summary import reading_json, reading_section
-from covaria.report.summaries.line_summary import MOST_LINES, LineResult, Parts
-from covaria.tables.formats.files import TableLike
+from covaria.report.document import Figures
+from covaria.report.summaries.input_summary import Reading
+from covaria.report.summaries.line_summary import MOST_LINES, LineResult, Parts, point_rows
+from covaria.tables.output import write_results
 from covaria.tables.points import PointChoice, Points, read_points
-from covaria.workflows.options import ColumnOptions, names_in, read_options
-from covaria.workflows.result import Result, check_outputs, workflow
-from covaria.workflows.watcher import Watcher
+from covaria.workflows.job import ColumnJob, Guess, Inputs, design, file
+from covaria.workflows.result import Result
+from covaria.workflows.setting import COLUMN, NUMBER, TABLE, TICK, Kind, count, setting
 
 
-@workflow
-def line(
-    table: TableLike,
-    *,
-    robust: bool = False,
-    lines: str | int | None = None,
-    tolerance: float | None = None,
-    by: str | None = None,
-    weights: str | None = None,
-    rows: str | tuple[int, int] | None = None,
-    **options: Unpack[ColumnOptions],
-) -> Result:
+def _span(given: Any) -> str:
+    text = given if isinstance(given, str) else "-".join(map(str, given))
+    span = re.fullmatch(r"([0-9]{1,18})-([0-9]{1,18})", text)
+    if not span or not 1 <= int(span[1]) <= int(span[2]):
+        raise ValueError
+    return text
+
+
+class FindLines(ColumnJob):
     """Find the line through points: a track's direction or bearing, or rows of markers.
-
-    Parameters
-    ----------
-    table : path, or pandas or Polars frame
-        A table of points, a GPX file, or a picture of lights.
-    robust : bool, default=False
-        Leave out strays, which may be up to half of the points.
-    lines : "auto", int or None, default=None
-        Search clutter for up to so many lines.
-    tolerance : float or None, default=None
-        With `lines`, how far off its line a point may lie.
-    by : str or None, default=None
-        A column that names each point's track. Each track gets a line.
-    weights : str or None, default=None
-        A column with each point's weight.
-    rows : str, pair of ints or None, default=None
-        The first and the last row to use, from 1, such as "1-20".
-    **options
-        The command's other options, such as `columns`, `out` and `report`.
 
     Returns
     -------
@@ -71,59 +51,75 @@ def line(
     >>> covaria.line(points).rows["along"].abs().round(6).to_list()
     [5.0, 0.0, 5.0]
     """
-    if lines is not None and not re.fullmatch(r"auto|[1-9][0-9]{0,8}", str(lines)):
-        raise InputError(f"{Option('lines')} is a count such as 2, or auto, not {lines!r}.")
-    if lines is not None and by is not None:
-        raise InputError(
-            f"Give {Option('by')} for a line in each track, or {Option('lines')} to search; not "
-            f"both."
-        )
-    if lines is None and tolerance is not None:
-        raise InputError(
-            f"{Option('tolerance')} goes with {Option('lines')}. {Option('robust')} finds its own."
-        )
-    columns, ignore = names_in(options.get("columns")), names_in(options.get("ignore"))
-    chosen = PointChoice(columns, ignore, options.get("id"), by, weights, _row_span(rows))
-    seed = options.get("seed", 0)
-    watcher = options.get("watcher") or Watcher()
-    points = read_points(table, chosen, read_options(options))
-    watcher.opened(lambda: [points], tuple)
-    watcher.begins("Fitting")
-    check_outputs(options, points.paths)
-    if lines is None:
-        found = _with_bends(_fitted(points, robust, seed), points)
-    else:
-        found = _searched(points, None if lines == "auto" else int(lines), tolerance, seed)
-    found = replace(found, first_row=chosen.rows[0] if chosen.rows else 1)
 
-    def draw() -> Any:
-        from covaria.report.pictures.lines import line_gallery
+    title, row_noun, reads_points = "Lines", "points", True
+    asks, heading = "Which line runs through these points?", "Lines in {table}"
 
-        return line_gallery(found)
-
-    result = Result(
-        [*line_summary.sections(found), reading_section(points.notes)],
-        line_summary.describe(found, robust, searched=lines is not None),
-        points.paths,
-        lambda: line_summary.summary(found) | {"input": reading_json(points.notes)},
-        lambda: [line_summary.point_rows(found)],
-        draw,
+    table: Inputs = file(TABLE, "Points", "A table, a GPX file, or a picture of lights.")
+    by: str | None = design(COLUMN, "A line for each", "The column that names each point's track.")
+    weights: str | None = design(COLUMN, "Weights are in")
+    robust: bool = setting(TICK, "Leave out strays", "Up to half of the points.", default=False)
+    lines: int | str | None = setting(
+        count(1, "auto", what="a count such as 2, or auto"),
+        "Search for several lines",
+        "Up to so many, among clutter.",
+        hint="no",
+        examples=["auto", *"234"],
     )
-    if (out := options.get("out")) is not None:
-        result.write(out)
-    return result
+    tolerance: float | None = setting(
+        NUMBER, "How far off its line a point may lie", "In a search."
+    )
+    rows: str | None = setting(
+        Kind(_span, "the first and the last row, such as 1-20", "FIRST-LAST"),
+        "Only these rows",
+        "Counting from 1.",
+        hint="all, or such as 1-20",
+    )
 
-
-def _row_span(given: str | tuple[int, int] | None) -> tuple[int, int] | None:
-    if given is None:
-        return None
-    text = given if isinstance(given, str) else "-".join(map(str, given))
-    span = re.fullmatch(r"([0-9]{1,18})-([0-9]{1,18})", text)
-    if not span or not 1 <= int(span[1]) <= int(span[2]):
-        raise InputError(
-            f"{Option('rows')} is the first and the last row, such as 1-20, not {given!r}."
+    def run(self) -> Result:
+        if self.lines is not None and self.named("by") is not None:
+            raise InputError(
+                f"Give {Option('by')} for a line in each track, or {Option('lines')} to search; "
+                "not both."
+            )
+        if self.lines is None and self.tolerance is not None:
+            raise InputError(
+                f"{Option('tolerance')} goes with {Option('lines')}. {Option('robust')} finds its "
+                "own."
+            )
+        first, _, last = (self.rows or "1-").partition("-")
+        roles = (
+            self.columns,
+            self.ignore,
+            None if self.id == "none" else self.id,
+            self.by,
+            self.weights,
         )
-    return int(span[1]), int(span[2])
+        chosen = PointChoice(*roles, (int(first), int(last)) if last else None, self.unused_label)
+        points = read_points(self.table, chosen, self.options)
+        self.watcher.opened(lambda: [points], tuple)
+        self.watcher.begins("Fitting")
+        if self.lines is None:
+            found = _with_bends(_fitted(points, self.robust, self.seed), points)
+        else:
+            most = None if self.lines == "auto" else int(self.lines)
+            found = _searched(points, most, self.tolerance, self.seed)
+        found = replace(
+            found, first_row=int(first), is_searched=bool(self.lines), is_robust=self.robust
+        )
+        if self.out is not None:
+            write_results(_frames(found), self.out, self.paths)
+        study = self.study.resolved(
+            points.inputs,
+            columns=Guess(points.names, "their names or their values are those of coordinates"),
+            by=Guess(points.by, "the file has several tracks"),
+        )
+        figures = Figures("lines", "line_gallery", (found,))
+        return self.result(study, [found, Reading(points.notes)], partial(_frames, found), figures)
+
+
+def _frames(found: LineResult) -> list[pl.DataFrame]:
+    return [point_rows(found)]
 
 
 def _fitted(points: Points, robust: bool, seed: int) -> LineResult:

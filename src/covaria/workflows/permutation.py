@@ -4,9 +4,8 @@ The labels are shuffled among the samples, and the whole fit and validation are 
 accuracies, b reach the true one, and p = (b + 1) / (B + 1).
 """
 
-from collections.abc import Callable
-from dataclasses import replace
-from numbers import Integral
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -18,27 +17,60 @@ from covaria.fitting.sources import HeldRows
 from covaria.fitting.validation import fit_and_validate
 from covaria.models.classifier import Classifier
 from covaria.models.pipeline import Pipeline
-from covaria.report.document import Headline, Level, Section, Table, percent
-from covaria.workflows.result import Result
+from covaria.report.document import Headline, Level, Reportable, Section, Table, percent
+from covaria.workflows.watcher import Watcher
 
 LEVEL = 0.05
 
 
-def permuted_accuracies(
+@dataclass(frozen=True)
+class PermutationTest(Reportable):
+    accuracy: float
+    shuffled: list[float]  # the accuracy under each shuffle
+
+    @property
+    def p_value(self) -> float:
+        return (1 + sum(each >= self.accuracy for each in self.shuffled)) / (len(self.shuffled) + 1)
+
+    def sections(self) -> list[Section]:
+        shuffled, level = self.shuffled, Level.NOTE if self.p_value <= LEVEL else Level.SERIOUS
+        detail = (
+            f"{len(shuffled):,} shuffles: {np.mean(shuffled):.1%} right, at best "
+            f"{max(shuffled):.1%}"
+        )
+        headline = Headline(f"{self.p_value:.2g}", "is the p-value by permutation", detail, level)
+        values, times = np.unique(shuffled, return_counts=True)
+        rows = [*zip(map(percent, values), times.tolist(), strict=True)]
+        table = Table(["accuracy", "shuffles"], rows, name="permutations")
+        text = (
+            f"The accuracies with shuffled labels. With the true labels it is {self.accuracy:.1%}."
+        )
+        return [Section("Answer", [headline]), Section("Permutation test", [text, table])]
+
+    def summary(self) -> dict[str, Any]:
+        return {"permutation_test": {"p_value": self.p_value, "accuracies": self.shuffled}}
+
+    def methods(self) -> str:
+        return (
+            f"The accuracy was tested against {len(self.shuffled):,} permutations of the samples' "
+            "labels, each with its own fit and validation (Ojala and Garriga 2010)."
+        )
+
+
+def permutation_test(
     pipeline: Pipeline[Classifier],
     rows: Rows | None,
     validation: Validation | None,
     count: int,
     seed: int,
-    advance: Callable[[int, int], None],
-) -> list[float]:
-    """The accuracy under each of `count` shuffles. `rows` are None for a table that is streamed."""
-    option = Option("permutations")
-    if not isinstance(count, Integral) or count < 1:
-        raise InputError(f"{option} is a count such as 99, not {count!r}.")
+    watcher: Watcher,
+) -> PermutationTest:
+    """`rows` are None for a table that is streamed."""
+    watcher.begins("Shuffling the labels")
     if rows is None or validation is None or rows.class_count < 2:
         raise InputError(
-            f"{option} needs several classes, cross-validation, and a table that fits in memory."
+            f"{Option('permutations')} needs several classes, cross-validation, and a table that "
+            "fits in memory."
         )
     # A sample's readings keep one label, or the shuffled samples would be easier than the true.
     samples = np.arange(len(rows)) if rows.replicates is None else rows.replicates
@@ -50,30 +82,5 @@ def permuted_accuracies(
         found = fit_and_validate(pipeline, HeldRows(shuffled.present()), cv, 0, seed).validation
         assert found is not None
         accuracies.append(found.tally.accuracy)
-        advance(done, count)
-    return accuracies
-
-
-def with_permutations(result: Result, validation: Validation, accuracies: list[float]) -> Result:
-    """The result with the test in its answer, its tables, its methods and its JSON."""
-    count, accuracy = len(accuracies), validation.tally.accuracy
-    p = (1 + sum(each >= accuracy for each in accuracies)) / (count + 1)
-    detail = f"{count:,} shuffles: {np.mean(accuracies):.1%} right, at best {max(accuracies):.1%}"
-    level = Level.NOTE if p <= LEVEL else Level.SERIOUS
-    headline = Headline(f"{p:.2g}", "is the p-value by permutation", detail, level)
-    values, times = np.unique(accuracies, return_counts=True)
-    rows = [*zip(map(percent, values), times.tolist(), strict=True)]
-    table = Table(["accuracy", "shuffles"], rows, name="permutations")
-    text = f"The accuracies with shuffled labels. With the true labels it is {accuracy:.1%}."
-    sections = Section("Answer", [headline]), Section("Permutation test", [text, table])
-    methods = (
-        f" The accuracy was tested against {count:,} permutations of the samples' labels, each "
-        "with its own fit and validation (Ojala and Garriga 2010)."
-    )
-    summary = {"permutation_test": {"p_value": p, "accuracies": accuracies}}
-    return replace(
-        result,
-        sections=[*result.sections, *sections],
-        methods=result.methods + methods,
-        summarise=lambda: result.summarise() | summary,
-    )
+        watcher.advance(done, count)
+    return PermutationTest(validation.tally.accuracy, accuracies)

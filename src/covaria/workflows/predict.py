@@ -1,68 +1,49 @@
 """Apply a saved model to a raw table."""
 
-from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
-from pathlib import Path
-from typing import Any, Unpack
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from covaria.core.errors import InputError, listing
-from covaria.core.wording import Option, count_of
-from covaria.fitting.assignment import check_alpha
+from covaria.core.wording import Option
 from covaria.models.pca.components import PrincipalComponents
-from covaria.report.document import Finding, Headline, Part, Section
+from covaria.report.document import Figures, Reportable
 from covaria.report.rows import score_frame
-from covaria.report.summaries import classify_summary, pca_summary
 from covaria.report.summaries.classify_summary import Classification
-from covaria.report.summaries.input_summary import reading_json, reading_section
-from covaria.report.summaries.outliers import find_outliers
-from covaria.report.summaries.samples import sample_methods
+from covaria.report.summaries.input_summary import Reading
+from covaria.report.summaries.pca_summary import Scored
+from covaria.report.summaries.remarks import Steps
 from covaria.store.model_file import read_model
 from covaria.store.saved import Naming, Saved
 from covaria.tables.dataset import Preparation, Selection, open_dataset, read_unknowns
-from covaria.tables.formats.files import TableLike, find_files, is_path
-from covaria.tables.options import ReadOptions
-from covaria.tables.output import PathLike, write_results
-from covaria.workflows.options import Names, Options, names_in, read_options
-from covaria.workflows.result import Result, check_outputs, workflow
+from covaria.tables.formats.files import is_path
+from covaria.workflows.job import Inputs, Job, file, method
+from covaria.workflows.result import Result
+from covaria.workflows.setting import PROBABILITY, TABLE
 from covaria.workflows.source import transformed
-from covaria.workflows.standards import corrected, read_standards, with_standards
-from covaria.workflows.unknowns import Answers, Batches, Kept, classify_unknowns
-from covaria.workflows.watcher import Watcher
+from covaria.workflows.standards import corrected, read_standards
+from covaria.workflows.table_job import WithReplicates, WithStandards, guessed_id
+from covaria.workflows.unknowns import Batches, WithSampleRows, classify_unknowns, write_or_count
 
 
-@workflow
-def predict(
-    model: Any,
-    table: TableLike,
-    *,
-    alpha: float | None = None,
-    standards: TableLike = None,
-    replicates: Names = None,
-    out_samples: PathLike | None = None,
-    **options: Unpack[Options],
-) -> Result:
-    """Classify the rows of a table with a model, or give their scores on its components.
+@dataclass(frozen=True)
+class Judged(Reportable):
+    """How many rows were judged, and on which of the model's columns."""
 
-    Parameters
-    ----------
-    model : path, Result or fitted estimator
-        A classifier, a detector or principal components.
-    table : path, or pandas or Polars frame
-        The unknowns. Columns are matched by name. Any labels score the answers.
-    alpha : float
-        A class is ruled out for a row whose typicality is below this. By default, the model's own.
-    standards : pair of paths or frames
-        The same samples, on the model's instrument and on the table's.
-    replicates : str or list
-        The columns that identify a sample, or "none". By default, the model's own.
-    out_samples : path
-        Where to write the verdict on each sample.
-    **options
-        The command's other options, such as `id`, `sheet`, `out` and `report`.
+    rows: int
+    features: tuple[str, ...]
+
+    def summary(self) -> dict[str, Any]:
+        return {"rows": self.rows, "features": self.features}
+
+
+class Predict(WithSampleRows, WithStandards, WithReplicates, Job):
+    """Classify the rows of a table with a saved model, or give their scores on its components.
 
     Returns
     -------
@@ -78,44 +59,95 @@ def predict(
     >>> covaria.predict(model, pl.DataFrame({"size": [5.0]})).rows["assigned"].to_list()
     ['b']
     """
-    saved, reading = _saved(model), read_options(options)
-    alpha = saved.default_alpha if alpha is None else alpha
-    check_alpha(alpha)
-    inputs = [model] if is_path(model) else []
-    inputs += find_files(Path(table)) if is_path(table) and table != "-" else []
-    check_outputs({**options, "out_samples": out_samples}, inputs)
-    preparation = saved.preparation or _plain_preparation(saved, table, reading)
-    rows = read_unknowns(table, preparation, reading, options.get("id"))
-    watcher = options.get("watcher") or Watcher()
-    ties = read_standards(standards, preparation, {**options, "out_samples": out_samples})
-    batches = Batches(corrected(lambda: rows.reporting(watcher.advance), ties))
-    watcher.opened(batches.__iter__, batches.__iter__)
-    watcher.begins("Judging the unknowns")
-    if isinstance(saved.model, PrincipalComponents):
-        if replicates or out_samples:
-            raise InputError("A model of components gives no verdicts, and so none on samples.")
-        result = _score(saved, batches, alpha, options.get("out"), inputs)
-    else:
-        if replicates:
-            naming = None if replicates == "none" else _naming(replicates, batches)
-            saved = replace(saved, design=replace(saved.design, naming=naming))
-        answers = classify_unknowns(saved, batches, alpha, options, inputs, out_samples, ties)
-        result = _classified(saved, answers, alpha, inputs)
-    result = with_standards(result, ties)
-    notes, summarise = rows.notes, result.summarise
-    assert notes is not None
-    return replace(
-        result,
-        sections=_later(lambda: [*result.sections, reading_section(notes)]),
-        summarise=lambda: (
-            summarise() | {"features": preparation.features, "input": reading_json(notes)}
-        ),
+
+    title, row_noun, heading = (
+        "Judge a batch",
+        "predictions",
+        "Predictions for {table} from {model}",
+    )
+    arguments = needs = ("model", "table")
+
+    model: Inputs = file(TABLE, "Model", "A saved model or, in Python, a result or an estimator.")
+    table: Inputs = file(TABLE, "Batch", "The unknowns. Columns are matched by name.")
+    alpha: float | None = method(
+        PROBABILITY, "Fits none below a typicality of", hint="the model's own"
     )
 
+    def run(self) -> Result:
+        saved = _saved(self.model[0].source)
+        alpha = saved.default_alpha if self.alpha is None else self.alpha
+        preparation = saved.preparation or self._plain_preparation(saved)
+        rows = read_unknowns(self.table, preparation, self.options, self.id)
+        standards = read_standards(self, preparation)
+        batches = Batches(corrected(partial(rows.reporting, self.watcher.advance), standards))
+        self.watcher.opened(batches.__iter__, batches.__iter__)
+        self.watcher.begins("Judging the unknowns")
+        records: list[Reportable | None]
+        if isinstance(saved.model, PrincipalComponents):
+            records, samples = [self._scored(saved, batches, alpha), Steps(saved.fitted)], None
+            frames: Any = partial(_score_frames, saved, batches)
+            figures = Figures("features", "new_rows_gallery", (saved.fitted, batches, alpha))
+        else:
+            saved = self._with_replicates(saved, batches)
+            answers = classify_unknowns(self, saved, batches, alpha, standards)
+            found = Classification(saved.fitted, None, answers.rows, alpha, answers.counted_samples)
+            records, samples, frames = (
+                [found, answers],
+                answers.samples and answers.samples.frame,
+                answers.frames,
+            )
+            figures = Figures("classification", "classification_gallery", (found,))
+        assert rows.notes is not None
+        records += [standards, Judged(rows.notes.rows, preparation.features), Reading(rows.notes)]
+        inputs = [*rows.inputs, *(standards.inputs if standards else ())]
+        study = self.study.resolved(inputs, id=guessed_id(rows.notes.id))
+        return self.result(study, records, frames, figures, saved=saved, samples=samples)
 
-def _later(word: Callable[[], list[Section]]) -> Iterable[Section]:
-    """A program that asks only for the rows does not wait for the summary."""
-    return Kept(word, lambda section: 0, 0)
+    def _with_replicates(self, saved: Saved, batches: Batches) -> Saved:
+        if self.replicates is None:
+            return saved
+        naming = None if self.replicates == ("none",) else Naming(self.replicates)
+        first = next(iter(batches))
+        if naming and (lacking := [n for n in naming.columns if not first.text(n).count()]):
+            raise InputError(
+                f"{Option('replicates')} names {listing(lacking)}, which the table lacks."
+            )
+        return replace(saved, design=replace(saved.design, naming=naming))
+
+    def _scored(self, saved: Saved, batches: Batches, alpha: float) -> Scored:
+        """Write the rows' scores, and count those that the two tests flag."""
+        if self.replicates or self.out_samples:
+            raise InputError("A model of components gives no verdicts, and so none on samples.")
+        counts = Counter[str]()
+
+        def counted(frame: pl.DataFrame) -> pl.DataFrame:
+            far, off = pl.col("t_squared_p") < alpha, pl.col("q_p") < alpha
+            flags = {"outside_t_squared": far, "outside_q": off, "flagged": far | off}
+            sums = frame.select(**flags, incomplete=pl.col("t_squared").is_null()).sum()
+            counts.update(sums.row(0, named=True), rows=len(frame))
+            return frame
+
+        write_or_count(map(counted, _score_frames(saved, batches)), self)
+        return Scored(saved.model, alpha, counts)
+
+    def _plain_preparation(self, saved: Saved) -> Preparation:
+        """For a model saved from Python. Without names, it takes the measurements in order."""
+        features, first = saved.features, self.table[0]
+        if features is None:
+            if is_path(first.source) and not first.is_file:
+                raise InputError("This model has no column names, so give the table as a file.")
+            features = open_dataset(self.table, Selection(), self.options).preparation.features
+            if len(features) != saved.width:
+                raise InputError(
+                    f"The model has {saved.width} unnamed columns, but the table has "
+                    f"{len(features)} ({listing(features)}). Fit the model on a frame, so that "
+                    "names can be matched."
+                )
+        return Preparation(features, np.full(len(features), np.nan))
+
+
+def _score_frames(saved: Saved, batches: Batches) -> Iterator[pl.DataFrame]:
+    return (score_frame(saved.model, transformed(saved.fitted, batch)) for batch in batches)
 
 
 def _saved(model: Any) -> Saved:
@@ -131,91 +163,3 @@ def _saved(model: Any) -> Saved:
         which = model if is_path(model) else "That"
         raise InputError(f"{which} holds no fitted model of classes or of principal components.")
     return saved
-
-
-def _naming(replicates: Names, batches: Batches) -> Naming:
-    columns, first = tuple(names_in(replicates)), next(iter(batches))
-    if lacking := [name for name in columns if not first.text(name).count()]:
-        raise InputError(f"{Option('replicates')} names {listing(lacking)}, which the table lacks.")
-    return Naming(columns)
-
-
-def _classified(saved: Saved, answers: Answers, alpha: float, inputs: Sequence[PathLike]) -> Result:
-    found = Classification(saved.fitted, None, answers.rows, alpha, answers.counted_samples)
-
-    def summarise() -> dict[str, Any]:
-        return (
-            classify_summary.summary(found) | answers.summary(None) | {"rows": answers.rows.count}
-        )
-
-    def draw() -> Any:
-        from covaria.report.pictures.classification import classification_gallery
-
-        return classification_gallery(found)
-
-    sections = _later(lambda: [*classify_summary.sections(found), *answers.sections(None)])
-    methods = classify_summary.methods(found) + sample_methods(saved.design)
-    samples = answers.samples.frame if answers.samples else None
-    return Result(
-        sections, methods, inputs, summarise, answers.frames, draw, saved, samples=samples
-    )
-
-
-def _score(
-    saved: Saved, batches: Batches, alpha: float, out: PathLike | None, inputs: Sequence[PathLike]
-) -> Result:
-    """The rows' scores on principal components, with counts of those that the two tests flag."""
-    model, counts = saved.model, Counter[str]()
-    tests_q = bool(model.laws.q or model.laws.bounds)
-
-    def frames() -> Iterator[pl.DataFrame]:
-        return (score_frame(model, transformed(saved.fitted, batch)) for batch in batches)
-
-    def counted(frame: pl.DataFrame) -> pl.DataFrame:
-        far, off = pl.col("t_squared_p") < alpha, pl.col("q_p") < alpha
-        flags = {"outside_t_squared": far, "outside_q": off, "flagged": far | off}
-        sums = frame.select(**flags, incomplete=pl.col("t_squared").is_null()).sum()
-        counts.update(sums.row(0, named=True), rows=len(frame))
-        return frame
-
-    def draw() -> Any:
-        from covaria.report.pictures.features import pca_gallery
-
-        return pca_gallery(find_outliers(saved.fitted, batches, 0, alpha, is_own_table=False))
-
-    if out is None:
-        deque(map(counted, frames()), maxlen=0)
-    else:
-        write_results(map(counted, frames()), out, inputs)
-    label = f"of {count_of(counts['rows'], 'row')} flagged, with p below {alpha:g}"
-    off = f", and {counts['outside_q']:,} off them (Q)"
-    if not tests_q:
-        off = ". The components leave nothing out, so there is no test of Q"
-    answer: list[Part] = [
-        Headline(f"{counts['flagged']:,}", label),
-        f"Scored on {count_of(len(model.variances), 'component')}, with "
-        f"{counts['outside_t_squared']:,} far out along them (T-squared){off}.",
-    ]
-    if incomplete := counts["incomplete"]:
-        answer.append(
-            Finding(f"{count_of(incomplete, 'row')} with an empty cell could not be tested.")
-        )
-    summary = {"method": "pca", **counts, "outside_q": counts["outside_q"] if tests_q else None}
-    methods = " ".join([*saved.fitted.describe_steps(), pca_summary.describe(model)])
-    sections = [Section("Answer", answer)]
-    return Result(sections, methods, inputs, summary.copy, frames, draw, saved)
-
-
-def _plain_preparation(saved: Saved, table: TableLike, options: ReadOptions) -> Preparation:
-    """For a model saved from Python. Without names, it takes the table's measurements in order."""
-    features = saved.features
-    if features is None:
-        if is_path(table) and table == "-":
-            raise InputError("This model has no column names, so give the table as a file.")
-        features = open_dataset(table, Selection(), options).preparation.features
-        if len(features) != saved.width:
-            raise InputError(
-                f"The model has {saved.width} unnamed columns, but the table has {len(features)} "
-                f"({listing(features)}). Fit the model on a frame, so that names can be matched."
-            )
-    return Preparation(features, np.full(len(features), np.nan))

@@ -1,40 +1,41 @@
 """What every workflow returns, and the files that can be written from it."""
 
-import inspect
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, wraps
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import polars as pl
 
 from covaria.core.errors import InputError
 from covaria.core.wording import Option, as_flag, as_keyword, worded
-from covaria.report.document import Section, arranged, tables_of
+from covaria.report.document import Figures, Reportable, Section, arranged, tables_of
+from covaria.report.summaries.input_summary import Reading
 from covaria.report.text import plain_data, styled_blocks
-from covaria.tables.output import PathLike, check_output, check_results, whole_file, write_results
-from covaria.workflows.options import OUTPUTS, names_in
+from covaria.tables.output import PathLike, check_output, whole_file, write_results
 
 if TYPE_CHECKING:
     from markupsafe import Markup
 
     from covaria.report.pictures.scene import Gallery
     from covaria.store.saved import Saved
+    from covaria.workflows.study import Study
 
-Arguments = ParamSpec("Arguments")
 Frames: TypeAlias = Callable[[], Iterable[pl.DataFrame]]
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """The answer of a workflow. Print it, or leave it last in a notebook's cell.
+    """The answer of a job. Print it, pickle it, or leave it last in a notebook's cell.
 
     `report`, `figures`, `write` and `save` write the page, its figures, the rows and the model.
 
     Attributes
     ----------
+    study : Study
+        What was run, with every guess written down. Running it gives this result again.
     summary : dict
         The content of `--json`.
     rows, samples : polars.DataFrame
@@ -53,24 +54,48 @@ class Result:
     ['id', 'PC1']
     """
 
-    sections: Iterable[Section]  # it can be gone through again
-    methods: str  # the job's own part of `methods_paragraph`
+    study: "Study"
+    records: tuple[Reportable, ...]  # of the fit and of each check, in the order shown
+    frames: Frames  # the rows, in batches. A table that is too large to hold is read again.
+    draw: Figures
     inputs: Sequence[PathLike]
-    summarise: Callable[[], dict[str, Any]]
-    frames: Frames
-    draw: "Callable[[], Gallery]"
     saved: "Saved | None" = None
-    notices: list[str] = field(default_factory=list)
+    notices: Sequence[str] = ()
     samples: pl.DataFrame | None = None  # the frame of `--out-samples`
     command: str = ""  # what was typed or called, for the report to quote
-    title: str = "Covaria report"
     plotted: Sequence[str] = ()  # columns to draw against each other
     names_points: bool = True  # whether pictures label the rows that stand out
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what is cached."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        return [section for record in self.records for section in record.sections()]
+
     @cached_property
     def summary(self) -> dict[str, Any]:
-        summary: dict[str, Any] = plain_data(self.summarise())
+        items = (item for record in self.records for item in record.summary().items())
+        summary: dict[str, Any] = plain_data(dict(items))
         return summary
+
+    @property
+    def reading(self) -> Reading | None:
+        """How the tables were understood."""
+        return next((each for each in self.records if isinstance(each, Reading)), None)
+
+    @property
+    def title(self) -> str:
+        """For example "Classification of artefacts.csv by Code, against sources.csv"."""
+        study, parts = self.study, ("table", "unknown", "model")
+        table, unknown, model = (
+            " + ".join(dict.fromkeys(each.name for each in study.used(part))) for part in parts
+        )
+        table = table or "a table"
+        against = f", against {table}" if unknown not in ("", table) else ""
+        names = {"table": table, "judged": unknown or table, "model": model or "a fitted model"}
+        return study.kind.heading.format(**names, label=study.label, against=against)
 
     @cached_property
     def rows(self) -> pl.DataFrame:
@@ -87,14 +112,17 @@ class Result:
     def gallery(self) -> "Gallery":
         """The pictures, the rows in them, and the lists of rows that only the report has."""
         gallery, chosen = self.draw(), []
+        galleries = [gallery, *(more() for each in self.records if (more := each.figures()))]
         if gallery.scene is not None:
-            columns = (self.summarise().get("input") or {}).get("columns", ())
-            gallery.scene.units.update({each["name"]: each["unit"] for each in columns})
+            gallery.scene.units.update(self.reading.notes.header.units if self.reading else {})
             chosen = [*gallery.scene.pairs(self.plotted)] if self.plotted else []
         elif self.plotted:
             raise InputError(f"{Option('plot')} has no rows to draw in this result.")
         names = {picture.name for picture in chosen}
-        pictures = [*chosen, *(each for each in gallery.pictures if each.name not in names)]
+        pictures = [
+            *chosen,
+            *(p for each in galleries for p in each.pictures if p.name not in names),
+        ]
         if not self.names_points:
             pictures = [replace(picture, named=()) for picture in pictures]
         return replace(gallery, pictures=pictures)
@@ -150,14 +178,13 @@ class Result:
         """
         from covaria.report.page import render_result
         from covaria.report.pictures.scene import Gallery
-        from covaria.report.summaries.input_summary import ledger_section
 
         gallery, more = Gallery([]), []
         if pictures != 0:
             gallery = replace(self.gallery, pictures=self.gallery.pictures[:pictures])
             more = self._page_sections()
-        if read := plain_data(self.summarise().get("input")):
-            more.append(ledger_section(read))
+        if self.reading is not None:
+            more.append(self.reading.ledger_section())
         return render_result(self.worded_sections(spell, more), gallery, self.methods_paragraph)
 
     def _page_sections(self) -> list[Section]:
@@ -170,7 +197,8 @@ class Result:
         """What was done, for a paper."""
         from covaria.report.methods import methods_paragraph
 
-        return methods_paragraph(worded(self.methods), self.summarise())
+        records = sorted(self.records, key=lambda record: not record.is_preparation)
+        return methods_paragraph(worded(" ".join(filter(None, (r.methods() for r in records)))))
 
     def report(self, path: PathLike) -> None:
         """Write one HTML page with the answer, pictures and methods, which needs no network.
@@ -186,7 +214,7 @@ class Result:
         """
         from covaria.report.page import render_page
 
-        _check_page(path)
+        check_page(path)
         spell = as_flag if self.command.startswith("covaria ") else as_keyword
         page = render_page(self.title, self.html(spell), self.command)
         with whole_file(path, self.inputs) as draft:
@@ -206,7 +234,7 @@ class Result:
         """
         from covaria.report.figures import write_figures
 
-        _check_folder(folder)
+        check_folder(folder)
         gallery, sections = self.gallery, [*self.sections, *self._page_sections()]
         tables = [table for table in tables_of(sections) if table.name]
         Path(folder).mkdir(exist_ok=True)
@@ -245,68 +273,7 @@ class Result:
         write_model(self.saved, path, self.inputs)
 
 
-@cache
-def keywords_of(job: Callable[..., Result]) -> frozenset[str]:
-    named = inspect.signature(job).parameters
-    shared = get_args(named["options"].annotation)[0].__annotations__
-    return frozenset({*named, *shared} - {"options"})
-
-
-def workflow(job: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Refuse a keyword that the job does not know, and write the files that are asked for."""
-
-    @wraps(job)
-    def run(*arguments: Arguments.args, **settings: Arguments.kwargs) -> Result:
-        given: dict[str, Any] = settings
-        for name in given.keys() - keywords_of(job):
-            raise TypeError(f"{job.__name__}() got an unexpected keyword argument {name!r}")
-        bound = inspect.signature(job).bind(*arguments, **settings).arguments
-        if given.get("figures") is not None:
-            _check_folder(given["figures"], bound.get("table"), bound.get("unknown"))
-        if given.get("report") is not None:
-            _check_page(given["report"])
-        result = job(*arguments, **settings)
-        result.names_points = given.get("names", True)
-        result.title, result.plotted = _title(job.__name__, bound), names_in(given.get("plot"))
-        texts = [*map(_shown, arguments), *(f"{k}={_shown(v)}" for k, v in given.items())]
-        result.command = given.get("command") or f"covaria.{job.__name__}({', '.join(texts)})"
-        if given.get("report") is not None:
-            result.report(given["report"])
-        if given.get("figures") is not None:
-            result.figures(given["figures"])
-        elif result.plotted and given.get("report") is None and given.get("command"):
-            result.notices.append(
-                f"{Option('plot')} draws only with {Option('report')} or {Option('figures')}."
-            )
-        if given.get("save") is not None:
-            result.save(given["save"])
-        return result
-
-    return run
-
-
-def _title(job: str, given: Mapping[str, Any]) -> str:
-    """For example "Classification of artefacts.csv by Code, against sources.csv"."""
-    table, unknown, model = (
-        Path(value).name if isinstance(value, str | os.PathLike) and value != "-" else ""
-        for value in map(given.get, ("table", "unknown", "model"))
-    )
-    table, label = table or "a table", given.get("label")
-    by = f" by {label}" if label else ""
-    against = f", against {table}" if unknown else ""
-    return {
-        "classify": f"Classification of {unknown or table}{by}{against}",
-        "predict": f"Predictions for {table} from {model or 'a fitted model'}",
-        "pca": f"Principal components of {table}",
-        "discriminant": f"What separates {label} in {table}",
-        "group": f"Groups in {table}",
-        "line": f"Lines in {table}",
-        "unmix": f"Shares of {label} in {unknown or table}",
-        "compare": f"Same-source comparison of {unknown or table}",
-    }.get(job, table)
-
-
-def _check_page(path: PathLike) -> None:
+def check_page(path: PathLike) -> None:
     if Path(path).suffix.lower() not in (".html", ".htm", ""):
         raise InputError(
             f"The report is a web page, so name it {Path(path).with_suffix('.html').name}. For a "
@@ -314,9 +281,8 @@ def _check_page(path: PathLike) -> None:
         )
 
 
-def _check_folder(folder: PathLike, *tables: Any) -> None:
-    read = (os.path.realpath(each) for each in tables if isinstance(each, str | os.PathLike))
-    if os.path.realpath(folder) in read and Path(folder).is_dir():
+def check_folder(folder: PathLike, tables: Iterable[PathLike] = ()) -> None:
+    if os.path.realpath(folder) in map(os.path.realpath, tables) and Path(folder).is_dir():
         raise InputError(
             f"{folder} is read as a table, and the figures' numbers would join it. Give "
             f"{Option('figures')} another folder."
@@ -327,18 +293,3 @@ def _check_folder(folder: PathLike, *tables: Any) -> None:
         raise InputError(f"{folder} is a file. Give {Option('figures')} a folder.")
     else:
         check_output(folder)
-
-
-def _shown(value: Any) -> str:
-    value = str(value) if isinstance(value, Path) else value
-    is_plain = isinstance(value, str | int | float | list | tuple | dict | None)
-    return repr(value) if is_plain else f"<{type(value).__name__}>"
-
-
-def check_outputs(options: Mapping[str, Any], inputs: Sequence[PathLike]) -> None:
-    """Refuse, before any work, a file that cannot be written or would overwrite something."""
-    paths = {name: path for name in OUTPUTS if (path := options.get(name)) is not None}
-    if len({*map(os.path.realpath, paths.values())}) < len(paths):
-        raise InputError("Two outputs have the same name. Give each a file of its own.")
-    for name, path in paths.items():
-        (check_results if name.startswith("out") else check_output)(path, inputs)

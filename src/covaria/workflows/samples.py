@@ -28,6 +28,12 @@ class Part(NamedTuple):
     measured: Floats  # before any transform
     cells: pl.DataFrame  # each row's "id", "sample", "label", and what is "foreign" in it
 
+    @property
+    def size(self) -> int:
+        """How many figures are worked out from it."""
+        model = self.assignment.model
+        return len(self.cells) * (4 * len(model.classes) + model.moments.width)
+
     def scores(self, design: Design) -> Scores | None:
         labels, classes = self.cells["label"], self.assignment.classes
         if not labels.count():

@@ -15,10 +15,8 @@ from covaria.core.types import Integers
 from covaria.core.wording import Option, in_words
 from covaria.fitting.sources import Source, Total
 from covaria.models.pipeline import Fitted
-from covaria.tables.dataset import Batch, Dataset, Mapper, Selection, open_dataset
-from covaria.tables.formats.files import TableLike
-from covaria.workflows.options import FitOptions, names_in, read_options
-from covaria.workflows.result import check_outputs
+from covaria.report.summaries.remarks import Doubts
+from covaria.tables.dataset import Batch, Dataset, Mapper
 from covaria.workflows.watcher import Watcher
 
 MOST_DECIMAL_CLASSES = 200
@@ -96,35 +94,9 @@ class TableRows(Source):
             _check_label(self.dataset.classes, self.dataset.notes.reference_rows, least=20)
 
 
-@contextmanager
-def open_source(
-    table: TableLike,
-    label: str | None,
-    options: FitOptions,
-    *,
-    has_classes: bool = True,
-    unknown: TableLike = None,
-    replicates: str | None = None,
-    unknown_sheet: str | int | None = None,
-    aside: Sequence[str] = (),
-) -> Iterator[TableRows]:
-    columns = names_in(options.get("columns")), names_in(options.get("ignore"))
-    labelling = names_in(options.get("classes")), options.get("labels")
-    selection = Selection(label, *columns, options.get("id"), replicates, *labelling, unknown_sheet)
-    selection = replace(selection, aside=aside)
-    watcher = options.get("watcher") or Watcher()
-    with _cluster(options.get("scheduler"), watcher) as mapper:
-        watcher.begins("Reading the table")
-        dataset = open_dataset(table, selection, read_options(options), unknown, watcher.advance)
-        check_outputs(options, dataset.paths)
-        watcher.opened(dataset.every_row, dataset.unknowns)
-        watcher.begins("Fitting")
-        yield TableRows(dataset, mapper, has_classes)
-
-
 def both_ways(
     source: TableRows, figure: str | Callable[[], str], refit: Callable[[TableRows], str]
-) -> list[str]:
+) -> Doubts:
     """Sentences on the columns in doubt, with the answer's `figure` and that of the other choice.
 
     `refit` does the job again on other columns, and words the same figure.
@@ -154,11 +126,11 @@ def both_ways(
             f"Used {in_words(unlike, 8)}, which may measure nothing{figures}. If so, add "
             f"{Option('ignore', ','.join(unlike))}."
         )
-    return sentences
+    return Doubts(sentences)
 
 
 @contextmanager
-def _cluster(address: str | None, watcher: Watcher) -> Iterator[Mapper | None]:
+def cluster(address: str | None, watcher: Watcher) -> Iterator[Mapper | None]:
     if address is None:
         yield None
         return

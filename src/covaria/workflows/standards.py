@@ -1,9 +1,9 @@
 """Read the standards that tie the unknowns' instrument to the references'."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,35 +17,25 @@ from covaria.models.pipeline import Fitted
 from covaria.report.summaries.standards_summary import Standards
 from covaria.steps.standards import LEAST_STANDARDS, Correction, agreeing
 from covaria.tables.dataset import Batch, Dataset, Preparation, read_unknowns
-from covaria.tables.formats.files import TableLike, find_files, is_path
-from covaria.workflows.options import names_in, read_options
-from covaria.workflows.result import Result, check_outputs
+from covaria.workflows.job import Job
 
 
 def read_standards(
-    given: TableLike,
-    columns: Preparation,
-    options: Mapping[str, Any],
-    references: Dataset | None = None,
+    job: Job, columns: Preparation, references: Dataset | None = None
 ) -> Standards | None:
-    """Match the standards by id with OLD, or else with the `references`. Repeats are averaged.
+    """Match the new standards by id with the old, or else with the `references`.
 
-    `given` is the table NEW, or both OLD and NEW: as a pair, or as text with a comma.
+    Repeat readings are averaged.
     """
-    if given is None:
+    if not job.study.used("standards"):
         return None
-    if isinstance(given, str) and not Path(given).exists():
-        given = names_in(given)
-    tables = [*given] if isinstance(given, list | tuple) else [given]
-    if len(tables) != 2 and (len(tables) != 1 or references is None):
+    tables = [*filter(None, map(job.study.used, ("old_standards", "standards")))]
+    if len(tables) == 1 and references is None:
         raise InputError(
             f"{Option('standards')} takes two tables, OLD,NEW: the same samples on the references' "
             "instrument and on the unknowns'. NEW alone will do where the references are at hand."
         )
-    paths = [file for table in tables if is_path(table) for file in find_files(Path(table))]
-    check_outputs(options, paths)
-    reading = read_options(options).elsewhere()
-    opened = (read_unknowns(table, columns, reading, options.get("id")) for table in tables)
+    opened = [read_unknowns(t, columns, job.options.elsewhere(), job.named("id")) for t in tables]
     *old, new = (_by_id(rows, rows) for rows in opened)
     if not old and references is not None:
         same = (b.filter(b.ids.is_in([*new]).to_numpy()) for b in references.every_row())
@@ -66,9 +56,10 @@ def read_standards(
     correction = Correction.of(before[kept], after[kept])
     unmatched = [name for name in new if name not in old[0]]
     used, disagreeing = [*ids[kept]], [*ids[~kept]]
-    standards = Standards(correction, columns.features, used, disagreeing, unmatched, paths)
-    if references is not None and (watcher := options.get("watcher")):
-        watcher.opened(references.every_row, corrected(references.unknowns, standards))
+    inputs = [each for rows in opened for each in rows.inputs]
+    standards = Standards(correction, columns.features, used, disagreeing, unmatched, inputs)
+    if references is not None:
+        job.watcher.opened(references.every_row, corrected(references.unknowns, standards))
     return standards
 
 
@@ -76,14 +67,13 @@ def corrected(
     read: Callable[[], Iterable[Batch]], standards: Standards | None
 ) -> Callable[[], Iterable[Batch]]:
     """The batches, as the references' instrument would have measured them."""
-    if standards is None:
-        return read
+    return read if standards is None else partial(_corrected, read, standards.correction)
 
-    def apply(values: Floats) -> Any:
-        """A code such as -999 must stay one."""
-        return np.where(is_nines(values) & (values < 0), values, standards.correction.apply(values))
 
-    return lambda: (replace(batch, values=apply(batch.values)) for batch in read())
+def _corrected(read: Callable[[], Iterable[Batch]], correction: Correction) -> Iterator[Batch]:
+    for batch in read():
+        is_code = is_nines(batch.values) & (batch.values < 0)  # -999 must stay a code
+        yield replace(batch, values=np.where(is_code, batch.values, correction.apply(batch.values)))
 
 
 def widening(fitted: Fitted[Classifier], standards: Standards | None) -> Floats | None:
@@ -99,27 +89,6 @@ def widening(fitted: Fitted[Classifier], standards: Standards | None) -> Floats 
     (true, true_pull), (found, found_pull) = (fitted.model.gradients(each, codes) for each in rows)
     squares = np.vecdot(found - true, found_pull - true_pull)
     return np.asarray(squares.reshape(classes, count).mean(axis=1))
-
-
-def with_standards(result: Result, standards: Standards | None) -> Result:
-    """The result, with an account of the correction."""
-    if standards is None:
-        return result
-
-    def draw() -> Any:
-        from covaria.report.pictures.standards import standards_picture
-
-        gallery = result.draw()
-        return replace(gallery, pictures=[*gallery.pictures, standards_picture(standards)])
-
-    return replace(
-        result,
-        sections=[*result.sections, *standards.sections()],
-        methods=f"{standards.methods()} {result.methods}",
-        inputs=[*result.inputs, *standards.paths],
-        summarise=lambda: result.summarise() | {"standards": standards.summary()},
-        draw=draw,
-    )
 
 
 def _by_id(batches: Iterable[Batch], table: Any) -> dict[str, Floats]:

@@ -22,7 +22,7 @@ def simulated_sources(
 
     A column is called Sr, unless the `unknown` table calls it as the means are, such as mean_Sr.
     """
-    if is_path(table) and str(table) == "-":  # It could not be read a second time.
+    if is_path(table[0].source) and not table[0].is_file:  # It could not be read a second time.
         return None
     opened = open_table(table, options, [label])
     deviations = {stem: name for name in opened.names if (stem := _stem(name, DEVIATION))}

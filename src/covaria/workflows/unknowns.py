@@ -1,9 +1,10 @@
 """Apply a fitted classifier to batches of unknowns."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -17,19 +18,19 @@ from covaria.fitting.assignment import assign
 from covaria.fitting.scores import Scores
 from covaria.fitting.tally import Tally
 from covaria.fitting.unknowns import Unknowns
-from covaria.report.document import Finding, Section
+from covaria.report.document import Finding, Reportable, Section
 from covaria.report.rows import assignment_frame, empty_assignment_frame
-from covaria.report.summaries.samples import Samples, sample_json, sample_sections
+from covaria.report.summaries.samples import Samples, sample_json, sample_methods, sample_sections
 from covaria.report.summaries.scores import parent_json, parent_sections, score_json, score_sections
 from covaria.report.summaries.standards_summary import Standards
 from covaria.store.saved import Design, Saved
 from covaria.tables.batches import Batch
 from covaria.tables.detections import detected
-from covaria.tables.output import PathLike, write_results
+from covaria.tables.output import write_results
 from covaria.workflows.design import sample_names
-from covaria.workflows.options import Options
-from covaria.workflows.result import Frames
+from covaria.workflows.job import Job, output
 from covaria.workflows.samples import Part, judge_samples
+from covaria.workflows.setting import path
 from covaria.workflows.source import transformed
 from covaria.workflows.standards import widening
 
@@ -48,10 +49,8 @@ Item = TypeVar("Item")
 class Kept(Generic[Item]):
     """Makes its parts again only if they are too large to keep."""
 
-    def __init__(
-        self, make: Callable[[], Iterable[Item]], size_of: Callable[[Item], int], room: int
-    ) -> None:
-        self._make, self._size_of, self._room = make, size_of, room
+    def __init__(self, make: Callable[[], Iterable[Item]], size: str, room: int) -> None:
+        self._make, self._size_of, self._room = make, attrgetter(size), room
 
     def __iter__(self) -> Iterator[Item]:
         kept: list[Item] = []
@@ -68,19 +67,38 @@ class Batches(Kept[Batch]):
     """A table's batches, kept if they are few, so that a result outlives its file."""
 
     def __init__(self, read: Callable[[], Iterable[Batch]]) -> None:
-        super().__init__(read, lambda batch: batch.values.size, KEPT_VALUES)
+        super().__init__(read, "values.size", KEPT_VALUES)
 
 
-@dataclass(eq=False)
-class Answers:
+class WithSampleRows:
+    out_samples: str | None = output(path("FILE"), "Write a verdict for each unknown sample")
+
+
+def write_or_count(frames: Iterable[pl.DataFrame], job: Job) -> None:
+    """Go through the frames once, and write them if the job has an `out`."""
+    if job.out is None:
+        deque(frames, maxlen=0)
+    else:
+        write_results(frames, job.out, job.paths)
+
+
+@dataclass(frozen=True, eq=False)
+class Answers(Reportable):
     """All that is found of the unknowns."""
 
     design: Design
     rows: Unknowns
-    frames: Frames
-    scores: Scores | None = None
-    samples: Samples | None = None  # None unless they were named or asked for, and fit in memory
-    are_too_many: bool = False  # to be judged as samples
+    judged: Iterable[Part]
+    scores: Scores | None
+    samples: Samples | None  # None unless they were named or asked for, and fit in memory
+    are_too_many: bool  # to be judged as samples
+    held_out_parents: Tally | None
+
+    def frames(self) -> Iterator[pl.DataFrame]:
+        return _frames(self.judged, self.rows)
+
+    def methods(self) -> str:
+        return sample_methods(self.design)
 
     @property
     def repeats(self) -> Samples | None:
@@ -92,7 +110,7 @@ class Answers:
     def counted_samples(self) -> Unknowns | None:
         return self.repeats.counted if self.repeats else None
 
-    def sections(self, held_out_parents: Tally | None) -> Iterator[Section]:
+    def sections(self) -> Iterator[Section]:
         samples = self.repeats
         counted, scores = (samples.counted, samples.scores) if samples else (self.rows, self.scores)
         if self.samples and (samples or self.samples.is_refuted):
@@ -103,67 +121,66 @@ class Answers:
             yield from score_sections(scores, "sample" if samples else "row")
         if self.design.parents:
             yield from parent_sections(
-                counted, held_out_parents, scores.parents if scores else None
+                counted, self.held_out_parents, scores.parents if scores else None
             )
 
-    def summary(self, held_out_parents: Tally | None) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         samples, test = self.repeats, self.scores and score_json(self.scores)
         if samples and samples.scores:
             test = score_json(samples.scores) | {"by_reading": test}
         found = {"test": test, "samples": samples and sample_json(samples)}
         if self.design.parents:
-            found["parent"] = parent_json(self.counted_samples or self.rows, held_out_parents)
+            found["parent"] = parent_json(self.counted_samples or self.rows, self.held_out_parents)
         return found
 
 
 def classify_unknowns(
+    job: Job,
     saved: Saved,
     batches: Batches,
     alpha: float,
-    options: Options,
-    inputs: Sequence[PathLike],
-    out_samples: PathLike | None = None,
-    standards: Standards | None = None,
+    standards: Standards | None,
+    held_out_parents: Tally | None = None,
 ) -> Answers:
     """Counts them, scores them and writes their rows in one pass."""
-    model, design = saved.model, saved.design
-    figures = 4 * len(model.classes) + model.moments.width
-    # A command never asks for the rows again.
-    room = 0 if options.get("command") else KEPT_FIGURES
+    design, out_samples = saved.design, getattr(job, "out_samples", None)
     judge = partial(_judged, saved, batches, alpha, widening(saved.fitted, standards))
-    judged = Kept(judge, lambda p: len(p.cells) * figures, room)
-    gathered: list[Part] = []
+    # A command never asks for the rows again.
+    judged = Kept(judge, "size", 0 if job.command.startswith("covaria ") else KEPT_FIGURES)
+    rows, gathered = Unknowns(saved.model, alpha, design.parents), list[Part]()
+    scores, size, are_too_many = None, 0, False
 
     def counted() -> Iterator[Part]:
+        nonlocal scores, size, are_too_many
         for part in judged:
-            answers.rows.add(part.assignment, part.measured, part.cells["id"])
-            if scores := part.scores(design):
-                answers.scores = answers.scores + scores if answers.scores else scores
+            rows.add(part.assignment, part.measured, part.cells["id"])
+            if more := part.scores(design):
+                scores = scores + more if scores else more
             if design.naming or out_samples:
                 gathered.append(part)
-            if answers.rows.count * figures > KEPT_FIGURES:
-                answers.are_too_many |= any(each.cells["sample"].count() for each in gathered)
+            if (size := size + part.size) > KEPT_FIGURES:
+                are_too_many |= any(each.cells["sample"].count() for each in gathered)
                 gathered.clear()
             yield part
 
-    def frames(parts: Iterable[Part] = judged) -> Iterator[pl.DataFrame]:
-        for assignment, _, cells in parts:
-            yield assignment_frame(assignment, cells["id"], design.parents)
-        if not answers.rows.count:
-            yield empty_assignment_frame(model, design.parents)
-
-    answers = Answers(design, Unknowns(model, alpha, design.parents), frames)
-    if (out := options.get("out")) is None:
+    if job.out is None:
         deque(counted(), maxlen=0)
     else:
-        write_results(frames(counted()), out, inputs)
-    if gathered and (out_samples or any(each.cells["sample"].count() for each in gathered)):
-        answers.samples = judge_samples(gathered, design)
+        write_results(_frames(counted(), rows), job.out, job.paths)
+    is_named = any(each.cells["sample"].count() for each in gathered)
+    samples = judge_samples(gathered, design) if gathered and (out_samples or is_named) else None
     if out_samples is not None:
-        if answers.samples is None and answers.rows.count:
+        if samples is None and rows.count:
             raise InputError(f"{Option('out_samples')} was not written. {TOO_MANY}")
-        write_results([answers.samples.frame] if answers.samples else frames(), out_samples, inputs)
-    return answers
+        write_results([samples.frame] if samples else _frames((), rows), out_samples, job.paths)
+    return Answers(design, rows, judged, scores, samples, are_too_many, held_out_parents)
+
+
+def _frames(parts: Iterable[Part], counted: Unknowns) -> Iterator[pl.DataFrame]:
+    for assignment, _, cells in parts:
+        yield assignment_frame(assignment, cells["id"], counted.parents)
+    if not counted.count:
+        yield empty_assignment_frame(counted.model, counted.parents)
 
 
 def _judged(saved: Saved, batches: Batches, alpha: float, extra: Floats | None) -> Iterator[Part]:

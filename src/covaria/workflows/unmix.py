@@ -2,73 +2,48 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, Unpack, cast
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from covaria.core.errors import InputError
 from covaria.core.wording import in_words, natural_order
-from covaria.fitting.assignment import check_alpha
 from covaria.fitting.fit import fit
 from covaria.fitting.sources import HeldRows, Source
 from covaria.fitting.unknowns import Unknowns
 from covaria.models.pipeline import Pipeline
 from covaria.models.unmixing import MOST_SOURCES, MixingModel, UnmixMethod
-from covaria.report.document import Section
-from covaria.report.summaries import unmix_summary
-from covaria.report.summaries.input_summary import input_json, input_section
+from covaria.report.document import Figures
+from covaria.report.summaries.input_summary import Reading
+from covaria.report.summaries.remarks import Steps
+from covaria.report.summaries.unmix_summary import LooksMixed, Unmixing
 from covaria.steps.clean import Cleaning
-from covaria.tables.formats.files import TableLike, find_files, is_path
+from covaria.tables.dataset import Batch
+from covaria.tables.options import Input
 from covaria.tables.output import write_results
 from covaria.workflows.cleaning import faults_of, with_cleaning
-from covaria.workflows.design import find_samples, with_samples
-from covaria.workflows.options import ColumnOptions, Names, read_options
-from covaria.workflows.result import Result, check_outputs, workflow
-from covaria.workflows.source import TableRows, open_source, transformed
-from covaria.workflows.standards import corrected, read_standards, with_standards
+from covaria.workflows.design import Groupings, find_samples, with_samples
+from covaria.workflows.result import Result
+from covaria.workflows.source import TableRows, transformed
+from covaria.workflows.standards import corrected, read_standards
 from covaria.workflows.summarised_sources import simulated_sources
+from covaria.workflows.table_job import (
+    TableJob,
+    WithAlpha,
+    WithCleaning,
+    WithSamples,
+    WithStandards,
+    WithUnknowns,
+)
 
 MOST_EXAMINED = 500
 
 
-@workflow
-def unmix(
-    table: TableLike,
-    *,
-    label: str,
-    unknown: TableLike = None,
-    unknown_sheet: str | int | None = None,
-    classes: Names = None,
-    standards: TableLike = None,
-    alpha: float = 0.01,
-    replicates: str | None = None,
-    clean: bool = True,
-    **options: Unpack[ColumnOptions],
-) -> Result:
+class Unmix(WithStandards, WithUnknowns, WithSamples, WithAlpha, WithCleaning, TableJob):
     """Give the shares in which each unknown is mixed from the classes, with 90% intervals.
 
-    Parameters
-    ----------
-    table : path, or pandas or Polars frame
-        Samples of the sources; or a row for each source, of means, deviations and a count.
-    label : str
-        The column that names each row's source. Rows without one are unknowns.
-    unknown, unknown_sheet
-        A table of further unknowns, and its sheet.
-    classes : list of str
-        The sources to use, if not all.
-    standards : path or frame, or a pair of them
-        Samples that were measured again on the unknowns' instrument: NEW, or OLD and NEW.
-    alpha : float
-        No mixture explains a row with a typicality below this.
-    replicates : str
-        The columns that mark readings of one sample, or "none". By default they are looked for.
-    clean : bool
-        Whether to set far references and missing-value codes aside.
-    **options
-        The command's other options, such as `columns`, `ignore`, `id`, `seed`, `out` and `report`.
+    The table has samples of the sources, or a row for each with its means, deviations and count.
 
     Returns
     -------
@@ -80,51 +55,51 @@ def unmix(
     --------
     >>> covaria.unmix("soils.csv", label="source", unknown="sediments.csv")  # doctest: +SKIP
     """
-    check_alpha(alpha)
-    seed, settings = options.get("seed", 0), cast(Any, {**options, "classes": classes})
-    inputs = find_files(Path(table)) if is_path(table) and str(table) != "-" else []
-    check_outputs(options, inputs)
-    reading = read_options(options)
-    simulated = simulated_sources(table, label, reading, unknown, seed)
-    if simulated is not None:
-        table, replicates = simulated, "none"
-        settings |= vars(replace(reading.elsewhere(), transpose=False))
-    pipeline = Pipeline(UnmixMethod(simulated is not None, seed), (Cleaning(clean, True, seed),))
-    more: dict[str, Any] = {"unknown": unknown, "unknown_sheet": unknown_sheet}
-    with open_source(table, label, settings, replicates=replicates, **more) as source:
-        dataset, lone = source.dataset, None
-        found_samples = None if replicates == "none" else find_samples(source)[0]
-        samples: Source = with_samples(source, found_samples)
-        # Where there is no other unknown, a class of one row is the mixture: it can be no source.
-        if (held := samples.held) is not None and not any(map(len, dataset.unknowns())):
-            is_lone = np.bincount(held.codes)[held.codes] == 1
-            if is_lone.any() and not is_lone.all():
-                lone = next(dataset.reference()).filter(is_lone)
-                samples = HeldRows(held.take(np.flatnonzero(~is_lone)).present())
-        fitted = fit(pipeline, samples)
-        faults = faults_of(fitted, source)
-    model, inputs = fitted.model, [*inputs, *dataset.paths]
-    if ties := read_standards(standards, dataset.preparation, options, dataset):
-        model = model.widened(np.nan_to_num(ties.correction.errors))
-    blank = _frame(model, model.moments.means[:1], pl.Series([""])).clear()
-    unknowns = corrected(dataset.unknowns if lone is None else lambda: [lone], ties)
-    batches = (transformed(fitted, batch) for batch in unknowns())
-    rows = pl.concat([blank, *(_frame(model, batch.values, batch.ids) for batch in batches)])
-    if (out := options.get("out")) is not None:
-        write_results([rows], out, inputs)
-    found = unmix_summary.Unmixing(model, rows, alpha)
 
-    def draw() -> Any:
-        from covaria.report.pictures.unmixing import unmix_gallery
+    title, row_noun, needs = "Unmix", "shares", ("table", "label")
+    asks = "In what shares is each unknown mixed from the sources?"
+    heading = "Shares of {label} in {judged}"
 
-        return unmix_gallery(found)
+    def run(self) -> Result:
+        assert self.label is not None
+        simulated = simulated_sources(self.table, self.label, self.options, self.unknown, self.seed)
+        if simulated is not None:
+            self.table, self.replicates = (Input(simulated, ""),), None
+            self.options = replace(self.options.elsewhere(), transpose=False)
+        method = UnmixMethod(simulated is not None, self.seed)
+        with self.read() as source:
+            dataset = source.dataset
+            groupings = find_samples(source, self) if simulated is None else Groupings()
+            samples, lone = _without_lone_rows(with_samples(source, groupings.found))
+            fitted = fit(Pipeline(method, (Cleaning(self.clean, True, self.seed),)), samples)
+            faults, model = faults_of(fitted, source), fitted.model
+        if standards := read_standards(self, dataset.preparation, dataset):
+            model = model.widened(np.nan_to_num(standards.correction.errors))
+        blank = _frame(model, model.moments.means[:1], pl.Series([""])).clear()
+        unknowns = corrected(dataset.unknowns if lone is None else lambda: [lone], standards)
+        batches = (transformed(fitted, batch) for batch in unknowns())
+        rows = pl.concat([blank, *(_frame(model, batch.values, batch.ids) for batch in batches)])
+        if self.out is not None:
+            write_results([rows], self.out, self.paths)
+        names = [] if lone is None or lone.labels is None else lone.labels.to_list()
+        found, study = Unmixing(model, rows, self.alpha, names), self.study
+        if simulated is None:
+            study = self.resolved(dataset, standards, **groupings.guesses)
+        reading = Reading(dataset.notes, dataset.unknown_notes, fitted)
+        figures = Figures("unmixing", "unmix_gallery", (found,))
+        return self.result(
+            study, [found, faults, reading, standards, Steps(fitted)], [rows].copy, figures
+        )
 
-    def summarise() -> dict[str, Any]:
-        return found.summary() | faults.summary() | input_json(dataset, fitted)
 
-    sections = [*found.sections(lone), *faults.sections(), input_section(dataset)]
-    methods = " ".join([*fitted.describe_steps(), found.methods()])
-    return with_standards(Result(sections, methods, inputs, summarise, lambda: [rows], draw), ties)
+def _without_lone_rows(source: TableRows) -> tuple[Source, Batch | None]:
+    """Where there is no other unknown, a class of one row is the mixture: it can be no source."""
+    if (held := source.held) is not None and not any(map(len, source.dataset.unknowns())):
+        is_lone = np.bincount(held.codes)[held.codes] == 1
+        if is_lone.any() and not is_lone.all():
+            lone = next(source.dataset.reference()).filter(is_lone)
+            return HeldRows(held.take(np.flatnonzero(~is_lone)).present()), lone
+    return source, None
 
 
 def _frame(model: MixingModel, values: Any, ids: pl.Series) -> pl.DataFrame:
@@ -138,15 +113,15 @@ def _frame(model: MixingModel, values: Any, ids: pl.Series) -> pl.DataFrame:
     return pl.DataFrame(columns | {"outside": pl.Series(texts, dtype=pl.String)}, nan_to_null=True)
 
 
-def mixture_hint(source: TableRows, unknowns: Unknowns, seed: int) -> list[Section]:
+def mixture_hint(source: TableRows, unknowns: Unknowns, seed: int) -> LooksMixed | None:
     """For `classify`: which of its least typical unknowns a mixture explains far better."""
     if unknowns.listed is None or unknowns.measured is None:
-        return []
+        return None
     if source.held is None or source.held.class_count > MOST_SOURCES:
-        return []
+        return None
     examined = np.sort(np.argsort(unknowns.listed.typicality)[:MOST_EXAMINED])
     with suppress(InputError):  # Some tables can be classified but not unmixed.
         model = fit(with_cleaning(Pipeline(UnmixMethod(seed=seed)), source, seed), source).model
         mixed = examined[model.are_mixed(unknowns.measured[examined], unknowns.alpha)]
-        return unmix_summary.look_mixed([unknowns.ids[row] for row in mixed])
-    return []
+        return LooksMixed([unknowns.ids[row] for row in mixed])
+    return None

@@ -137,8 +137,6 @@ function act(action, values = {}, on = undefined) {
 function valueOf(control) {
   const fellows = all(`#settings [data-do=set][name="${CSS.escape(control.name)}"]`);
   switch (control.dataset.kind) {
-    case "untick":
-      return control.checked ? false : null;
     case "several": {
       const ticked = fellows.filter((each) => each.checked).map((each) => each.value);
       if (control.name === "classes") return ticked.length < fellows.length ? ticked : null;

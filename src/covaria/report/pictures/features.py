@@ -8,6 +8,7 @@ import numpy as np
 
 from covaria.core.types import Floats
 from covaria.models.lda import LDAMethod, LinearModel
+from covaria.models.pca.components import PrincipalComponents
 from covaria.models.pipeline import Fitted
 from covaria.report.document import chance
 from covaria.report.figures import Picture
@@ -17,7 +18,7 @@ from covaria.report.pictures.scene import Contributions, Gallery, Scene, medians
 from covaria.report.pictures.verdicts import class_contributions, codes_of
 from covaria.report.plots import components
 from covaria.report.plots.drawing import MOST_TICKS
-from covaria.report.summaries.outliers import Outliers, contributions
+from covaria.report.summaries.outliers import Outliers, contributions, find_outliers
 from covaria.report.summaries.referee import referee_sections
 from covaria.tables.batches import Batch
 
@@ -42,6 +43,19 @@ def discriminant_gallery(
     return Gallery(pictures, scene, [*referee_sections(model, batches)])
 
 
+def new_rows_gallery(
+    fitted: Fitted[PrincipalComponents], batches: Iterable[Batch], alpha: float
+) -> Gallery:
+    return pca_gallery(find_outliers(fitted, batches, 0, alpha, is_own_table=False))
+
+
+def streamed_gallery(
+    fitted: Fitted[PrincipalComponents], batches: Iterable[Batch], seed: int
+) -> Gallery:
+    """For a table that is too large to hold, whose outliers take another pass."""
+    return pca_gallery(find_outliers(fitted, batches, seed, 0.01, is_own_table=True))
+
+
 def pca_gallery(outliers: Outliers | None) -> Gallery:
     if outliers is None:
         return Gallery([])
@@ -61,7 +75,7 @@ def pca_gallery(outliers: Outliers | None) -> Gallery:
 
     scene = _scene(sample, Contributions(model.moments.names, deviations, parts, usual))
     scene = replace(scene, verdict=verdict).on_axes(fitted, model)
-    return Gallery([*_pca_pictures(outliers, scene, values)], scene, outliers.sections())
+    return Gallery([*_pca_pictures(outliers, scene, values)], scene, outliers.listing())
 
 
 def _pca_pictures(outliers: Outliers, scene: Scene, values: Floats) -> Iterator[Picture]:

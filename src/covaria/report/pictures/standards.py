@@ -3,12 +3,13 @@
 from matplotlib.axes import Axes
 
 from covaria.report.figures import Picture
+from covaria.report.pictures.scene import Gallery
 from covaria.report.plots.drawing import Drawing
 from covaria.report.plots.style import COLOURS
 from covaria.report.summaries.standards_summary import Standards
 
 
-def standards_picture(standards: Standards) -> Picture:
+def standards_gallery(standards: Standards) -> Gallery:
     def draw(ax: Axes) -> None:
         drawing, fit = Drawing(ax), standards.correction
         places, marks = drawing.across_columns(standards.columns)
@@ -22,4 +23,4 @@ def standards_picture(standards: Standards) -> Picture:
         drawing.finish("Column", "New minus old, in deviations of the standards")
 
     caption = "Each standard's new reading less its old: as measured, and as the others correct it."
-    return Picture(caption, draw, "standards")
+    return Gallery([Picture(caption, draw, "standards")])

@@ -1,21 +1,22 @@
 """The summary of a classification: the answer, the unknowns, the validation and the model."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from covaria.core.wording import Option, count_of, natural_order
 from covaria.fitting.assignment import SURE, VERDICTS
 from covaria.fitting.evaluation import Validation
-from covaria.fitting.importance import GiveAway
 from covaria.fitting.unknowns import Unknowns
 from covaria.models.classifier import Classifier
 from covaria.models.pipeline import Fitted
-from covaria.report.document import Section
+from covaria.report.document import Reportable, Section
 from covaria.report.summaries import classify_answer, classify_validation
-from covaria.report.summaries.deciding import deciding_json, deciding_sentence, give_away_sentences
+from covaria.report.summaries.deciding import deciding_json, deciding_sentence
 from covaria.report.summaries.faults import Faults
 
 
-class Classification(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Classification(Reportable):
     fitted: Fitted[Classifier]
     validation: Validation | None
     unknowns: Unknowns
@@ -23,30 +24,91 @@ class Classification(NamedTuple):
     samples: Unknowns | None = None  # where the unknowns are repeat readings: each sample's verdict
     faults: Faults | None = None  # of the references
 
+    def sections(self) -> list[Section]:
+        """The answer comes first."""
+        fitted, validation, unknowns = self.fitted, self.validation, self.unknowns
+        alpha, samples, faults = self.alpha, self.samples, self.faults
+        model, counted = fitted.model, samples or unknowns
+        noun = "unknown sample" if samples else "unknown"
+        answer = [*classify_answer.unknowns_answer(counted, noun)]
+        if validation is not None:
+            answer += classify_validation.held_out_answer(validation, alpha)
+        if not unknowns.count:
+            answer.append(
+                f"There are no unknowns: every row has a label, and no {Option('unknown')} was "
+                "given."
+            )
+        every = [Section("Answer", answer)]
+        if unknowns.count:
+            table = classify_answer.unknowns_table(unknowns)
+            every.append(Section("Readings" if samples else "Unknowns", [table], leads=not samples))
+            every.append(classify_answer.verdicts_section(counted))
+        every += classify_validation.check_sections(validation, faults)
+        if validation is not None:
+            every += classify_validation.validation_sections(validation)
+        deciding = [deciding_sentence(model)] if len(model.classes) > 1 else []
+        return [*every, Section("Model", [describe(fitted), *deciding])]
 
-def sections(found: Classification, leader: GiveAway | None = None) -> list[Section]:
-    """The answer comes first."""
-    fitted, validation, unknowns, alpha, samples, faults = found
-    model, counted = fitted.model, samples or unknowns
-    noun = "unknown sample" if samples else "unknown"
-    answer = [*classify_answer.unknowns_answer(counted, noun)]
-    if validation is not None:
-        answer += classify_validation.held_out_answer(validation, alpha)
-    if not unknowns.count:
-        answer.append(
-            f"There are no unknowns: every row has a label, and no {Option('unknown')} was given."
+    def methods(self) -> str:
+        """The paragraph for a paper."""
+        model, validation = self.fitted.model, self.validation
+        sentences = [describe(self.fitted)]
+        if self.unknowns.count or validation is not None:
+            sentences.append(
+                "A class was ruled out for a sample if its typicality, the probability that a true "
+                f"member has a Mahalanobis distance at least as great, was below {self.alpha:g}."
+            )
+        if self.unknowns.count and len(model.classes) > 1:
+            rule = "no other class remained"
+            if model.has_probabilities:
+                rule = f"it was not ruled out and its posterior probability was at least {SURE:g}"
+            sentences.append(f"A sample was attributed to its likeliest class if {rule}.")
+        if incomplete := self.unknowns.incomplete:
+            sentences.append(
+                f"Samples with missing values ({incomplete:,}) were judged on their other "
+                "variables."
+            )
+        if validation is not None:
+            kind = "leave-one-out" if validation.folds is None else f"{validation.folds}-fold"
+            how = f"by {kind} cross-validation"
+            if validation.is_sample:
+                how = f"on {classify_validation.scheme(validation)}"
+            sentences.append(
+                f"Error rates were estimated {how}, with all preprocessing and tuning repeated "
+                "without the held-out data."
+            )
+            if len(model.classes) > 1:
+                sentences.append("The accuracy is given with its 95% Wilson score interval.")
+        return " ".join(sentences)
+
+    def summary(self) -> dict[str, Any]:
+        """The content of `--json`. Lists by class are in the order of `classes`."""
+        fitted, validation, unknowns = self.fitted, self.validation, self.unknowns
+        model = fitted.model
+        order = natural_order(model.classes)
+        asked = [step.name for step in fitted.pipeline.transforming if step.name and not step.mends]
+        keys: dict[str, Any] = {
+            "method": fitted.pipeline.method.name,
+            "classes": [*map(str, model.classes[order])],
+            "accuracy": None,
+            "passes_for_another": None,
+            "description": describe(fitted),
+            **model.settings(),
+            "transform": ",".join(asked) or model.settings().get("transform", "none"),
+            **(deciding_json(model) if len(order) > 1 else {"deciding_columns": {}}),
+            "alpha": self.alpha,
+            "unknowns": unknowns.count,
+            "unassigned": unknowns.count - unknowns.assigned_counts.sum(),
+            "verdicts": dict(zip(VERDICTS[:3], unknowns.counts.sum(axis=1), strict=True)),
+            "borderline": unknowns.borderline,
+            "nearest_counts": unknowns.nearest_counts[order],
+            "assigned_counts": unknowns.assigned_counts[order],
+            "common_shift": classify_answer.common_shifts(unknowns),
+        }
+        keys |= self.faults.summary() if self.faults else {}
+        return (
+            keys if validation is None else keys | classify_validation.validation_json(validation)
         )
-    answer += give_away_sentences(leader)
-    every = [Section("Answer", answer)]
-    if unknowns.count:
-        table = classify_answer.unknowns_table(unknowns)
-        every.append(Section("Readings" if samples else "Unknowns", [table], leads=not samples))
-        every.append(classify_answer.verdicts_section(counted))
-    every += classify_validation.check_sections(validation, faults)
-    if validation is not None:
-        every += classify_validation.validation_sections(validation)
-    deciding = [deciding_sentence(model)] if len(model.classes) > 1 else []
-    return [*every, Section("Model", [describe(fitted), *deciding])]
 
 
 def describe(fitted: Fitted[Classifier]) -> str:
@@ -60,62 +122,3 @@ def describe(fitted: Fitted[Classifier]) -> str:
         f"{count_of(model.moments.width, 'column')}{tuned}."
     )
     return " ".join([*fitted.describe_steps(), text, *model.describe()])
-
-
-def methods(found: Classification) -> str:
-    """The paragraph for a paper."""
-    model, validation = found.fitted.model, found.validation
-    sentences = [describe(found.fitted)]
-    if found.unknowns.count or validation is not None:
-        sentences.append(
-            "A class was ruled out for a sample if its typicality, the probability that a true "
-            f"member has a Mahalanobis distance at least as great, was below {found.alpha:g}."
-        )
-    if found.unknowns.count and len(model.classes) > 1:
-        rule = "no other class remained"
-        if model.has_probabilities:
-            rule = f"it was not ruled out and its posterior probability was at least {SURE:g}"
-        sentences.append(f"A sample was attributed to its likeliest class if {rule}.")
-    if incomplete := found.unknowns.incomplete:
-        sentences.append(
-            f"Samples with missing values ({incomplete:,}) were judged on their other variables."
-        )
-    if validation is not None:
-        kind = "leave-one-out" if validation.folds is None else f"{validation.folds}-fold"
-        how = f"by {kind} cross-validation"
-        if validation.is_sample:
-            how = f"on {classify_validation.scheme(validation)}"
-        sentences.append(
-            f"Error rates were estimated {how}, with all preprocessing and tuning repeated "
-            "without the held-out data."
-        )
-        if len(model.classes) > 1:
-            sentences.append("The accuracy is given with its 95% Wilson score interval.")
-    return " ".join(sentences)
-
-
-def summary(classification: Classification, leader: GiveAway | None = None) -> dict[str, Any]:
-    """The content of `--json`. Lists by class are in the order of `classes`."""
-    fitted, validation, unknowns, alpha, *_ = classification
-    model = fitted.model
-    order = natural_order(model.classes)
-    asked = [step.name for step in fitted.pipeline.transforming if step.name and not step.mends]
-    found: dict[str, Any] = {
-        "method": fitted.pipeline.method.name,
-        "classes": [*map(str, model.classes[order])],
-        "accuracy": None,
-        "passes_for_another": None,
-        "description": describe(fitted),
-        **model.settings(),
-        "transform": ",".join(asked) or model.settings().get("transform", "none"),
-        **(deciding_json(model, leader) if len(order) > 1 else {"deciding_columns": {}}),
-        "alpha": alpha,
-        "unknowns": unknowns.count,
-        "unassigned": unknowns.count - unknowns.assigned_counts.sum(),
-        "verdicts": dict(zip(VERDICTS[:3], unknowns.counts.sum(axis=1), strict=True)),
-        "borderline": unknowns.borderline,
-        "nearest_counts": unknowns.nearest_counts[order],
-        "assigned_counts": unknowns.assigned_counts[order],
-        "common_shift": classify_answer.common_shifts(unknowns),
-    }
-    return found if validation is None else found | classify_validation.validation_json(validation)

@@ -9,14 +9,24 @@ import numpy as np
 from covaria.core.types import Floats
 from covaria.core.wording import count_of
 from covaria.models.two_level import FOLDS, Comparer, Validation
-from covaria.report.document import Finding, Headline, Level, Part, Section, Shown, Table, Verdict
+from covaria.report.document import (
+    Finding,
+    Headline,
+    Level,
+    Part,
+    Reportable,
+    Section,
+    Shown,
+    Table,
+    Verdict,
+)
 
 MOST_LISTED = 1000
 SAME, DIFFERENT = Verdict("same", Level.GOOD), Verdict("different", Level.NOTE)
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class Comparison(Reportable):
     model: Comparer
     readings: int  # on each side of the validation's pairs
     validation: Validation

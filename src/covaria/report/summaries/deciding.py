@@ -1,5 +1,6 @@
 """The words and data on which columns decide."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from covaria.core.wording import Option, in_words
 from covaria.fitting.importance import GiveAway, deciding_columns
 from covaria.models.classifier import Classifier
+from covaria.report.document import Reportable, Section
 from covaria.steps.spectrum import Band, axis_of, bands
 
 MOST_COLUMNS, LEAST_SHARE = 5, 0.02
@@ -39,22 +41,30 @@ def deciding_sentence(model: Classifier) -> str:
     )
 
 
-def give_away_sentences(found: GiveAway | None) -> list[str]:
-    if found is None:
-        return []
-    columns, tally = found.columns + found.derived, found.validation.tally
-    return [
-        f"Much of the accuracy rests on {in_words(columns)}: it is {tally.accuracy:.1%} without, "
-        f"and {tally.chance:.1%} by guessing. If not measured on the sample itself, add "
-        f"{Option('ignore', ','.join(columns))}."
-    ]
-
-
-def deciding_json(model: Classifier, found: GiveAway | None) -> dict[str, Any]:
+def deciding_json(model: Classifier) -> dict[str, Any]:
     spectral = _bands(model)
-    without = {",".join(found.columns): found.validation.tally.accuracy} if found else {}
     return {
         "deciding_columns": _leading(model) if spectral is None else {},
         "deciding_bands": [band._asdict() for band in spectral or ()],
-        "accuracy_without": without,
+        "accuracy_without": {},
     }
+
+
+@dataclass(frozen=True, eq=False)
+class RestsOnColumns(Reportable):
+    """A few columns carry the accuracy, and may give the class away."""
+
+    found: GiveAway
+
+    def sections(self) -> list[Section]:
+        columns, tally = self.found.columns + self.found.derived, self.found.validation.tally
+        text = (
+            f"Much of the accuracy rests on {in_words(columns)}: it is {tally.accuracy:.1%} "
+            f"without, and {tally.chance:.1%} by guessing. If not measured on the sample itself, "
+            f"add {Option('ignore', ','.join(columns))}."
+        )
+        return [Section("Answer", [text])]
+
+    def summary(self) -> dict[str, Any]:
+        accuracy = self.found.validation.tally.accuracy
+        return {"accuracy_without": {",".join(self.found.columns): accuracy}}

@@ -10,7 +10,17 @@ from covaria.core.moments.selection import ColumnSelection
 from covaria.core.wording import Option, count_of, in_words
 from covaria.models.lda import LinearModel
 from covaria.models.statistics import DiscriminantStatistics
-from covaria.report.document import Finding, Headline, Level, Part, Section, Table, chance, percent
+from covaria.report.document import (
+    Finding,
+    Headline,
+    Level,
+    Part,
+    Reportable,
+    Section,
+    Table,
+    chance,
+    percent,
+)
 from covaria.report.summaries.deciding import deciding_sentence
 from covaria.report.summaries.pca_summary import coefficient_table
 
@@ -18,34 +28,65 @@ NEEDED_SHARE, LEVEL = 0.95, 0.05
 
 
 @dataclass(frozen=True)
-class Discriminant:
+class Discriminant(Reportable):
     model: LinearModel
     statistics: DiscriminantStatistics | None  # None where the pooled covariance is singular
     selection: ColumnSelection | None
 
+    def sections(self) -> list[Section]:
+        model, statistics = self.model, self.statistics
+        shares, names, kept = model.axes.shares, model.moments.names, model.kept
+        columns: dict[str, list[Any]] = {
+            "feature": [f"LD{at + 1}" for at in range(len(shares))],
+            "eigenvalue": model.eigenvalues.tolist(),
+            "share": [*map(percent, shares)],
+            "cumulative": [*map(percent, shares.cumsum().tolist())],
+        }
+        standardised = model.axes.features[:kept] * model.moments.column_units
+        every = [
+            Section("Answer", _answer(self)),
+            Section("Features", [Table.of(columns, name="features")], leads=True),
+            Section("Tests", _tests(statistics) if statistics else []),
+            Section("Standardised coefficients", [coefficient_table(names, standardised, "LD")]),
+        ]
+        if statistics is not None:
+            structure = coefficient_table(names, statistics.structure_coefficients.T[:kept], "LD")
+            every.append(Section("Structure coefficients", [structure]))
+        if self.selection is not None:
+            every.append(Section("Columns worth measuring", _selection(self.selection, names)))
+        return every
 
-def sections(found: Discriminant) -> list[Section]:
-    model, statistics = found.model, found.statistics
-    shares, names, kept = model.axes.shares, model.moments.names, model.kept
-    columns: dict[str, list[Any]] = {
-        "feature": [f"LD{at + 1}" for at in range(len(shares))],
-        "eigenvalue": model.eigenvalues.tolist(),
-        "share": [*map(percent, shares)],
-        "cumulative": [*map(percent, shares.cumsum().tolist())],
-    }
-    standardised = model.axes.features[:kept] * model.moments.column_units
-    every = [
-        Section("Answer", _answer(found)),
-        Section("Features", [Table.of(columns, name="features")], leads=True),
-        Section("Tests", _tests(statistics) if statistics else []),
-        Section("Standardised coefficients", [coefficient_table(names, standardised, "LD")]),
-    ]
-    if statistics is not None:
-        structure = coefficient_table(names, statistics.structure_coefficients.T[:kept], "LD")
-        every.append(Section("Structure coefficients", [structure]))
-    if found.selection is not None:
-        every.append(Section("Columns worth measuring", _selection(found.selection, names)))
-    return every
+    def methods(self) -> str:
+        moments, amount = self.model.moments, self.model.metric.shrinkage[0]
+        text = (
+            f"Linear discriminant analysis was carried out on {count_of(moments.row_count, 'row')} "
+            f"of {len(moments.counts):,} classes in {count_of(moments.width, 'column')}."
+        )
+        if amount:
+            text += f" The pooled covariance was shrunk toward its diagonal by {amount:.2g}."
+        if self.statistics is not None:
+            text += (
+                " The axes were tested by Wilks' lambda, with Bartlett's chi-square approximation."
+            )
+            if self.statistics.box_m:
+                text += " Equality of the covariances was tested by Box's M."
+        if self.selection is not None:
+            text += " Variables were ranked by forward selection on Wilks' lambda."
+        return text
+
+    def summary(self) -> dict[str, Any]:
+        model = self.model
+        return {
+            "classes": model.classes,
+            "eigenvalues": model.eigenvalues,
+            "shares": model.axes.shares,
+            "kept": model.kept,
+            "needed": fewest_reaching(model.axes.shares, NEEDED_SHARE),
+            "coefficients": model.axes.features[: model.kept],
+            "shrinkage": model.metric.shrinkage[0],
+            "statistics": self.statistics and asdict(self.statistics),
+            "selection": self.selection and asdict(self.selection),
+        }
 
 
 def _answer(found: Discriminant) -> list[Part]:
@@ -112,35 +153,3 @@ def _selection(selection: ColumnSelection, names: tuple[str, ...]) -> list[str |
         f"of many. Classifying with {Option('select')} gives the honest accuracy of the first few.",
         Table.of(columns),
     ]
-
-
-def describe(found: Discriminant) -> str:
-    moments, amount = found.model.moments, found.model.metric.shrinkage[0]
-    text = (
-        f"Linear discriminant analysis was carried out on {count_of(moments.row_count, 'row')} of "
-        f"{len(moments.counts):,} classes in {count_of(moments.width, 'column')}."
-    )
-    if amount:
-        text += f" The pooled covariance was shrunk toward its diagonal by {amount:.2g}."
-    if found.statistics is not None:
-        text += " The axes were tested by Wilks' lambda, with Bartlett's chi-square approximation."
-        if found.statistics.box_m:
-            text += " Equality of the covariances was tested by Box's M."
-    if found.selection is not None:
-        text += " Variables were ranked by forward selection on Wilks' lambda."
-    return text
-
-
-def summary(found: Discriminant) -> dict[str, Any]:
-    model = found.model
-    return {
-        "classes": model.classes,
-        "eigenvalues": model.eigenvalues,
-        "shares": model.axes.shares,
-        "kept": model.kept,
-        "needed": fewest_reaching(model.axes.shares, NEEDED_SHARE),
-        "coefficients": model.axes.features[: model.kept],
-        "shrinkage": model.metric.shrinkage[0],
-        "statistics": found.statistics and asdict(found.statistics),
-        "selection": found.selection and asdict(found.selection),
-    }

@@ -7,7 +7,7 @@ import numpy as np
 
 from covaria.core.types import Integers
 from covaria.core.wording import Option, count_of, in_words
-from covaria.report.document import Finding, Level, Section, Shown, Table
+from covaria.report.document import Finding, Level, Reportable, Section, Shown, Table
 
 LISTED_CELLS = 10_000
 CODE, STRAY, KEPT = "a code", "far from its class, and left out", "far from its class"
@@ -27,7 +27,7 @@ class WildCell(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Faults:
+class Faults(Reportable):
     """They add across batches."""
 
     names: tuple[str, ...]

@@ -14,7 +14,16 @@ from covaria.fitting.grouping import Grouping
 from covaria.fitting.membership import SURE
 from covaria.models.mixture.separation import SLIGHT_DEPTH
 from covaria.models.mixture.stability import RESAMPLES
-from covaria.report.document import Finding, Headline, Part, Section, Table, chance, shown
+from covaria.report.document import (
+    Finding,
+    Headline,
+    Part,
+    Reportable,
+    Section,
+    Table,
+    chance,
+    shown,
+)
 
 LISTED_ROWS, NEARBY_COUNTS = 20, 3
 # Beside the best, a column is named from this many deviations on, up to so many in all.
@@ -62,7 +71,7 @@ class Count(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Groups:
+class Groups(Reportable):
     grouping: Grouping
     census: Census
     stabilities: Floats
@@ -109,24 +118,80 @@ class Groups:
         best = best[sizes[best] >= min(LEAST_CONTRAST, sizes.max() or 1)]
         return [f"{'high' if contrasts[at] > 0 else 'low'} {names[at]}" for at in best]
 
+    def sections(self) -> list[Section]:
+        census, is_refined = self.census, self.grouping.search is None
+        answer = _proposals(self) if is_refined else _found(self)
+        parts = [Section("Answer", answer)]
+        if len(census.names) > 1:
+            parts.append(Section("Groups", _group_parts(self), leads=True))
+        if census.listed is not None and census.listed.height:
+            changes = sum(census.proposals[name] for name in CHANGES)
+            total = changes if is_refined else census.unassigned
+            columns = ["id", "proposal", "given", "group"] if is_refined else ["id"]
+            columns += ["nearest", "probability", "typicality"]
+            rows = [
+                [*row[:-2], *map(chance, row[-2:])] for row in census.listed.select(columns).rows()
+            ]
+            title = "Proposals" if is_refined else "Rows in no group"
+            parts.append(
+                Section(title, [Table(columns, rows, total - len(rows))], leads=is_refined)
+            )
+        if self.counts:
+            parts.append(Section("How many groups", _count_parts(self)))
+        return parts
 
-def sections(found: Groups) -> list[Section]:
-    census, is_refined = found.census, found.grouping.search is None
-    answer = _proposals(found) if is_refined else _found(found)
-    parts = [Section("Answer", answer)]
-    if len(census.names) > 1:
-        parts.append(Section("Groups", _group_parts(found), leads=True))
-    if census.listed is not None and census.listed.height:
-        changes = sum(census.proposals[name] for name in CHANGES)
-        total = changes if is_refined else census.unassigned
-        columns = ["id", "proposal", "given", "group"] if is_refined else ["id"]
-        columns += ["nearest", "probability", "typicality"]
-        rows = [[*row[:-2], *map(chance, row[-2:])] for row in census.listed.select(columns).rows()]
-        title = "Proposals" if is_refined else "Rows in no group"
-        parts.append(Section(title, [Table(columns, rows, total - len(rows))], leads=is_refined))
-    if found.counts:
-        parts.append(Section("How many groups", _count_parts(found)))
-    return parts
+    def methods(self) -> str:
+        grouping, census = self.grouping, self.census
+        if grouping.search is None:
+            how = (
+                "The given groups were refined by a regularised Gaussian mixture. A row was moved "
+                f"or admitted to a group if its probability was at least {SURE:g} and it was "
+                "typical of it."
+            )
+        else:
+            how = (
+                f"Groups were sought among {len(grouping.sample.points):,} samples by a "
+                "regularised mixture of Student's distributions (Peel and McLachlan 2000), "
+                "started from Ward's hierarchies (Ward 1963). "
+            )
+            if self.is_chosen:
+                how += (
+                    "The count was that with the best penalised held-out likelihood among those in "
+                    "which each two groups had a significant valley between them, or a slight one "
+                    "and a high bimodality index (Wang et al. 2009). "
+                )
+            if self.is_chosen and grouping.search.by_shape:
+                how += (
+                    "Groups were divided further where the parts beat every single skewed cloud. "
+                )
+            how += "A regularised Gaussian was then fitted to each group."
+        sentences = [*grouping.fitted.describe_steps(), how, *grouping.fitted.model.describe()]
+        if self.is_held_out:
+            sentences.append("Each row's probability and typicality came from a fit without it.")
+        sentences.append(f"A row with a typicality below {census.alpha:g} was left in no group.")
+        if np.isfinite(self.stabilities).any():
+            sentences.append(
+                f"Stability was a group's mean Jaccard index over {RESAMPLES} new searches of "
+                "subsamples (Hennig 2007)."
+            )
+        return " ".join(sentences)
+
+    def summary(self) -> dict[str, Any]:
+        census, names = self.census, self.census.names
+        order = natural_order(names)
+        refined = {name: census.proposals[name] for name in CHANGES}
+        return {
+            "groups": len(names),
+            "runner_up": self.runner_up,
+            "sizes": {names[code]: census.sizes[names[code]] for code in order},
+            "stability": {names[code]: self.stabilities[code] for code in order},
+            "set_apart_by": {names[code]: self.set_apart_by(code) for code in order},
+            "unassigned": census.unassigned,
+            "doubtful": census.doubtful,
+            "alpha": census.alpha,
+            "evidence": [count._asdict() for count in self.counts],
+            "proposals": refined if self.grouping.search is None else None,
+        }
 
 
 def _found(found: Groups) -> list[Part]:
@@ -205,56 +270,3 @@ def _count_parts(found: Groups) -> list[Part]:
     text += f" Ask for another count with {Option('groups')}."
     header = ["groups", "gain", "valley", "needed", "bimodality", "needed", ""]
     return [Table(header, rows, name="counts"), text]
-
-
-def methods(found: Groups) -> str:
-    grouping, census = found.grouping, found.census
-    if grouping.search is None:
-        how = (
-            "The given groups were refined by a regularised Gaussian mixture. A row was moved or "
-            f"admitted to a group if its probability was at least {SURE:g} and it was typical of "
-            "it."
-        )
-    else:
-        how = (
-            f"Groups were sought among {len(grouping.sample.points):,} samples by a regularised "
-            "mixture of Student's distributions (Peel and McLachlan 2000), started from Ward's "
-            "hierarchies (Ward 1963). "
-        )
-        if found.is_chosen:
-            how += (
-                "The count was that with the best penalised held-out likelihood among those in "
-                "which each two groups had a significant valley between them, or a slight one and "
-                "a high bimodality index (Wang et al. 2009). "
-            )
-        if found.is_chosen and grouping.search.by_shape:
-            how += "Groups were divided further where the parts beat every single skewed cloud. "
-        how += "A regularised Gaussian was then fitted to each group."
-    sentences = [*grouping.fitted.describe_steps(), how, *grouping.fitted.model.describe()]
-    if found.is_held_out:
-        sentences.append("Each row's probability and typicality came from a fit without it.")
-    sentences.append(f"A row with a typicality below {census.alpha:g} was left in no group.")
-    if np.isfinite(found.stabilities).any():
-        sentences.append(
-            f"Stability was a group's mean Jaccard index over {RESAMPLES} new searches of "
-            "subsamples (Hennig 2007)."
-        )
-    return " ".join(sentences)
-
-
-def summary(found: Groups) -> dict[str, Any]:
-    census, names = found.census, found.census.names
-    order = natural_order(names)
-    refined = {name: census.proposals[name] for name in CHANGES}
-    return {
-        "groups": len(names),
-        "runner_up": found.runner_up,
-        "sizes": {names[code]: census.sizes[names[code]] for code in order},
-        "stability": {names[code]: found.stabilities[code] for code in order},
-        "set_apart_by": {names[code]: found.set_apart_by(code) for code in order},
-        "unassigned": census.unassigned,
-        "doubtful": census.doubtful,
-        "alpha": census.alpha,
-        "evidence": [count._asdict() for count in found.counts],
-        "proposals": refined if found.grouping.search is None else None,
-    }

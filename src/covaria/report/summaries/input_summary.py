@@ -2,16 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from itertools import groupby
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
 from covaria.core.wording import count_of, in_words
 from covaria.models.pipeline import Fitted
-from covaria.report.document import Finding, Level, Section, Table
+from covaria.report.document import Finding, Level, Reportable, Section, Table
 from covaria.steps.log import Log
 from covaria.tables.cells import CODED, GAP, LOW
-from covaria.tables.dataset import Dataset
 from covaria.tables.ledger import (
     BY_HAND,
     EMPTY,
@@ -29,23 +28,103 @@ from covaria.tables.notes import Notes
 _MOST_SENTENCES = 8
 
 
-def input_section(dataset: Dataset, steps: Sequence[str] = ()) -> Section:
-    notes, unknown = dataset.notes, dataset.unknown_notes
-    parts = [_used(notes, notes.reference_rows), *steps, *_columns(notes), *_changes(notes)]
-    if notes.merged_labels:
-        merged = (f"{spelling!r} as {label!r}" for spelling, label in notes.merged_labels.items())
-        parts.append(f"Read the labels {in_words(merged)}.")
-    if unknown is not None:
-        parts.append(f"Read {count_of(unknown.rows, 'unknown')} from {unknown.where}.")
-        known = {*notes.header.names}
-        parts += [*_columns(unknown, but=known), *_changes(unknown, " among the unknowns")]
-    return Section("Input", [*parts, *_by_hand(notes, unknown)])
+class Column(NamedTuple):
+    name: str
+    role: str  # "feature", "label", "id", "replicates" or "left out"
+    reason: str | None
+    unit: str | None
 
 
-def reading_section(notes: Notes) -> Section:
-    """For a table that is not fitted to: new rows for a model, or points for a line."""
-    sentences = [_used(notes, notes.rows), *_columns(notes), *_changes(notes)]
-    return Section("Input", [*sentences, *_by_hand(notes)])
+def columns_of(notes: Notes) -> list[Column]:
+    roles = {notes.id: "id", notes.replicates: "replicates", notes.label: "label"}
+    roles |= dict.fromkeys(notes.features, "feature")
+    reasons, units = notes.reasons, notes.header.units
+    return [
+        Column(n, roles.get(n, "left out"), reasons.get(n), units.get(n))
+        for n in notes.header.names
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class Reading(Reportable):
+    """How a table was understood, and any table of unknowns beside it."""
+
+    is_preparation: ClassVar[bool] = True
+
+    notes: Notes
+    unknown: Notes | None = None
+    fitted: Fitted[Any] | None = None  # None for new rows of a model, or the points of a line
+    lists_steps: bool = False  # where the job has no section on its model
+    guessed_samples: str | None = None  # the column
+
+    @property
+    def tables(self) -> list[Notes]:
+        return [self.notes, *filter(None, [self.unknown])]
+
+    @property
+    def replicates(self) -> str | None:
+        return self.guessed_samples or self.notes.replicates
+
+    def sections(self) -> list[Section]:
+        notes, unknown, fitted = self.notes, self.unknown, self.fitted
+        steps = fitted.describe_steps() if fitted and self.lists_steps else []
+        parts = [_used(notes, notes.reference_rows if fitted else notes.rows), *steps]
+        parts += [*_columns(notes), *_changes(notes)]
+        if notes.merged_labels:
+            merged = (f"{spelling!r} as {name!r}" for spelling, name in notes.merged_labels.items())
+            parts.append(f"Read the labels {in_words(merged)}.")
+        if unknown is not None:
+            parts.append(f"Read {count_of(unknown.rows, 'unknown')} from {unknown.where}.")
+            known = {*notes.header.names}
+            parts += [*_columns(unknown, but=known), *_changes(unknown, " among the unknowns")]
+        return [Section("Input", [*parts, *_by_hand(notes, unknown)])]
+
+    def summary(self) -> dict[str, Any]:
+        read = _reading_json(self.notes, self.unknown) | {"replicates": self.replicates}
+        read["replicates_detected"] = self.guessed_samples is not None
+        if self.fitted is None:
+            return {"input": read}
+        return {
+            "rows": self.notes.reference_rows,
+            "features": self.notes.features,
+            "log": Log() in self.fitted.pipeline.steps,
+            "input": read | {"unknowns": self.unknown and _reading_json(self.unknown)},
+        }
+
+    def methods(self) -> str:
+        sentences = []
+        below, coded = (
+            sum(sum(t.cells(kind).values()) for t in self.tables) for kind in (LOW, CODED)
+        )
+        if below:
+            sentences.append(
+                f"Values below detection ({below:,}) were replaced by half of the limit or, where "
+                "none was stated, by half of the variable's smallest value."
+            )
+        if coded:
+            cells = count_of(coded, "cell")
+            sentences.append(f"Missing-value codes ({cells}) counted as unmeasured.")
+        if edits := _edits_in_words(*self.tables):
+            sentences.append(f"The table was edited by hand, with {edits}.")
+        return " ".join(sentences)
+
+    def ledger_section(self) -> Section:
+        """For the report: the fate of every line and column."""
+        entries = (entry for notes in self.tables for entry in notes.ledger.entries)
+        rows: list[Any] = [(e.where, e.fate, e.count, _runs(e.lines, e.count)) for e in entries]
+        unread = (item for notes in self.tables for item in notes.unread.items())
+        rows += [(place, f"not read: {why}", None, "") for place, why in unread]
+        columns = [
+            (notes.where, each.name, each.role, each.unit, each.reason)
+            for notes in self.tables
+            for each in columns_of(notes)
+            if each.role != "feature" or each.unit
+        ]
+        parts: list[str | Table] = [text for t in self.tables for text in t.ledger.remarks]
+        parts.append(Table(["input", "fate", "lines", "which"], rows))
+        if columns:
+            parts.append(Table(["input", "column", "role", "unit", "reason"], columns))
+        return Section("Account of the input", parts)
 
 
 def _edit_counts(*tables: Notes | None) -> dict[str, int]:
@@ -59,11 +138,15 @@ def _edit_counts(*tables: Notes | None) -> dict[str, int]:
     }
 
 
+def _edits_in_words(*tables: Notes | None) -> str:
+    counts = _edit_counts(*tables).items()
+    return in_words(f"{count_of(count, 'row')} {done}" for done, count in counts if count)
+
+
 def _by_hand(*tables: Notes | None) -> list[Finding]:
-    counts = _edit_counts(*tables)
-    told = [f"{count_of(count, 'row')} {done}" for done, count in counts.items() if count]
+    told = _edits_in_words(*tables)
     why = "Choosing rows by eye flatters any accuracy that is measured on the rest."
-    return [Finding(f"By hand, {in_words(told)}.", Level.NOTE, why=why)] if told else []
+    return [Finding(f"By hand, {told}.", Level.NOTE, why=why)] if told else []
 
 
 def _used(notes: Notes, rows: int) -> str:
@@ -134,28 +217,6 @@ def _counted(counts: Mapping[str, int]) -> str:
     return in_words(f"{name} ({count:,})" for name, count in counts.items())
 
 
-def ledger_section(read: Mapping[str, Any]) -> Section:
-    """For the report: the fate of every line and column, from what `reading_json` gives."""
-    tables = [read, *filter(None, [read.get("unknowns")])]
-    rows = [
-        (each["where"], each["fate"], each["count"], _runs(each["lines"], each["count"]))
-        for table in tables
-        for each in table["ledger"]
-    ]
-    rows += [(p, f"not read: {why}", None, "") for t in tables for p, why in t["unread"].items()]
-    columns = [
-        (table["where"], each["name"], each["role"], each["unit"], each["reason"])
-        for table in tables
-        for each in table["columns"]
-        if each["role"] != "feature" or each["unit"]
-    ]
-    parts: list[str | Table] = [remark for table in tables for remark in table["remarks"]]
-    parts.append(Table(["input", "fate", "lines", "which"], rows))
-    if columns:
-        parts.append(Table(["input", "column", "role", "unit", "reason"], columns))
-    return Section("Account of the input", parts)
-
-
 def _runs(lines: Sequence[int], count: int) -> str:
     """Such as "2-40, 42"."""
     steps = groupby(enumerate(lines), lambda each: each[1] - each[0])
@@ -164,10 +225,8 @@ def _runs(lines: Sequence[int], count: int) -> str:
     return f"{text} and more" if 0 < len(lines) < count else text
 
 
-def reading_json(notes: Notes, unknown: Notes | None = None) -> dict[str, Any]:
+def _reading_json(notes: Notes, unknown: Notes | None = None) -> dict[str, Any]:
     """The table as it was understood. In `ledger`, each place's other fates add up to "found"."""
-    parts = {notes.id: "id", notes.replicates: "replicates", notes.label: "label"}
-    parts |= dict.fromkeys(notes.features, "feature")
     unmeasured = [entry for entry in notes.ledger.entries if entry.fate == NO_MEASUREMENT]
     quiet = (FOUND, EMPTY, NAMES)
     left_out = (e for e in notes.ledger.entries if e.is_left_out and e.fate not in quiet)
@@ -183,27 +242,8 @@ def reading_json(notes: Notes, unknown: Notes | None = None) -> dict[str, Any]:
         "rows_left_out": sum(entry.count for entry in unmeasured),
         "ids_left_out": [text for entry in unmeasured for text in entry.texts],
         "skipped": [f"{_cited(entry)}: {entry.fate}" for entry in left_out if entry.lines],
-        "columns": [
-            {
-                "name": name,
-                "role": parts.get(name, "left out"),
-                "reason": notes.reasons.get(name),
-                "unit": notes.header.units.get(name),
-            }
-            for name in notes.header.names
-        ],
+        "columns": [each._asdict() for each in columns_of(notes)],
         "ledger": [asdict(entry) for entry in notes.ledger.entries],
         "unread": dict(notes.unread),
         "remarks": notes.ledger.remarks,
-    }
-
-
-def input_json(dataset: Dataset, fitted: Fitted[Any]) -> dict[str, Any]:
-    unknown = dataset.unknown_notes
-    return {
-        "rows": dataset.notes.reference_rows,
-        "features": dataset.preparation.features,
-        "log": Log() in fitted.pipeline.steps,
-        "input": reading_json(dataset.notes, unknown)
-        | {"unknowns": unknown and reading_json(unknown)},
     }

@@ -17,6 +17,7 @@ from covaria.report.document import (
     Headline,
     Level,
     Part,
+    Reportable,
     Section,
     Shown,
     Table,
@@ -30,7 +31,7 @@ VAGUE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
-class LineResult:
+class LineResult(Reportable):
     source: str
     names: tuple[str, ...]  # of the coordinates, as read
     ids: pl.Series
@@ -45,6 +46,69 @@ class LineResult:
     first_row: int = 1  # the number in its file of the first point
     bent: Mapping[int, "Parts"] = field(default_factory=dict)  # the lines that are not straight
     checked: int = 0  # how many of the first lines were checked for bends
+    is_searched: bool = False  # among clutter
+    is_robust: bool = False
+
+    def sections(self) -> list[Section]:
+        lines, gaps = self.lines, int(np.isnan(self.values[:, 0]).sum())
+        total, kind = len(self.values) - gaps, "point" if self.image is None else "bright spot"
+        file = Path(self.source).name
+        about: list[Part] = [f"{count_of(total, kind)} in {in_words(self.names)}, from {file}."]
+        if gaps:
+            about.append(
+                Finding(f"Left out: {count_of(gaps, 'row')} with a missing value.", Level.NOTE)
+            )
+        if lines is None:
+            return [Section("Answer", ["No line stands out from chance.", *about])]
+        listed: list[Part] = [
+            Table.of(_columns(self, lines), len(lines.count[MOST_LINES:]), "lines")
+        ]
+        answer: list[Part] = [*_headlines(self, lines, total)]
+        if self.bent:
+            parts = _parts_table(self, lines)
+            answer = [_bends(self, lines, parts)]
+            listed.insert(0, "The best single line, which describes a bent track poorly:")
+            if parts.rows:
+                listed.insert(0, parts)
+                label = "straight part" if len(parts.rows) == 1 else "straight parts"
+                answer.append(Headline(f"{len(parts.rows):,}", label, level=Level.CAUTION))
+        listed += _remarks(self, lines, total)
+        return [Section("Answer", [*answer, *about]), Section("Lines", listed, leads=True)]
+
+    def methods(self) -> str:
+        """The report's methods paragraph."""
+        text = (
+            f"The coordinates were {in_words(self.names)}. Each line was fitted by orthogonal "
+            "regression: it passes through its points' mean along their first principal component."
+        )
+        if self.is_searched:
+            text += (
+                " The lines were searched for among clutter, and kept if they stand out from "
+                "chance."
+            )
+        elif self.is_robust:
+            text += " Strays were left out first."
+        if gaps := int(np.isnan(self.values[:, 0]).sum()):
+            text += (
+                f" Of {len(self.values):,} rows, {gaps:,} lacked a coordinate and were left out."
+            )
+        if self.bent:
+            text += (
+                " A track that departs from its chord by far more than its noise was split at its "
+                "farthest points until the pieces were straight, and each long one got a line."
+            )
+        if self.bearings is not None:
+            text += " Latitude and longitude were projected onto a local plane, in metres."
+        return text
+
+    def summary(self) -> dict[str, Any]:
+        """The content of `--json`."""
+        return {
+            "rows": len(self.values),
+            "incomplete": np.isnan(self.values[:, 0]).sum(),
+            "features": self.names,
+            "lines": [*_records(self)],
+        }
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,31 +117,6 @@ class Parts:
 
     spans: list[tuple[int, int]] | None  # first and last points; None if they are in no order
     fits: "list[LineResult]"
-
-
-def sections(result: LineResult) -> list[Section]:
-    lines, gaps = result.lines, int(np.isnan(result.values[:, 0]).sum())
-    total, kind = len(result.values) - gaps, "point" if result.image is None else "bright spot"
-    file = Path(result.source).name
-    about: list[Part] = [f"{count_of(total, kind)} in {in_words(result.names)}, from {file}."]
-    if gaps:
-        about.append(
-            Finding(f"Left out: {count_of(gaps, 'row')} with a missing value.", Level.NOTE)
-        )
-    if lines is None:
-        return [Section("Answer", ["No line stands out from chance.", *about])]
-    listed: list[Part] = [Table.of(_columns(result, lines), len(lines.count[MOST_LINES:]), "lines")]
-    answer: list[Part] = [*_headlines(result, lines, total)]
-    if result.bent:
-        parts = _parts_table(result, lines)
-        answer = [_bends(result, lines, parts)]
-        listed.insert(0, "The best single line, which describes a bent track poorly:")
-        if parts.rows:
-            listed.insert(0, parts)
-            label = "straight part" if len(parts.rows) == 1 else "straight parts"
-            answer.append(Headline(f"{len(parts.rows):,}", label, level=Level.CAUTION))
-    listed += _remarks(result, lines, total)
-    return [Section("Answer", [*answer, *about]), Section("Lines", listed, leads=True)]
 
 
 def _headlines(result: LineResult, lines: Line, total: int) -> Iterator[Headline]:
@@ -133,30 +172,6 @@ def _parts_table(result: LineResult, lines: Line) -> Table:
             cells = {"part": name, measure: own[measure], "rows": span} | own
             rows.append([*cells.values()])
     return Table([*cells], rows)
-
-
-def describe(result: LineResult, robust: bool, searched: bool) -> str:
-    """The report's methods paragraph."""
-    text = (
-        f"The coordinates were {in_words(result.names)}. Each line was fitted by orthogonal "
-        "regression: it passes through its points' mean along their first principal component."
-    )
-    if searched:
-        text += (
-            " The lines were searched for among clutter, and kept if they stand out from chance."
-        )
-    elif robust:
-        text += " Strays were left out first."
-    if gaps := int(np.isnan(result.values[:, 0]).sum()):
-        text += f" Of {len(result.values):,} rows, {gaps:,} lacked a coordinate and were left out."
-    if result.bent:
-        text += (
-            " A track that departs from its chord by far more than its noise was split at its "
-            "farthest points until the pieces were straight, and each long one got a line."
-        )
-    if result.bearings is not None:
-        text += " Latitude and longitude were projected onto a local plane, in metres."
-    return text
 
 
 def _columns(result: LineResult, lines: Line) -> dict[str, list[Any]]:
@@ -216,16 +231,6 @@ def _remarks(result: LineResult, lines: Line, total: int) -> list[Part]:
 
 def _labels(result: LineResult, lines: Line) -> pl.Series:
     return pl.Series("line", result.labels or range(1, len(lines.count) + 1))
-
-
-def summary(result: LineResult) -> dict[str, Any]:
-    """The content of `--json`."""
-    return {
-        "rows": len(result.values),
-        "incomplete": np.isnan(result.values[:, 0]).sum(),
-        "features": result.names,
-        "lines": [*_records(result)],
-    }
 
 
 def _records(result: LineResult) -> Iterator[dict[str, Any]]:

@@ -17,7 +17,7 @@ from covaria.models.pca.components import PrincipalComponents
 from covaria.models.pca.laws import distances
 from covaria.models.pca.limits import Diagnostics, diagnose, limits
 from covaria.models.pipeline import Fitted
-from covaria.report.document import Headline, Level, Section, Table, Verdict, chance
+from covaria.report.document import Headline, Level, Reportable, Section, Table, Verdict, chance
 from covaria.report.pictures.sample import Sample, sampled
 from covaria.report.summaries.classify_answer import blamed_in_words
 from covaria.tables.batches import Batch
@@ -44,7 +44,7 @@ def contributions(model: PrincipalComponents, values: Floats) -> tuple[Floats, F
 
 
 @dataclass(frozen=True, eq=False)
-class Outliers:
+class Outliers(Reportable):
     fitted: Fitted[PrincipalComponents]
     alpha: float
     sample: Sample  # of the rows; its urgent ones are the worst outliers
@@ -55,7 +55,7 @@ class Outliers:
         chances = {"far along": self.tests.t_squared_p[row], "off": self.tests.q_p[row]}
         return " and ".join(way for way, p in chances.items() if p < self.alpha)
 
-    def answer(self) -> Section:
+    def _answer(self) -> Section:
         sample, count = self.sample, self.sample.urgent
         tests = 1 if self.fitted.model.laws.q is None else 2
         expected = (1 - (1 - self.alpha) ** tests) * sample.total
@@ -68,7 +68,10 @@ class Outliers:
         return Section("Answer", [headline, named] if count else [headline])
 
     def sections(self) -> list[Section]:
-        """The list of the worst."""
+        return [self._answer(), *self.listing()]
+
+    def listing(self) -> list[Section]:
+        """The worst."""
         model, sample, worst = self.fitted.model, self.sample, self.sample.worst
         if not len(worst):
             return []

@@ -1,6 +1,8 @@
 """The summary of a principal component analysis."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,17 @@ import numpy as np
 from covaria.core.types import Floats
 from covaria.core.wording import Option, count_of, in_words
 from covaria.models.pca.components import PrincipalComponents
-from covaria.report.document import Finding, Headline, Level, Part, Section, Table, percent, shown
+from covaria.report.document import (
+    Finding,
+    Headline,
+    Level,
+    Part,
+    Reportable,
+    Section,
+    Table,
+    percent,
+    shown,
+)
 from covaria.steps.spectrum import axis_of, bands
 
 LISTED_AXES, LISTED_COLUMNS = 6, 40
@@ -24,37 +36,65 @@ def coefficient_table(names: Sequence[str], rows: Floats, prefix: str) -> Table:
     return Table(header, cells, len(names) - len(listed))
 
 
-def sections(model: PrincipalComponents) -> list[Section]:
-    shares, names = model.shares, model.moments.names
-    count = len(shares)
-    answer: list[Part] = ["The rows do not vary: every column is constant."]
-    if model.rank:
-        kept = "component is kept" if count == 1 else "components are kept"
-        first = f"the first alone holds {shares[0]:.1%}" if count > 1 else ""
-        answer = [
-            Headline(f"{count:,}", kept, f"of {count_of(len(names), 'column')}"),
-            Headline(f"{shares.sum():.1%}", "of the variance", first),
-            *(_meaning(model, axis) for axis in range(min(model.rank, NAMED_AXES))),
+@dataclass(frozen=True, eq=False)
+class Components(Reportable):
+    model: PrincipalComponents
+
+    def sections(self) -> list[Section]:
+        model = self.model
+        shares, names = model.shares, model.moments.names
+        count = len(shares)
+        answer: list[Part] = ["The rows do not vary: every column is constant."]
+        if model.rank:
+            kept = "component is kept" if count == 1 else "components are kept"
+            first = f"the first alone holds {shares[0]:.1%}" if count > 1 else ""
+            answer = [
+                Headline(f"{count:,}", kept, f"of {count_of(len(names), 'column')}"),
+                Headline(f"{shares.sum():.1%}", "of the variance", first),
+                *(_meaning(model, axis) for axis in range(min(model.rank, NAMED_AXES))),
+            ]
+        own = model.column_deviations**2 / (model.total_variance or 1.0)
+        if model.scales is None and len(names) > 2 and own.max() > max(0.5, 2 / len(names)):
+            text = (
+                f"The column {names[own.argmax()]} alone has {own.max():.0%} of the variance. "
+                f"If that comes only from its unit, use {Option('scale', True)}."
+            )
+            answer.append(Finding(text, Level.SERIOUS))
+        variances = {
+            "component": [f"PC{at + 1}" for at in range(count)],
+            "variance": model.variances.tolist(),
+            "share": map(percent, shares),
+            "cumulative": map(percent, shares.cumsum()),
+            "main columns": [", ".join(_main_columns(model, axis)) for axis in range(count)],
+        }
+        return [
+            Section("Answer", answer),
+            Section("Variances", [Table.of(variances, name="variances")]),
+            Section("Components", [coefficient_table(names, model.components, "PC")]),
         ]
-    own = model.column_deviations**2 / (model.total_variance or 1.0)
-    if model.scales is None and len(names) > 2 and own.max() > max(0.5, 2 / len(names)):
-        text = (
-            f"The column {names[own.argmax()]} alone has {own.max():.0%} of the variance. "
-            f"If that comes only from its unit, use {Option('scale', True)}."
+
+    def methods(self) -> str:
+        model, moments = self.model, self.model.moments
+        return (
+            "Principal component analysis was carried out on the "
+            f"{'covariance' if model.scales is None else 'correlation'} matrix of "
+            f"{count_of(moments.row_count, 'row')} in {count_of(moments.width, 'column')}, and "
+            f"{count_of(len(model.variances), 'component was', 'components were')} kept "
+            f"({model.shares.sum():.1%} of the variance). Rows were tested by Hotelling's "
+            "T-squared within the components"
+            + ("." if model.laws.q is None else ", and by the squared residual Q.")
         )
-        answer.append(Finding(text, Level.SERIOUS))
-    variances = {
-        "component": [f"PC{at + 1}" for at in range(count)],
-        "variance": model.variances.tolist(),
-        "share": map(percent, shares),
-        "cumulative": map(percent, shares.cumsum()),
-        "main columns": [", ".join(_main_columns(model, axis)) for axis in range(count)],
-    }
-    return [
-        Section("Answer", answer),
-        Section("Variances", [Table.of(variances, name="variances")]),
-        Section("Components", [coefficient_table(names, model.components, "PC")]),
-    ]
+
+    def summary(self) -> dict[str, Any]:
+        model = self.model
+        return {
+            "variances": model.variances,
+            "shares": model.shares,
+            "components": model.components,
+            "kept": len(model.variances),
+            "mean": model.moments.mean,
+            "scale": model.scales,
+        }
 
 
 def _main_columns(model: PrincipalComponents, axis: int) -> list[str]:
@@ -72,25 +112,33 @@ def _meaning(model: PrincipalComponents, axis: int) -> str:
     return f"PC{axis + 1} ({model.shares[axis]:.1%}) is led by {main}."
 
 
-def describe(model: PrincipalComponents) -> str:
-    moments = model.moments
-    return (
-        "Principal component analysis was carried out on the "
-        f"{'covariance' if model.scales is None else 'correlation'} matrix of "
-        f"{count_of(moments.row_count, 'row')} in {count_of(moments.width, 'column')}, and "
-        f"{count_of(len(model.variances), 'component was', 'components were')} kept "
-        f"({model.shares.sum():.1%} of the variance). Rows were tested by Hotelling's T-squared "
-        "within the components"
-        + ("." if model.laws.q is None else ", and by the squared residual Q.")
-    )
+@dataclass(frozen=True, eq=False)
+class Scored(Components):
+    """New rows on a saved model's components."""
 
+    alpha: float
+    counts: Counter[str]  # of the rows, and of those that each test flags
 
-def summary(model: PrincipalComponents) -> dict[str, Any]:
-    return {
-        "variances": model.variances,
-        "shares": model.shares,
-        "components": model.components,
-        "kept": len(model.variances),
-        "mean": model.moments.mean,
-        "scale": model.scales,
-    }
+    @property
+    def tests_q(self) -> bool:
+        return bool(self.model.laws.q or self.model.laws.bounds)
+
+    def sections(self) -> list[Section]:
+        counts = self.counts
+        label = f"of {count_of(counts['rows'], 'row')} flagged, with p below {self.alpha:g}"
+        off = f", and {counts['outside_q']:,} off them (Q)"
+        if not self.tests_q:
+            off = ". The components leave nothing out, so there is no test of Q"
+        answer: list[Part] = [
+            Headline(f"{counts['flagged']:,}", label),
+            f"Scored on {count_of(len(self.model.variances), 'component')}, with "
+            f"{counts['outside_t_squared']:,} far out along them (T-squared){off}.",
+        ]
+        if incomplete := counts["incomplete"]:
+            text = f"{count_of(incomplete, 'row')} with an empty cell could not be tested."
+            answer.append(Finding(text))
+        return [Section("Answer", answer)]
+
+    def summary(self) -> dict[str, Any]:
+        outside_q = self.counts["outside_q"] if self.tests_q else None
+        return {"method": "pca", **self.counts, "outside_q": outside_q}

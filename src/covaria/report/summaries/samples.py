@@ -1,6 +1,6 @@
 """The summary of repeat readings, and of accuracies with whole runs held out."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -11,7 +11,7 @@ from covaria.fitting.evaluation import Validation
 from covaria.fitting.scores import Scores
 from covaria.fitting.tally import Tally
 from covaria.fitting.unknowns import Unknowns
-from covaria.report.document import Finding, Level, Part, Section
+from covaria.report.document import Finding, Level, Part, Reportable, Section
 from covaria.report.summaries.classify_answer import unknowns_table
 from covaria.report.summaries.classify_validation import accuracy_headline
 from covaria.store.saved import Design, Naming
@@ -38,28 +38,60 @@ def named(naming: Naming) -> str:
     return in_words(naming.columns) + (" but for its last part" if naming.pattern else "")
 
 
-def reference_sections(
-    naming: Naming | None, validation: Validation | None, lower: list[Lower], is_unsearched: bool
-) -> list[Section]:
-    """`is_unsearched` where streamed references have columns that might group them."""
-    answer, notes = [part for each in lower for part in _lower_parts(each)], []
-    if naming:
-        notes.append(
-            f"References of one class that share their {named(naming)} are taken as repeat "
-            "readings of one sample, and are kept together in cross-validation. "
-            f"{Option('replicates', 'none')} takes each row for a sample."
-        )
-    if naming and validation and (readings := validation.readings):
-        text = f"The references are readings of {readings.samples:,} samples, by {named(naming)}."
-        if len(readings.classes) > 1:
-            text += f" From one reading, {readings.accuracy:.1%} are right."
-        answer.append(text)
-    if is_unsearched:
-        text = f"no repeat readings or runs are looked for. Name any with {Option('replicates')}."
+@dataclass(frozen=True, eq=False)
+class RepeatReadings(Reportable):
+    """Which references are readings of one sample, and which larger groups are alike."""
+
+    design: Design
+    validation: Validation | None
+    lower: list[Lower]
+    is_unsearched: bool  # where streamed references have columns that might group them
+
+    def sections(self) -> list[Section]:
+        naming, validation, lower = self.design.naming, self.validation, self.lower
+        answer, notes = [part for each in lower for part in _lower_parts(each)], []
         if naming:
-            text = "no runs are looked for, and readings are validated singly."
-        answer.append(Finding(f"The references are too many for memory, so {text}", Level.NOTE))
-    return [Section("Answer", answer), Section("Repeat readings", notes)]
+            notes.append(
+                f"References of one class that share their {named(naming)} are taken as repeat "
+                "readings of one sample, and are kept together in cross-validation. "
+                f"{Option('replicates', 'none')} takes each row for a sample."
+            )
+        if naming and validation and (readings := validation.readings):
+            text = (
+                f"The references are readings of {readings.samples:,} samples, by {named(naming)}."
+            )
+            if len(readings.classes) > 1:
+                text += f" From one reading, {readings.accuracy:.1%} are right."
+            answer.append(text)
+        if self.is_unsearched:
+            text = (
+                f"no repeat readings or runs are looked for. Name any with {Option('replicates')}."
+            )
+            if naming:
+                text = "no runs are looked for, and readings are validated singly."
+            answer.append(Finding(f"The references are too many for memory, so {text}", Level.NOTE))
+        return [Section("Answer", answer), Section("Repeat readings", notes)]
+
+    def summary(self) -> dict[str, Any]:
+        readings = self.validation.readings if self.validation else None
+        by_reading = readings and {
+            "accuracy": readings.accuracy if len(readings.classes) > 1 else None,
+            "own_class_excluded": readings.own_class_excluded,
+            "samples": readings.samples,
+            "within_share": self.design.averaging.within,
+        }
+        return {
+            "by_reading": by_reading,
+            "by_group": [
+                {
+                    "column": each.naming and each.naming.columns[0],
+                    "groups": each.tally.samples,
+                    "accuracy": each.tally.accuracy,
+                    "interval": each.tally.interval,
+                }
+                for each in self.lower
+            ],
+        }
 
 
 def _lower_parts(lower: Lower) -> list[Part]:
@@ -77,30 +109,6 @@ def _lower_parts(lower: Lower) -> list[Part]:
     headline = accuracy_headline(lower.tally, f"are right with {groups} held out")
     why = "A held-out row that leaves its like among the references is too easy a test."
     return [replace(headline, level=Level.SERIOUS), Finding(text, Level.SERIOUS, why)]
-
-
-def reference_json(
-    design: Design, validation: Validation | None, lower: list[Lower]
-) -> dict[str, Any]:
-    readings = validation.readings if validation else None
-    by_reading = readings and {
-        "accuracy": readings.accuracy if len(readings.classes) > 1 else None,
-        "own_class_excluded": readings.own_class_excluded,
-        "samples": readings.samples,
-        "within_share": design.averaging.within,
-    }
-    return {
-        "by_reading": by_reading,
-        "by_group": [
-            {
-                "column": each.naming and each.naming.columns[0],
-                "groups": each.tally.samples,
-                "accuracy": each.tally.accuracy,
-                "interval": each.tally.interval,
-            }
-            for each in lower
-        ],
-    }
 
 
 def sample_sections(samples: Samples, design: Design) -> list[Section]:
@@ -145,7 +153,7 @@ def sample_methods(design: Design) -> str:
     if design.averaging.most_readings == 1:
         return ""
     return (
-        " A sample was judged by the mean of its r readings under a two-level model (Aitken and "
+        "A sample was judged by the mean of its r readings under a two-level model (Aitken and "
         "Lucy 2004), with squared distances divided by 1 - w + w/r. Held-out samples gave the "
         f"share of variance within samples, w = {design.averaging.within:.2f}."
     )

@@ -2,24 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from covaria.core.wording import count_of, in_words
-from covaria.report.document import Finding, Level, Part, Section, Table
+from covaria.report.document import Figures, Finding, Level, Part, Reportable, Section, Table
 from covaria.steps.standards import Correction
+from covaria.tables.options import Input
 
 
 @dataclass(frozen=True, eq=False)
-class Standards:
+class Standards(Reportable):
+    is_preparation: ClassVar[bool] = True
+
     correction: Correction
     columns: Sequence[str]
     ids: Sequence[str]  # of those that were used
     disagreeing: Sequence[str]
     unmatched: Sequence[str]
-    paths: Sequence[Path]
+    inputs: Sequence[Input]  # as they were read
 
     def methods(self) -> str:
         sloped = int((self.correction.slopes != 1).sum())
@@ -29,9 +31,12 @@ class Standards:
             f"standards that were measured on both: an offset{how}."
         )
 
+    def figures(self) -> Figures:
+        return Figures("standards", "standards_gallery", (self,))
+
     def summary(self) -> dict[str, Any]:
         names = {"used": self.ids, "disagreeing": self.disagreeing, "unmatched": self.unmatched}
-        return names | self._by_column()
+        return {"standards": names | self._by_column()}
 
     def _by_column(self) -> dict[str, Any]:
         fit = self.correction

@@ -9,18 +9,28 @@ import polars as pl
 from covaria.core.wording import Option, count_of, in_words, natural_order
 from covaria.models.unmixing import FOLDS, MixingModel
 from covaria.report import document
-from covaria.report.document import Finding, Headline, Level, RowId, Section, Shown, Table, Verdict
-from covaria.tables.batches import Batch
+from covaria.report.document import (
+    Finding,
+    Headline,
+    Level,
+    Reportable,
+    RowId,
+    Section,
+    Shown,
+    Table,
+    Verdict,
+)
 
 MOST_LISTED = 1000
 FITS, MISFIT = Verdict("fits", Level.GOOD), Verdict("none", Level.SERIOUS)
 
 
 @dataclass(frozen=True, eq=False)
-class Unmixing:
+class Unmixing(Reportable):
     model: MixingModel
     rows: pl.DataFrame  # as they are written
     alpha: float
+    lone: Sequence[str] = ()  # the classes of one row, which were taken as unknowns
 
     @property
     def names(self) -> list[str]:
@@ -39,12 +49,11 @@ class Unmixing:
             "confused": [[classes[first], classes[second]] for first, second in test.confused()],
         }
 
-    def sections(self, lone: Batch | None) -> list[Section]:
-        """`lone` are the labelled rows that were taken as unknowns."""
+    def sections(self) -> list[Section]:
         facts = self.summary()
         answer: list[Any] = [*self._answer(facts), *self._findings(facts)]
-        if lone is not None and lone.labels is not None:
-            answer.append(f"Unmixed, since one sample cannot be a source: {in_words(lone.labels)}.")
+        if self.lone:
+            answer.append(f"Unmixed, since one sample cannot be a source: {in_words(self.lone)}.")
         errors = facts["mean_errors"]
         by_source = {"source": errors, "mean error": map(document.percent, errors.values())}
         return [
@@ -110,8 +119,16 @@ class Unmixing:
         )
 
 
-def look_mixed(ids: Sequence[str]) -> list[Section]:
-    """For a classification."""
-    text = f"A mixture of classes explains {in_words(ids, 5)} far better than any one. Try unmix."
-    why = "A probability only compares the classes, so it can be high for a blend of two of them."
-    return [Section("Answer", [Finding(text, why=why)])] if ids else []
+@dataclass(frozen=True)
+class LooksMixed(Reportable):
+    """The unknowns of a classification that a mixture explains far better than any one class."""
+
+    ids: Sequence[str]
+
+    def sections(self) -> list[Section]:
+        names = in_words(self.ids, 5)
+        text = f"A mixture of classes explains {names} far better than any one. Try unmix."
+        why = (
+            "A probability only compares the classes, so it can be high for a blend of two of them."
+        )
+        return [Section("Answer", [Finding(text, why=why)])] if self.ids else []

@@ -109,7 +109,12 @@ def stray_word(cell: str) -> InputError:
 
 
 def choose_features(
-    columns: Sequence[str], facts: Facts, label: str | None, where: str, evidence: Evidence | None
+    columns: Sequence[str],
+    facts: Facts,
+    label: str | None,
+    where: str,
+    evidence: Evidence | None,
+    undetected: Sequence[str] = (),
 ) -> Features:
     """Pick the measurements. Without `evidence`, the user has named these columns."""
     if not facts.reference_rows:
@@ -119,6 +124,7 @@ def choose_features(
         )
     respell = merge_spellings(facts.labels)
     left_out = {} if evidence is None else _left_out(columns, facts, respell, evidence)
+    left_out |= dict.fromkeys(undetected, Role(f"{SPARSE} most references", True))
     indices = [index for index, name in enumerate(columns) if name not in left_out]
     if not indices:
         reasons = "".join(f" {name!r} is {why.what}." for name, why in list(left_out.items())[:8])

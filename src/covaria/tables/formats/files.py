@@ -16,7 +16,7 @@ from covaria.core.errors import InputError
 from covaria.core.wording import natural_order
 from covaria.tables.chunk import reading
 
-# A path, or a pandas or Polars frame.
+# A path, a pandas or Polars frame, or a tuple of `Input`.
 TableLike: TypeAlias = Any
 
 _TABLES = r"(?:csv|tsv|tab|arff)(?:\.gz)?|parquet|pq|xls[xm]?|ods|z?sav|dta"

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -87,6 +87,7 @@ def find_head(
     titles = frozenset(line.cells[0].strip() for line in others) - {""}
     ledger = _account(where, noun, first_line, named, others)
     widest = max((len(line.cells) for line in below if line.holds_numbers), default=0)
+    header = replace(header, line=None if top is None else top.number)
     return Head(header, first_line, top, titles, widest, ledger)
 
 

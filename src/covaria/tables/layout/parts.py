@@ -14,6 +14,7 @@ from covaria.tables import hints, names, units
 from covaria.tables.chunk import Chunk, TablePart
 from covaria.tables.header import Header
 from covaria.tables.ledger import Ledger
+from covaria.tables.options import Input
 
 # Where a table has no column of such a name, it stands for where each row was read.
 SHEET, FILE, FOLDER = "sheet", "file", "folder"
@@ -80,6 +81,7 @@ class OpenTable:
     parts: tuple[TablePart, ...]
     unread: Mapping[str, str]  # The sheets and files that are passed over, and why.
     ledger: Ledger = field(default_factory=Ledger)  # Of a table that gives the labels.
+    inputs: tuple[Input, ...] = ()  # With the reading options that were found.
 
     @property
     def header(self) -> Header:
