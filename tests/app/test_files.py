@@ -73,7 +73,7 @@ def test_a_folder_of_spectra_gets_its_folders_as_classes_and_a_range(visitor, ru
     visitor.choose("unknown3")
     visitor.click("Leave out")
     assert visitor.rows()["id"].to_list() == [f"unknown{n}" for n in range(8) if n != 3]
-    assert visitor.study["range"] == "1000:1785"
+    assert visitor.study["range"] == "1000:1785.0"
     # A spectrum that is added shifts the others' numbers, and the edit follows its row.
     (folder := visitor.folder / "batch" / "unknown").mkdir(parents=True)
     np.savetxt(folder / "first.txt", np.column_stack([axis, curve]), "%g", "\t")

@@ -120,7 +120,7 @@ def test_a_resolved_study_holds_its_guesses_and_makes_none(awkward, monkeypatch)
     )
     assert study.inputs[0].reading == {
         "header": 2,
-        "encoding": "cp1252",
+        "encoding": "Windows-1252",
         "delimiter": ";",
         "decimal": ",",
     }
@@ -161,7 +161,7 @@ def test_edits_follow_a_study_whose_folder_is_moved(wine, run, tmp_path):
 
 
 def test_each_file_is_read_by_its_own_options(wine, run):
-    wine[100:].set_index("sample").T.to_csv("more.csv", sep=";")
+    wine[100:].T.to_csv("more.csv", sep=";", header=False)
     wine[:100].to_csv("first.csv", index=False)
     Path("study.toml").write_text(
         'job = "discriminant"\nsettings.label = "cultivar"\n'

@@ -255,7 +255,9 @@ def _as_read(
     """One file or sheet, with whatever the reader had to guess written into its options."""
     found: dict[str, Any] = {"sheet": sheet if is_chosen else None, "header": body.header.line}
     if isinstance(stored, Delimited):
-        delimiter = {"\t": "tab", " ": "space"}.get(stored.delimiter, stored.delimiter)
+        # A run of tabs or spaces is no option's value.
+        mark = stored.delimiter if len(stored.delimiter) == 1 else ""
+        delimiter = {"\t": "tab", " ": "space"}.get(mark, mark)
         found |= {"encoding": stored.stream.encoding, "delimiter": delimiter}
     if isinstance(body, TextTable) and {*body.decimals.values()} == {","}:
         found["decimal"] = ","

@@ -247,7 +247,9 @@ class Study:
         waiting |= {place_of_all([e for e in self.inputs if e.part == part]) for part in parts}
         edits = [edit for edit in self.edits if edit.place not in waiting]
         gone = {edit[:2] for edit in edits if not edit.label}
-        label = self.label or self.settings.get("unused_label")
+        # A label that is not used can still colour the rows, unless the job finds their classes.
+        colours = self.takes("label") and not self.kind.finds_classes
+        label = self.label or (self.settings.get("unused_label") if colours else None)
         return [e for e in edits if not e.label or (e.label == label and e[:2] not in gone)]
 
 

@@ -156,7 +156,8 @@ def read(path: Path, folder: Path | None = None) -> Document:
                 _check_version(content["version"], 1, path)
                 content = migrated(content)
         document = _document(content, path, folder)
-        if not all(folder.resolve() in each.source.resolve().parents for each in document.inputs):
+        inside = (folder / "files").resolve()
+        if not all(inside in each.source.resolve().parents for each in document.inputs):
             raise ValueError("it names a file that it does not hold")
         return document
 
