@@ -99,4 +99,4 @@ def test_from_a_file_to_an_edit_and_its_command(firefox, address, example, run, 
         until(lambda path=path: path.exists() and path.stat().st_size)
     assert pl.read_csv(rows)["id"].to_list() == [f"A{n}" for n in range(1, 15)]
     folder = replayed(archive, run, tmp_path / "replay")
-    assert (folder / rows.name).read_bytes() == rows.read_bytes()
+    assert (folder / "verdicts.csv").read_bytes() == rows.read_bytes()
