@@ -13,7 +13,7 @@ CITATION = re.compile(r"(?:[(;,] ?)([A-Z]\w+(?: and [\w ]+?| et al\.)? (?:19|20)
 
 def test_a_method_is_cited_once_and_inside_a_bracket_that_is_open():
     text = "By cross-validation, and cross-validation again (Savitzky-Golay, 5 points)."
-    paragraph = methods_paragraph(text, {})
+    paragraph = methods_paragraph(text)
     assert paragraph == (
         "By cross-validation (Stone 1974), and cross-validation again (Savitzky-Golay; Savitzky "
         f"and Golay 1964, 5 points). The analysis used Covaria {cv.__version__}."
@@ -22,7 +22,7 @@ def test_a_method_is_cited_once_and_inside_a_bracket_that_is_open():
 
 
 def test_a_plural_is_cited_after_its_last_letter():
-    assert methods_paragraph("Mahalanobis distances.", {}).startswith(
+    assert methods_paragraph("Mahalanobis distances.").startswith(
         "Mahalanobis distances (Mahalanobis 1936)."
     )
 
@@ -32,7 +32,7 @@ def test_a_plural_is_cited_after_its_last_letter():
     [
         (cv.classify, {"cv": 2}),
         (cv.classify, {"method": "qda", "pls": 2, "transform": "clr"}),
-        (cv.discriminant, {}),
+        (cv.discriminant),
         (cv.pca, {"components": 2}),
     ],
 )

@@ -101,8 +101,8 @@ def test_groups_that_only_their_shapes_part_are_said_to_be_so():
     result = group(pl.DataFrame(X))
     assert result.summary["groups"] > 1
     assert "chosen by shape" in repr(result)
-    assert "skewed cloud" in result.methods
-    assert "skewed cloud" not in group(sherds()[0]).methods
+    assert "skewed cloud" in result.methods_paragraph
+    assert "skewed cloud" not in group(sherds()[0]).methods_paragraph
 
 
 def test_a_dozen_wide_rows_with_gaps_are_not_taken_for_strays():

@@ -17,7 +17,14 @@ from covaria.app import files
 from covaria.app.controls import controls, described, parts
 from covaria.app.edits import edited, followed, key_of, row_by_row, with_found_groups
 from covaria.app.example import write_example
-from covaria.app.labels import FOUND_GROUPS, NEW_LABEL, has_found_groups, is_refining, label_of, with_label
+from covaria.app.labels import (
+    FOUND_GROUPS,
+    NEW_LABEL,
+    has_found_groups,
+    is_refining,
+    label_of,
+    with_label,
+)
 from covaria.app.work import Work
 from covaria.core.errors import InputError
 from covaria.core.wording import count_of, in_words
@@ -202,7 +209,9 @@ class Workbench(History):
             study = study.set(components=None)
             if study.kind.reads_points != before.kind.reads_points:
                 study = study.set(columns=None)
-            refines = has_found_groups(study) and any(edit.label == NEW_LABEL for edit in study.edits)
+            refines = has_found_groups(study) and any(
+                edit.label == NEW_LABEL for edit in study.edits
+            )
             self._choose(study, f"Chose the job \u201c{study.kind.title}\u201d.", refines)
 
     def refine(self, value: bool) -> None:

@@ -43,6 +43,7 @@ class Finding:
     text: str
     level: Level = Level.CAUTION
     why: str = ""  # folded beneath it on a page, and not printed in a terminal
+    opens: bool = False  # whether it comes before the answer, which it puts in doubt
 
 
 @dataclass(frozen=True)
@@ -153,20 +154,25 @@ def arranged(sections: Iterable[Section], reword: Callable[[str], str] = str) ->
     open their section.
     """
     joined: dict[str, Section] = {}
-    findings = []
+    findings, opening = list[Finding](), list[Finding]()
     for section in sections:
         leads = section.leads or section.title == "Answer"
         first = joined.get(section.title, Section(section.title, [], leads))
         parts = [*first.parts]
         for part in section.parts:
             if isinstance(part, Finding):
-                findings.append(Finding(reword(part.text), part.level, reword(part.why)))
+                finding = replace(part, text=reword(part.text), why=reword(part.why))
+                (opening if part.opens else findings).append(finding)
             else:
                 parts.append(reword(part) if isinstance(part, str) else part)
         parts.sort(key=lambda part: not isinstance(part, Headline))
         joined[section.title] = replace(first, parts=parts)
     findings.sort(key=lambda finding: finding.level)
-    every = [*joined.values(), Section("Findings", findings, leads=True)]
+    every = [
+        Section("Warning", opening, leads=True),
+        *joined.values(),
+        Section("Findings", findings, leads=True),
+    ]
     return sorted((each for each in every if each.parts), key=lambda each: not each.leads)
 
 
