@@ -32,7 +32,7 @@ def test_a_plural_is_cited_after_its_last_letter():
     [
         (cv.classify, {"cv": 2}),
         (cv.classify, {"method": "qda", "pls": 2, "transform": "clr"}),
-        (cv.discriminant),
+        (cv.discriminant, {}),
         (cv.pca, {"components": 2}),
     ],
 )
