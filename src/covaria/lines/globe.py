@@ -4,6 +4,9 @@ The projection is azimuthal equidistant on WGS 84. It has no seam at a pole or a
 and a geodesic through the centre is a straight line in it.
 """
 
+from importlib.util import find_spec
+from operator import itemgetter
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -14,7 +17,18 @@ from covaria.core.types import Floats, Integers
 
 
 def _earth() -> Any:
-    return import_extra("pyproj", "geo").Geod(ellps="WGS84")
+    """PROJ has no wheel for older macOS on Apple's chips, so there it is the slower original."""
+    if find_spec("pyproj") or not find_spec("geographiclib"):
+        return import_extra("pyproj", "geo").Geod(ellps="WGS84")
+    earth = import_extra("geographiclib.geodesic", "geo").Geodesic.WGS84
+
+    def solver(solve: Any, *keys: str) -> Any:
+        each = np.vectorize(lambda *given: itemgetter(*keys)(solve(*given)), "ddd")
+        return np.errstate(invalid="ignore")(each)  # A missing fix is NaN.
+
+    inverse = solver(lambda x, y, u, v: earth.Inverse(y, x, v, u), "azi1", "azi2", "s12")
+    direct = solver(lambda x, y, *course: earth.Direct(y, x, *course), "lon2", "lat2", "azi2")
+    return SimpleNamespace(inv=inverse, fwd=direct)
 
 
 def middles(places: Floats, track_of: Integers) -> Floats:
