@@ -187,6 +187,13 @@ def test_a_stream_of_one_class_is_not_calibrated_by_a_few_rows_after_a_pickle():
     check_rates(model.typicality(X[y == 0][500:])[None, :, 0], 0.03)
 
 
+def test_renamed_classes_keep_their_calibration_through_a_file_and_a_batch(tmp_path):
+    model = LDA().fit(*heavy_tailed(900, 1))
+    model.classes_ = np.array([*"abc"])
+    model = reloaded(model, tmp_path).partial_fit(*heavy_tailed(1, 2))
+    check_rates(p_values(model, *heavy_tailed(2000, 3)), 0.025)
+
+
 def test_a_constant_column_is_still_enforced_after_a_file_and_a_batch(tmp_path):
     X, y = blobs()
     X[:, 0] = 1

@@ -364,6 +364,8 @@ def by_rows(method: Function) -> Function:
 
     @wraps(method)
     def checked(self: MomentsEstimator, X: Any, *args: Any, **kwargs: Any) -> Any:
+        if type(X) is np.ndarray:  # For one row, each further call counts.
+            return method(self, self._values(X), *args, **kwargs)
         if not is_chunked(X):
             return placed_like(method(self, self._values(X), *args, **kwargs), X)
         example = method(self, self._probe(X), *args, **kwargs)

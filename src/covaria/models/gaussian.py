@@ -251,7 +251,8 @@ class Gaussian(Classifier):
         deviations = np.sqrt(sum(self._uncorrected_law.log_moments()[1:]))[found.codes]
         distances = found.distances * random.lognormal(0, BLUR * deviations)
         order = distances.argsort()
-        return HeldOut(found.codes[order], distances[order], False, found.copies[order])
+        copies = None if (found.copies == 1).all() else found.copies[order]
+        return HeldOut(found.codes[order], distances[order], False, copies)
 
     def resuming(self, earlier: "Gaussian", rows: Rows) -> Self:
         """Calibrated by an earlier fit's held-out distances, and those of the rows added since."""
@@ -260,7 +261,7 @@ class Gaussian(Classifier):
         space, at = self.space(), positions_in(self.classes, earlier.classes)
         # More rows bring a held-out row nearer its class, by a factor that theory gives.
         shifts = self._log_scales[at] - earlier._log_scales
-        old = HeldOut(at[old.codes], old.distances * np.exp(shifts[old.codes]), False, old.copies)
+        old = HeldOut(at[old.codes], old.distances * np.exp(shifts[old.codes]), False, old.weights)
         new = self._blurred(replace(space, deviations=None), rows)
         both = joined([_as_rows(part, self.classes) for part in (old, new)])
         both = drawn_for_calibration(both)
@@ -302,7 +303,7 @@ class Gaussian(Classifier):
 
 
 def _as_rows(held_out: HeldOut, classes: Labels) -> Rows:
-    return Rows(held_out.distances[:, None], classes, held_out.codes, held_out.copies)
+    return Rows(held_out.distances[:, None], classes, held_out.codes, held_out.weights)
 
 
 def check_ddof(ddof: int) -> None:

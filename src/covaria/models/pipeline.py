@@ -167,7 +167,9 @@ def _outweighs(summary: Summary, earlier: Moments) -> bool:
     """Whether each class has gained rows enough since `earlier` to be calibrated by them alone."""
     sizes = summary.moments.sizes
     before = np.append(earlier.sizes, 0)[positions_in(earlier.classes, summary.moments.classes)]
-    return bool((2 * (sizes - before) >= np.minimum(sizes, CALIBRATION_ROWS / len(sizes))).all())
+    # A class that was renamed by assignment has gained no more than all have.
+    gained = np.minimum(sizes - before, sizes.sum() - earlier.sizes.sum())
+    return bool((2 * gained >= np.minimum(sizes, CALIBRATION_ROWS / len(sizes))).all())
 
 
 def transformed(transforms: Sequence[Transform], values: Array) -> Array:

@@ -13,7 +13,7 @@ from covaria.core.arrays.sampling import row_keys
 from covaria.core.covariance.bounds import SLACK, Bounds, fences_of
 from covaria.core.covariance.tail import are_few, far_out
 from covaria.core.moments.moments import Moments
-from covaria.core.moments.negligible import describe_negligible, stand_in_spreads
+from covaria.core.moments.negligible import LEAST_ALIKE, describe_negligible, stand_in_spreads
 from covaria.core.moments.span import column_statistics
 from covaria.core.moments.summary import Summary
 from covaria.core.records import record
@@ -74,7 +74,11 @@ class Cleaning(Step):
 
 def _negligible(rows: Rows) -> Floats | None:
     """For each column that is zero but for rounding, the size up to which a value counts as 0."""
-    usual = stand_in_spreads(*column_statistics(replace(rows, values=np.nan_to_num(rows.values))))
+    if rows.width < LEAST_ALIKE:
+        return None
+    if (gaps := np.isnan(rows.values)).any():
+        rows = replace(rows, values=np.where(gaps, 0, rows.values))
+    usual = stand_in_spreads(*column_statistics(rows))
     return None if usual is None or not rows.values[:, usual > 0].any() else SLACK * usual
 
 

@@ -51,6 +51,12 @@ def test_such_columns_count_for_nothing_and_the_model_says_so():
     assert "3 columns were zero but for rounding" in " ".join(LDA().fit(X, y)._model.describe())
 
 
+def test_the_default_finds_them_in_a_table_with_gaps():
+    X, y, new, _ = embeddings(150)
+    X[np.random.default_rng(0).random(X.shape) < 0.01] = np.nan
+    assert cv.AutoClassifier().fit(X, y).assign(new + 1e-7).fits.mean() > 0.9
+
+
 @pytest.mark.parametrize(
     "units",
     [[1e-9] + [1] * 12, [1e-9] + [1] * 60, np.logspace(-9, 3, 200), np.full(200, 1e-12)],
