@@ -103,3 +103,17 @@ def test_glass_that_is_held_out_costs_what_is_stated(shared_data):
     assert stated["cllr"] == pytest.approx(cllr, abs=0.04)
     keys = "misleading_same_source", "misleading_different_sources"
     assert [stated[key] for key in keys] == pytest.approx(rates, abs=0.02)
+
+
+def test_items_of_the_table_get_the_ratios_of_a_second_file(background, case):
+    case = case.with_columns(piece=pl.Series([*"aabb"] * 3))
+    table = pl.concat([background, case], how="diagonal")
+    picked = {"label": "item", "items": ["window", "<i>coat", "shoe"]}
+    expected = covaria.compare(background, label="item", unknown=case.drop("piece"))
+    assert covaria.compare(table, **picked).rows.equals(expected.rows)
+    named = case.with_columns(item=pl.format("{} / {}", "item", "piece")).drop("piece")
+    expected = covaria.compare(background, label="item", unknown=named)
+    assert covaria.compare(table, **picked, fragments="piece").rows.equals(expected.rows)
+    assert covaria.compare(table, label="item", items="shoe").rows.is_empty()
+    with pytest.raises(InputError, match="'boot', which the table lacks"):
+        covaria.compare(table, label="item", items="shoe,boot")

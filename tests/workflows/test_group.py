@@ -215,3 +215,14 @@ def test_the_order_of_columns_with_gaps_changes_no_group():
     one, other = (group(each).rows for each in (table, table[:, ::-1]))
     assert one["group"].equals(other["group"])
     assert np.allclose(one["typicality"], other["typicality"])
+
+
+def test_kept_groups_are_fitted_as_given_and_changes_are_only_proposed():
+    table, y = sherds()
+    given = np.array([*"ABC"], object)[y]
+    given[:2] = "B", None
+    result = group(table.with_columns(kiln=pl.Series([*given])), label="kiln", keep=True)
+    assert result.rows["group"].to_list() == [*given]
+    assert result.rows["proposal", "proposed"][:2].rows() == [("move", "A"), ("admit", "A")]
+    assert result.summary["sizes"] == {"A": 48, "B": 41, "C": 30}
+    assert result.saved.model.moments.counts.tolist() == [48, 41, 30]

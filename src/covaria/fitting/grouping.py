@@ -39,11 +39,12 @@ class Grouping(NamedTuple):
     codes: Integers | None = None
 
 
-def with_steps(pipeline: Pipeline[Gaussian]) -> Pipeline[Gaussian]:
+def with_steps(pipeline: Pipeline[Gaussian], by_class: bool = True) -> Pipeline[Gaussian]:
     """The user's steps, between the mending of cells and the choice of scales."""
     method = pipeline.method
     assert isinstance(method, GroupMethod)
-    mending = () if any(step.mends for step in pipeline.transforming) else (Cleaning(),)
+    is_mended = any(step.mends for step in pipeline.transforming)
+    mending = () if is_mended else (Cleaning(by_class=by_class),)
     scale = (ClearScale(),) if method.scaled else ()
     return Pipeline(method, (*mending, *pipeline.steps, *scale))
 

@@ -103,23 +103,27 @@ def refine_groups(
     table: tuple[Rows, Integers] | None,
     alpha: float,
     seed: int,
+    keeps: bool = False,
 ) -> tuple[Grouping, Judged | None]:
     """`source` has the labelled rows. A small `table` is all the rows, with -1 for no label.
 
-    Rows that are wrongly placed hide one another, so the groups are refitted without them.
+    Rows that are wrongly placed hide one another, so the groups are refitted without them,
+    unless it `keeps` them as given.
     """
-    whole = with_steps(pipeline)
+    # A row that is kept in a group is not set aside for being far from it.
+    whole = with_steps(pipeline, by_class=not keeps)
     fitted = fit(whole, source)
     names, sample = fitted.model.classes, drawn_sample(whole, source)
     if table is None:
-        refit = fit(whole, Relabelled(source, partial(_refined, fitted, alpha), names))
+        refined = Relabelled(source, partial(_refined, fitted, alpha), names)
+        refit = fitted if keeps else fit(whole, refined)
         if len(refit.model.classes) == len(names):
             fitted = refit
         return Grouping(replace(fitted, pipeline=pipeline), sample), None
     rows, given = table
     codes, least = given, np.minimum(np.bincount(given[given >= 0]), 3)
     judged = judge_held_out(fitted, rows, codes, given, seed)
-    for _ in range(ROUNDS - 1):
+    for _ in range(0 if keeps else ROUNDS - 1):
         better = proposed(judged, alpha, RIM)
         # A group that would be left with too few rows to fit keeps those that it was given.
         dwindled = np.flatnonzero(np.bincount(better[better >= 0], minlength=len(names)) < least)

@@ -97,7 +97,9 @@ class Classify(
     asks = "Which source did each unknown come from?"
     heading = "Classification of {judged} by {label}{against}"
 
-    parent: str | None = design(COLUMN, "Broader groups are in", "Such as each class's region.")
+    parent: str | None = design(
+        COLUMN, "Broader groups are in", "Such as each class's region.", role="Broader group"
+    )
     cv: str | int = method(
         count(2, "auto", "loo", "none", what="auto, loo, none, or a number of folds from 2 up"),
         "Validation",

@@ -1,6 +1,7 @@
 """How strongly the measurements say that two items share a source."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,10 +9,11 @@ import numpy as np
 import polars as pl
 
 from covaria.core.arrays.threads import spans
-from covaria.core.errors import InputError
+from covaria.core.errors import InputError, listing
 from covaria.core.types import Floats, Integers
 from covaria.core.wording import Option
 from covaria.fitting.fit import fit
+from covaria.fitting.sources import HeldRows, Source
 from covaria.models.pipeline import Fitted, Pipeline
 from covaria.models.two_level import CompareMethod, Comparer
 from covaria.report.document import Figures
@@ -23,10 +25,10 @@ from covaria.tables.dataset import Batch, Dataset
 from covaria.tables.output import write_results
 from covaria.workflows.cleaning import with_cleaning
 from covaria.workflows.design import find_samples, with_samples
-from covaria.workflows.job import design
+from covaria.workflows.job import Names, design
 from covaria.workflows.result import Result
-from covaria.workflows.setting import COLUMN
-from covaria.workflows.source import transformed
+from covaria.workflows.setting import CLASSES, COLUMN
+from covaria.workflows.source import TableRows, transformed
 from covaria.workflows.table_job import TableJob, WithSamples, WithTransform, WithUnknowns
 
 MOST_ITEMS, BLOCK_ITEMS = 5000, 200
@@ -36,7 +38,8 @@ class Compare(WithTransform, WithUnknowns, WithSamples, TableJob):
     """Give the likelihood ratio that two items share a source, against a background table.
 
     The background has at least 10 items of different sources, each measured more than once. The
-    unknowns are the items to compare, and a row without a label is an item of its own.
+    unknowns are the items to compare, and a row without a label is an item of its own. `items`
+    takes them from the table itself.
 
     Returns
     -------
@@ -52,10 +55,18 @@ class Compare(WithTransform, WithUnknowns, WithSamples, TableJob):
     title, row_noun, needs = "Compare", "likelihood-ratios", ("table", "label")
     asks, heading = "Did two items come from one source?", "Same-source comparison of {judged}"
 
-    label: str = design(COLUMN, "Items are in", "The column that names them, in both tables.")
+    label: str = design(
+        COLUMN, "Items are in", "The column that names them, in both tables.", role="Item"
+    )
+    items: Names = design(
+        CLASSES, "Items to compare", "They leave the background.", hint="none", default=()
+    )
+    fragments: str | None = design(
+        COLUMN, "Fragments are in", "Each fragment of an item is then compared.", role="Fragment"
+    )
 
     def run(self) -> Result:
-        with self.read() as source:
+        with self.read(aside=[self.fragments] if self.fragments and self.items else ()) as source:
             dataset = source.dataset
             if source.held is None:
                 raise InputError(
@@ -63,10 +74,12 @@ class Compare(WithTransform, WithUnknowns, WithSamples, TableJob):
                 )
             pipeline = Pipeline(CompareMethod(self.seed), steps_of(self.transform))
             groupings = find_samples(source, self)
-            fitted = fit(
-                with_cleaning(pipeline, source, self.seed), with_samples(source, groupings.found)
-            )
-        model, (names, items, values) = fitted.model, _read_items(dataset, fitted)
+            background, picked = _without(with_samples(source, groupings.found), self.items)
+            fitted = fit(with_cleaning(pipeline, source, self.seed), background)
+        model, (names, items, values) = (
+            fitted.model,
+            _read_items(dataset, fitted, picked, self.fragments),
+        )
         ratios = model.log10_ratios(values, items)
         readings = int(np.median(np.bincount(items))) if len(names) else model.most_readings
         readings = min(readings, model.most_readings)
@@ -91,18 +104,41 @@ def _frames(found: Comparison, values: Floats, items: Integers) -> Iterator[pl.D
         yield pl.DataFrame(columns, schema_overrides={"log10_lr": pl.Float64})
 
 
-def _read_items(dataset: Dataset, fitted: Fitted[Comparer]) -> tuple[pl.Series, Integers, Floats]:
+def _without(source: TableRows, items: Names) -> tuple[Source, list[Batch]]:
+    """The background without these items, and their readings."""
+    if not items:
+        return source, []
+    if lacking := sorted({*items} - {*source.dataset.classes}):
+        raise InputError(f"{Option('items')} names {listing(lacking)}, which the table lacks.")
+    batch, rows = next(source.dataset.reference()), source.held
+    assert rows is not None
+    assert batch.labels is not None
+    is_picked = batch.labels.is_in(items).to_numpy()
+    if is_picked.all():
+        raise InputError(f"{Option('items')} leaves no item for the background.")
+    return HeldRows(rows.take(np.flatnonzero(~is_picked)).present()), [batch.filter(is_picked)]
+
+
+def item_names(batch: Batch, label: str | None, fragments: str | None) -> pl.Series:
+    """Each reading's item, or its fragment as "s1 / f2". Null where it has no label."""
+    items = batch.own_labels(label, []) if batch.labels is None else batch.labels
+    return (items + (" / " + batch.text(fragments or "")).fill_null("")).alias("item")
+
+
+def _read_items(
+    dataset: Dataset, fitted: Fitted[Comparer], picked: list[Batch], fragments: str | None
+) -> tuple[pl.Series, Integers, Floats]:
     """The unknown items' names in their order, each reading's item, and the readings."""
-    if not (parts := [transformed(fitted, batch) for batch in dataset.unknowns()]):
+    if not (parts := [transformed(fitted, batch) for batch in (*picked, *dataset.unknowns())]):
         return pl.Series([], dtype=pl.String), np.empty(0, np.intp), fitted.model.rows.values[:0]
-    labels = pl.concat(part.own_labels(dataset.preparation.label, []) for part in parts)
-    [batch] = Batch.joined(parts)
+    labels = pl.concat(item_names(part, dataset.preparation.label, fragments) for part in parts)
+    [batch] = Batch.joined(replace(part, labels=None, replicates=None) for part in parts)
     # A row without a label is an item of its own, even if its id is another item's name.
     numbers: dict[str | int, int] = {}
     keys = (row if label is None else label for row, label in enumerate(labels))
     items = np.array([numbers.setdefault(key, len(numbers)) for key in keys])
     names = pl.Series([batch.ids[key] if isinstance(key, int) else key for key in numbers])
-    if not 2 <= len(names) <= MOST_ITEMS:
+    if not (1 if picked else 2) <= len(names) <= MOST_ITEMS:
         raise InputError(
             f"It takes 2 to {MOST_ITEMS:,} unknown items, and there are {len(names):,}. Rows "
             f"that share a value of {dataset.preparation.label!r} are readings of one item."

@@ -32,7 +32,7 @@ from covaria.store.saved import Saved
 from covaria.tables.dataset import Batch
 from covaria.workflows.cleaning import faults_of
 from covaria.workflows.result import Result
-from covaria.workflows.setting import count, names_in, setting
+from covaria.workflows.setting import TICK, count, names_in, setting
 from covaria.workflows.source import TableRows, both_ways, rows_of, transformed
 from covaria.workflows.table_job import FitJob, WithAlpha, WithReplicates
 from covaria.workflows.unknowns import Batches, write_or_count
@@ -72,6 +72,9 @@ class Group(WithReplicates, WithAlpha, FitJob):
         default="auto",
         examples=[*"234568", "10"],
     )
+    keep: bool = setting(
+        TICK, "Keep the given groups", "With a label, only propose changes.", default=False
+    )
 
     def run(self) -> Result:
         if self.label is not None and self.groups != "auto":
@@ -90,16 +93,25 @@ class Group(WithReplicates, WithAlpha, FitJob):
             if self.label is None:
                 grouping, held_out = _found(pipeline, source, batches, seed)
             else:
-                grouping, held_out = _refined(pipeline, source, batches, self.alpha, seed)
+                grouping, held_out = _refined(pipeline, source, batches, self)
             fitted, doubts = grouping.fitted, None
             faults, figure = faults_of(fitted, source), count_of(len(fitted.model.classes), "group")
             if self.label is None:
                 doubts = both_ways(source, figure, partial(_count_in_words, pipeline))
-        verdicts = _Verdicts(grouping, held_out, self.alpha, batches, dataset.notes.replicates)
+        verdicts = _Verdicts(
+            grouping,
+            held_out,
+            self.alpha,
+            batches,
+            dataset.notes.replicates,
+            self.keep and self.label is not None,
+        )
         census = Census([*map(str, fitted.model.classes)], self.alpha)
         write_or_count(verdicts.frames(census), self)
         stable = stabilities(grouping.sample.points, verdicts.of_points(), len(census.names), seed)
-        found = Groups(grouping, census, stable, held_out is not None, self.groups == "auto")
+        found = Groups(
+            grouping, census, stable, held_out is not None, self.groups == "auto", verdicts.keeps
+        )
         return self.result(
             self.resolved(dataset),
             [found, doubts, faults, Reading(dataset.notes, None, fitted, lists_steps=True)],
@@ -132,13 +144,13 @@ def _found(
 
 
 def _refined(
-    pipeline: Pipeline[Any], source: TableRows, batches: Batches, alpha: float, seed: int
+    pipeline: Pipeline[Any], source: TableRows, batches: Batches, job: Group
 ) -> tuple[Grouping, Judged | None]:
     table = None
     if source.held is not None and is_small(source.held):
         [batch] = batches
         table = rows_of(replace(batch, labels=None)), _given(batch, source.dataset.classes)
-    return refine_groups(pipeline, source, table, alpha, seed)
+    return refine_groups(pipeline, source, table, job.alpha, job.seed, job.keep)
 
 
 def _given(batch: Batch, names: Any) -> Integers:
@@ -156,6 +168,7 @@ class _Verdicts:
     alpha: float
     batches: Batches
     replicates: str | None
+    keeps: bool  # whether each row stays in the group that it was given
 
     def by_batch(self) -> Iterator[tuple[Batch, pl.DataFrame]]:
         return ((batch, self.frame(batch)) for batch in self.batches)
@@ -167,6 +180,8 @@ class _Verdicts:
             yield _with_measurements(frame, batch, self.replicates)
 
     def codes(self, judged: Judged) -> Integers:
+        if self.keeps:
+            return judged.own.codes
         if self.grouping.search is None:
             return proposed(judged, self.alpha)
         return np.where(judged.own.typicality >= self.alpha, judged.own.codes, -1)
@@ -201,7 +216,10 @@ class _Verdicts:
             "nearest": names.gather(nearest.codes),
         }
         if batch.labels is not None:
-            columns |= {"given": batch.labels, "proposal": _proposals(own.codes, codes)}
+            better = proposed(judged, self.alpha)
+            columns |= {"given": batch.labels, "proposal": _proposals(own.codes, better)}
+            if self.keeps:
+                columns |= {"group": batch.labels, "proposed": names.gather(better)}
         return pl.DataFrame(columns).fill_nan(None)
 
 

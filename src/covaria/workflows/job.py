@@ -71,7 +71,9 @@ class Job(ABC):
         "A CSV, Excel, Parquet or other table, a folder or glob, or - for stdin.",
     )
     sheet: None = file(text("NAME"), "The workbook's sheet", "Or A,B, or all.")
-    id: str | None = design(COLUMN, "Rows are named by", "With none, by number.", hint="automatic")
+    id: str | None = design(
+        COLUMN, "Rows are named by", "With none, by number.", hint="automatic", role="Id"
+    )
     transpose: bool = reading(TICK, "Samples are in columns", default=False)
     ragged: bool = reading(TICK, "Rows may be shorter than the header", default=False)
     header: int | None = reading(count(0), "Line of the column names", "0 for none.")

@@ -56,8 +56,10 @@ class FindLines(ColumnJob):
     asks, heading = "Which line runs through these points?", "Lines in {table}"
 
     table: Inputs = file(TABLE, "Points", "A table, a GPX file, or a picture of lights.")
-    by: str | None = design(COLUMN, "A line for each", "The column that names each point's track.")
-    weights: str | None = design(COLUMN, "Weights are in")
+    by: str | None = design(
+        COLUMN, "A line for each", "The column that names each point's track.", role="Track"
+    )
+    weights: str | None = design(COLUMN, "Weights are in", role="Weight")
     robust: bool = setting(TICK, "Leave out strays", "Up to half of the points.", default=False)
     lines: int | str | None = setting(
         count(1, "auto", what="a count such as 2, or auto"),

@@ -32,7 +32,7 @@ class Kind(NamedTuple):
     parse: Callable[[Any], Any]
     what: str  # for the error
     metavar: str
-    control: str = "text"  # or tick, column, columns, classes, repeated
+    control: str = "text"  # or tick, column, columns, pairs, classes, repeated
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,7 @@ class Setting:
     choices: Mapping[str, str] = field(default_factory=dict)  # what the app offers, with titles
     examples: Sequence[str] = ()
     if_none: Any = None  # what None stands for, if not the default
+    role: str = ""  # what the app calls the column that it names, if not by the title
 
     @property
     def help(self) -> str:
@@ -150,5 +151,6 @@ PROBABILITY = Kind(_probability, "a probability such as 0.01", "P")
 COUNT_OR_SHARE = Kind(count_or_share, "a count such as 3, or a share such as 0.95", "N|SHARE")
 COLUMN = Kind(_joined, "a column's name", "COL", "column")
 COLUMNS = Kind(names_in, "a list of columns", "A,B", "columns")
+PAIRS = Kind(names_in, "pairs of columns", "A:B,...", "pairs")
 CLASSES = Kind(names_in, "a list of classes", "A,B", "classes")
 TABLE = Kind(lambda given: given, "a path or a frame", "FILE")

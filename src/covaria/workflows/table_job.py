@@ -32,6 +32,7 @@ from covaria.workflows.setting import (
     CLASSES,
     COLUMN,
     COLUMNS,
+    PAIRS,
     PROBABILITY,
     TABLE,
     TICK,
@@ -87,7 +88,9 @@ RANGE = Kind(_range, "an interval such as 900-1800, or several between commas", 
 class TableJob(ColumnJob):
     """A job that fits a model to a table's references."""
 
-    label: str | None = design(COLUMN, "Classes are in", "A column; or A,B, sheet, file or folder.")
+    label: str | None = design(
+        COLUMN, "Classes are in", "A column; or A,B, sheet, file or folder.", role="Class"
+    )
     labels: Inputs | None = file(TABLE, "Classes of the references", "If they have none.")
     classes: Names = design(CLASSES, "Classes used", hint="all", default=())
     undetected: Names = columns_(
@@ -174,6 +177,7 @@ class WithReplicates:
         "Repeat readings share",
         "These columns name each sample; or none.",
         hint="automatic",
+        role="Sample",
     )
 
 
@@ -224,7 +228,7 @@ class FitJob(WithCleaning, WithTransform, TableJob):
 
     log: bool = columns_(TICK, "Take logarithms", "The same as the transform log.", default=False)
     ratio: Names | None = method(
-        Kind(names_in, "pairs of columns", "A:B,..."),
+        PAIRS,
         "Ratios",
         "They take the place of their columns.",
         hint="such as Rb:Sr",

@@ -42,7 +42,7 @@ class Census:
     unassigned: int = 0
     doubtful: int = 0
     sizes: Counter[str] = field(default_factory=Counter)
-    proposals: Counter[str] = field(default_factory=Counter)
+    proposals: Counter[str | None] = field(default_factory=Counter)
     listed: pl.DataFrame | None = None
 
     def add(self, frame: pl.DataFrame) -> None:
@@ -77,6 +77,7 @@ class Groups(Reportable):
     stabilities: Floats
     is_held_out: bool
     is_chosen: bool  # whether the count was
+    keeps: bool = False  # whether given groups stay as they are
 
     @cached_property
     def runner_up(self) -> int | None:
@@ -127,7 +128,8 @@ class Groups(Reportable):
         if census.listed is not None and census.listed.height:
             changes = sum(census.proposals[name] for name in CHANGES)
             total = changes if is_refined else census.unassigned
-            columns = ["id", "proposal", "given", "group"] if is_refined else ["id"]
+            better = "proposed" if "proposed" in census.listed.columns else "group"
+            columns = ["id", "proposal", "given", better] if is_refined else ["id"]
             columns += ["nearest", "probability", "typicality"]
             rows = [
                 [*row[:-2], *map(chance, row[-2:])] for row in census.listed.select(columns).rows()
@@ -142,7 +144,9 @@ class Groups(Reportable):
 
     def methods(self) -> str:
         grouping, census = self.grouping, self.census
-        if grouping.search is None:
+        if self.keeps:
+            how = "A regularised Gaussian was fitted to each given group, and no row was moved."
+        elif grouping.search is None:
             how = (
                 "The given groups were refined by a regularised Gaussian mixture. A row was moved "
                 f"or admitted to a group if its probability was at least {SURE:g} and it was "
@@ -168,7 +172,10 @@ class Groups(Reportable):
         sentences = [*grouping.fitted.describe_steps(), how, *grouping.fitted.model.describe()]
         if self.is_held_out:
             sentences.append("Each row's probability and typicality came from a fit without it.")
-        sentences.append(f"A row with a typicality below {census.alpha:g} was left in no group.")
+        if not self.keeps:
+            sentences.append(
+                f"A row with a typicality below {census.alpha:g} was left in no group."
+            )
         if np.isfinite(self.stabilities).any():
             sentences.append(
                 f"Stability was a group's mean Jaccard index over {RESAMPLES} new searches of "
@@ -223,7 +230,7 @@ def _proposals(found: Groups) -> list[Part]:
         f"To refine the {count_of(len(census.names), 'given group')}, move "
         f"{count_of(moved, 'row')}, remove {removed:,} and admit {admitted:,}."
     )
-    if left := census.unassigned - removed:
+    if left := census.proposals[None]:
         text += f" {count_of(left, 'row')} without a label would stay in no group."
     return [*(Headline(f"{census.proposals[name]:,}", f"to {name}") for name in CHANGES), text]
 
