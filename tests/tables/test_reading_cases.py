@@ -53,6 +53,25 @@ class TestCases:
             cv.pca(table)
         assert shape(table, transpose=True) == turned
 
+    def test_spectra_of_four_columns_are_read_once_one_is_chosen(self, tmp_path):
+        unknown = "four_columns/PP/PP0.csv"
+        with pytest.raises(cv.InputError, match="'Lamp counts'") as asked:
+            classify("four_columns")
+        answer = dict(asked.value.options[:1])
+        result = classify("four_columns", unknown=unknown, save=tmp_path / "model", **answer)
+        assert (result.summary["rows"], result.rows["nearest"].to_list()) == (12, ["PP"])
+        assert cv.read_table("four_columns", **answer).equals(cv.read_table("headed"))
+        with pytest.raises(cv.InputError, match="`signal="):
+            cv.predict(tmp_path / "model", unknown)
+        with pytest.raises(cv.InputError, match="is in counts, but others in absorbance"):
+            cv.predict(tmp_path / "model", unknown, signal="Sample counts")
+
+    def test_the_answer_says_what_was_read(self, tmp_path):
+        fitted = cv.pca("summary_with_range.csv", save=tmp_path / "model")
+        for result in (fitted, cv.predict(tmp_path / "model", "summary_with_range.csv")):
+            said = "Read 15 samples ('moss 0' to 'moss 42') with 4 measurements ('Na' to 'Ca')."
+            assert said in " ".join(repr(result).split())
+
     def test_a_track_without_a_root_is_read(self):
         assert cv.line("no_root.gpx").summary["lines"][0]["bearing"] == pytest.approx(0, abs=1e-6)
 

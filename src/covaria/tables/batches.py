@@ -54,6 +54,10 @@ class Batch:
     def _by_row(self) -> dict[str, Any]:
         return {n: v for n, v in vars(self).items() if isinstance(v, np.ndarray | pl.Series)}
 
+    def ends(self, rows: NDArray[np.bool_]) -> tuple[str, ...]:
+        """The ids of the first and the last of these rows, if there are any."""
+        return (*map(str, self.ids.gather(np.flatnonzero(rows)[[0, -1]])),) if rows.any() else ()
+
     def place(self, row: int) -> Place:
         chunk, index = self._origin(row)
         return chunk.place(index)
@@ -183,6 +187,7 @@ class Outcome(Generic[T]):
     ledger: Ledger = field(default_factory=Ledger)
     classes: Counter[str] = field(default_factory=Counter)  # The reference rows of each spelling.
     total: tuple[T, ...] = ()
+    ends: tuple[str, ...] = ()  # The ids of the first row and of the last.
 
 
 def reference_rows(batch: Batch, parsed: Parsed) -> tuple[NDArray[np.bool_], Ledger]:
@@ -221,6 +226,7 @@ class Pass(Generic[T]):
             if self.features is not None:
                 batch = self.plan.batch(parsed, self.features, offset + outcome.rows, text=False)
                 used, step.ledger = reference_rows(batch, parsed)
+                step.ends = batch.ends(parsed.codes >= UNLABELLED)
                 step.classes = parsed.labels.counts(used) if parsed.labels else Counter()
                 step.total = (self.measure(batch.filter(used)),) if used.any() else ()
             outcome = self.join(outcome, step)
@@ -231,7 +237,9 @@ class Pass(Generic[T]):
         if facts and self.plan.label:
             labelling.check_classes(len(facts.labels), self.plan.label)
         total = (self.merge(a.total[0], b.total[0]),) if a.total and b.total else a.total + b.total
-        return Outcome(a.rows + b.rows, facts, a.ledger + b.ledger, a.classes + b.classes, total)
+        ends = (a.ends or b.ends)[:1] + (b.ends or a.ends)[1:]
+        ledger, classes = a.ledger + b.ledger, a.classes + b.classes
+        return Outcome(a.rows + b.rows, facts, ledger, classes, total, ends)
 
 
 def start_of(

@@ -228,6 +228,7 @@ class Dataset:
             id=plan.id,
             replicates=",".join(plan.replicates) or None,
             doubts=tuple(name for name, role in features.left_out.items() if not role.is_sure),
+            ends=outcome.ends,
         )
         self._settled = notes, outcome.classes
 

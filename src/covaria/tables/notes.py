@@ -29,6 +29,7 @@ class Notes:
     id: str | None = None
     replicates: str | None = None
     doubts: tuple[str, ...] = ()  # Columns that were left out, and may be measurements.
+    ends: tuple[str, ...] = ()  # The ids of the first row and of the last.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "ledger", self.ledger.balanced())

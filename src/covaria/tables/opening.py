@@ -4,7 +4,7 @@ Spectra, one to a file, are stacked as the rows of one table, on one axis.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
@@ -15,10 +15,11 @@ from urllib.parse import unquote
 import numpy as np
 import polars as pl
 
-from covaria.core.errors import InputError
+from covaria.core.errors import InputError, listing
 from covaria.core.types import Floats
 from covaria.core.wording import Option, count_of, natural_order
 from covaria.tables import hints, limits, names
+from covaria.tables.cells import CODED
 from covaria.tables.chunk import Chunk, Held, NoRowsError, TablePart
 from covaria.tables.formats import files
 from covaria.tables.formats.arff import open_arff
@@ -26,7 +27,13 @@ from covaria.tables.formats.binary import Binary, open_binary
 from covaria.tables.formats.delimited import Delimited, open_delimited
 from covaria.tables.formats.files import TableLike
 from covaria.tables.formats.frame import open_frame, open_labelled
-from covaria.tables.formats.spectra import LEAST_POINTS, Spectrum, check_no_data, read_spectra
+from covaria.tables.formats.spectra import (
+    LEAST_POINTS,
+    Spectrum,
+    check_no_data,
+    read_spectra,
+    spectrum_of,
+)
 from covaria.tables.formats.text_stream import TextStream
 from covaria.tables.formats.workbook import Workbook
 from covaria.tables.header import Header
@@ -174,16 +181,21 @@ def _spectra(
     """
     points = [name for name in wanted if names.is_number(name)]
     points = points if len(points) >= LEAST_POINTS else []
-    may_be_text = expected.may_be_spectra and options.header is None and (points or paths[1:])
+    may_be_text = options.signal or (options.header is None and (points or paths[1:]))
     probes, least = paths[:: max(1, len(paths) // 5)], 2 if points else LEAST_POINTS
-    if may_be_text:
-        count = sum(map(bool, read_spectra(probes, least)))
+
+    def read(paths: list[Path]) -> Iterator[list[Spectrum]]:
+        for path, spectra in zip(paths, read_spectra(paths, least), strict=True):
+            yield spectra or _signal_of(path, options)
+
+    if may_be_text and expected.may_be_spectra:
+        count = sum(map(bool, read(probes)))
     else:
         count = sum(files.format_of(path, str(path)) in files.SPECTRA for path in probes)
     if 2 * count <= len(probes):
         return None
     found, unread = [], {}
-    for path, spectra in zip(paths, read_spectra(paths, least), strict=True):
+    for path, spectra in zip(paths, read(paths), strict=True):
         # OPUS numbers the readings of a sample by their extensions.
         name = path.name if path.suffix[1:].isdecimal() else place_of(path, FILE)
         ids = [f"{name} {at + 1}" for at in range(len(spectra))] if spectra[1:] else [name]
@@ -193,6 +205,26 @@ def _spectra(
             unread[str(path)] = "no spectrum"
     held = stacked(found, where, wanted, points, expected.axis_units)
     return OpenTable(where, tuple(paths), (held,), unread)
+
+
+def _signal_of(path: Path, options: ReadOptions) -> list[Spectrum]:
+    """The spectrum in the chosen column, if the file is a table that starts with an axis."""
+    if options.signal is None or files.format_of(path, str(path)) in files.SPECTRA:
+        return []
+    try:
+        table = open_table(path, options, [options.signal], Expected(may_be_spectra=False))
+    except NoRowsError:
+        return []
+    if not _has_axis(table.parts[0]):
+        return []
+    columns, parts = [table.names[0], *table.require([options.signal])], []
+    for chunk in table.chunks():
+        parts.append((numbers := chunk.numbers(columns, options.codes)).values)
+        for row, at in np.argwhere(numbers.kinds > CODED)[:1]:
+            raise InputError(f"{chunk.cite(row, columns[at])} is not a number. Correct it.")
+    words = ",".join(f"{name} {table.header.units.get(name, '')}".strip() for name in columns)
+    axis, values = np.concatenate(parts).T
+    return [spectrum_of(axis, values, words, path)]
 
 
 def _tables(
@@ -237,11 +269,15 @@ def _tables(
             made = {name: text for name, text in places.items() if text and name in wanted}
             parts.append((body, made | partition))
         known = list(parts[0][0].header.names) if parts else known
-    is_unheaded = sources[0][0].options(shared).header is None
-    if expected.may_be_spectra and parts[1:] and is_unheaded and _has_axis(parts[0][0]):
+    (first, _), is_unheaded = parts[0], sources[0][0].options(shared).header is None
+    is_wide = len(names.match(wanted, first.header.names)) >= LEAST_POINTS
+    may_be_spectra = expected.may_be_spectra and (parts[1:] or expected.axis_units) and not is_wide
+    if may_be_spectra and is_unheaded and _has_axis(first):
+        columns = first.header.names[1:]
         raise InputError(
-            f"{name} seems to hold spectra, but not as two columns in each file. Export them so "
-            f"or, if each line is a sample, give the line of the {Option('header')}."
+            f"{name} seems to hold spectra, but not as two columns in each file. Name the column "
+            f"to use, of {listing(columns)}, as in {Option('signal', next(iter(columns), None))}. "
+            f"If each line is a sample, add {Option('header', first.header.line or 0)}."
         )
     read = {part.where for part, _ in parts}
     unread = {place: why for place, why in unread.items() if place not in read}
@@ -267,10 +303,10 @@ def _as_read(
 
 
 def _has_axis(part: TablePart) -> bool:
-    """Whether the first column is called an axis or, without a header, runs as one does."""
-    if not part.header.is_bare:
-        return hints.hint(part.header.names[0]) == "axis"
-    return runs_as_axis(next(part.chunks(())).numbers(part.header.names[:1]).values[:, 0].tolist())
+    """Whether the first column is called an axis, or runs as one does."""
+    name = part.header.names[0]
+    values = next(part.chunks(())).numbers([name]).values[:, 0]
+    return hints.hint(name) == "axis" or runs_as_axis(values.tolist())
 
 
 def open_file(path: Path, where: str, options: ReadOptions) -> Workbook | Delimited | Binary | Held:

@@ -44,6 +44,7 @@ class ReadKeywords(TypedDict, total=False):
     delimiter: str | None
     missing: Codes
     ragged: bool
+    signal: str | None
     leave_out: str | Sequence[str]
     relabel: str | Sequence[str]
 
@@ -61,6 +62,7 @@ class ReadOptions:
     delimiter: str | None = None
     missing: Codes = None
     ragged: bool = False
+    signal: str | None = None
     leave_out: str | Sequence[str | Edit] = ()
     relabel: str | Sequence[str | Edit] = ()
 

@@ -55,6 +55,7 @@ def read_table(
         - `missing`: codes for "not measured", such as -999, or "Rb=0" for one column.
         - `na_label`: "class" or "missing", for a label that reads NA.
         - `ragged`: True if short lines lack only their last cells.
+        - `signal`: the column to use, where each spectrum's file has several.
         - `leave_out`, `relabel`: edits such as "a.csv:3,7-9" and "a.csv:4=North".
 
     Returns

@@ -92,7 +92,7 @@ class UnknownRows:
         units = {name: unit for name, unit in zip(columns, preparation.units, strict=False) if unit}
         plan = ColumnPlan(columns, frozenset(table.names) - {*columns}, codes=preparation.codes)
         features = Features(preparation, range(len(columns)), {}, {})
-        offset, done, ledger = 0, 0, Ledger()
+        offset, done, ledger, ends = 0, 0, Ledger(), tuple[str, ...]()
         counts = np.zeros((len(KINDS), len(columns)), np.int64)
         for chunk in ahead(table.chunks({*plan.text, self._id or ""})):
             if done:
@@ -111,14 +111,15 @@ class UnknownRows:
                     raise stray_word(chunk.cite(row, columns[column]))
                 counts += count_kinds(np.where((kinds == LOW) & np.isnan(batch.values), GAP, kinds))
             offset += len(batch)
-            if chunk.is_kept.any():
+            if own := batch.ends(chunk.is_kept):
+                ends = (ends or own)[0], own[1]
                 yield batch.filter(chunk.is_kept)
         progress(done, done)
         if not offset:
             raise no_rows(table.where)
         reasons = {name: self._reason(name) for name in table.names if name in plan.text}
         read = table.where, table.header, columns, reasons, ledger, table.unread, counts
-        self.notes = Notes(*read, id=self._id)
+        self.notes = Notes(*read, id=self._id, ends=ends)
 
     def _find_id(self, chunk: Chunk) -> str | None:
         numeric = self._table.header.numeric

@@ -76,6 +76,7 @@ class Job(ABC):
     )
     transpose: bool = reading(TICK, "Samples are in columns", default=False)
     ragged: bool = reading(TICK, "Rows may be shorter than the header", default=False)
+    signal: str | None = reading(text("COL"), "Of spectra with several columns, the one to use")
     header: int | None = reading(count(0), "Line of the column names", "0 for none.")
     missing: Names | None = reading(
         repeated("CODE"), "Codes for not measured", "Such as -999, or Rb=0.", hint="such as -999"

@@ -45,6 +45,19 @@ def columns_of(notes: Notes) -> list[Column]:
     ]
 
 
+def what_was_read(notes: Notes) -> str:
+    """One sentence by which a table that was misunderstood, such as a sideways one, stands out."""
+
+    def span(names: Sequence[str]) -> str:
+        ends = dict.fromkeys(map(repr, [*names[:1], *names[-1:]]))
+        return f" ({' to '.join(ends)})" if ends else ""
+
+    samples = count_of(notes.rows, "sample") + span(notes.ends if notes.id else ())
+    return (
+        f"Read {samples} with {count_of(len(notes.features), 'measurement')}{span(notes.features)}."
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Reading(Reportable):
     """How a table was understood, and any table of unknowns beside it."""
@@ -77,7 +90,8 @@ class Reading(Reportable):
             parts.append(f"Read {count_of(unknown.rows, 'unknown')} from {unknown.where}.")
             known = {*notes.header.names}
             parts += [*_columns(unknown, but=known), *_changes(unknown, " among the unknowns")]
-        return [Section("Input", [*parts, *_by_hand(notes, unknown)])]
+        details = Section("Input", [*parts, *_by_hand(notes, unknown)])
+        return [Section("Answer", [what_was_read(notes)]), details]
 
     def summary(self) -> dict[str, Any]:
         read = _reading_json(self.notes, self.unknown) | {"replicates": self.replicates}
@@ -98,8 +112,8 @@ class Reading(Reportable):
         )
         if below:
             sentences.append(
-                f"Values below detection ({below:,}) were replaced by half of the limit or, where "
-                "none was stated, by half of the variable's smallest value."
+                f"Values below detection ({below:,}) were replaced by half of the highest limit "
+                "or, where none was stated, by half of the variable's smallest value."
             )
         if coded:
             cells = count_of(coded, "cell")

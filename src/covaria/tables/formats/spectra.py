@@ -134,7 +134,11 @@ def _numbers(opened: Iterable[Stored | _Text]) -> list[Floats]:
 def spectrum_of(axis: Floats, values: Floats, words: str, where: Path) -> Spectrum:
     order = slice(None, None, 1 if axis[0] < axis[-1] else -1)
     axis, values = np.asarray(axis[order], float), np.asarray(values[order], float)
-    if len(axis) != len(values) or not abs(axis).max() < 1e30 or not np.diff(axis).min() > 1e-30:
+    if (
+        not 1 < len(axis) == len(values)
+        or not abs(axis).max() < 1e30
+        or not np.diff(axis).min() > 1e-30
+    ):
         raise InputError(
             f"{where} is not one spectrum: its axis repeats or turns back. Correct the file or, "
             f"if it is a table of samples, give its {Option('header')}."
