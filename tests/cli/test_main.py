@@ -40,3 +40,17 @@ def test_a_hang_up_leaves_no_draft_and_nohup_still_works(tmp_path, inherited, le
         preexec_fn=lambda: signal.signal(signal.SIGHUP, inherited),
     )
     assert [path.name for path in tmp_path.iterdir()] == ["out.csv"] * left
+
+
+@pytest.mark.parametrize("module", ["covaria.core", "numpy", "polars"])
+def test_ctrl_c_during_start_up_prints_nothing(module):
+    program = f"""
+import sys
+def interrupt(event, details):
+    if event == "import" and details[0] == {module!r}:
+        raise KeyboardInterrupt
+sys.addaudithook(interrupt)
+import covaria.__main__
+"""
+    run = subprocess.run([sys.executable, "-c", program, "pca", "a.csv"], capture_output=True)
+    assert (run.returncode, run.stderr) == (130, b"")
