@@ -42,7 +42,7 @@ def test_a_hang_up_leaves_no_draft_and_nohup_still_works(tmp_path, inherited, le
     assert [path.name for path in tmp_path.iterdir()] == ["out.csv"] * left
 
 
-@pytest.mark.parametrize("module", ["covaria.core", "numpy", "polars"])
+@pytest.mark.parametrize("module", ["covaria.cli.commands", "numpy", "polars"])
 def test_ctrl_c_during_start_up_prints_nothing(module):
     program = f"""
 import sys

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 import covaria
+from covaria.core.errors import InputError
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -17,7 +18,6 @@ def main(arguments: Sequence[str]) -> int:
         return 0
     from covaria.cli.commands import dispatch
     from covaria.cli.terminal import notice
-    from covaria.core.errors import InputError
 
     try:
         with suppress(SystemExit):  # after the help
