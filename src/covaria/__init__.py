@@ -55,6 +55,7 @@ if TYPE_CHECKING:
     group: Callable[..., Result]
     unmix: Callable[..., Result]
     compare: Callable[..., Result]
+    plan: Callable[..., Result]
     pca: Callable[..., Result]
     discriminant: Callable[..., Result]
     line: Callable[..., Result]

@@ -30,6 +30,7 @@ REAL = {
     "group": {"table": OBSIDIAN["table"], "groups": 4},
     "unmix": OBSIDIAN,
     "compare": {"table": "glass/glass.csv", "unknown": "case.csv", "label": "item"},
+    "plan": {"table": OBSIDIAN["table"], "label": "Code", "method": "lda"},
     "pca": {"table": OBSIDIAN["table"], "scale": True},
     "discriminant": {"table": OBSIDIAN["table"], "label": "Code", "components": 2},
     "line": {"table": "flight/garmin_g1000.csv", "rows": "347-365"},

@@ -14,6 +14,7 @@ JOBS = {
     "group": "covaria.workflows.group.Group",
     "unmix": "covaria.workflows.unmix.Unmix",
     "compare": "covaria.workflows.compare.Compare",
+    "plan": "covaria.workflows.plan.Plan",
     "pca": "covaria.workflows.features.FindComponents",
     "discriminant": "covaria.workflows.features.FindDiscriminants",
     "line": "covaria.workflows.line.FindLines",

@@ -1,0 +1,76 @@
+"""What to measure next: more references, of which classes, and which measurements."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import polars as pl
+
+from covaria.core.errors import InputError
+from covaria.fitting.planning import FOLDS, Curve, Pilot, Selection
+from covaria.fitting.validation import fit_and_validate
+from covaria.report.document import Figures
+from covaria.report.summaries.input_summary import Reading
+from covaria.report.summaries.plan_summary import Advice
+from covaria.report.summaries.remarks import Steps
+from covaria.tables.output import write_results
+from covaria.workflows.cleaning import with_cleaning
+from covaria.workflows.design import find_samples, with_samples
+from covaria.workflows.pipeline import ClassifierJob
+from covaria.workflows.result import Result
+from covaria.workflows.table_job import WithSamples
+
+MOST_CLASSES = 1000
+
+
+class Plan(WithSamples, ClassifierJob):
+    """Say what more references would gain, of which classes, and which measurements can go.
+
+    Returns
+    -------
+    Result
+        Its `summary` has `accuracy`, `accuracy_if_doubled`, `sample_next` and `fewest_columns`.
+        Its `rows` have the samples to add to each class, and the reason.
+
+    Examples
+    --------
+    >>> covaria.plan("pilot.csv", label="source").summary["sample_next"]  # doctest: +SKIP
+    """
+
+    title, row_noun, needs = "Plan", "classes", ("table", "label")
+    asks, heading = "What should be measured next?", "What to measure next, from {table}"
+    save = scheduler = None  # It keeps no model, and holds its table in memory.
+
+    def run(self) -> Result:
+        with self.read() as table:
+            dataset, groupings = table.dataset, find_samples(table, self)
+            source = with_samples(table, groupings.found)
+            if (rows := source.held) is None or not 2 <= rows.class_count <= MOST_CLASSES:
+                raise InputError(
+                    f"A plan needs a table that fits in memory, with 2 to {MOST_CLASSES:,} classes."
+                )
+            if rows.sample_count < FOLDS:
+                raise InputError(f"A plan needs {FOLDS} independent samples or more.")
+            pipeline, notices = self.pipeline(lambda: dataset.classes)
+            pipeline, advance = with_cleaning(pipeline, table, self.seed), self.watcher.advance
+            fitted, validation, _ = fit_and_validate(pipeline, source, "auto", 0, self.seed)
+        assert validation is not None
+        pilot = Pilot(pipeline, rows, validation, self.seed)
+        self.watcher.begins("Fitting fewer references")
+        curve = Curve.of(pilot, advance)
+        self.watcher.begins("Fitting fewer measurements")
+        advice = Advice(curve, Selection.of(pilot, curve, advance), fitted.pipeline.method.title)
+        if self.out is not None:
+            write_results(_frames(advice), self.out, self.paths)
+        guessed = groupings.found and groupings.found.naming
+        column = guessed.columns[0] if guessed and guessed.is_guessed else None
+        return self.result(
+            self.resolved(dataset, None, **groupings.guesses),
+            [advice, Reading(dataset.notes, None, fitted, guessed_samples=column), Steps(fitted)],
+            partial(_frames, advice),
+            Figures("planning", "plan_gallery", (advice,)),
+            notices=notices,
+        )
+
+
+def _frames(advice: Advice) -> Iterator[pl.DataFrame]:
+    yield pl.DataFrame(advice.by_class()).fill_nan(None)
