@@ -40,7 +40,9 @@ def forecasts(folder):
         f"Off by {np.abs(foretold - true).mean():.1f} points ({np.abs(now - true).mean():.1f} "
         f"with no forecast). The gain was foretold as {np.mean(foretold - now):.1f} and was "
         f"{np.mean(true - now):.1f}. The range, {np.mean(high - low):.0f} points wide, held "
-        f"{np.sum((low <= true) & (true <= high))} of {len(true)} times. The {len(losses)} plans that dropped measurements lost {np.mean(losses):.1f} points on new rows, and at worst {max(losses):.1f}."
+        f"{np.sum((low <= true) & (true <= high))} of {len(true)} times. The {len(losses)} plans "
+        f"that dropped measurements lost {np.mean(losses):.1f} points on new rows, and at worst "
+        f"{max(losses):.1f}."
     )
 
 

@@ -176,7 +176,7 @@ class Curve:
             wanted = 2 * counts.sum() * roots / roots.sum() - counts
             wanted[wanted < wanted.max() / 4] = 0  # A small addition is not worth the trip.
             wanted *= counts.sum() / wanted.sum()
-        return np.asarray(np.maximum(wanted.round(), FEW_SAMPLES - counts) * self.beats_chance, int)
+        return np.asarray(np.maximum(wanted.round(), FEW_SAMPLES - counts), int)
 
 
 class Selection(NamedTuple):
@@ -191,7 +191,7 @@ class Selection(NamedTuple):
     def of(cls, pilot: Pilot, curve: Curve, advance: Callable[[int, int], None]) -> "Selection":
         rows, splits = pilot.rows, pilot.splits(FOLDS - 1)
         names, axis = rows.features or (), axis_of(rows.features)
-        orders = [np.empty(0, np.intp)]
+        orders: list[Integers] = [np.empty(0, np.intp)]
         with suppress(InputError):  # A fold may leave one class, or one sample of each.
             orders = [_ranking(pilot, trains) for trains in [*splits, np.ones(len(rows), bool)]]
         longest = min(rows.width - 1, *map(len, orders), rows.width if axis is None else 16)

@@ -53,14 +53,7 @@ class Advice(Reportable):
 
     def sections(self) -> list[Section]:
         facts, classes, counts = self.summary(), self.by_class(), self.selection.accuracies
-        answer: list[str | Finding] = [
-            f"The accuracy of {facts['accuracy']:.0%} is not clearly above the "
-            f"{facts['chance']:.0%} of guessing, so no gain can be promised from more references.",
-            "No class is worth sampling before the others, and no measurement can be chosen.",
-            "Try other measurements, or a larger pilot study.",
-        ]
-        if self.curve.beats_chance:
-            answer = [self._gain(), self._sampling(), self._measuring()]
+        answer: list[str | Finding] = [self._gain(), self._sampling(), self._measuring()]
         if pairs := [f"{first} with {second}" for first, second in facts["overlapping"]]:
             text = f"More references will hardly help where classes overlap: {in_words(pairs, 4)}."
             answer.append(Finding(f"{text} Try other measurements, or join those classes."))
@@ -74,6 +67,10 @@ class Advice(Reportable):
 
     def _gain(self) -> str:
         (doubled, low, high), gain = self.curve.if_doubled, self.curve.gain()
+        if not self.curve.beats_chance:
+            return (
+                f"No gain can be promised, since {doubled:.0%} right is not clearly above chance."
+            )
         worth = "much" if gain >= MUCH_GAIN else "a little" if gain >= LEAST_GAIN else "little"
         return (
             f"Twice the {self.curve.counts.sum():,} references would gain {worth}: from "
@@ -85,12 +82,14 @@ class Advice(Reportable):
         for name, add, reason in zip(table["class"], table["add"], table["reason"], strict=True):
             if add:
                 named.setdefault(reason, []).append(f"{name} ({add:,} more)")
-        parts = (f"{in_words(names, 4)}, for {reason}" for reason, names in named.items())
-        return f"Sample next {'; and '.join(parts)}." if named else "No class needs more samples."
+        parts = (f"{in_words(names, 4)}, with {reason}" for reason, names in named.items())
+        return f"Sample next: {'; '.join(parts)}." if named else "No class stands out to sample."
 
     def _measuring(self) -> str:
         accuracies, count, columns, bands = self.selection
         width = max(accuracies)
+        if not columns:
+            return "These measurements may not tell the classes apart, so try others."
         if len(columns) == width:
             return "Keep every measurement, since no smaller set that was tried did as well."
         kept = f"{len(columns):,} of the {width:,} measurements ({in_words(columns)})"
