@@ -13,7 +13,10 @@ from covaria.workflows.registry import JOBS, job_named
 from covaria.workflows.setting import TICK, Setting, Topic, count, path
 from covaria.workflows.study import Study, call, every_setting
 
-SHOWING = {"json": Setting(TICK, "Print the summary as JSON", topic=Topic.OUTPUT, default=False)}
+SHOWING = {
+    "details": Setting(TICK, "Print every section", topic=Topic.OUTPUT, default=False),
+    "json": Setting(TICK, "Print the summary as JSON", topic=Topic.OUTPUT, default=False),
+}
 
 
 def about(name: str) -> str:

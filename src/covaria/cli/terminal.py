@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from covaria.core.wording import Option, as_flag, worded
 from covaria.report.document import printable
-from covaria.report.text import MOST_WIDTH, styled_blocks
+from covaria.report.text import MOST_WIDTH, as_text, styled_blocks
 from covaria.workflows.setting import Setting
 from covaria.workflows.watcher import Watcher
 
@@ -31,7 +31,8 @@ def run_and_show(
     run: Callable[..., "Result"], given: dict[str, Any], settings: Mapping[str, Setting]
 ) -> None:
     """`run` gets what was `given` of the `settings`, and a watcher."""
-    as_json, watcher = given.pop("json", False), _Bar()
+    as_json, in_detail = given.pop("json", False), given.pop("details", False)
+    watcher = _Bar()
     try:
         result = run(given, watcher=watcher)
     finally:
@@ -43,20 +44,20 @@ def run_and_show(
     if as_json:
         print(json.dumps(result.summary, allow_nan=False))
     else:
-        _show(result)
+        _show(result, in_detail)
     for name in (name for name, each in settings.items() if name in given and each.is_written):
         notice(f"Wrote {given[name]}")
 
 
-def _show(result: "Result") -> None:
-    sections = result.worded_sections(as_flag)
+def _show(result: "Result", in_detail: bool) -> None:
+    sections, for_details = result.worded_sections(as_flag), None if in_detail else "--details"
     if not sys.stdout.isatty():
-        print("\n".join(text for text, _ in styled_blocks(sections)))
+        print(as_text(styled_blocks(sections, for_details)))
         return
     from rich.console import Console
 
     console = Console(highlight=False)
-    for text, style in styled_blocks(sections, min(console.width, MOST_WIDTH)):
+    for text, style in styled_blocks(sections, for_details, min(console.width, MOST_WIDTH)):
         console.out(text, style=style)
 
 

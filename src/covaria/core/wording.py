@@ -50,12 +50,12 @@ def count_of(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
-def in_words(items: Iterable[object], most: int = 12) -> str:
+def in_words(items: Iterable[object], most: int = 12, last: str = "and") -> str:
     """For example "a, b and c", or "a, b and 7 more"."""
     words = [str(item) for item in items]
     if len(words) > most + 1:
         words = [*words[:most], f"{len(words) - most:,} more"]
-    return " and ".join([", ".join(words[:-1]), words[-1]] if len(words) > 1 else words)
+    return f" {last} ".join([", ".join(words[:-1]), words[-1]] if len(words) > 1 else words)
 
 
 def natural_order(labels: Iterable[object]) -> list[int]:

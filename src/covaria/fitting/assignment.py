@@ -1,6 +1,7 @@
 """The answer for each unknown: the classes that it could be of, the likeliest, and how sure."""
 
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ from covaria.core.arrays.inputs import refuse_non_finite
 from covaria.core.errors import InputError
 from covaria.core.lazy import cached_property
 from covaria.core.types import Flags, Floats, Integers, Labels
+from covaria.core.wording import in_words
 from covaria.models.classifier import Classifier, Evidence, softmax
 from covaria.models.classifier import check_alpha as check_alpha
 
@@ -18,12 +20,23 @@ if TYPE_CHECKING:
 
 # A row that fits its likeliest class is that class's alone from this probability up.
 SURE = 0.95
-# The law of typicality is known to about this factor, so a row this near alpha could go either way.
-BORDERLINE = 2.5
+# A match is borderline below this typicality.
+BORDERLINE = 0.05
+# An answer names up to so many candidates.
+NAMED_CANDIDATES = 3
 VERDICTS = np.array(["none", "several", "one", None], object)
 BLAMED_COLUMNS = 3
 # A column is blamed for a misfit when it gives this share of what the worst column gives.
 BLAMED_SHARE = 0.25
+
+
+class Kind(IntEnum):
+    """The kinds of answer. The first two share the verdict "one"."""
+
+    CLEAR = 0
+    BORDERLINE = 1
+    UNSETTLED = 2
+    NONE = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,13 +45,15 @@ class Assignment:
 
     Attributes
     ----------
+    answer
+        The verdict in words: "B", "B (borderline)", "probably B", "B or C" or "none of these".
     candidates, assigned, fits
-        The classes with a typicality of `alpha` or more, likeliest first; the first of them, or
-        None; and whether there is any.
+        The classes with a typicality of `alpha` or more, likeliest first, until they hold 95% of
+        the probability of all such classes; the first of them, or None; and whether there is any.
     verdict, borderline
         "none" where there is no candidate, "one" where the likeliest class is a candidate with a
-        probability of 0.95 or more, and otherwise "several". And whether the greatest typicality
-        is so near `alpha` that a slightly different fit could change `fits`.
+        probability of 0.95 or more, and otherwise "several". And whether the verdict is "one" with
+        a typicality below 0.05.
     nearest, probability, typicality
         The likeliest class, how sure that is among the known classes, and the chance that a true
         member lies at least as far from it.
@@ -57,6 +72,8 @@ class Assignment:
     >>> found = model.assign([[5.0, 3.4, 1.5, 0.2], [6.1, 2.8, 4.9, 1.6], [9.0, 1.0, 1.0, 3.0]])
     >>> found.verdict.tolist(), found.candidates
     (['one', 'several', 'none'], [[0], [1, 2], []])
+    >>> found.answer.tolist()
+    ['0', '1 or 2', 'none of these']
     """
 
     model: Classifier
@@ -120,7 +137,7 @@ class Assignment:
 
     @cached_property
     def is_candidate(self) -> Flags:
-        """A column for each class."""
+        """For each row and class, whether it is not ruled out. `candidates` lists the likeliest."""
         return self.evidence.reaches(self.alpha)
 
     @cached_property
@@ -131,15 +148,44 @@ class Assignment:
     def fits(self) -> Flags:
         return self.assigned_codes >= 0
 
+    @cached_property
     def ranked_candidates(self) -> tuple[Integers, Integers]:
-        """The row and the class of each candidate, by row and then likeliest first."""
+        """The row and the class of each of the `candidates`, by row and then likeliest first."""
         rows, codes = np.nonzero(self.is_candidate)
-        return rows, codes[np.lexsort((-self.evidence.scores[rows, codes], rows))]
+        scores = np.maximum(self.evidence.scores[rows, codes], -1e300, dtype=float)
+        order = np.lexsort((-scores, rows))
+        codes, scores = codes[order], scores[order]
+        if not self.model.has_probabilities:
+            return rows, codes
+        firsts = rows.searchsorted(rows)
+        odds = np.exp(scores - scores[firsts])
+        before = odds.cumsum() - odds
+        is_needed = before - before[firsts] < SURE * np.bincount(rows, odds)[rows]
+        return rows[is_needed], codes[is_needed]
 
     @property
     def candidates(self) -> list[list[Any]]:
-        names = iter(self.classes[self.ranked_candidates()[1]].tolist())
-        return [list(islice(names, count)) for count in self.is_candidate.sum(axis=1).tolist()]
+        rows, codes = self.ranked_candidates
+        names = iter(self.classes[codes].tolist())
+        counts = np.bincount(rows, minlength=len(self.values))
+        return [list(islice(names, count)) for count in counts.tolist()]
+
+    def lists(self, codes: Integers) -> Flags:
+        """Whether each row's `candidates` include its class in `codes`."""
+        rows, listed = self.ranked_candidates
+        return np.bincount(rows[listed == codes[rows]], minlength=len(codes)) > 0
+
+    @cached_property
+    def _texts(self) -> "list[pl.Series]":
+        """Each row's answer, and its candidates as one cell."""
+        from covaria.fitting.cells import worded_lists
+
+        lists = self.classes, *self.ranked_candidates
+        return worded_lists(*lists, self.kind_codes, _in_words, lambda names, _: "; ".join(names))
+
+    @property
+    def answer(self) -> Labels:
+        return self._texts[0].to_numpy()
 
     @cached_property
     def typicalities(self) -> Floats:
@@ -167,10 +213,15 @@ class Assignment:
 
     @cached_property
     def borderline(self) -> Flags:
-        """Whether a slightly different fit could turn "none" into an assignment, or the reverse."""
-        limits = self.alpha / BORDERLINE, min(self.alpha * BORDERLINE, 1)
-        loosely, strictly = (self.evidence.reaches(each).any(axis=1) for each in limits)
-        return np.asarray(loosely & ~strictly)
+        """Whether the row matches one class, but is an unusual member of it."""
+        return np.asarray(self.is_sure & (self.typicality < BORDERLINE))
+
+    @property
+    def kind_codes(self) -> Integers:
+        """Each row's `Kind`, or -1 where it has no usable value."""
+        kinds = [-1, Kind.NONE, Kind.BORDERLINE, Kind.CLEAR]
+        cases = [self.nearest_codes < 0, ~self.fits, self.borderline, self.is_sure]
+        return np.select(cases, kinds, Kind.UNSETTLED)
 
     def holding(self, foreign: Labels) -> "Assignment":
         """A row fits no class if `foreign` names something in it that no reference holds."""
@@ -239,22 +290,32 @@ class Assignment:
         most_distances = cells.MOST_DISTANCE_COLUMNS
         columns = {
             "id": ids.cast(pl.String),
+            "answer": self._texts[0],
             "nearest": cells.looked_up(classes, self.nearest_codes),
             "probability": self.probability,
             "typicality": self.typicality,
+            "verdict": cells.looked_up(VERDICTS[:-1], self.verdict_codes),
+            "borderline": self.borderline,
+            "candidates": self._texts[1],
             "assigned": cells.looked_up(classes, self.assigned_codes),
             "runner_up": cells.looked_up(classes, self.runner_up_codes),
-            **cells.by_class("distance", classes, lambda: self.distances, most_distances),
             "runner_up_probability": self.runner_up_probability,
             "misfit_columns": cells.misfit_columns(names, self.blamed, self.foreign),
             "empty_cells": np.isnan(self.values).sum(axis=1),
-            "verdict": cells.looked_up(VERDICTS[:-1], self.verdict_codes),
-            "borderline": self.borderline,
-            "candidates": cells.class_lists(classes, *self.ranked_candidates(), count),
             **cells.by_class("probability", classes, lambda: self.probabilities),
             **cells.by_class("typicality", classes, lambda: self.typicalities),
+            **cells.by_class("distance", classes, lambda: self.distances, most_distances),
         }
         return pl.DataFrame(columns, nan_to_null=True)
+
+
+def _in_words(candidates: list[str], kind: int) -> str:
+    if not candidates:
+        return "none of these" if kind == Kind.NONE else ""
+    if len(candidates) > 1:
+        return in_words(candidates, NAMED_CANDIDATES, "or")
+    forms: dict[int, str] = {Kind.BORDERLINE: "{} (borderline)", Kind.UNSETTLED: "probably {}"}
+    return forms.get(kind, "{}").format(candidates[0])
 
 
 def likeliest_of(scores: Floats, among: Flags) -> Integers:

@@ -38,13 +38,25 @@ def misfit_columns(names: Sequence[str], blamed: Integers, foreign: Labels | Non
     return cells.replace("", None)
 
 
-def class_lists(classes: Labels, rows: Integers, codes: Integers, row_count: int) -> pl.Series:
-    """From pairs of a row and a class, sorted by row. Each distinct list is joined only once."""
-    counts = np.bincount(rows, minlength=row_count)
-    starts, keys = counts.cumsum() - counts, np.zeros(len(counts), np.uint64)
+def worded_lists(
+    classes: Labels,
+    rows: Integers,
+    codes: Integers,
+    kinds: Integers,
+    *wordings: Callable[[list[str], int], str],
+) -> list[pl.Series]:
+    """A column for each wording of a row's classes and its kind. Each distinct case is worded once.
+
+    `rows` and `codes` are pairs of a row and a class, sorted by row.
+    """
+    counts = np.bincount(rows, minlength=len(kinds))
+    starts, keys = counts.cumsum() - counts, kinds.astype(np.uint64)
     ranks = np.arange(len(rows)) - starts[rows]
-    np.add.at(keys, rows, scrambled(ranks * len(classes) + codes, 0))
-    _, firsts, lists = np.unique(keys, return_index=True, return_inverse=True)
+    np.add.at(keys, rows, scrambled(ranks * len(classes) + codes + 1, 0))
+    _, firsts, case_of = np.unique(keys, return_index=True, return_inverse=True)
     names = classes.astype(str)
-    texts = ["; ".join(names[codes[starts[row] :][: counts[row]]]) or None for row in firsts]
-    return pl.Series(texts, dtype=pl.String).gather(lists)
+    cases = [(names[codes[starts[row] :][: counts[row]]].tolist(), kinds[row]) for row in firsts]
+    return [
+        pl.Series([word(*case) or None for case in cases], dtype=pl.String).gather(case_of)
+        for word in wordings
+    ]

@@ -31,7 +31,7 @@ class Evaluation:
     accuracy, interval, class_rates
         The share of right predictions, its 95% Wilson interval, and the share in each of `classes`.
     own_class_excluded
-        The share of the rows whose true class is not a candidate.
+        The share of the rows whose true class is ruled out.
     confusion, confusion_with_none
         True classes by predicted classes; or by assigned ones, with a last column for misfits.
     suspects
@@ -78,7 +78,7 @@ class Evaluation:
         tests = partial(self._enter_tests, index, found.evidence, known, nearest, own)
         if self.probabilities is None:
             tests(found.is_candidate)
-            verdicts.is_sure[index] = found.is_sure
+            verdicts.is_sure[index], verdicts.is_listed[index] = found.is_sure, found.lists(own)
             others = found.is_candidate & (known != codes[:, None])
             verdicts.passes_for[index] = _likeliest(known, found.evidence, others)
         else:

@@ -32,6 +32,7 @@ class Scores:
             is_sure=found.is_sure[at],
             is_tested=np.ones(len(at), bool),
             assigned=found.assigned_codes[at],
+            is_listed=found.lists(truth)[at],
         )
         above = None
         if parents is not None:

@@ -9,7 +9,7 @@ from covaria.core.types import Flags, Floats, Integers, Labels
 
 NORMAL_95 = 1.959963984540054
 # The columns of an outcome.
-TRUE, NEAREST, ASSIGNED, PASSES_FOR, ONE, TESTED, EXCLUDED = range(7)
+TRUE, NEAREST, ASSIGNED, PASSES_FOR, ONE, TESTED, EXCLUDED, LISTED = range(8)
 
 
 class Verdicts(NamedTuple):
@@ -23,14 +23,15 @@ class Verdicts(NamedTuple):
     is_tested: Flags  # false where the model lacked the row's class, or the row every value
     passes_for: Integers  # the class that would take the row were its own missing, or -1
     assigned: Integers  # the first candidate, or -1
+    is_listed: Flags  # whether the row's own class is among its candidates
 
     @staticmethod
     def blank(codes: Integers) -> "Verdicts":
         nearest = np.zeros(len(codes), np.intp)
         passes_for, assigned = np.full((2, len(codes)), -1)
         typicality, own = np.full((2, len(codes)), np.nan)
-        is_sure, is_tested = np.zeros((2, len(codes)), bool)
-        return Verdicts(codes, nearest, typicality, own, is_sure, is_tested, passes_for, assigned)
+        sure, tested, listed = np.zeros((3, len(codes)), bool)
+        return Verdicts(codes, nearest, typicality, own, sure, tested, passes_for, assigned, listed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +39,7 @@ class Tally:
     """Only the outcomes that occur are held, since classes may number thousands."""
 
     classes: Labels
-    outcomes: Integers  # a row for each, with the columns `TRUE` to `EXCLUDED`
+    outcomes: Integers  # a row for each, with the columns `TRUE` to `LISTED`
     counts: Integers
     samples: int  # independent ones: repeat readings count once
 
@@ -48,14 +49,14 @@ class Tally:
         assigned = np.where(np.isnan(verdicts.typicality), verdicts.nearest, verdicts.assigned)
         codes = (verdicts.codes, verdicts.nearest, assigned, verdicts.passes_for)
         flags = (verdicts.is_sure, verdicts.is_tested, verdicts.own_typicality < alpha)
-        outcomes = np.stack([*codes, *flags], axis=1)
+        outcomes = np.stack([*codes, *flags, verdicts.is_listed], axis=1)
         return cls._merging(classes, outcomes, np.ones(len(outcomes), np.int64), samples)
 
     @classmethod
     def _merging(cls, classes: Labels, outcomes: Integers, counts: Integers, samples: int) -> Self:
         size = len(classes) + 1
         # In two stages, since four codes of many classes overflow one integer.
-        keys = outcomes @ np.array([8 * size**2, 8 * size, 8, 0, 4, 2, 1])
+        keys = outcomes @ np.array([16 * size**2, 16 * size, 16, 0, 8, 4, 2, 1])
         keys = np.unique(keys, return_inverse=True)[1] * size + outcomes[:, PASSES_FOR]
         _, first, positions = np.unique(keys, return_index=True, return_inverse=True)
         return cls(
@@ -103,8 +104,16 @@ class Tally:
 
     @property
     def own_class_excluded(self) -> float:
-        """The share of the tested rows whose true class is not a candidate."""
-        return float(self.tested @ self.outcomes[:, EXCLUDED] / (self.tested.sum() or np.nan))
+        """The share of the tested rows whose true class is ruled out."""
+        return self._share(EXCLUDED)
+
+    @property
+    def own_class_listed(self) -> float:
+        """The share of the tested rows whose true class is among their candidates."""
+        return self._share(LISTED)
+
+    def _share(self, flag: int) -> float:
+        return float(self.tested @ self.outcomes[:, flag] / (self.tested.sum() or np.nan))
 
     @property
     def accuracy(self) -> float:
@@ -135,14 +144,8 @@ class Tally:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Wilson's 95% score interval on the accuracy p of n independent samples.
-
-        With a = z^2 / n, it is (p + a / 2 +- sqrt(a p (1 - p) + a^2 / 4)) / (1 + a).
-        """
-        share, pull = self.accuracy, NORMAL_95**2 / self.samples
-        reach = (pull * share * (1 - share) + pull**2 / 4) ** 0.5
-        low, high = ((share + pull / 2 + side * reach) / (1 + pull) for side in (-1, 1))
-        return max(0.0, min(low, share)), min(1.0, max(high, share))
+        """On the accuracy."""
+        return wilson_interval(self.accuracy, self.samples)
 
     def confusion(self, with_none: bool = False, among: Integers | None = None) -> Integers:
         """True classes by nearest; or by assigned, with a last column for rows that fit none.
@@ -158,3 +161,14 @@ class Tally:
         columns = np.append(places, size)[assigned] if with_none else places[nearest]
         np.add.at(table, (places[true], columns), self.tested)
         return table[:size, : size + with_none]
+
+
+def wilson_interval(share: float, count: int) -> tuple[float, float]:
+    """Wilson's 95% score interval on a share p of n independent samples.
+
+    With a = z^2 / n, it is (p + a / 2 +- sqrt(a p (1 - p) + a^2 / 4)) / (1 + a).
+    """
+    pull = NORMAL_95**2 / count
+    reach = (pull * share * (1 - share) + pull**2 / 4) ** 0.5
+    low, high = ((share + pull / 2 + side * reach) / (1 + pull) for side in (-1, 1))
+    return max(0.0, min(low, share)), min(1.0, max(high, share))

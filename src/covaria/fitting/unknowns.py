@@ -8,7 +8,7 @@ import numpy as np
 from covaria.core.arrays.sampling import scrambled
 from covaria.core.lazy import cached_property
 from covaria.core.types import Floats, Integers, Labels
-from covaria.fitting.assignment import VERDICTS, Assignment, assign
+from covaria.fitting.assignment import Assignment, Kind, assign
 from covaria.fitting.evaluation import told_apart
 from covaria.fitting.parents import Parents
 from covaria.models.classifier import Classifier
@@ -72,12 +72,13 @@ class Unknowns:
     def __init__(self, model: Classifier, alpha: float, parents: Parents | None = None) -> None:
         self.model, self.alpha, self.parents = model, alpha, parents
         self.parent_counts = np.zeros(len(parents.names) if parents else 0, np.int64)
-        self.count = self.incomplete = self.borderline = 0
+        self.count = self.incomplete = 0
         self.drift: Drift | None = None
         self.nearest_counts = np.zeros(len(model.classes), np.int64)
-        # For each verdict, the rows by their assigned class, or by the likeliest if they fit none.
-        self.counts = np.zeros((len(VERDICTS) - 1, len(model.classes)), np.int64)
+        # For each `Kind`, the rows by their assigned class, or by the likeliest if they fit none.
+        self.counts = np.zeros((len(Kind), len(model.classes)), np.int64)
         self.ids: list[str] = []
+        self.labels: Labels = np.empty(0, object)  # any that they came with
         self.numbers: Integers = np.empty(0, np.intp)  # places among all the unknowns
         self.measured: Floats | None = None
         self.values: Floats | None = None  # as the model takes them
@@ -88,7 +89,12 @@ class Unknowns:
 
     @property
     def assigned_counts(self) -> Integers:
-        return np.asarray(self.counts[1:].sum(axis=0))
+        return np.asarray(self.counts[: Kind.NONE].sum(axis=0))
+
+    @property
+    def verdict_counts(self) -> dict[str, int]:
+        clear, borderline, unsettled, none = self.counts.sum(axis=1).tolist()
+        return {"none": none, "several": unsettled, "one": clear + borderline}
 
     @cached_property
     def listed(self) -> Assignment | None:
@@ -96,18 +102,17 @@ class Unknowns:
             return self._whole
         return assign(self.model, self.values, self.alpha, self._widening).holding(self._foreign)
 
-    def add(self, assignment: Assignment, measured: Floats, ids: Any) -> None:
-        """`measured` are the values before any transform, and `ids` is a Polars series."""
+    def add(self, assignment: Assignment, measured: Floats, ids: Any, labels: Any) -> None:
+        """`measured` are the values before any transform. `ids` and `labels` are Polars series."""
         self._widening = assignment.widening
-        nearest, verdicts = assignment.nearest_codes, assignment.verdict_codes
+        nearest = assignment.nearest_codes
         codes = np.where(assignment.fits, assignment.assigned_codes, nearest)
         self.nearest_counts += np.bincount(nearest[nearest >= 0], minlength=self.counts.shape[1])
-        kinds = np.where(codes < 0, -1, verdicts * self.counts.shape[1] + codes)
-        self.counts += np.bincount(kinds[codes >= 0], minlength=self.counts.size).reshape(3, -1)
+        kinds = np.where(codes < 0, -1, assignment.kind_codes * self.counts.shape[1] + codes)
+        self.counts += np.bincount(kinds[codes >= 0], None, self.counts.size).reshape(len(Kind), -1)
         if self.parents is not None:
             self.parent_counts += self.parents.settled_counts(assignment)
         self.incomplete += int(np.isnan(assignment.values).any(axis=1).sum())
-        self.borderline += int(assignment.borderline.sum())
         drift = Drift.of(assignment)
         self.drift = drift if self.drift is None else self.drift + drift
         numbers = np.append(self.numbers, self.count + np.arange(len(codes)))
@@ -116,6 +121,7 @@ class Unknowns:
         kept = _evenly(kinds, numbers, max(FIRST_ROWS, min(KEPT_ROWS, room)))
         old, new = kept[kept < len(self.ids)], kept[kept >= len(self.ids)] - len(self.ids)
         self.ids = [self.ids[at] for at in old.tolist()] + told_apart(ids, new)
+        self.labels = np.append(self.labels[old], labels.gather(new).to_numpy())
         self.measured, self.values = (
             more[new] if so_far is None else np.concatenate([so_far[old], more[new]])
             for so_far, more in ((self.measured, measured), (self.values, assignment.values))

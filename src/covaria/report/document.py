@@ -1,8 +1,7 @@
 """A summary as plain content, which the terminal, the page and the app each lay out.
 
-Every job's summary has one order: its leading sections (the "Answer", with a few `Headline`
-numbers, and then the table of samples), its `Finding`s, and the other sections, which a page folds
-away. `arranged` gives that order.
+Every job's summary has one order, which `arranged` gives: the `Answer`, the line of `Trust`, the
+samples, at most three `Finding`s, and then the details, which a page folds and a terminal omits.
 """
 
 import importlib
@@ -15,6 +14,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 if TYPE_CHECKING:
     from covaria.report.pictures.scene import Gallery
 
+MOST_FINDINGS = 3
+
 
 class Level(IntEnum):
     """How much a number, a verdict or a finding should worry the reader. It sets the colour."""
@@ -26,8 +27,22 @@ class Level(IntEnum):
 
 
 @dataclass(frozen=True)
+class Answer:
+    """The sentence or two that a job opens with."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Trust:
+    """A sentence on how far to trust the answer. Those of all the records form one paragraph."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class Headline:
-    """One of an answer's few large numbers, such as "53" that "fit no class"."""
+    """A count from the answer's sentences, which a page repeats as a coloured button."""
 
     value: str
     label: str
@@ -87,9 +102,10 @@ class Verdict:
     word: str
     level: Level
     remark: str = ""
+    text: str = ""  # shown in place of the word
 
     def __str__(self) -> str:
-        return f"{self.word} ({self.remark})" if self.remark else self.word
+        return self.text or (f"{self.word} ({self.remark})" if self.remark else self.word)
 
 
 @dataclass(frozen=True)
@@ -104,7 +120,7 @@ class RowId:
         return self.name
 
 
-Part: TypeAlias = str | Table | Headline | Finding  # a string is a paragraph
+Part: TypeAlias = str | Table | Answer | Trust | Headline | Finding  # a string is a paragraph
 
 
 @dataclass(frozen=True)
@@ -148,30 +164,35 @@ class Reportable:
 
 
 def arranged(sections: Iterable[Section], reword: Callable[[str], str] = str) -> list[Section]:
-    """The leading sections, all the findings by seriousness, and then the other sections.
+    """The "Answer", the leading sections, the most serious findings, and then the details.
 
-    Sections of one title are joined, so any part of a job can add to its "Answer". Headlines
-    open their section.
+    Sections of one title are joined. A plain paragraph in an "Answer" follows the line of trust.
     """
-    joined: dict[str, Section] = {}
-    findings, opening = list[Finding](), list[Finding]()
+    joined = {"Answer": Section("Answer", [], leads=True)}
+    findings, counts = list[Finding](), list[Part]()
+    sentences: dict[type[Answer | Trust], list[str]] = {Answer: [], Trust: []}
     for section in sections:
-        leads = section.leads or section.title == "Answer"
-        first = joined.get(section.title, Section(section.title, [], leads))
+        first = joined.get(section.title, replace(section, parts=[]))
         parts = [*first.parts]
         for part in section.parts:
             if isinstance(part, Finding):
-                finding = replace(part, text=reword(part.text), why=reword(part.why))
-                (opening if part.opens else findings).append(finding)
+                findings.append(replace(part, text=reword(part.text), why=reword(part.why)))
+            elif isinstance(part, Answer | Trust):
+                sentences[type(part)].append(reword(part.text))
+            elif isinstance(part, Headline):
+                counts.append(part)
             else:
                 parts.append(reword(part) if isinstance(part, str) else part)
-        parts.sort(key=lambda part: not isinstance(part, Headline))
         joined[section.title] = replace(first, parts=parts)
     findings.sort(key=lambda finding: finding.level)
+    warnings, others = [f for f in findings if f.opens], [f for f in findings if not f.opens]
+    opening = [kind(" ".join(texts)) for kind, texts in sentences.items() if texts]
+    answer = joined.pop("Answer")
     every = [
-        Section("Warning", opening, leads=True),
+        replace(answer, parts=[*warnings, *opening, *counts, *answer.parts]),
+        Section("More findings", others[MOST_FINDINGS:]),
         *joined.values(),
-        Section("Findings", findings, leads=True),
+        Section("Findings", others[:MOST_FINDINGS], leads=True),
     ]
     return sorted((each for each in every if each.parts), key=lambda each: not each.leads)
 

@@ -2,58 +2,91 @@
 
 import math
 import textwrap
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeAlias
 
+from covaria.core.wording import count_of
 from covaria.report.document import (
+    Answer,
     Finding,
     Headline,
     Level,
     Section,
     Table,
+    Trust,
     cell_text,
     is_numeric,
     printable,
+    tables_of,
 )
 
-# A table that is too long to print whole only shows what it is like.
-MOST_ROWS, FIRST_ROWS = 40, 10
-MOST_WIDTH = 100
+# The short summary's tables get the lines that its text leaves, within these bounds.
+MOST_LINES, LEAST_ROWS, MOST_ROWS = 36, 3, 20
+MOST_DETAILED_ROWS, MOST_WIDTH = 500, 100
 STYLES = {Level.SERIOUS: "red", Level.CAUTION: "yellow", Level.GOOD: "green"}
 BULLETS = {Level.SERIOUS: "!! ", Level.CAUTION: " ! "}
 
+Block: TypeAlias = tuple[str, str | None]  # some lines, and their style in a terminal
+
 
 def styled_blocks(
-    sections: Iterable[Section], width: int = MOST_WIDTH
-) -> Iterator[tuple[str, str | None]]:
-    """Each block of lines, with its style in a terminal."""
+    sections: Sequence[Section], for_details: str | None, width: int = MOST_WIDTH
+) -> list[Block]:
+    """One screen, which ends by naming `for_details` as the way to the rest; or, if None, all."""
+    if for_details is None:
+        return [*_blocks(sections, width, MOST_DETAILED_ROWS)]
+    leading = [section for section in sections if section.leads]
+    rest = [
+        count_of(len(each.parts), "more finding") if each.title == "More findings" else each.title
+        for each in sections
+        if not each.leads
+    ]
+    closing = _filled(f"{for_details} adds: {', '.join(rest)}.", width)
 
-    def filled(text: str, opening: str = "") -> str:
-        wrapper = textwrap.TextWrapper(width, opening, " " * len(opening), break_on_hyphens=False)
-        return wrapper.fill(printable(text))
+    def with_rows(rows: int) -> list[Block]:
+        return [*_blocks(leading, width, rows), *([(f"\n{closing}", "dim")] if rest else [])]
 
-    for index, section in enumerate(sections):
-        yield ("\n" if index else "") + printable(section.title), "bold"
-        digits = max(len(p.value) if isinstance(p, Headline) else 0 for p in section.parts or [""])
+    spare = MOST_LINES - as_text(with_rows(LEAST_ROWS)).count("\n") - 1
+    return with_rows(min(LEAST_ROWS + max(spare, 0) // (len(tables_of(leading)) or 1), MOST_ROWS))
+
+
+def as_text(blocks: Iterable[Block]) -> str:
+    return "\n".join(text for text, _ in blocks)
+
+
+def _filled(text: str, width: int, opening: str = "") -> str:
+    wrapper = textwrap.TextWrapper(width, opening, " " * len(opening), break_on_hyphens=False)
+    return wrapper.fill(printable(text))
+
+
+def _blocks(sections: Sequence[Section], width: int, most_rows: int) -> Iterator[Block]:
+    for section in sections:
+        if section.title != "Answer":
+            yield "\n" + printable(section.title), "bold"
         for part in section.parts:
             if isinstance(part, str):
-                yield filled(part), None
+                yield _filled(part, width), None
+            elif isinstance(part, Answer | Trust):
+                yield _filled(part.text, width), "bold" if isinstance(part, Answer) else None
             elif isinstance(part, Headline):
-                words = f"{part.label}: {part.detail}" if part.detail else part.label
-                yield filled(words, f"  {printable(part.value):>{digits}} "), STYLES.get(part.level)
+                if not any(isinstance(each, Answer) for each in section.parts) or not part.verdict:
+                    words = f"{part.label}: {part.detail}" if part.detail else part.label
+                    yield _filled(words, width, f"  {printable(part.value)} "), None
             elif isinstance(part, Finding):
-                yield filled(part.text, BULLETS.get(part.level, " - ")), STYLES.get(part.level)
+                bullet = BULLETS.get(part.level, " - ")
+                yield _filled(part.text, width, bullet), STYLES.get(part.level)
             else:
-                header, *rows = _aligned(part, FIRST_ROWS if section.leads else MOST_ROWS)
-                yield f"\n{header}", "dim"
-                yield "\n".join(rows) + ("" if part is section.parts[-1] else "\n"), None
+                header, *rows = _aligned(part, most_rows)
+                yield header, "dim"
+                yield "\n".join(rows), None
 
 
-def _aligned(table: Table, first_rows: int) -> list[str]:
+def _aligned(table: Table, most_rows: int) -> list[str]:
     """A table is never squeezed to the screen, which would cut names and numbers."""
     from rich.cells import cell_len
 
-    rows = table.rows if len(table.rows) <= MOST_ROWS else table.rows[:first_rows]
+    # The line that counts the omitted rows could as well hold one.
+    rows = table.rows[: most_rows + (len(table.rows) + table.omitted == most_rows + 1)]
     texts = [[printable(cell_text(cell)) for cell in row] for row in (table.header, *rows)]
     for column in range(len(table.header)):
         width = max(cell_len(row[column]) for row in texts)

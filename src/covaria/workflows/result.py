@@ -13,7 +13,7 @@ from covaria.core.errors import InputError
 from covaria.core.wording import Option, as_flag, as_keyword, worded
 from covaria.report.document import Figures, Reportable, Section, arranged, tables_of
 from covaria.report.summaries.input_summary import Reading
-from covaria.report.text import plain_data, styled_blocks
+from covaria.report.text import as_text, plain_data, styled_blocks
 from covaria.tables.output import PathLike, check_output, whole_file, write_results
 
 if TYPE_CHECKING:
@@ -36,6 +36,8 @@ class Result:
     ----------
     study : Study
         What was run, with every guess written down. Running it gives this result again.
+    details : str
+        Every section as text, where printing the result gives only the answer.
     summary : dict
         The content of `--json`.
     rows, samples : polars.DataFrame
@@ -150,8 +152,15 @@ class Result:
         return arranged([*self.sections, *more], lambda text: worded(text, spell))
 
     def __repr__(self) -> str:
-        text = (text for text, _ in styled_blocks(self.worded_sections()))
-        return "\n".join([*map(worded, self.notices), *text])
+        return self._text("print(result.details)")
+
+    @property
+    def details(self) -> str:
+        return self._text(None)
+
+    def _text(self, for_details: str | None) -> str:
+        text = as_text(styled_blocks(self.worded_sections(), for_details))
+        return "\n".join([*map(worded, self.notices), text])
 
     def _repr_html_(self) -> str:
         from covaria.report.page import render_sections

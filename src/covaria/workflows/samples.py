@@ -67,9 +67,10 @@ def judge_samples(parts: Sequence[Part], design: Design) -> Samples:
     counted = Unknowns(found.model, found.alpha, design.parents)
     names = cells["sample"]
     names = names.zip_with(names.is_unique(), names + " at " + cells["id"])
-    counted.add(found, measured, names)
+    counted.add(found, measured, names, cells["label"])
     verdicts = assignment_frame(found, cells["id"], design.parents)
-    frame = cells.select("sample", "readings", *verdicts, readings_disagree=disagree)
+    answer = verdicts.drop_in_place("answer")
+    frame = cells.select("sample", answer, "readings", *verdicts, readings_disagree=disagree)
     scores = Part(found, measured, cells).scores(design)
     return Samples(frame, names.filter(disagree).to_list(), counted, scores, is_refuted)
 

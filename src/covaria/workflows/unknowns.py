@@ -153,7 +153,7 @@ def classify_unknowns(
     def counted() -> Iterator[Part]:
         nonlocal scores, size, are_too_many
         for part in judged:
-            rows.add(part.assignment, part.measured, part.cells["id"])
+            rows.add(part.assignment, part.measured, part.cells["id"], part.cells["label"])
             if more := part.scores(design):
                 scores = scores + more if scores else more
             if design.naming or out_samples:

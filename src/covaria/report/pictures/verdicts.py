@@ -140,7 +140,7 @@ def _unknown_words(found: Assignment) -> Iterator[tuple[str, str]]:
             role, text = "fits no class", f"It fits no class. The likeliest is {likeliest}."
             if len(found.classes) > 1 and probability >= SURE:
                 text += " Its probability is high only because the other classes are farther still."
-        yield f"unknown, {role}", f"{text} The verdict is borderline." if is_borderline else text
+        yield f"unknown, {role}", f"{text} The match is borderline." if is_borderline else text
 
 
 def _candidates(found: Assignment, row: int) -> list[Table]:

@@ -8,9 +8,10 @@ import numpy as np
 from covaria.core.errors import listing
 from covaria.core.types import Floats, Integers, Labels
 from covaria.core.wording import Option, count_of, in_words, natural_order
-from covaria.fitting.assignment import SURE, VERDICTS, Assignment
+from covaria.fitting.assignment import BORDERLINE, SURE, Assignment, Kind
 from covaria.fitting.unknowns import Unknowns
 from covaria.report.document import (
+    Answer,
     Finding,
     Headline,
     Level,
@@ -22,7 +23,13 @@ from covaria.report.document import (
     chance,
 )
 
-LEVELS = {"one": Level.GOOD, "several": Level.CAUTION, "none": Level.SERIOUS}
+# The name of each `Kind`, which the page filters by, and its colour.
+KINDS = {
+    "clear match": Level.GOOD,
+    "borderline": Level.CAUTION,
+    "unsettled": Level.CAUTION,
+    "no match": Level.SERIOUS,
+}
 MOST_NAMED_CLASSES = 3
 
 
@@ -33,57 +40,57 @@ def commonest(names: Labels, counts: Integers) -> str:
 
 
 def unknowns_answer(unknowns: Unknowns, noun: str) -> Iterator[Part]:
-    """A headline for each verdict, and the findings."""
-    classes, limit = unknowns.model.classes, f"typicality below {unknowns.alpha:g}"
-    counts = dict(zip(VERDICTS[:3], unknowns.counts.sum(axis=1).tolist(), strict=True))
-    of_all = f"of {count_of(unknowns.count, noun)}"
-    one_fits, none_fits = ("fits" if counts[each] == 1 else "fit" for each in ("one", "none"))
-    words = {
-        "one": (f"{of_all} {one_fits} one class", commonest(classes, unknowns.counts[2])),
-        "several": ("could be of several", "not settled"),
-        "none": (f"{none_fits} no class", f"{limit} for every class"),
-    }
-    if len(classes) == 1:
-        does = "does" if counts["none"] == 1 else "do"
-        words = {"one": (f"{of_all} {one_fits} {classes[0]}", ""), "none": (f"{does} not", limit)}
-    for verdict, (label, detail) in words.items():
-        if counts[verdict]:
-            yield Headline(f"{counts[verdict]:,}", label, detail, LEVELS[verdict], verdict)
-        elif unknowns.count:
-            yield Headline("0", label, verdict=verdict)
+    """The counts in sentences and as buttons, and the findings."""
+    if unknowns.count:
+        yield Answer(_counts_in_words(unknowns, noun))
+        for (kind, level), count in zip(KINDS.items(), unknowns.counts.sum(axis=1), strict=True):
+            if kind != "unsettled" or len(unknowns.model.classes) > 1:
+                yield Headline(f"{count:,}", kind, "", level if count else Level.NOTE, kind)
     yield from _findings(unknowns, noun)
+
+
+def _counts_in_words(unknowns: Unknowns, noun: str) -> str:
+    classes, counts = unknowns.model.classes, unknowns.counts.sum(axis=1).tolist()
+    clear, borderline, unsettled, none = counts
+    which, names, other = classes[0], "", ("does not match", "do not match")
+    if len(classes) > 1:
+        which, other = "one class", ("matches no class", "match no class")
+        names = f": {commonest(classes, unknowns.counts[Kind.CLEAR])}" if clear else ""
+    matching = (
+        count_of(clear, "clearly matches", "clearly match") if clear else "none clearly matches"
+    )
+    rest = [
+        (borderline, "is a borderline match", "are borderline matches"),
+        (unsettled, "is unsettled between classes", "are unsettled between classes"),
+        (none, *other),
+        (unknowns.count - sum(counts), "has no usable value", "have no usable value"),
+    ]
+    others = in_words(count_of(*each) for each in rest if each[0])
+    text = f"Of {count_of(unknowns.count, noun)}, {matching} {which}{names}."
+    return f"{text} {'Of the rest, ' if clear else 'Instead, '}{others}." if others else text
 
 
 def _findings(unknowns: Unknowns, noun: str) -> Iterator[Finding]:
     if shifts := common_shifts(unknowns):
-        sides = (f"{name} {'high' if by > 0 else 'low'}" for name, by in shifts.items())
+        name, by = next(iter(shifts.items()))
         sizes = (f"{name} {by:+.1f}" for name, by in shifts.items())
         yield Finding(
-            f"Many {noun}s miss their class in the same direction ({in_words(sides, 3)}). If "
-            f"they are from another instrument, correct them with {Option('standards')}.",
+            f"Many {noun}s differ from the references in the same way, most of all in {name} "
+            f"({abs(by):.1f} standard deviations {'high' if by > 0 else 'low'}). They may be "
+            "another material, or differently prepared, or from another instrument, which "
+            f"{Option('standards')} corrects.",
             Level.SERIOUS,
-            f"On average, in deviations within a class: {in_words(sizes)}. Another calibration "
-            "can cause that, and so can a source that is not among the references. Standards are "
-            "samples that were measured on both instruments.",
+            f"The mean shifts of the atypical ones, in standard deviations within a class, are "
+            f"{in_words(sizes)}. Standards are samples that were measured on both instruments.",
         )
     if len(lone := unknowns.model.classes[unknowns.model.moments.counts == 1]):
         yield Finding(
-            f"Only one reference row stands for {listing(lone)}. Check the spelling.",
-            why="A slip makes a class of its own, which takes rows from the true one.",
+            f"There is only one reference for {listing(lone)}. Check the spelling.",
+            why="A misspelt label becomes a class of its own, and takes samples from the true one.",
         )
-    if blank := unknowns.count - int(unknowns.counts.sum()):
-        yield Finding(f"No answer is possible for {count_of(blank, noun)} with no usable value.")
-    if count := unknowns.borderline:
-        yield Finding(
-            f"{count_of(count, 'verdict is', 'verdicts are')} borderline between a fit and none.",
-            Level.NOTE,
-            "Slightly different references, or another seed, could turn such a fit into a misfit, "
-            "or the reverse. The table marks them.",
-        )
-    if partly := unknowns.incomplete - blank:
-        yield Finding(
-            f"{count_of(partly, noun)} had empty cells, and the other columns decided.", Level.NOTE
-        )
+    if partly := unknowns.incomplete - unknowns.count + int(unknowns.counts.sum()):
+        were = count_of(partly, f"{noun} has", f"{noun}s have")
+        yield Finding(f"{were} missing values. The other measurements decided.", Level.NOTE)
 
 
 def common_shifts(unknowns: Unknowns) -> dict[str, float]:
@@ -96,28 +103,23 @@ def row_ids(unknowns: Unknowns) -> list[RowId]:
     return [RowId(name, number, is_unknown=True) for name, number in rows]
 
 
+def answer_cells(found: Assignment) -> list[Verdict | None]:
+    kinds, answers = [*KINDS.items()], zip(found.kind_codes, found.answer, strict=True)
+    return [None if kind < 0 else Verdict(*kinds[kind], text=text) for kind, text in answers]
+
+
 def unknowns_table(unknowns: Unknowns, name: str = "unknowns") -> Table:
     """The rows that were kept, with their verdicts."""
     model, listed = unknowns.model, unknowns.listed
     assert listed is not None
-    columns: dict[str, Any] = {
-        "id": row_ids(unknowns),
-        "verdict": [
-            verdict and Verdict(verdict, LEVELS[verdict], "borderline" if is_near else "")
-            for verdict, is_near in zip(listed.verdict, listed.borderline, strict=True)
-        ],
-    }
+    columns: dict[str, Any] = {"id": row_ids(unknowns), "answer": answer_cells(listed)}
     if len(model.classes) > 1:
         columns["likeliest"] = [None if label is None else str(label) for label in listed.nearest]
         if model.has_probabilities:
             columns["probability"] = map(chance, listed.probability)
     columns["typicality"] = map(chance, listed.typicality)
-    others = [
-        in_words((label for label in candidates if label != likeliest), MOST_NAMED_CLASSES - 1)
-        for candidates, likeliest in zip(listed.candidates, listed.nearest, strict=True)
-    ]
-    if any(others):
-        columns["other candidates"] = others
+    if any(unknowns.labels):
+        columns["given label"] = unknowns.labels
     if any(reasons := _reasons(listed)):
         columns["outside by"] = reasons
     return Table.of(columns, unknowns.count - len(unknowns.ids), name, "likeliest")
@@ -143,20 +145,25 @@ def verdicts_section(unknowns: Unknowns) -> Section:
     """The rule, and the counts by the first candidate, or by the likeliest where there is none."""
     model, counts = unknowns.model, unknowns.counts
     typicality = (
-        "Typicality is the chance that a true member lies at least as far from its class. A class "
-        f"is a candidate where that is {unknowns.alpha:g} or more."
+        "Typicality is the chance that a true member lies at least as far from its class. Below "
+        f"{unknowns.alpha:g} the class is ruled out, and below {BORDERLINE:g} a match is "
+        "borderline."
     )
     if len(model.classes) == 1:
-        return Section("Verdicts", [typicality])
-    sure, caveat = "the only candidate", ""
-    if model.has_probabilities:
-        sure = f"a candidate, with a probability of {SURE:g} or more"
-        caveat = ' A high probability can stand beside "none": it only compares the known classes.'
+        return Section("How answers are given", [typicality])
     rule = (
-        'The verdict is "none" where there is no candidate, "one" where the likeliest class is '
-        f'{sure}, and otherwise "several".{caveat}'
+        "A sample matches a class if all the others are ruled out. If several remain, it is "
+        "unsettled."
     )
+    if model.has_probabilities:
+        rule = (
+            f"A sample matches a class that is not ruled out and has a probability of {SURE:g} or "
+            "more. Otherwise, unless every class is ruled out, it is unsettled, and its answer "
+            f"names the remaining classes, likeliest first, that hold {SURE:.0%} of their "
+            "probability. Probability only compares the known classes, so it can be high for a "
+            "sample that matches none."
+        )
     codes = [code for code in natural_order(model.classes) if counts[:, code].any()]
-    rows = [[str(model.classes[code]), *counts[::-1, code].tolist()] for code in codes]
-    table = Table(["first candidate, or else likeliest", *LEVELS], rows, name="verdicts")
-    return Section("Verdicts", [typicality, rule, table])
+    rows = [[str(model.classes[code]), *counts[:, code].tolist()] for code in codes]
+    table = Table(["first candidate, or else likeliest", *KINDS], rows, name="verdicts")
+    return Section("How answers are given", [typicality, rule, table])

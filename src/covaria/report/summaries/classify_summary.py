@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from covaria.core.wording import Option, count_of, natural_order
-from covaria.fitting.assignment import SURE, VERDICTS
+from covaria.fitting.assignment import SURE, Kind
 from covaria.fitting.evaluation import Validation
 from covaria.fitting.unknowns import Unknowns
 from covaria.models.classifier import Classifier
 from covaria.models.pipeline import Fitted
-from covaria.report.document import Reportable, Section
+from covaria.report.document import Answer, Reportable, Section, Trust
 from covaria.report.summaries import classify_answer, classify_validation
 from covaria.report.summaries.deciding import deciding_json, deciding_sentence
 from covaria.report.summaries.faults import Faults
@@ -32,12 +32,13 @@ class Classification(Reportable):
         noun = "unknown sample" if samples else "unknown"
         answer = [*classify_answer.unknowns_answer(counted, noun)]
         if validation is not None:
-            answer += classify_validation.held_out_answer(validation, alpha)
+            answer += classify_validation.held_out_answer(validation, alpha, not unknowns.count)
+        elif unknowns.count:
+            answer.append(Trust("No references were held out here, so there is no accuracy."))
+        else:
+            answer.append(Answer("The model is fitted. It was not tested on held-out references."))
         if not unknowns.count:
-            answer.append(
-                f"There are no unknowns: every row has a label, and no {Option('unknown')} was "
-                "given."
-            )
+            answer.append(f"There are no unknowns. Give some with {Option('unknown')}.")
         every = [Section("Answer", answer)]
         if unknowns.count:
             table = classify_answer.unknowns_table(unknowns)
@@ -99,8 +100,8 @@ class Classification(Reportable):
             "alpha": self.alpha,
             "unknowns": unknowns.count,
             "unassigned": unknowns.count - unknowns.assigned_counts.sum(),
-            "verdicts": dict(zip(VERDICTS[:3], unknowns.counts.sum(axis=1), strict=True)),
-            "borderline": unknowns.borderline,
+            "verdicts": unknowns.verdict_counts,
+            "borderline": unknowns.counts[Kind.BORDERLINE].sum(),
             "nearest_counts": unknowns.nearest_counts[order],
             "assigned_counts": unknowns.assigned_counts[order],
             "common_shift": classify_answer.common_shifts(unknowns),

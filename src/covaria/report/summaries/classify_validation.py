@@ -10,7 +10,18 @@ from covaria.core.errors import listing
 from covaria.core.wording import Option, count_of, in_words, natural_order
 from covaria.fitting.evaluation import Validation
 from covaria.fitting.tally import Tally
-from covaria.report.document import Finding, Headline, Level, Part, Section, Table, chance, percent
+from covaria.report.document import (
+    Answer,
+    Finding,
+    Headline,
+    Level,
+    Part,
+    Section,
+    Table,
+    Trust,
+    chance,
+    percent,
+)
 from covaria.report.summaries.faults import CODE, STRAY, Faults
 
 MOST_CONFUSION_CLASSES, MOST_LISTED_CLASSES = 15, 1000
@@ -30,27 +41,34 @@ def accuracy_headline(tally: Tally, label: str, more: str = "") -> Headline:
     return Headline(f"{tally.accuracy:.1%}", label, f"95% interval {low:.1%} to {high:.1%}{more}")
 
 
-def held_out_answer(validation: Validation, alpha: float) -> list[Part]:
-    """The accuracy, how often the true class is ruled out, and the findings."""
+def share_right(tally: Tally) -> str:
+    """Such as "96.0% (95% interval 93.7% to 97.5%)"."""
+    return "{:.1%} (95% interval {:.1%} to {:.1%})".format(tally.accuracy, *tally.interval)
+
+
+def held_out_answer(validation: Validation, alpha: float, is_answer: bool) -> list[Part]:
+    """The accuracy and its findings. Without unknowns, the accuracy `is_answer`."""
     tally, tested = validation.tally, int(validation.tally.class_rows.sum())
     if not tested:
-        return [Finding("No reference row can be held out, since each class is one sample.")]
-    noun = "reference" if validation.readings is None else "sample"
-    held_out = f"of {count_of(tested, f'held-out {noun}')}"
-    excluded, expected = f"{tally.own_class_excluded:.1%}", f"{100 * alpha:g}% is expected"
+        text = "No reference can be held out for a test, since each class is one sample."
+        return [Answer(text) if is_answer else Trust(text)]
+    references = count_of(
+        tested, "reference" if validation.readings is None else "reference sample"
+    )
     if len(tally.classes) == 1:
-        detail = f"{expected}; {scheme(validation)}"
-        return [Headline(excluded, f"{held_out} are rejected", detail), *_excess(tally, alpha)]
-    parts: list[Part] = [
-        accuracy_headline(tally, f"{held_out} are right", f"; {scheme(validation)}"),
-        Headline(excluded, "have their own class ruled out", expected),
-    ]
-    sure, right = tally.sure
-    if 0 < sure < tested:
-        parts.append(
-            f'Held out, {sure:,} get the verdict "one", and {right / sure:.1%} of those are right.'
+        rejected = count_of(round(tally.own_class_excluded * tested), "was", "were")
+        first = (
+            f"In cross-validation of {references}, {rejected} wrongly rejected "
+            f"({tally.own_class_excluded:.1%}, where {100 * alpha:g}% is expected)."
         )
-    return [*parts, *_excess(tally, alpha), *_findings(validation)]
+        return [Answer(first) if is_answer else Trust(first), *_excess(tally, alpha)]
+    (sure, right), findings = tally.sure, [*_excess(tally, alpha), *_findings(validation)]
+    first = f"In cross-validation, {share_right(tally)} of {references} went to the right class."
+    second = f"Of the {sure:,} that matched one class, {right:,} were right." if sure else ""
+    if is_answer:
+        second = f"Guessing would get {tally.chance:.0%} right. {second}"
+        return [Answer(first), Trust(second.strip()), *findings]
+    return [Trust(f"{first} {second}" if 0 < sure < tested else first), *findings]
 
 
 def _excess(tally: Tally, alpha: float) -> Iterator[Finding]:
@@ -84,10 +102,11 @@ def _findings(validation: Validation) -> Iterator[Finding]:
         worst = shares.argmax()
         missing, taker = tally.classes[[worst, takers[worst]]]
         yield Finding(
-            f"Were a class missing, {mean:.{int(mean < 0.01)}%} of its rows would pass for "
-            f"another, on average; most often {missing} for {taker}.",
+            f"About {mean:.{int(mean < 0.01)}%} of samples from a source that is not in your "
+            "references would be wrongly accepted.",
             Level.CAUTION if shares[worst] >= NOTED_PASSES else Level.NOTE,
-            "A source that is not among the references can go unnoticed, if it is close to one.",
+            "This is the mean share of a class that fits another when its own is left out. It is "
+            f"highest for {missing} ({shares[worst]:.0%}), which is mostly taken for {taker}.",
         )
 
 
@@ -195,6 +214,7 @@ def validation_json(validation: Validation) -> dict[str, Any]:
         "interval": tally.interval,
         "chance": tally.chance,
         "own_class_excluded": tally.own_class_excluded,
+        "own_class_listed": tally.own_class_listed,
         "cv": "sample" if validation.is_sample else validation.folds or "loo",
         "class_rates": tally.class_rates[order],
         "passes_for_another": {str(tally.classes[k]): shares[k] for k in order if judged[k]},

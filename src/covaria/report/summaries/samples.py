@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from covaria.core.wording import Option, in_words
-from covaria.fitting.assignment import VERDICTS
 from covaria.fitting.evaluation import Validation
 from covaria.fitting.scores import Scores
 from covaria.fitting.tally import Tally
@@ -126,10 +125,11 @@ def sample_sections(samples: Samples, design: Design) -> list[Section]:
     # Its ids would lead to rows of the table, and a sample is not one.
     counts = frame["readings"].gather(counted.numbers)
     rows = [
-        [str(name), count, *rest] for (name, *rest), count in zip(table.rows, counts, strict=True)
+        [str(name), answer, count, *rest]
+        for (name, answer, *rest), count in zip(table.rows, counts, strict=True)
     ]
     parts: list[Part] = [
-        replace(table, header=["sample", "readings", *table.header[1:]], rows=rows)
+        replace(table, header=["sample", "answer", "readings", *table.header[2:]], rows=rows)
     ]
     if names := samples.disagreeing:
         why = "No one class fits all the readings. One may be faulty, or of another sample."
@@ -144,7 +144,7 @@ def sample_sections(samples: Samples, design: Design) -> list[Section]:
 def sample_json(samples: Samples) -> dict[str, Any]:
     return {
         "count": samples.counted.count,
-        "verdicts": dict(zip(VERDICTS[:3], samples.counted.counts.sum(axis=1), strict=True)),
+        "verdicts": samples.counted.verdict_counts,
         "disagreeing": samples.disagreeing,
     }
 

@@ -4,9 +4,9 @@ from typing import Any
 
 from covaria.core.wording import count_of, natural_order
 from covaria.fitting.scores import Scores
-from covaria.fitting.tally import Tally
+from covaria.fitting.tally import Tally, wilson_interval
 from covaria.fitting.unknowns import Unknowns
-from covaria.report.document import Headline, Part, Section, Table, percent
+from covaria.report.document import Headline, Part, Section, Table, Trust, percent
 from covaria.report.summaries.classify_answer import commonest
 from covaria.report.summaries.classify_validation import (
     MOST_LISTED_CLASSES,
@@ -25,13 +25,19 @@ def score_sections(scores: Scores, unit: str) -> list[Section]:
     """`unit` is what was scored: "row" or "sample"."""
     tally, strangers, answer = scores.tally, scores.strangers, list[Part]()
     if tally.samples and len(tally.classes) > 1:
-        answer.append(_right(tally, "labelled unknowns are right"))
-    if tally.samples:
-        excluded = f"{round(tally.own_class_excluded * tally.samples):,} of {tally.samples:,}"
-        answer.append(f"By their labels, {excluded} unknowns have their own class ruled out.")
-    if strangers.any():
-        label = f"of {count_of(int(strangers.sum()), unit)} of unlisted classes are caught"
-        answer.append(Headline(f"{strangers[-1]:,}", label, "they fit no class"))
+        right = f"{tally.class_right.sum():,} of {count_of(tally.samples, 'labelled unknown')}"
+        answer.append(Trust(f"The likeliest class agrees with the label for {right}."))
+    elif tally.samples:
+        accepted = f"{tally.samples - tally.class_unassigned.sum():,} of the {tally.samples:,}"
+        answer.append(Trust(f"{accepted} unknowns labelled {tally.classes[0]} are accepted."))
+    if count := int(strangers.sum()):
+        missed = count - int(strangers[-1])
+        low, high = wilson_interval(missed / count, count)
+        text = (
+            f"Of the {count:,} labelled as something else, {count_of(missed, 'is', 'are')} wrongly "
+            f"accepted, so expect to miss {low:.0%} to {high:.0%} of such samples."
+        )
+        answer.append(Trust(text))
     order = natural_order(tally.classes)[:MOST_LISTED_CLASSES]
     sensitivity, specificity = scores.rates()
     rates: dict[str, Any] = {
@@ -60,6 +66,7 @@ def score_json(scores: Scores) -> dict[str, Any]:
         "sensitivity": sensitivity[order],
         "specificity": specificity[order],
         "own_class_excluded": tally.own_class_excluded,
+        "own_class_listed": tally.own_class_listed,
         "strangers": scores.strangers.sum(),
         "strangers_caught": scores.strangers[-1],
     }
