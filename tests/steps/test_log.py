@@ -21,7 +21,7 @@ def test_a_zero_is_half_of_the_smallest_value_and_the_summary_says_so(table):
     )
     X[3, 1] = np.sort(X[:, 1])[1] / 2
     close(result.summary["variances"], cv.PCA().fit(np.log10(X)).explained_variance_)
-    assert "1 zero taken as half" in " ".join(repr(result).split())
+    assert "1 zero taken as half" in " ".join(result.details.split())
 
 
 def test_a_negative_cell_is_named_by_its_line(table, tmp_path):

@@ -19,7 +19,7 @@ def classify(table, label="Source", **options):
 
 
 def said(result):
-    return " ".join(repr(result).split())
+    return " ".join(result.details.split())
 
 
 @pytest.mark.usefixtures("cases")

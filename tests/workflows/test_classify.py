@@ -20,7 +20,7 @@ TWINS_AND_LONER = {"a": [0, 0, 0], "b": [1, 0, 0], "c": [0, 12, 0]}
 
 
 def words(result):
-    return " ".join(repr(result).split())
+    return " ".join(result.details.split())
 
 
 @pytest.mark.parametrize("method", ["auto", "lda", "sebestyen"])

@@ -23,7 +23,7 @@ def classify(table, **options):
 
 
 def words(result):
-    return " ".join(repr(result).split())
+    return " ".join(result.details.split())
 
 
 @pytest.mark.parametrize(

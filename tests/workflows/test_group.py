@@ -84,7 +84,7 @@ def test_the_evidence_bears_out_the_count_and_a_close_second_is_named():
         values = random.normal(size=(70, 3))
         values[:35, 0] += gap
         result = group(pl.DataFrame(values))
-        summary, text = result.summary, " ".join(repr(result).split())
+        summary, text = result.summary, " ".join(result.details.split())
         [row] = [row for row in summary["evidence"] if row["groups"] == summary["groups"]]
         if summary["groups"] > 1 and "chosen by shape" not in text:
             is_bimodal = row["valley"] > 1.8 and row["bimodality"] > row["bimodality_needed"]

@@ -27,7 +27,7 @@ def classify(table, unknown, **options):
 
 
 def words(result):
-    return " ".join(repr(result).split())
+    return " ".join(result.details.split())
 
 
 @pytest.mark.parametrize("method", ["auto", "lda", "qda"])

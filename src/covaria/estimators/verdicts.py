@@ -12,8 +12,8 @@ from covaria.core.types import Labels
 from covaria.estimators.base import MomentsEstimator
 from covaria.fitting.assignment import Assignment, assign
 
-BY_ROW = """verdict borderline nearest probability typicality candidates fits assigned runner_up
-runner_up_probability probabilities typicalities distances blamed"""
+BY_ROW = """answer verdict borderline nearest probability typicality candidates fits assigned
+runner_up runner_up_probability probabilities typicalities distances blamed"""
 
 
 class VerdictsMixin(MomentsEstimator):

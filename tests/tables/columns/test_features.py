@@ -16,7 +16,7 @@ def cases(shared_data, monkeypatch):
 
 
 def said(result):
-    return " ".join(repr(result).split())
+    return " ".join(result.details.split())
 
 
 @pytest.mark.usefixtures("cases")

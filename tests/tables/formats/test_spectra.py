@@ -80,7 +80,7 @@ def test_a_shifted_axis_is_interpolated_to_the_one_that_the_model_keeps(folder, 
     cv.pca(folder(), save=tmp_path / "model")
     (tmp_path / "u.csv").write_text(lines(AXIS + 3, np.sin((AXIS + 3) / 90)))
     result = cv.predict(tmp_path / "model", tmp_path / "u.csv")
-    assert "Interpolated 1 of them" in " ".join(repr(result).split())
+    assert "Interpolated 1 of them" in " ".join(result.details.split())
     assert result.rows["PC1"][0] == pytest.approx(cv.pca(folder()).rows["PC1"][0], abs=0.01)
     (tmp_path / "u.csv").write_text("Wavelength (nm),Absorbance\n" + lines())
     with pytest.raises(cv.InputError, match=r"u\.csv is in nm, but"):
@@ -90,7 +90,7 @@ def test_a_shifted_axis_is_interpolated_to_the_one_that_the_model_keeps(folder, 
 def test_references_keep_the_range_that_all_cover(folder):
     result = cv.pca(folder(a=lines(AXIS[4:], VALUES[4:])))
     assert result.summary["features"][0] == "440"
-    assert "Only 440 to 690 is used" in " ".join(repr(result).split())
+    assert "Only 440 to 690 is used" in " ".join(result.details.split())
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from covaria.models.lda import LDAMethod
 from covaria.models.mixture.points import Points
 from covaria.models.pca.components import PCAMethod
 from covaria.models.pipeline import Fitted
-from covaria.report.document import Section, Table, Verdict, chance
+from covaria.report.document import Level, Section, Table, Verdict, chance
 from covaria.report.figures import Picture
 from covaria.report.pictures.measurements import measured_pictures, score_pictures
 from covaria.report.pictures.sample import sampled
@@ -28,10 +28,11 @@ from covaria.report.pictures.verdicts import class_contributions, codes_of
 from covaria.report.plots.cloud import UNBOUNDED, Cloud, scatter
 from covaria.report.plots.drawing import Drawing
 from covaria.report.plots.style import INK, colour_of, dashes_of, marks_of
-from covaria.report.summaries.classify_answer import LEVELS
 from covaria.tables.batches import Batch
 
 MOST_LEAVES, MOST_NAMED_LEAVES = 600, 50
+
+LEVELS = {"one": Level.GOOD, "several": Level.CAUTION, "none": Level.SERIOUS}
 
 
 def group_gallery(

@@ -105,7 +105,7 @@ def row_ids(unknowns: Unknowns) -> list[RowId]:
 
 def answer_cells(found: Assignment) -> list[Verdict | None]:
     kinds, answers = [*KINDS.items()], zip(found.kind_codes, found.answer, strict=True)
-    return [None if kind < 0 else Verdict(*kinds[kind], text=text) for kind, text in answers]
+    return [None if kind < 0 else Verdict(*kinds[kind], "", text) for kind, text in answers]
 
 
 def unknowns_table(unknowns: Unknowns, name: str = "unknowns") -> Table:
