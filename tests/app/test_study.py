@@ -198,6 +198,6 @@ def test_after_a_random_walk_the_page_equals_its_command(opened, gate, run):
     shown = page.eval_on_selector_all(
         "#answer-view tr:has([data-verdict])",
         "all => all.map(tr => [tr.cells[0].textContent, tr.querySelector('[data-verdict]')"
-        ".dataset.verdict])",
+        ".textContent])",
     )
-    assert sorted(map(tuple, shown[: len(rows)])) == sorted(rows["id", "verdict"].rows())
+    assert sorted(map(tuple, shown[: len(rows)])) == sorted(rows["id", "answer"].rows())

@@ -43,7 +43,7 @@ def test_obsidian_sources_left_out_in_turn(run, obsidian):
         run(*obsidian, "--method", name, "--json")["accuracy"] * 113 for name in ("lda", "qda")
     ]
     close(right, [113, 112])
-    assert "same direction" in run(*obsidian).out
+    assert "in the same way" in run(*obsidian).out
 
 
 def test_olive_oils_are_validated_with_their_pairs_kept_together(run, shared_data):
@@ -75,11 +75,11 @@ def test_results_are_the_estimators_with_equal_priors(run, wine):
     result, known = pl.read_parquet("result.parquet"), wine.cultivar != ""
     X, y = np.log(wine.iloc[:, 2:]), wine.cultivar
     model = LDA(priors="equal").fit(X[known], y[known])
-    leading = ["id", "nearest", "probability", "typicality", "assigned", "runner_up", "distance_a"]
+    leading = ["id", "answer", "nearest", "probability", "typicality", "verdict", "borderline"]
     assert result.columns[:7] == leading
     assert result["id"].to_list() == wine["sample"][~known].tolist()
     close(result["probability"], model.predict_proba(X[~known]).max(axis=1))
-    close(result[:, 6:9], model.distances(X[~known]))
+    close(result.select("^distance_.*$"), model.distances(X[~known]))
     assert summary["accuracy"] == cv.evaluate(model, X[known], y[known]).accuracy
 
 
@@ -204,12 +204,12 @@ def test_the_answer_says_when_guessing_would_do_as_well(run, gap):
     y = np.arange(60) % 3
     X = np.random.default_rng(0).standard_normal((60, 4)) + gap * y[:, None]
     pl.DataFrame(X).with_columns(kind=pl.Series(np.array(["a", "b", "c"])[y])).write_csv("t.csv")
-    assert ("Guessing" in run("classify", "t.csv", "--label", "kind").out) == (gap == 0)
+    assert ("do not show" in run("classify", "t.csv", "--label", "kind").out) == (gap == 0)
     assert run("classify", "t.csv", "--label", "kind", "--json")["chance"] == pytest.approx(1 / 3)
 
 
 def test_the_answer_names_a_class_of_one_row(run, wine):
-    assert "Only one" not in run("classify", "wine.csv", "--label", "cultivar").out
+    assert "only one" not in run("classify", "wine.csv", "--label", "cultivar").out
     wine.loc[3, "cultivar"] = "aa"
     wine.to_csv("wine.csv", index=False)
-    assert "stands for 'aa'" in run("classify", "wine.csv", "--label", "cultivar").out
+    assert "reference for 'aa'" in run("classify", "wine.csv", "--label", "cultivar").out

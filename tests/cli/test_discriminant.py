@@ -15,7 +15,7 @@ def test_statistics_and_scores(run):
     assert summary["kept"] == 1
     close(summary["statistics"]["wilks_lambda"][0], 3 / 95)
     close(pl.read_csv("scores.csv")["LD1"], LDA(1).fit_transform(*THREE_DIAMONDS)[:, 0])
-    assert "29.37" in run(*command).out
+    assert "29.37" in run(*command, "--details").out
 
 
 def test_a_wide_table_gets_features_but_no_tests(run):

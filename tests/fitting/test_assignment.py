@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from scipy.special import softmax
 
 import covaria as cv
 from covaria.fitting.unknowns import Drift
@@ -62,7 +63,11 @@ def test_every_class_is_tested(kind, has_gaps):
     found = kind().fit(X, y).assign(rows, 0.05)
     for row, candidates in enumerate(found.candidates):
         ranked = np.argsort(-found.evidence.scores[row], kind="stable")
-        assert candidates == [k for k in ranked if found.typicalities[row, k] >= 0.05]
+        possible = [k for k in ranked if found.typicalities[row, k] >= 0.05]
+        if possible and found.model.has_probabilities:
+            held = softmax(found.evidence.scores[row, possible]).cumsum()
+            possible = possible[: np.argmax(held >= 0.95) + 1]
+        assert candidates == possible
         assert found.assigned[row] == next(iter(candidates), None)
         is_sure = (
             found.probability[row] >= 0.95

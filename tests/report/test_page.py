@@ -18,6 +18,7 @@ from PIL import Image, ImageColor
 import covaria as cv
 from covaria.report.document import chance
 from covaria.report.plots.style import COLOURS
+from covaria.report.summaries.classify_answer import KINDS
 from tests.report.conftest import STUDIES
 from tests.report.test_gallery import apart, drawn, table_of
 from tests.samples import blobs
@@ -129,8 +130,9 @@ def test_the_counts_in_the_text_the_search_the_tables_and_the_pictures_agree(rep
         page.get_by_role("searchbox").fill("right")
         assert counts() == {round(accuracy * summary["rows"])}
         return
-    for verdict, count in summary["verdicts"].items():
-        headline = page.locator(f".headline[value={verdict}]")
+    borderline, (none, several, one) = summary["borderline"], summary["verdicts"].values()
+    for verdict, count in zip(KINDS, (one - borderline, borderline, several, none), strict=True):
+        headline = page.locator(f".headline[value='{verdict}']")
         assert count_in(headline.inner_text()) == count
         if count:
             page.get_by_role("searchbox").fill(verdict)
@@ -142,8 +144,8 @@ def test_the_counts_in_the_text_the_search_the_tables_and_the_pictures_agree(rep
     assert (
         not summary["verdicts"]["none"] or len(rings.get_offsets()) == summary["verdicts"]["none"]
     )
-    sure = report.result.rows.filter(verdict="one")["nearest"]
-    page.select_option("[name=verdict]", "one")
+    sure = report.result.rows.filter(verdict="one", borderline=False)["nearest"]
+    page.select_option("[name=verdict]", "clear match")
     page.select_option("[name=class]", sure[0])
     assert counts() == {(sure == sure[0]).sum()}
 
@@ -204,7 +206,7 @@ def test_a_sample_of_several_readings_is_counted_and_explained(opened, tmp_path)
     new = table[27:33].drop("kind")
     result = cv.classify(table, label="kind", unknown=new, replicates="piece", method="lda")
     with opened(result, tmp_path) as page:
-        page.locator(".headline[value=one]").click()
+        page.locator(".headline[value='clear match']").click()
         assert "2 of 2 in Samples; 6 of 6 in Readings" in page.get_by_role("status").inner_text()
         rows_table(page).locator("tbody tr").last.click()
         assert "It fits b." in chosen(page).inner_text()
@@ -271,7 +273,7 @@ def test_a_phone_shows_an_id_beside_its_verdict_and_follows_the_dark_setting(rep
     page.set_viewport_size(PHONE)
     page.emulate_media(color_scheme="dark")
     table = rows_table(page)
-    assert table.locator("th").nth(1).inner_text() == "verdict"
+    assert table.locator("th").nth(1).inner_text() == "answer"
     verdict = table.locator("td").nth(1).bounding_box()
     assert verdict["x"] + verdict["width"] <= PHONE["width"]
     page.locator(".picture").first.screenshot(path=report.folder / "dark.png")

@@ -43,7 +43,7 @@ def test_the_share_that_would_pass_for_another_is_that_of_a_fit_without_the_clas
         rows = cv.classify(blanked, label="kind", method=method, cv=None).rows
         assert share == pytest.approx(rows["assigned"].count() / 60, abs=0.1)
     assert result.summary["passes_mostly_for"] == {"a": "b", "b": "a"}
-    assert "a for b" in words(result)
+    assert "would be wrongly accepted" in words(result)
 
 
 def test_a_row_that_misses_its_likeliest_class_can_fit_another(tmp_path):
@@ -52,14 +52,21 @@ def test_a_row_that_misses_its_likeliest_class_can_fit_another(tmp_path):
     new = pl.DataFrame({"u": [0.0, 4.2, 500], "v": 0.0, "w": 0.0})
     held = tmp_path / "held.csv"
     result = cv.classify(references, label="kind", unknown=new, method="qda", out_references=held)
-    assert result.rows.select("nearest", "assigned", "candidates", "verdict").rows() == [
-        ("tight", "tight", "tight; wide", "one"),
-        ("tight", "wide", "wide", "several"),
-        ("wide", None, None, "none"),
+    assert result.rows.select("nearest", "assigned", "candidates", "verdict", "answer").rows() == [
+        ("tight", "tight", "tight", "one", "tight"),
+        ("tight", "wide", "wide", "several", "probably wide"),
+        ("wide", None, None, "none", "none of these"),
     ]
-    rows = pl.read_csv(held).fill_null("").select("label", "candidates").rows()
+    rows = pl.read_csv(held).fill_null("").rows(named=True)
     found = cv.evaluate(result.model, references.drop("kind"), references["kind"])
-    assert found.own_class_excluded == np.mean([own not in listed for own, listed in rows]) > 0
+    assert (
+        found.own_class_excluded
+        == np.mean([r[f"typicality_{r['label']}"] < 0.01 for r in rows])
+        > 0
+    )
+    assert result.summary["own_class_listed"] == np.mean(
+        [r["label"] in r["candidates"] for r in rows]
+    )
 
 
 def test_a_saved_model_keeps_its_alpha(tmp_path):
@@ -70,13 +77,13 @@ def test_a_saved_model_keeps_its_alpha(tmp_path):
     assert cv.predict(path, new, alpha=0.01).summary["unassigned"] < result.summary["unassigned"]
 
 
-def test_rows_near_alpha_are_marked():
+def test_a_match_with_a_low_typicality_is_borderline():
     references = table(TWINS_AND_LONER)
     new = pl.DataFrame({"u": 0.0, "v": 12.0, "w": np.linspace(0, 8, 50)})
     rows = cv.classify(references, label="kind", unknown=new, cv=None).rows
     marked = rows.filter("borderline")
-    assert set(marked["verdict"]) == {"one", "none"}
-    assert marked["typicality"].is_between(0.002, 0.05).all()
+    assert marked.equals(rows.filter(pl.col("typicality").is_between(0.01, 0.05)))
+    assert {*marked["answer"]} == {f"{marked['nearest'][0]} (borderline)"}
 
 
 @pytest.mark.parametrize(("method", "streamed"), [("auto", False), ("lda", False), ("qda", True)])
@@ -112,7 +119,7 @@ def test_one_class_needs_no_rivals(tmp_path):
     result = cv.classify(table({"a": [0, 0, 0]}), label="kind", unknown=new)
     assert result.rows["verdict"].to_list() == ["one", "none"]
     assert result.summary["accuracy"] is None
-    assert "1 of 2 unknowns fits a 1 does not" in words(result)
+    assert "Of 2 unknowns, 1 clearly matches a. Of the rest, 1 does not match" in words(result)
 
 
 def test_many_unknowns_are_kept_from_every_class_and_verdict(monkeypatch):
@@ -153,5 +160,5 @@ def test_among_many_classes_a_sample_of_rows_measures_the_accuracy(monkeypatch, 
 def test_classes_of_one_row_give_no_accuracy():
     frame = pl.DataFrame({"kind": [*"abcd"], "x": [1.0, 5.5, 2.5, 9.0], "y": [3.0, 1.5, 8.0, 4.0]})
     said = words(cv.classify(frame, label="kind", method="lda"))
-    assert "No reference row can be held out" in said
+    assert "No reference can be held out" in said
     assert "nan" not in said.split()

@@ -38,7 +38,7 @@ def test_wild_cells_are_named_and_widen_no_class(cases, name, lines, misfit):
     found = [(cell["line"], cell["column"]) for cell in result.summary["wild_cells"]]
     assert found == [(line, "Sr") for line in lines]
     assert result.rows.filter(pl.col("assigned").is_null())["id"].to_list() == [misfit]
-    assert "counted as not measured" in str(result)
+    assert "counted as not measured" in result.details
 
 
 def test_three_slips_in_few_rows_are_listed_but_kept(cases):

@@ -39,7 +39,7 @@ def test_names_the_groups_their_columns_and_the_strays():
     assert rows["group"][-1] is None
     assert rows["group"].null_count() == summary["unassigned"] <= 5
     assert adjusted_rand_score(y, rows["nearest"][:-1]) == 1
-    assert "odd" in repr(result)
+    assert "odd" in result.details
     assert "accura" not in repr(result).lower()
     found = GaussianMixture().fit_predict(table.select(COLUMNS))
     assert rows["nearest"].to_list() == [f"G{code + 1}" for code in found]
@@ -100,7 +100,7 @@ def test_groups_that_only_their_shapes_part_are_said_to_be_so():
     X = random.normal(size=(400, 2)) * np.array([[4, 0.5], [0.5, 4]])[y] + [0, 6] * y[:, None]
     result = group(pl.DataFrame(X))
     assert result.summary["groups"] > 1
-    assert "chosen by shape" in repr(result)
+    assert "chosen by shape" in result.details
     assert "skewed cloud" in result.methods_paragraph
     assert "skewed cloud" not in group(sherds()[0]).methods_paragraph
 

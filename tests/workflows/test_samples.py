@@ -61,7 +61,8 @@ def test_samples_are_written_named_and_saved(tmp_path):
         table, new, replicates=None, alpha=0.003, out_samples=tmp_path / "s.csv", **files
     )
     written = pl.read_csv(tmp_path / "s.csv")
-    assert written.columns == ["sample", "readings", *result.rows.columns, "readings_disagree"]
+    others = result.rows.drop("answer").columns
+    assert written.columns == ["sample", "answer", "readings", *others, "readings_disagree"]
     assert written["sample"].equals(new["sample"].unique(maintain_order=True))
     assert written.sort("sample")["assigned"].to_list() == ["a", None, "c", "a", "b", "c"]
     assert set(written["readings"]) == {3}
@@ -152,8 +153,9 @@ def test_the_true_glass_is_seldom_ruled_out_for_a_new_fragment(shared_data):
     )
     truth = glass.remove(is_reference)["item"].gather_every(3)
     candidates = result.samples["candidates"].fill_null("").str.split("; ")
-    excluded = np.mean([item not in listed for item, listed in zip(truth, candidates, strict=True)])
-    assert excluded == result.summary["test"]["own_class_excluded"] <= 0.03
+    listed = np.mean([item in each for item, each in zip(truth, candidates, strict=True)])
+    assert listed == result.summary["test"]["own_class_listed"] >= 0.93
+    assert result.summary["test"]["own_class_excluded"] <= 0.03
     assert result.summary["test"]["accuracy"] > result.summary["test"]["by_reading"]["accuracy"]
 
 

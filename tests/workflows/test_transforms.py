@@ -30,7 +30,7 @@ def test_a_spectrum_is_explained_by_its_bands():
     result = cv.classify(spectra(40), label="kind", cv=3)
     first = result.summary["deciding_bands"][0]
     assert 1350 < first["low"] < 1400 < first["high"] < 1450
-    assert "The bands that decide most" in repr(result)
+    assert "The bands that decide most" in result.details
 
 
 @pytest.mark.parametrize(
