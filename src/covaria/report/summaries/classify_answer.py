@@ -1,6 +1,7 @@
 """What became of the unknowns: the counts of the verdicts, the table of rows, and the findings."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -104,8 +105,9 @@ def row_ids(unknowns: Unknowns) -> list[RowId]:
 
 
 def answer_cells(found: Assignment) -> list[Verdict | None]:
-    kinds, answers = [*KINDS.items()], zip(found.kind_codes, found.answer, strict=True)
-    return [None if kind < 0 else Verdict(*kinds[kind], "", text) for kind, text in answers]
+    kinds = {at: Verdict(word, level) for at, (word, level) in enumerate(KINDS.items())}
+    answers = zip(found.kind_codes.tolist(), found.answer, strict=True)
+    return [None if kind < 0 else replace(kinds[kind], text=text) for kind, text in answers]
 
 
 def unknowns_table(unknowns: Unknowns, name: str = "unknowns") -> Table:
