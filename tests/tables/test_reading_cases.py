@@ -102,6 +102,13 @@ def test_spectra_in_columns_are_known_by_their_values(tmp_path, header):
     assert cv.read_table(tmp_path / "a.csv", header=int(header)).shape == (60, 7)
 
 
+@pytest.mark.parametrize("names", ["Depth p q r s", "z2 Rb Sr Zr Nb", "Sample p q r s"])
+def test_a_core_or_numbered_samples_are_no_spectra(tmp_path, names):
+    values = np.c_[np.arange(0, 120, 2), np.random.default_rng(0).normal(90, 9, (60, 4))]
+    pl.DataFrame(values, names.split()).write_csv(tmp_path / "a.csv")
+    assert len(cv.read_table(tmp_path / "a.csv")) == 60
+
+
 def test_measurements_down_the_side_are_known_by_their_scales(tmp_path):
     values = np.random.default_rng(0).lognormal(0, 0.2, (6, 8)) * 10.0 ** np.c_[[0, 2, -1, 3, 1, 0]]
     table = pl.DataFrame(values).insert_column(0, pl.Series("what", ["pH", *"uvwxy"]))

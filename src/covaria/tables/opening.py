@@ -306,7 +306,7 @@ def _has_axis(part: TablePart) -> bool:
     """Whether the first column is called an axis, or runs as one does."""
     name = part.header.names[0]
     values = next(part.chunks(())).numbers([name]).values[:, 0]
-    return hints.hint(name) == "axis" or runs_as_axis(values.tolist())
+    return hints.hint(name) == "axis" or runs_as_axis(name, values.tolist())
 
 
 def open_file(path: Path, where: str, options: ReadOptions) -> Workbook | Delimited | Binary | Held:

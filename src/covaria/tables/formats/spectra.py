@@ -43,9 +43,9 @@ _AXIS_UNITS = (
 )
 _VALUE_UNITS = (
     ("Kubelka-Munk", r"kubelka|\bk-?m\W*$|\bf\(r\)"),
-    ("absorbance", r"absorb|\babs\b|\blog\W*(?:1/)?r|\ba\W*$"),
-    ("transmittance", r"transmi|% ?t\b|\bt\W*$"),
-    ("reflectance", r"reflec|% ?r\b|\br\W*$"),
+    ("absorbance", r"absorb|\babs\b|\blog\W*(?:1/)?r"),
+    ("transmittance", r"transmi|% ?t\b"),
+    ("reflectance", r"reflec|% ?r\b"),
     ("counts", r"\bcounts?\W*$"),
 )
 # What OPUS computed from the sample and the background, or else the sample's single channel.
@@ -143,11 +143,13 @@ def spectrum_of(axis: Floats, values: Floats, words: str, where: Path) -> Spectr
             f"{where} is not one spectrum: its axis repeats or turns back. Correct the file or, "
             f"if it is a table of samples, give its {Option('header')}."
         )
-    unit, scale = _unit(words, _VALUE_UNITS), ""
+    axis_unit, unit, scale = _unit(words, _AXIS_UNITS), _unit(words, _VALUE_UNITS), ""
+    if axis_unit and not unit and (symbol := re.search(r"\b([ATR])\W*$", words)):
+        unit = {"A": "absorbance", "T": "transmittance", "R": "reflectance"}[symbol[1]]
     if unit in ("transmittance", "reflectance"):
         # Files seldom state the scale. Noise takes few points of a fraction far above 1.
         scale = "percent" if "%" in words or (values > 2).mean() > 0.1 else "fractions of 1"
-    return Spectrum(axis, values, (_unit(words, _AXIS_UNITS), unit, scale))
+    return Spectrum(axis, values, (axis_unit, unit, scale))
 
 
 @lru_cache

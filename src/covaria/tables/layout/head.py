@@ -284,15 +284,16 @@ def _sideways_names(
 
 def _sideways_values(header: Header, below: list[Line], numeric: set[int]) -> str | None:
     """A sign in the values: samples are alike in scale, where measurements seldom are."""
-    columns, is_spectrum = numeric - {0}, names.is_number(header.names[len(header.names) // 2])
-    if len(columns) < max(4, len(below[0].text) - 2) or is_spectrum:
+    columns, corner, middle = numeric - {0}, header.names[0], header.names[len(header.names) // 2]
+    is_measured = names.is_number(middle) or len({*map(hints.element_of, header.names[:20])}) > 3
+    if len(columns) < max(4, len(below[0].text) - 2) or is_measured:
         return None
     rows = [np.log10([abs(v) for v in values_of(row, columns) if v]) for row in below]
     if len(rows := [row for row in rows if len(row) > 3]) < 4:
         return None
     # In powers of ten.
     within, between = np.median([*map(np.std, rows)]), np.std([*map(np.median, rows)])
-    if within < 0.3 and runs_as_axis([x for row in below for x in values_of(row, {0})]):
+    if within < 0.3 and runs_as_axis(corner, [x for row in below for x in values_of(row, {0})]):
         return "its first column runs evenly, as the axis of a spectrum does"
     is_listed = 0 not in numeric and len({row.cells[0] for row in below}) == len(below)
     if is_listed and between > max(0.6, 3 * within):

@@ -190,10 +190,11 @@ def values_of(row: Line, numeric: set[int]) -> list[float]:
     return [float(cell) for cell in plain if re.fullmatch(r"-?\d+\.?\d*(?:[eE][-+]?\d+)?", cell)]
 
 
-def runs_as_axis(values: Sequence[float]) -> bool:
-    """Whether many values rise or fall in nearly equal steps, other than a counter's steps of 1."""
-    steps = np.diff(values)
-    if len(steps) < 20 or (step := np.median(steps)) in (0, 1, -1):
+def runs_as_axis(name: str, values: Sequence[float]) -> bool:
+    """Whether many values rise or fall in nearly equal steps, unlike ids, depths or years."""
+    if hints.hint(name) not in ("", "x", "axis") or len(steps := np.diff(values)) < 20:
+        return False
+    if (step := np.median(steps)) in (0, 1, -1):
         return False
     return bool((steps / step > 0).all() and (abs(np.diff(steps) / step) < 0.2).mean() > 0.8)
 

@@ -10,7 +10,6 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -30,9 +29,19 @@ _MOST_MISSES, _MOST_MISSES_OF_WORD, _MOST_UNHEADED = 100, 3, 30
 _CHANCE_AS_CLASS, _CHANCE_WITH_WORD, _CHANCE_WITHOUT = 0.05, 1e-3, 1e-6
 
 _MEAN = r"means?|average|avg|mittel(?:wert)?|moyenne|m[eé]dia|promedio|среднее"
-_CENTRE = rf"{_MEAN}|(?:grand |sub)?totals?|sum|summe|gesamt"
+_SUM = r"(?:grand |sub)?totals?|sum|summe|gesamt"
 _SPREAD = r"[12]? ?(?:r?s\.? ?d|\u03c3)|st(?:an)?d(?:ard)?\.? ?(?:dev|err)\w*|std|s\.?e\.?m?|cv"
-_STATISTIC = rf"{_CENTRE}|{_SPREAD}|var(?:iance)?|median|(?:min|max)(?:imum)?|range|n|count"
+_NAMED = {
+    "mean": _MEAN,
+    "sum": _SUM,
+    "std": rf"{_SPREAD}|var(?:iance)?",
+    "median": "median",
+    "min": "min(?:imum)?",
+    "max": "max(?:imum)?",
+    "range": "range",
+    "count": "n|count",
+}
+_CENTRE, _STATISTIC = f"{_MEAN}|{_SUM}", "|".join(_NAMED.values())
 _ALONE = r"(?i)^[\s%(]*(?:{})[\s.:%()]*$"
 _ANY_WORD = _ALONE.format(_STATISTIC) + rf"|(?:^|[ _(])(?:{_CENTRE}|sd)(?:$|[ _:)])"
 _NAME = re.compile(r"[^\W\d_][-_ ]?\d")  # A row called U7 is a sample, wherever it lies.
@@ -71,17 +80,21 @@ def drop_summaries(chunk: Chunk, header: Header, *, is_start: bool) -> Chunk:
 
 
 def _is(statistic: str, cell: str) -> bool:
-    return bool(re.match(_ALONE.format(rf"(?:\w+[ _])?(?:{statistic})"), cell))
+    return bool(re.match(_ALONE.format(statistic), cell))
+
+
+def _mentions(statistic: str, cell: str) -> bool:
+    return bool(re.search(rf"(?i)(?<![^\W_])(?:{statistic})(?![^\W_])", cell))
 
 
 def _other_statistics(texts: Sequence[pl.Series]) -> NDArray[np.bool_]:
     """Where a column names a statistic in every row, each as often, those that are no mean."""
     for column in texts:
-        if len(column) and all(_is(_STATISTIC, cell) for cell in column.head(20).fill_null("")):
-            counts = Counter(column.fill_null(""))
-            means = [word for word in counts if _is(_MEAN, word)]
-            is_even = max(counts.values()) == min(counts.values()) > 2
-            if is_even and len(means) == 1 and any(_is(_SPREAD, word) for word in counts):
+        if len(column) and all(_mentions(_STATISTIC, cell or "") for cell in column):
+            counts = Counter(column)
+            spreads = {word for word in counts if _mentions(_SPREAD, word)}
+            means = [word for word in counts.keys() - spreads if _mentions(_MEAN, word)]
+            if max(counts.values()) == min(counts.values()) > 2 and len(means) == 1 and spreads:
                 return np.asarray(column.ne_missing(means[0]))
     return np.zeros(0, bool)
 
@@ -108,13 +121,16 @@ def _ends(texts: Sequence[pl.Series], height: int) -> list[int]:
     return [row for row in rows if not (texts and _NAME.search(texts[0][row] or ""))]
 
 
-def _statistics(rows: Floats) -> Iterator[Floats]:
-    """The mean and the sum first, since only those are sought in a row that nothing marks."""
-    count, total = (~np.isnan(rows)).sum(axis=0), np.nansum(rows, axis=0)
-    yield from (mean := total / count, total)
-    low, high, sd = np.nanmin(rows, 0), np.nanmax(rows, 0), np.nanstd(rows, 0, ddof=1)
-    yield from (sd, np.nanstd(rows, 0), 2 * sd, sd**2, sd / count**0.5, sd / mean, 100 * sd / mean)
-    yield from (low, high, high - low, count, np.nanmedian(rows, 0))
+def _computed(statistic: str, rows: Floats) -> list[Floats]:
+    """The values that a row with this statistic could hold. A spread has many forms."""
+    count = (~np.isnan(rows)).sum(axis=0)
+    if statistic == "range":
+        return [np.nanmax(rows, axis=0) - np.nanmin(rows, axis=0)]
+    if statistic != "std":
+        return [count if statistic == "count" else getattr(np, f"nan{statistic}")(rows, axis=0)]
+    sd = np.nanstd(rows, axis=0, ddof=1)
+    relative = sd / np.nanmean(rows, axis=0)
+    return [sd, np.nanstd(rows, axis=0), 2 * sd, sd**2, sd / count**0.5, relative, 100 * relative]
 
 
 class _Search:
@@ -143,7 +159,7 @@ class _Search:
             limit = _CHANCE_WITH_WORD if word or self.found[row - 1] else _CHANCE_WITHOUT
             if column in leading:
                 limit = 1 if column in named or counts[column, word] == 1 else _CHANCE_AS_CLASS
-            rows = next((s for s in self._spans(row) if self._matches(row, s, limit)), None)
+            rows = next((s for s in self._spans(row) if self._matches(row, word, s, limit)), None)
             start = row
             if rows is None and self._continues(row, word):
                 rows, start = self._span, self._next
@@ -160,7 +176,7 @@ class _Search:
         failed = (row for row in sorted(words) if words[row][0] in leading and not self.found[row])
         return {row: words[row][1] for row in failed if misses[words[row][1]] == 1}
 
-    def _matches(self, row: int, rows: NDArray[np.intp], limit: float) -> bool:
+    def _matches(self, row: int, word: str, rows: NDArray[np.intp], limit: float) -> bool:
         """Whether the row is a statistic of those rows, at a chance below the limit."""
         own, above = self.values[row], self.values[rows]
         if len(above) < 2 or not (filled := (~np.isnan(own)).sum()):
@@ -168,7 +184,9 @@ class _Search:
         # Both the summary and the rows that it was computed from may have been rounded.
         own_steps = np.minimum(_steps(own), np.inf if limit >= _CHANCE_AS_CLASS else self._steps)
         slack = (own_steps + self._steps * 1.5 / np.sqrt(len(above))) / 2 + 1e-9 * abs(own)
-        for expected in islice(_statistics(above), 2 if limit == _CHANCE_WITHOUT else None):
+        named = [name for name, spelling in _NAMED.items() if not word or _mentions(spelling, word)]
+        named = ["mean", "sum"] if limit == _CHANCE_WITHOUT else named
+        for expected in (each for name in named for each in _computed(name, above)):
             if 4 * (close := abs(expected - own) <= slack).sum() >= 3 * filled:
                 chances = np.fmin(2 * slack / np.nanstd(above, axis=0, ddof=1), 1)
                 if np.sort(chances[close])[:4].prod() <= limit:
@@ -177,7 +195,8 @@ class _Search:
 
     def _continues(self, row: int, word: str) -> bool:
         """Whether the row belongs to the last summaries, though it or those between match none."""
-        if word and 0 < self._next > row - 4 and self._matches(row, self._span, _CHANCE_WITH_WORD):
+        is_near = word and 0 < self._next > row - 4
+        if is_near and self._matches(row, word, self._span, _CHANCE_WITH_WORD):
             return True
         if row < len(self.found) - _CLOSING_ROWS or self.found[row - 2 : row].sum() < 2:
             return False
