@@ -15,15 +15,16 @@ def check_zeros(rows: Batch, where: str) -> None:
 
     Scattered zeros are taken as measured, and so are those among small values.
     """
-    order = np.arange(len(rows)) if rows.labels is None else rows.labels.rank("ordinal").arg_sort()
-    named = []
+    labels, named = rows.labels, []
     for at in np.flatnonzero((rows.values == 0).sum(axis=0) >= _FEW):
-        column = rows.values[order, at]
-        is_zero, others = column == 0, column[abs(column) > 0]
+        column = rows.values[:, at]
+        others = column[abs(column) > 0]
         if len(others) and others.min() > 3 * others.std() and len(np.unique(others)) > _FEW:
+            order = slice(None) if labels is None else labels.rank("ordinal").arg_sort().to_numpy()
+            is_zero = column[order] == 0
             # The autocorrelation from each row to the next is over a half.
-            followed = (is_zero[1:] & is_zero[:-1]).sum() / is_zero.sum()
-            named += [rows.features[at]] if followed > (1 + is_zero.mean()) / 2 else []
+            if (is_zero[1:] & is_zero[:-1]).sum() / is_zero.sum() > (1 + is_zero.mean()) / 2:
+                named.append(rows.features[at])
     if named:
         codes = "0" if named[8:] else ",".join(f"{name}=0" for name in named)
         raise InputError(
