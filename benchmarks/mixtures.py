@@ -8,9 +8,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from scipy.optimize import nnls
-from scipy.spatial.distance import cdist
-from scipy.special import softmax
-from sklearn.covariance import oas
 
 import covaria
 
@@ -20,8 +17,8 @@ SPLITS, MIXTURES = 20, 200
 CORN_SPLITS = 100  # The accuracies on 30 unknowns differ by 10 points from split to split.
 
 
-def sources(name):
-    """The four largest classes at most, under the column `label`."""
+def sources(name, most=4):
+    """The largest classes, under the column `label`."""
     if name == "sediment":
         table = pl.read_csv(DATA / "sediment/example_geo_3s_raw.csv")[:-1, 1:]
     elif name == "pottery":
@@ -29,8 +26,14 @@ def sources(name):
     else:
         table = pl.read_csv(DATA / f"panel/{name}.csv.gz", infer_schema_length=None)
     table = table.rename({table.columns[0]: "label"}).cast({"label": pl.String})
-    largest = table["label"].value_counts().sort("count", "label", descending=True)["label"][:4]
+    largest = table["label"].value_counts().sort("count", "label", descending=True)["label"][:most]
     return table.filter(pl.col("label").is_in(largest.to_list()))
+
+
+def blends(random, size, count=MIXTURES):
+    """The shares of `count` blends of all sources, and then of as many blends of two."""
+    pairs = np.pad(random.dirichlet([1, 1], count), [(0, 0), (0, size - 2)])
+    return np.vstack([random.dirichlet(np.ones(size), count), random.permuted(pairs, axis=1)])
 
 
 def mixed(table, seed):
@@ -40,21 +43,24 @@ def mixed(table, seed):
         name: random.permutation(np.flatnonzero(labels == name)) for name in sorted({*labels})
     }
     held = [rows[: len(rows) // 3] for rows in members.values()]
-    truth, values = random.dirichlet(np.ones(len(held)), MIXTURES), table.drop("label")
-    drawn = np.array([values.to_numpy()[random.choice(rows, MIXTURES)] for rows in held])
+    truth, values = blends(random, len(held)), table.drop("label")
+    drawn = np.array([values.to_numpy()[random.choice(rows, len(truth))] for rows in held])
     mixtures = pl.DataFrame(np.einsum("nk,knd->nd", truth, drawn), values.columns, orient="row")
     known = table[np.setdiff1d(np.arange(len(table)), np.concatenate(held))]
     return known, mixtures, pl.DataFrame(truth, [*members], orient="row")
 
 
 def scores(rows, truth):
-    """The mean error of a share, and how often the intervals hold the truth."""
+    """Blends of all: error and coverage. Of two: error, and the main share's bias and coverage."""
     share, low, high = (
         rows.select(f"{kind}_{name}" for name in truth.columns).to_numpy()
         for kind in ("share", "low", "high")
     )
-    truth = truth.to_numpy()
-    return np.abs(share - truth).mean(), ((low <= truth) & (truth <= high)).mean()
+    truth, half = truth.to_numpy(), len(truth) // 2
+    errors, is_held = share - truth, (low <= truth) & (truth <= high)
+    main = np.arange(half, len(truth)), truth[half:].argmax(axis=1)
+    of_all = np.abs(errors[:half]).mean(), is_held[:half].mean()
+    return *of_all, np.abs(errors[half:]).mean(), errors[main].mean(), is_held[main].mean()
 
 
 def usual_error(known, mixtures, truth):
@@ -66,43 +72,57 @@ def usual_error(known, mixtures, truth):
     return np.abs(np.array(found) - truth.to_numpy()).mean()
 
 
-def sampled_error(known, mixtures, truth):
-    """Of the same model with a Student law of 5 degrees of freedom, by weighting even draws."""
-    codes, values = known["label"].rank("dense").to_numpy() - 1, known.drop("label").to_numpy()
-    means = np.array([values[codes == code].mean(axis=0) for code in range(truth.width)])
-    units, width = (values - means[codes]).std(axis=0), values.shape[1]
-    residuals = (values - means[codes]) / units
-    covariance = oas(residuals)[0] * len(values) / (len(values) - truth.width)
-    sphering = np.linalg.inv(np.linalg.cholesky(covariance)).T / units[:, None]
-    own = (((values - means[codes]) @ sphering) ** 2).sum(axis=1)
-    draws = np.random.default_rng(0).dirichlet(np.ones(truth.width), 5000)
-    sizes = draws**2 @ (np.bincount(codes, own) / np.bincount(codes) / own.mean())
-    squares = cdist(mixtures.to_numpy() @ sphering, draws @ means @ sphering, "sqeuclidean")
-    logs = -width / 2 * np.log(sizes) - (5 + width) / 2 * np.log1p(squares / sizes / 5)
-    return np.abs(softmax(logs, axis=1) @ draws - truth.to_numpy()).mean()
-
-
 def statistics(known):
     others = pl.exclude("label")
-    return known.group_by("label").agg(
+    return known.group_by("label", maintain_order=True).agg(
         others.mean(), others.std().name.suffix("_sd"), pl.len().alias("n")
     )
 
 
+def nested(specimens, seed, readings=6, width=8):
+    """As `mixed`, for three made-up sources whose specimens differ more than their readings."""
+    random = np.random.default_rng(seed)
+    centres = random.lognormal(3, 0.3, (3, 1, width))
+    known, new = (
+        (centres * random.lognormal(0, 0.15, (3, count, width))).repeat(times, axis=1)
+        * random.lognormal(0, 0.05, (3, count * times, width))
+        for count, times in ((specimens, readings), (2 * MIXTURES, 1))
+    )
+    truth, rows = blends(random, 3), np.arange(3 * specimens * readings)
+    table = pl.DataFrame(known.reshape(-1, width)).with_columns(
+        label=np.repeat([*"ABC"], specimens * readings), specimen=rows // readings
+    )
+    mixtures = pl.DataFrame(np.einsum("nk,knd->nd", truth, new))
+    return table, mixtures, pl.DataFrame(truth, [*"ABC"], orient="row")
+
+
+def show(name, figures):
+    print(f"{name:<14}", *(f"{100 * figure:6.1f}" for figure in np.mean(figures, axis=0)))
+
+
 def unmixing():
-    print("In percent: the errors of least squares and of even draws; our error and coverage;")
-    print("those stated; fit none; and our error and coverage from means and deviations alone")
-    for name in TABLES:
-        table, figures = sources(name), []
+    print("In percent. Blends of all sources: error and coverage. Blends of two: error, and the")
+    print("main share's bias and coverage. The same five from means and deviations alone. Fit")
+    print("none, from each; the stated error; and that of least squares for blends of all.")
+    for name, most in [*((name, 4) for name in TABLES), ("olive-areas", 9)]:
+        table, figures = sources(name, most), []
         for seed in range(SPLITS):
             known, mixtures, truth = mixed(table, seed)
             found = covaria.unmix(known, label="label", unknown=mixtures, columns=mixtures.columns)
             brief = covaria.unmix(statistics(known), label="label", unknown=mixtures)
-            stated = [found.summary[key] for key in ("mean_error", "coverage")]
-            peers = [peer(known, mixtures, truth) for peer in (usual_error, sampled_error)]
-            ours = [*scores(found.rows, truth), *stated, found.summary["unexplained"] / MIXTURES]
-            figures.append([*peers, *ours, *scores(brief.rows, truth)])
-        print(f"{name:<12}", *(f"{100 * figure:6.1f}" for figure in np.mean(figures, axis=0)))
+            others = [each.summary["unexplained"] / len(truth) for each in (found, brief)]
+            others += [found.summary["mean_error"]]
+            others += [usual_error(known, mixtures[:MIXTURES], truth[:MIXTURES])]
+            figures.append([*scores(found.rows, truth), *scores(brief.rows, truth), *others])
+        show(f"{name} {truth.width}", figures)
+    print("Repeat readings of so many specimens a source: the first five figures, and fit none.")
+    for specimens in (3, 5, 10, 20):
+        figures = []
+        for seed in range(SPLITS):
+            known, mixtures, truth = nested(specimens, seed)
+            found = covaria.unmix(known, label="label", unknown=mixtures, replicates="specimen")
+            figures.append([*scores(found.rows, truth), found.summary["unexplained"] / len(truth)])
+        show(specimens, figures)
 
 
 def glass_costs(seed=0):

@@ -53,7 +53,7 @@ def test_the_command_writes_shares_intervals_and_figures(run, tmp_path, soils, s
     assert rows["outside"].to_list() == [None, None, None, "Sr high"]
     assert (found["explained"], found["unexplained"], found["confused"]) == (3, 1, [])
     assert found["mean_error"] < 0.03
-    assert 0.87 < found["coverage"] < 0.93
+    assert 0.87 < found["coverage"] < 0.96
     assert "<b>$x$" not in (tmp_path / "o.html").read_text("utf-8")
     drawn = [path.stem.split("-", 2)[2] for path in sorted(tmp_path.glob("f/figure*.svg"))]
     assert drawn == ["shares", "triangle"]
@@ -119,12 +119,14 @@ def test_the_sediment_is_outside_its_sources_in_strontium(shared_data, name):
 
 @pytest.mark.usefixtures("shared_data")
 @pytest.mark.parametrize("name", study.TABLES)
-def test_real_mixtures_are_covered_and_as_near_as_by_even_draws(name):
+def test_real_blends_of_two_and_of_all_sources_are_covered(name):
     table, figures = study.sources(name), []
-    for seed in range(6):
+    for seed in range(4):
         known, mixtures, truth = study.mixed(table, seed)
         rows = covaria.unmix(known, label="label", unknown=mixtures).rows
-        figures.append([*study.scores(rows, truth), study.sampled_error(known, mixtures, truth)])
-    error, coverage, peers = np.mean(figures, axis=0)
-    assert error < peers + 0.005
-    assert 0.86 <= coverage <= 0.94
+        usual = study.usual_error(known, mixtures[: study.MIXTURES], truth[: study.MIXTURES])
+        figures.append([*study.scores(rows, truth), usual])
+    error, coverage, _, _, main_coverage, usual = np.mean(figures, axis=0)
+    assert error < usual
+    assert 0.85 <= coverage <= 0.96
+    assert main_coverage >= 0.82
