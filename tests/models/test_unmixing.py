@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -83,8 +81,8 @@ def test_with_contents_the_shares_are_those_of_brute_force(independent):
     noise = np.random.default_rng(0).normal(size=(3, 400, 3))
     rows = means[:, None] + (noise - noise.mean(1)[:, None]) @ np.linalg.cholesky(covariances).mT
     values = np.column_stack([rows.reshape(-1, 3), contents[:, :2].repeat(400, axis=0)])
-    references = replace(Rows.of(values, np.arange(1200) // 400), features=(*"abcCN",))
-    model = UnmixMethod(independent, contents=(("a", "C"), ("b", "N"))).fit_rows(references)
+    references = Rows.of(values, np.arange(1200) // 400)
+    model = UnmixMethod(independent, ratios=(0, 1)).fit_rows(references)
     for shares in ([0.5, 0.3, 0.2], [0.2, 0.4, 0.4], [0.3, 0.7, 0]):
         mixture = np.average(means, axis=0, weights=np.c_[shares] * contents)
         found = model.unmix(mixture[None])
@@ -98,9 +96,9 @@ def test_contents_that_vary_keep_the_rate(noise):
     random, truth = np.random.default_rng(0), blends(np.random.default_rng(1), 3, 300)
     ratios = random.normal(-25, 4, (3, 1, 3)) + random.normal(0, noise, (3, 640, 3))
     contents = np.array([1, 4, 10])[:, None, None] * random.lognormal(0, noise, (3, 640, 1))
-    values = np.dstack([ratios, contents])[:, :40].reshape(-1, 4)
-    references = replace(Rows.of(values, np.arange(120) // 40), features=(*"abcC",))
-    model = UnmixMethod(contents=tuple((name, "C") for name in "abc")).fit_rows(references)
+    values = np.dstack([ratios, contents.repeat(3, axis=2)])[:, :40].reshape(-1, 6)
+    references = Rows.of(values, np.arange(120) // 40)
+    model = UnmixMethod(ratios=(0, 1, 2)).fit_rows(references)
     weights = truth.T[..., None] * contents[:, 40:]
     found = model.unmix((weights * ratios[:, 40:]).sum(axis=0) / weights.sum(axis=0))
     assert 0.84 < coverage(found, truth) < 0.96

@@ -68,7 +68,7 @@ class MixingModel:
         squares = squares + self.sources.missing_share(values) * np.median(held_out)
         typicality = law.typicality(squares[:, None])[:, 0]
         # No mixture leaves a constant column or an exact relation, but a corrected row may.
-        rows = replace(self.test.rows, values=self.test.rows.values[:, self.test.tracers.columns])
+        rows = replace(self.test.rows, values=self.test.rows.values[:, : self.moments.width])
         bounds = bounds_of(self.sources.metric.standardiser, self.moments, rows)
         if bounds is not None and not self.sources.noise:
             typicality[bounds.outside(values)] = 0
@@ -109,7 +109,7 @@ class MixingModel:
 class UnmixMethod(Method[MixingModel]):
     """`independent` is for references whose correlations are not known.
 
-    `contents` pairs the name of each isotope ratio with that of its element's content.
+    The columns that are `ratios` have their elements' contents, in order, as the last columns.
     """
 
     name = "unmix"
@@ -117,17 +117,14 @@ class UnmixMethod(Method[MixingModel]):
 
     independent: bool = False
     seed: int = 0
-    contents: tuple[tuple[str, str], ...] = ()
+    ratios: tuple[int, ...] = ()
 
     def fit(self, summary: Summary) -> MixingModel:
         rows, moments = summary.sample, summary.moments
         _check_sources(rows)
-        pairs = [[*map(moments.names.index, pair)] for pair in self.contents]
-        ratios, contents = np.array(pairs, np.intp).reshape(-1, 2).T
-        columns = np.setdiff1d(np.arange(moments.width), contents)
-        tracers = Tracers(columns, columns.searchsorted(ratios), contents, self.independent)
+        tracers = Tracers(np.array(self.ratios, np.intp), self.independent)
         sources, test = Sources.of(moments, rows, tracers), SelfTest(rows, tracers, self.seed)
-        return MixingModel(self, moments.select(columns) if pairs else moments, sources, test)
+        return MixingModel(self, tracers.moments_in(moments), sources, test)
 
 
 def _check_sources(rows: Rows) -> None:

@@ -73,7 +73,7 @@ class SelfTest:
     @cached_property
     def unmixed(self) -> Fit:
         """Of the held-out rows themselves."""
-        values = self.rows.values[:, self.tracers.columns]
+        values = self.tracers.split(self.rows.values)[0]
         turns = zip(np.unique(self._folds), self._turns(), strict=False)
         parts = [sources.fit(values[self._folds == fold]) for fold, (sources, _) in turns]
         return Fit(*np.hstack(parts))

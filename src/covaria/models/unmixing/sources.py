@@ -36,22 +36,26 @@ BLOCK_VALUES = 2**20
 
 
 class Tracers(NamedTuple):
-    """What the table's columns are to the model."""
+    """A table's columns are the tracers, followed by a content for each of the `ratios`."""
 
-    columns: Integers  # those that mix: all but the contents
-    ratios: Integers  # the places among them of the isotope ratios whose contents are known
-    contents: Integers  # the column of each ratio's content
-    independent: bool  # whether their covariance is to be diagonal
+    ratios: Integers  # the tracers that are isotope ratios with known contents
+    independent: bool  # whether the tracers' correlations are not known
 
-    def contents_in(self, values: Floats) -> Floats:
-        """A source with none of an element has a trace, so that its ratio is defined."""
-        return values[..., self.contents].clip(1e-30)
+    def split(self, values: Floats) -> tuple[Floats, Floats]:
+        """Tracers and contents. A content of 0 becomes a trace, so that its ratio is defined."""
+        width = values.shape[-1] - len(self.ratios)
+        return values[..., :width], values[..., width:].clip(1e-30)
+
+    def moments_in(self, moments: Moments) -> Moments:
+        width = moments.width - len(self.ratios)
+        return moments.select(np.arange(width)) if len(self.ratios) else moments
 
     def blended(self, shares: Floats, rows: Floats) -> Floats:
         """The tracers of mixtures, each of its own row of every source."""
-        weights = shares[..., None] * np.ones(len(self.columns))
-        weights[..., self.ratios] *= self.contents_in(rows)
-        return np.asarray(np.average(rows[..., self.columns], axis=1, weights=weights))
+        values, contents = self.split(rows)
+        weights = shares[..., None] * np.ones(values.shape)
+        weights[..., self.ratios] *= contents
+        return np.asarray(np.average(values, axis=1, weights=weights))
 
 
 class Fit(NamedTuple):
@@ -76,8 +80,7 @@ class Sources:
     @classmethod
     def of(cls, moments: Moments, rows: Rows, tracers: Tracers) -> Self:
         """`rows` are a sample of those that gave the `moments`."""
-        contents = tracers.contents_in(moments.means)
-        moments = moments.select(tracers.columns) if len(tracers.ratios) else moments
+        contents, moments = tracers.split(moments.means)[1], tracers.moments_in(moments)
         space, groups = space_of(moments, pooled=False), np.zeros(len(moments.means), np.intp)
         shrinkage = 1.0 if tracers.independent else "auto"
         metric = fit_metric(space, classes_of(moments), groups, shrinkage)
