@@ -122,7 +122,7 @@ class SelfTest:
     def confused(self) -> list[tuple[int, int]]:
         """Pairs of sources, worst first, of whose difference under half the variance is found."""
         first, second = np.triu_indices(self.truth.shape[1], 1)
-        misses = self.found.shares - self.truth
+        misses = self._draws.mean(axis=1) - self.truth
         missed = ((misses[:, first] - misses[:, second]) ** 2).mean(axis=0)
         missed /= (self.truth[:, first] - self.truth[:, second]).var(axis=0)
         return [(int(first[at]), int(second[at])) for at in np.argsort(-missed) if missed[at] > 0.5]

@@ -1,10 +1,11 @@
-"""The pictures of mixtures: their shares as bars and in a triangle."""
+"""The pictures of mixtures: their shares with intervals, as bars and in a triangle."""
 
 from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from covaria.core.types import Floats
 from covaria.core.wording import count_of
 from covaria.report.document import RowId
 from covaria.report.figures import Picture
@@ -15,6 +16,7 @@ from covaria.report.plots.style import INK, colour_of, plain
 from covaria.report.summaries.unmix_summary import MOST_LISTED, Unmixing
 
 CORNERS = np.array([[0, 0], [1, 0], [0.5, np.sqrt(0.75)]])
+MOST_INTERVALS = 80
 
 
 def unmix_gallery(found: Unmixing) -> Gallery:
@@ -27,10 +29,28 @@ def unmix_gallery(found: Unmixing) -> Gallery:
     whose = f"the first {MOST_TICKS} unknowns" if len(ids) > MOST_TICKS else "each unknown"
     caption = f"The sources' shares in {whose}. A bar is pale where no mixture fits."
     pictures = [Picture(caption, partial(_bars, cloud, ids[:MOST_TICKS]), "shares")]
+    shown = ids[: max(1, MOST_INTERVALS // len(found.intervals))]
+    whose = f"the first {count_of(len(shown), 'unknown')}" if ids[len(shown) :] else "each unknown"
+    caption = f"The shares in {whose}, with their 90% intervals."
+    pictures.insert(0, Picture(caption, partial(_intervals, found.intervals, shown), "intervals"))
     if len(found.names) == 3:
         caption = f"The shares of {count_of(len(ids), 'unknown')}. A corner is one source alone."
         pictures.append(Picture(caption, partial(_triangle, cloud), "triangle", ids, "unknowns"))
     return Gallery(pictures)
+
+
+def _intervals(intervals: dict[str, Floats], ids: list[RowId], ax: Axes) -> None:
+    drawing = Drawing(ax)
+    places = drawing.name_ticks(ids)
+    for rank, (name, ends) in enumerate(intervals.items()):
+        shares, low, high = 100 * ends[: len(ids)].T
+        x, colour = places + 0.7 * ((rank + 0.5) / len(intervals) - 0.5), colour_of(rank)
+        ax.errorbar(x, shares, [shares - low, high - shares], fmt="o", ms=4, color=colour)
+        drawing.key(name, color=colour, marker="o")
+        for end, values in (("", shares), (", low", low), (", high", high)):
+            drawing.note(name + end, places + 1, values, ids)
+    ax.set(ylim=(-2, 102), xlim=(-0.6, places[-1] + 0.6))
+    drawing.finish("Unknown", "Share (%)")
 
 
 def _bars(cloud: Cloud, ids: list[RowId], ax: Axes) -> None:

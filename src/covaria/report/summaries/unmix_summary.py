@@ -1,17 +1,19 @@
 """The shares of mixtures, in words and as data."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, Self
 
+import numpy as np
 import polars as pl
 
+from covaria.core.types import Floats, Integers
 from covaria.core.wording import Option, count_of, in_words, natural_order
-from covaria.models.unmixing import FOLDS, MixingModel
+from covaria.models.unmixing.model import MixingModel
+from covaria.models.unmixing.self_test import FOLDS, LARGE, MIXTURES_PER_FOLD
 from covaria.report import document
 from covaria.report.document import (
     Finding,
-    Headline,
     Level,
     Reportable,
     RowId,
@@ -22,101 +24,258 @@ from covaria.report.document import (
 )
 
 MOST_LISTED = 1000
+TRACE = 0.05  # A source is called absent if its interval runs from 0 to less than this.
+KINDS = "share", "low", "high"
 FITS, MISFIT = Verdict("fits", Level.GOOD), Verdict("none", Level.SERIOUS)
+
+
+def _parts(names: Sequence[str], shares: Floats) -> str:
+    """Such as "70% field and 30% bank"."""
+    ranked = sorted(zip(shares.tolist(), names, strict=True), reverse=True)
+    return in_words((f"{share:.0%} {name}" for share, name in ranked if share > 0.005), 5)
+
+
+def rows_of_shares(
+    ids: pl.Series,
+    sources: Sequence[str],
+    joint: Sequence[str],
+    found: Floats,
+    typicality: Floats,
+    tracers: Sequence[str],
+    sides: Integers,
+    alpha: float,
+) -> pl.DataFrame:
+    """The table of `out`. `found` has the three `KINDS`, as rows by sources and joint shares."""
+    shares, low, high = found[..., : len(sources)]
+    answers = [
+        "none of these" if chance < alpha else _parts(sources, row)
+        for row, chance in zip(shares, typicality, strict=True)
+    ]
+    columns: dict[str, Any] = {"id": ids, "answer": _texts(answers), "typicality": typicality}
+    for code in natural_order(sources):
+        columns |= {f"{kind}_{sources[code]}": found[at, :, code] for at, kind in enumerate(KINDS)}
+    for code, name in enumerate(joint, len(sources)):
+        columns |= {f"joint_{kind}_{name}": found[at, :, code] for at, kind in enumerate(KINDS)}
+    absent = [in_words(np.compress(row, sources)) for row in (low == 0) & (high < TRACE)]
+    words = np.array([[f"{name} low", "", f"{name} high"] for name in tracers], object)
+    outside = [in_words(words[row != 0, row[row != 0] + 1]) for row in sides]
+    columns |= {"absent": _texts(absent), "outside": _texts(outside)}
+    return pl.DataFrame(columns, nan_to_null=True)
+
+
+def _texts(texts: Sequence[str]) -> pl.Series:
+    return pl.Series([text or None for text in texts], dtype=pl.String)
+
+
+class SelfTests(NamedTuple):
+    """The figures of the self-test, over the models of all places."""
+
+    errors: dict[str, float]  # of each source's share
+    coverage: float  # for the sources that were present
+    main_coverage: float
+    confused: list[tuple[str, str]]
+
+    @classmethod
+    def of(cls, models: Sequence[MixingModel]) -> Self:
+        errors: dict[str, list[float]] = {}
+        confused = []
+        for model in models:
+            names = [*map(str, model.classes)]
+            for name, error in zip(names, model.test.errors.mean(axis=0), strict=True):
+                errors.setdefault(name, []).append(error)
+            confused += [(names[first], names[second]) for first, second in model.test.confused()]
+        held = np.concatenate([model.test.is_covered.ravel() for model in models])
+        truth = np.concatenate([model.test.truth.ravel() for model in models])
+        means = {name: float(np.mean(each)) for name, each in errors.items()}
+        rates = held[truth > 0].mean(), held[truth > LARGE].mean()
+        return cls(means, *rates, [*dict.fromkeys(confused)])
+
+    @property
+    def joint(self) -> dict[str, list[str]]:
+        """Confused sources, joined worst pair first, but never all into one."""
+        sets = {name: {name} for name in self.errors}
+        for first, second in self.confused:
+            if len(both := sets[first] | sets[second]) < len(sets):
+                sets |= dict.fromkeys(both, both)
+        return {"+".join(sorted(each)): sorted(each) for each in sets.values() if len(each) > 1}
 
 
 @dataclass(frozen=True, eq=False)
 class Unmixing(Reportable):
-    model: MixingModel
     rows: pl.DataFrame  # as they are written
+    tests: SelfTests
+    joint: Mapping[str, Sequence[str]]  # the sources in each joint share
     alpha: float
-    lone: Sequence[str] = ()  # the classes of one row, which were taken as unknowns
+    by: str | None  # the column whose values the rows are
+    lone: Sequence[str]  # the classes of one row, which were taken as unknowns
 
     @property
     def names(self) -> list[str]:
         """Of the sources, in the order that they are shown."""
-        return [str(self.model.classes[code]) for code in natural_order(self.model.classes)]
+        return [name[6:] for name in self.rows.columns if name.startswith("share_")]
+
+    @property
+    def intervals(self) -> dict[str, Floats]:
+        """For each source and joint share, the three `KINDS` as the columns of the listed rows."""
+        rows, keys = self.rows.head(MOST_LISTED), {name: ("", name) for name in self.names}
+        keys |= {f"{name}, joint": ("joint_", name) for name in self.joint}
+        return {
+            title: rows[[f"{start}{kind}_{name}" for kind in KINDS]].to_numpy()
+            for title, (start, name) in keys.items()
+        }
 
     def summary(self) -> dict[str, Any]:
-        test, classes, typicality = self.model.test, self.model.classes, self.rows["typicality"]
+        tests, typicality = self.tests, self.rows["typicality"]
         return {
             "unknowns": len(self.rows),
             "explained": (typicality >= self.alpha).sum(),
             "unexplained": (typicality < self.alpha).sum(),
-            "mean_error": test.errors.mean(),
-            "coverage": test.is_covered.mean(),
-            "mean_errors": dict(zip(classes, test.errors.mean(axis=0), strict=True)),
-            "confused": [[classes[first], classes[second]] for first, second in test.confused()],
+            "mean_error": np.mean([*tests.errors.values()]),
+            "coverage": tests.coverage,
+            "main_coverage": tests.main_coverage,
+            "mean_errors": tests.errors,
+            "confused": tests.confused,
+            "joint": self.joint,
         }
 
     def sections(self) -> list[Section]:
-        facts = self.summary()
-        answer: list[Any] = [*self._answer(facts), *self._findings(facts)]
+        facts, errors = self.summary(), self.tests.errors
+        trust = (
+            f"On made-up mixtures, a share was off by {100 * facts['mean_error']:.1f} points on "
+            f"average, and {facts['coverage']:.0%} of the 90% intervals held the truth."
+        )
+        answer: list[Any] = [self._answer(facts["unexplained"]), trust, *self._findings()]
         if self.lone:
-            answer.append(f"Unmixed, since one sample cannot be a source: {in_words(self.lone)}.")
-        errors = facts["mean_errors"]
+            answer.append(f"With only one sample, treated as an unknown: {in_words(self.lone)}.")
         by_source = {"source": errors, "mean error": map(document.percent, errors.values())}
+        main = f"For a share above one half, {facts['main_coverage']:.0%} of the intervals held."
         return [
             Section("Answer", answer),
-            Section("Shares", [self._table()] if len(self.rows) else [], leads=True),
-            Section("Self-test on made-up mixtures", [Table.of(by_source, name="self-test")]),
+            Section(
+                "Shares, with 90% intervals", [self._table()] if len(self.rows) else [], leads=True
+            ),
+            Section("Self-test on made-up mixtures", [main, Table.of(by_source, name="self-test")]),
         ]
 
-    def _answer(self, facts: dict[str, Any]) -> Iterator[Headline | str]:
-        if count := facts["unknowns"]:
-            fitting, misfits = facts["explained"], facts["unexplained"]
-            of_all, limit = f"of {count_of(count, 'unknown')}", f"typicality below {self.alpha:g}"
-            level = Level.SERIOUS if misfits else Level.NOTE
-            yield Headline(f"{fitting:,}", "explained by a mixture", of_all, Level.GOOD, FITS.word)
-            yield Headline(f"{misfits:,}", "explained by none", limit, level, MISFIT.word)
-        yield Headline(f"{100 * facts['mean_error']:.1f}", "points of error", "in an average share")
-        yield Headline(f"{facts['coverage']:.0%}", "of 90% intervals hold", "in the self-test")
-        if not count:
-            yield f"There are no unknowns. Give them with {Option('unknown')}."
+    def _answer(self, misfits: int) -> str:
+        fitting = self.rows.filter(pl.col("typicality") >= self.alpha)
+        noun = "unknown" if self.by is None else "group"
+        if not len(self.rows):
+            return f"There are no unknowns. Give them with {Option('unknown')}."
+        if len(self.rows) == 1 and self.rows["typicality"].null_count() == 0:
+            ends = sorted(((*self.intervals[name][0], name) for name in self.names), reverse=True)
+            parts = (
+                f"{p:.0%} {name} ({low:.0%} to {high:.0%})"
+                if low or high >= TRACE
+                else f"no {name}"
+                for p, low, high, name in ends
+            )
+            start = (
+                "No mixture of the sources explains it. The nearest" if misfits else f"The {noun}"
+            )
+            return f"{start} is {in_words(parts, 5)}, with 90% intervals."
+        sentences = []
+        if len(fitting):
+            means = fitting[[f"share_{name}" for name in self.names]].to_numpy().mean(axis=0)
+            whom = count_of(len(fitting), noun)
+            sentences.append(f"On average over {whom}, the shares are {_parts(self.names, means)}.")
+        if misfits:
+            whom = count_of(misfits, f"other {noun}" if len(fitting) else noun)
+            sentences.append(f"No mixture of the sources explains {whom}.")
+        if empty := self.rows["typicality"].null_count():
+            sentences.append(f"There is no measurement for {count_of(empty, noun)}.")
+        return " ".join(sentences)
 
-    def _findings(self, facts: dict[str, Any]) -> Iterator[Finding]:
-        if facts["unexplained"]:
+    def _findings(self) -> Iterator[Finding]:
+        if (self.rows["typicality"] < self.alpha).any():
             text = "Do not quote shares where no mixture fits: a source may be missing."
             yield Finding(text, Level.SERIOUS)
-        if facts["confused"]:
-            pairs = in_words((f"{first} from {second}" for first, second in facts["confused"]), 3)
+        if confused := self.tests.confused:
+            pairs = in_words((f"{first} from {second}" for first, second in confused), 3)
+            advice = "Quote their joint share, or add tracers." if self.joint else "Add tracers."
             why = "Less than half of the variance in the difference of their shares is recovered."
-            yield Finding(f"These columns cannot tell {pairs}. Merge them, or add more.", why=why)
+            yield Finding(f"These tracers cannot tell {pairs}. {advice}", why=why)
         if outside := self.rows["id", "outside"].drop_nulls().rows():
             cases = in_words((f"{name} ({cells})" for name, cells in outside), 3)
-            why = "They lie over 3 deviations beyond each source. A tracer may have changed."
-            yield Finding(f"Outside every source: {cases}.", why=why)
-        if self.model.method.independent:
-            text = "Rows were simulated from means and deviations, which hide correlations."
-            yield Finding(f"{text} The intervals may be too narrow.")
+            why = "They lie over 3 deviations beyond each source."
+            advice = f"A tracer that has changed can be left out with {Option('ignore')}."
+            yield Finding(f"Outside every source: {cases}. {advice}", why=why)
 
     def _table(self) -> Table:
         rows = self.rows.head(MOST_LISTED)
         typicality, verdicts = rows["typicality"], {True: FITS, False: MISFIT}
         columns: dict[str, list[Any]] = {
-            "id": [RowId(name, row, is_unknown=True) for row, name in enumerate(rows["id"])],
+            self.by or "id": [RowId(name, row, True) for row, name in enumerate(rows["id"])],
             "verdict": [verdicts.get(fits) for fits in typicality >= self.alpha],
-            "typicality": [*map(document.chance, typicality)],
         }
-        for name in self.names:
-            ends = zip(*(rows[f"{kind}_{name}"] for kind in ("share", "low", "high")), strict=True)
-            columns[f"{name}, % (90% interval)"] = [
-                p if p is None else Shown(p, f"{100 * p:.0f} ({100 * low:.0f}-{100 * high:.0f})")
-                for p, low, high in ends
+        for name, ends in self.intervals.items():
+            columns[f"{name} %"] = [
+                None
+                if np.isnan(p)
+                else Shown(p, f"{100 * p:.0f} ({100 * low:.0f}-{100 * high:.0f})")
+                for p, low, high in ends.tolist()
             ]
+        columns["typicality"] = [*map(document.chance, typicality)]
         return Table.of(columns, len(self.rows) - len(rows))
 
     def methods(self) -> str:
-        covariance = "a pooled covariance with oracle-approximating shrinkage (Chen et al. 2010)"
-        rows = "held-out reference rows"
-        if self.model.method.independent:
-            covariance, rows = "independent tracers", "rows simulated from the sources' statistics"
         return (
-            f"The shares of {len(self.names)} sources were estimated by a Bayesian linear mixing "
-            f"model on the measured scale, with an even prior and {covariance}. Posterior moments "
-            "came from expectation propagation (Cunningham et al. 2011). The 90% intervals were "
-            f"calibrated on {len(self.model.test.truth):,} mixtures of {rows}, in {FOLDS} folds."
+            f"The shares of {len(self.names)} sources were estimated as posterior medians of a "
+            "Bayesian mixing model with Student errors, under a prior that covers blends of one, "
+            "two and more sources. The 90% intervals were calibrated on "
+            f"{FOLDS * MIXTURES_PER_FOLD:,} mixtures of held-out references, in {FOLDS} folds "
+            "(Romano et al. 2019)."
+            + (f" Mixtures with the same {self.by} were averaged." if self.by else "")
         )
+
+
+@dataclass(frozen=True)
+class Assumptions(Reportable):
+    """What the mixing model was told of the tracers, and what it assumed."""
+
+    tracers: Sequence[str]
+    is_simulated: bool  # from means and deviations
+    contents: Mapping[str, str]
+    unweighted: Sequence[str]  # isotope ratios without contents
+    place: str | None  # the column by which the sources differ
+    offsets: tuple[Sequence[str], Sequence[str]] | None  # tracers that have them; unused columns
+
+    def summary(self) -> dict[str, Any]:
+        found = {"tracers": self.tracers, "contents": self.contents, "place": self.place}
+        return found | {"offsets": self.offsets[0] if self.offsets else []}
+
+    def sections(self) -> list[Section]:
+        parts: list[str | Finding] = [*self._sentences()]
+        if self.offsets and self.offsets[1]:
+            parts.append(f"Of the offsets' columns, left out {in_words(self.offsets[1], 40)}.")
+        if self.unweighted:
+            text = f"Equal contents were assumed for {in_words(self.unweighted, 4)}."
+            why = "A source that is rich in an element weighs more in that element's isotope ratio."
+            parts.append(Finding(f"{text} If they differ, give {Option('contents')}.", why=why))
+        return [Section("Input", parts)]
+
+    def _sentences(self) -> Iterator[str]:
+        if self.is_simulated:
+            yield (
+                f"The sources were given as means and deviations of {in_words(self.tracers, 40)}. "
+                "These hide correlations, so the intervals were calibrated on simulated samples "
+                "with correlated tracers."
+            )
+        if self.contents:
+            pairs = in_words((f"{ratio} by {name}" for ratio, name in self.contents.items()), 40)
+            yield f"Ratios were weighted by contents (Phillips and Koch 2002): {pairs}."
+        if self.offsets:
+            yield f"Each source's offsets were added to {in_words(self.offsets[0], 40)}."
+        if self.place:
+            yield f"Each mixture was unmixed from the sources of its own {self.place}."
+
+    def methods(self) -> str:
+        shrunk = (
+            "The covariance was pooled, with oracle-approximating shrinkage (Chen et al. 2010)."
+        )
+        first = "Each source had its own variance in each tracer." if self.is_simulated else shrunk
+        equal = f"Equal contents were assumed for {in_words(self.unweighted, 40)}."
+        return " ".join([first, *self._sentences(), *([equal] if self.unweighted else [])])
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,190 @@
+"""The sources and the mixtures of `unmix`, from a table of samples or from one of means."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from covaria.core.errors import InputError, listing
+from covaria.core.types import Integers
+from covaria.core.wording import Option
+from covaria.fitting.sources import HeldRows, Source
+from covaria.models.pipeline import Fitted, references
+from covaria.models.unmixing.model import MixingModel
+from covaria.tables import names
+from covaria.tables.dataset import Batch, Dataset, Preparation, Selection, open_dataset
+from covaria.tables.labelling import find_label, label_names
+from covaria.tables.notes import Notes
+from covaria.tables.table import open_table
+from covaria.tables.unknowns import UnknownRows, read_unknowns
+from covaria.workflows.design import find_samples, with_samples
+from covaria.workflows.isotopes import CONTENT, contents_in, contents_of
+from covaria.workflows.job import Guess
+from covaria.workflows.source import TableRows
+from covaria.workflows.summarised_sources import (
+    Offsets,
+    Statistics,
+    keys_of_rows,
+    simulated,
+    stem_of,
+)
+
+if TYPE_CHECKING:
+    from covaria.workflows.unmix import Unmix
+
+Models = Mapping[str | None, MixingModel]  # for each place, or under None for all
+
+
+@dataclass(frozen=True, eq=False)
+class MixingTables:
+    dataset: Dataset
+    preparation: Preparation  # of the tracers
+    samples: Source  # of the sources, real or simulated
+    origin: Integers | None  # each sample's row among the references, unless they are streamed
+    mixtures: list[Batch]
+    contents: dict[str, str]  # the column of each ratio's content
+    place: str | None  # the column by which the sources may differ
+    guesses: dict[str, Guess | None]
+    table: TableRows | None = None  # where it is one of samples
+    unknown: UnknownRows | None = None  # where it is one of means
+
+    @property
+    def unknown_notes(self) -> Notes | None:
+        return self.unknown.notes if self.unknown else self.dataset.unknown_notes
+
+    def notes(self, parent: str | None) -> Notes:
+        """With the part that each further column plays."""
+        notes = self.dataset.notes
+        roles = dict.fromkeys(self.contents.values(), "a content, which weights a ratio")
+        groups = names.match([self.place or "", parent or ""], notes.header.names).values()
+        roles |= dict.fromkeys(groups, "a grouping of the rows")
+        return replace(notes, reasons={n: roles.get(n, why) for n, why in notes.reasons.items()})
+
+    def _references(self) -> tuple[Batch, Integers]:
+        if self.origin is None:
+            raise InputError("Contents, offsets and groups need references that fit in memory.")
+        return next(self.dataset.reference()), self.origin
+
+    def families(self, parent: str) -> dict[str, list[str]]:
+        """The sources of each value of the column `parent`."""
+        batch, origin = self._references()
+        pairs = pl.DataFrame({"parent": batch.text(parent), "source": batch.labels})[origin]
+        pairs = pairs.drop_nulls().unique().sort(pl.all())
+        if pairs.is_empty() or pairs["source"].is_duplicated().any():
+            raise InputError(f"{Option('parent')} needs a column with one value for each source.")
+        return dict(pairs.group_by("parent", maintain_order=True).agg("source").iter_rows())
+
+    def models(self, fitted: Fitted[MixingModel], offsets: Offsets | None, seed: int) -> Models:
+        """A reference without a place serves in every place."""
+        if not (self.contents or self.place or offsets):
+            return {None: fitted.model}
+        (batch, origin), columns = self._references(), [*self.contents.values()]
+        assert self.samples.held is not None
+        rows = references(fitted.transforms, self.samples.held)
+        features = *self.preparation.features, *columns
+        places = batch.text(self.place or "").to_numpy()[origin]
+        wanted = {place for each in self.mixtures for place in each.text(self.place or "")}
+        if self.table and wanted.isdisjoint(filter(None, places)):
+            places[:] = None  # The references are from elsewhere than the mixtures.
+        contents = contents_in(batch, columns, self.preparation.codes)[origin]
+        ratios = map(self.preparation.features.index, self.contents)
+        method = replace(fitted.model.method, ratios=(*ratios,))
+        models = {}
+        for place in [*dict.fromkeys(filter(None, places))] or [None]:
+            here = np.flatnonzero(
+                ((places == place) | ~places.astype(bool)) & (rows.frequencies > 0)
+            )
+            own = rows.take(here).present()
+            own = offsets.added_to(own, place, seed) if offsets else own
+            own = replace(own, values=np.hstack([own.values, contents[here]]), features=features)
+            try:
+                models[place] = method.fit_rows(own)
+            except InputError as error:
+                raise InputError(f"Where {self.place} is {place!r}: {error}") from None
+        return models
+
+
+def read_samples(job: "Unmix") -> MixingTables:
+    with job.read() as table:
+        notes = table.dataset.notes
+        contents = contents_of(notes.features, notes.header.names, job.contents)
+        groups = names.match([job.by or "", job.parent or ""], notes.header.names)
+        aside = {*groups.values(), *(name for name in contents.values() if stem_of(name, CONTENT))}
+        if aside.intersection(notes.features):
+            tracers = [name for name in notes.features if name not in aside]
+            table = replace(table, dataset=table.dataset.using(tracers))
+        groupings = find_samples(table, job)
+    dataset, samples = table.dataset, with_samples(table, groupings.found)
+    mixtures, held, origin = [*dataset.unknowns()], samples.held, None
+    source: Source = samples
+    if held is not None:
+        # Where there is no other unknown, a class of one row is the mixture: it can be no source.
+        is_lone, origin = np.bincount(held.codes)[held.codes] == 1, np.arange(len(held))
+        if not any(map(len, mixtures)) and is_lone.any() and not is_lone.all():
+            mixtures, origin = [next(dataset.reference()).filter(is_lone)], origin[~is_lone]
+            source = HeldRows(held.take(origin).present())
+    read = dataset, dataset.preparation, source, origin, mixtures, contents
+    return MixingTables(*read, groups.get(job.by or ""), groupings.guesses, table)
+
+
+def read_means(job: "Unmix") -> MixingTables | None:
+    """None if the references are samples, even with the deviations of their own readings."""
+    assert job.label is not None
+    if job.labels or str(job.table[0].source) == "-":  # Standard input cannot be read twice.
+        return None
+    table = open_table(job.table, job.options, label_names(job.label))
+    means, deviations, count = Statistics.of(table.names)
+    if not means:
+        return None
+    unknown, elsewhere = job.study.used("unknown"), job.options.elsewhere()
+    theirs = open_table(unknown, elsewhere).names if unknown else ()
+    (table, label), numbers = find_label(table, job.label), {*means.values(), *deviations.values()}
+    others = [name for name in table.names if name not in (label, count, *numbers)]
+    # Mixtures without any of the columns of means show that the references are no samples.
+    is_proved = unknown and not names.match(means.values(), theirs)
+    shared = [*names.match([job.by or "", *theirs], others).values()]
+    if not (keys := keys_of_rows(table, label, count, shared + others if is_proved else shared)):
+        return None
+    if count is None:
+        raise InputError(
+            f"{table.where} has each source's means and deviations, but not its number of samples. "
+            "Add those in a column called n."
+        )
+    # The mixtures may call a tracer as its means are called, such as mean_Sr.
+    own = {stem: name if name in theirs else stem for stem, name in means.items()}
+    stems = _chosen(job, means, others)
+    if unknown and not (stems := [s for s in stems if names.match([own[s]], theirs)]):
+        raise InputError(f"The mixtures have none of the tracers, {listing(means)}.")
+    columns = [*(each[stem] for each in (means, deviations) for stem in stems), count]
+    selection = Selection(label, columns, classes=job.classes)
+    dataset = open_dataset(job.table, selection, job.options)
+    job.watcher.opened(dataset.every_row, list)
+    batch, tracers = next(dataset.reference()), [own[stem] for stem in stems]
+    is_lone = batch.values[:, -1] == 1
+    rows, origin = simulated(batch.filter(~is_lone), tracers, job.seed)
+    width, whole = len(tracers), dataset.preparation
+    preparation = replace(whole, features=(*tracers,), substitutes=whole.substitutes[:width])
+    preparation = replace(preparation, units=whole.units[:width])
+    given = read_unknowns(unknown, preparation, elsewhere, job.named("id")) if unknown else None
+    inside = [*dataset.unknowns(), *([batch.filter(is_lone)] if is_lone.any() else [])]
+    mixtures = [*(replace(each, values=each.values[:, :width]) for each in inside), *(given or ())]
+    named = {name: name for name in others} | {own[stem]: means[stem] for stem in means}
+    contents = contents_of(tracers, [*named], job.contents)
+    contents = {ratio: named[name] for ratio, name in contents.items()}
+    read = dataset, preparation, HeldRows(rows), np.flatnonzero(~is_lone)[origin], mixtures
+    return MixingTables(*read, contents, keys[1] if keys[1:] else None, {}, unknown=given)
+
+
+def _chosen(job: "Unmix", means: dict[str, str], others: Sequence[str]) -> list[str]:
+    """The tracers that `columns` and `ignore` leave. Each is named as itself or as its means."""
+    stems = {name: stem for stem, column in means.items() for name in (stem, column)}
+    found = names.match([*job.columns, *job.ignore], [*stems, *others])
+    if absent := [name for name in (*job.columns, *job.ignore) if name not in found]:
+        raise InputError(f"The tracers are {listing(means)}, and not {listing(absent)}.")
+    wanted, ignored = ({stems.get(found[n]) for n in each} for each in (job.columns, job.ignore))
+    chosen = [stem for stem in means if stem in (wanted or means) and stem not in ignored]
+    if not chosen:
+        raise InputError(f"No tracer is left. Check {Option('columns')} and {Option('ignore')}.")
+    return chosen
