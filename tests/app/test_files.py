@@ -134,6 +134,31 @@ def test_unmix_and_compare_with_standards(visitor, example, run):
     assert visitor.repeats(run, "Likelihood ratios").height == 6
 
 
+@pytest.mark.parametrize(
+    ("animal", "label", "by", "count"),
+    [
+        ("geese", "Sources", "Group", 8),
+        ("wolves", "column_1", "Region", 3),
+        ("snail", "Source", "", 58),
+    ],
+)
+def test_diets_are_unmixed(visitor, shared_data, run, animal, label, by, count):
+    visitor.drop(shared_data / f"diets/{animal}_sources.csv")
+    visitor.click("Unmix")
+    visitor.pick("#set-label", label)
+    visitor.drop(shared_data / f"diets/{animal}_consumer.csv")
+    visitor.click("Unknowns, or a test set")
+    visitor.drop(shared_data / f"diets/{animal}_discrimination.csv")
+    visitor.click("Offsets of the sources")
+    if by:
+        visitor.pick("#set-by", by)
+    assert "On average over" in visitor.answer
+    assert "offsets were added" in visitor.text("#answer-view")
+    assert visitor.repeats(run, "Shares").height == count
+    visitor.view("Explore")
+    assert visitor.page.locator("#rows option").count() >= 4
+
+
 def test_what_cannot_be_read_is_told_truly(visitor):
     visitor.page.evaluate("send(() => Promise.reject(new DOMException('', 'NotFoundError')))")
     visitor.settle()

@@ -135,8 +135,8 @@ def test_a_parent_gives_a_joint_share(soils, sediments):
     assert found.summary["joint"] == {"road": ["road"], "soil": ["bank", "field"]}
     share, low, high = (found.rows[f"joint_{kind}_soil"] for kind in ("share", "low", "high"))
     assert share.to_list() == pytest.approx([1, 0.5, 0], abs=0.02)
-    assert ((low <= pl.Series([1, 0.5, 0])) & (high >= pl.Series([1, 0.5, 0]))).all()
-    with pytest.raises(InputError, match="one value for each source"):
+    assert ((low <= pl.Series([1.0, 0.5, 0])) & (high >= pl.Series([1.0, 0.5, 0]))).all()
+    with pytest.raises(InputError, match="each class one broader group"):
         covaria.unmix(table, label="source", parent="id")
 
 

@@ -20,7 +20,7 @@ _ELEMENT = "(Ag|Ca|Cu|Fe|H[fg]|Li|M[go]|Nd|Os|Pb|S[inr]|Zn|[BCHNOS])(?![a-z])"
 # d13C; 87Sr/86Sr; Pb206_204.
 _RATIO = re.compile(
     rf"(?:d|δ|delta)[ _.]?\d+(?:[/_]\d+)?{_ELEMENT}|X?\d+{_ELEMENT}[\W_]*\d+\2"
-    rf"|{_ELEMENT}\d+[/_.]\3?\d+",
+    rf"|{_ELEMENT}\d\d+[/_.]\3?\d\d+",
     re.IGNORECASE,
 )
 _AMOUNT = rf"(?:[\W_]|(?i:{CONTENT}|total|org|wt|pct|perc(?:ent)?|pp[mb]|[mkuµ]?g))*"

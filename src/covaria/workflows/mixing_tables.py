@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-import polars as pl
 
 from covaria.core.errors import InputError, listing
 from covaria.core.types import Integers
@@ -19,7 +18,7 @@ from covaria.tables.labelling import find_label, label_names
 from covaria.tables.notes import Notes
 from covaria.tables.table import open_table
 from covaria.tables.unknowns import UnknownRows, read_unknowns
-from covaria.workflows.design import find_samples, with_samples
+from covaria.workflows.design import Groupings, find_samples, with_samples
 from covaria.workflows.isotopes import CONTENT, contents_in, contents_of
 from covaria.workflows.job import Guess
 from covaria.workflows.source import TableRows
@@ -62,26 +61,13 @@ class MixingTables:
         roles |= dict.fromkeys(groups, "a grouping of the rows")
         return replace(notes, reasons={n: roles.get(n, why) for n, why in notes.reasons.items()})
 
-    def _references(self) -> tuple[Batch, Integers]:
-        if self.origin is None:
-            raise InputError("Contents, offsets and groups need references that fit in memory.")
-        return next(self.dataset.reference()), self.origin
-
-    def families(self, parent: str) -> dict[str, list[str]]:
-        """The sources of each value of the column `parent`."""
-        batch, origin = self._references()
-        pairs = pl.DataFrame({"parent": batch.text(parent), "source": batch.labels})[origin]
-        pairs = pairs.drop_nulls().unique().sort(pl.all())
-        if pairs.is_empty() or pairs["source"].is_duplicated().any():
-            raise InputError(f"{Option('parent')} needs a column with one value for each source.")
-        return dict(pairs.group_by("parent", maintain_order=True).agg("source").iter_rows())
-
     def models(self, fitted: Fitted[MixingModel], offsets: Offsets | None, seed: int) -> Models:
         """A reference without a place serves in every place."""
         if not (self.contents or self.place or offsets):
             return {None: fitted.model}
-        (batch, origin), columns = self._references(), [*self.contents.values()]
-        assert self.samples.held is not None
+        if (origin := self.origin) is None or self.samples.held is None:
+            raise InputError("Contents, offsets and places need references that fit in memory.")
+        batch, columns = next(self.dataset.reference()), [*self.contents.values()]
         rows = references(fitted.transforms, self.samples.held)
         features = *self.preparation.features, *columns
         places = batch.text(self.place or "").to_numpy()[origin]
@@ -116,6 +102,9 @@ def read_samples(job: "Unmix") -> MixingTables:
             tracers = [name for name in notes.features if name not in aside]
             table = replace(table, dataset=table.dataset.using(tracers))
         groupings = find_samples(table, job)
+        # A place or a parent makes rows alike, but is no specimen.
+        if groupings.found and {*groupings.found.naming.columns} <= {*groups.values()}:
+            groupings = Groupings()
     dataset, samples = table.dataset, with_samples(table, groupings.found)
     mixtures, held, origin = [*dataset.unknowns()], samples.held, None
     source: Source = samples
@@ -154,7 +143,7 @@ def read_means(job: "Unmix") -> MixingTables | None:
         )
     # The mixtures may call a tracer as its means are called, such as mean_Sr.
     own = {stem: name if name in theirs else stem for stem, name in means.items()}
-    stems = _chosen(job, means, others)
+    stems = _chosen(job, means, deviations, table.names)
     if unknown and not (stems := [s for s in stems if names.match([own[s]], theirs)]):
         raise InputError(f"The mixtures have none of the tracers, {listing(means)}.")
     columns = [*(each[stem] for each in (means, deviations) for stem in stems), count]
@@ -177,10 +166,12 @@ def read_means(job: "Unmix") -> MixingTables | None:
     return MixingTables(*read, contents, keys[1] if keys[1:] else None, {}, unknown=given)
 
 
-def _chosen(job: "Unmix", means: dict[str, str], others: Sequence[str]) -> list[str]:
-    """The tracers that `columns` and `ignore` leave. Each is named as itself or as its means."""
-    stems = {name: stem for stem, column in means.items() for name in (stem, column)}
-    found = names.match([*job.columns, *job.ignore], [*stems, *others])
+def _chosen(
+    job: "Unmix", means: dict[str, str], deviations: dict[str, str], columns: Sequence[str]
+) -> list[str]:
+    """The tracers that `columns` and `ignore` leave. Each is named as itself or by a column."""
+    stems = {name: stem for stem in means for name in (stem, means[stem], deviations[stem])}
+    found = names.match([*job.columns, *job.ignore], [*stems, *columns])
     if absent := [name for name in (*job.columns, *job.ignore) if name not in found]:
         raise InputError(f"The tracers are {listing(means)}, and not {listing(absent)}.")
     wanted, ignored = ({stems.get(found[n]) for n in each} for each in (job.columns, job.ignore))

@@ -84,7 +84,7 @@ def simulated(batch: Batch, tracers: Sequence[str], seed: int) -> tuple[Rows, In
         raise InputError("Every deviation is 0, so the table does not show how the sources vary.")
     origin = np.repeat(np.arange(len(batch)), batch.values[:, -1].clip(max=MOST_ROWS).astype(int))
     loadings = means - means.mean(axis=0)
-    loadings /= np.linalg.norm(loadings, axis=0).clip(1e-300)
+    loadings /= np.linalg.norm(loadings, axis=0).clip(1e-150)
     noise = np.sqrt(HIDDEN_CORRELATION) * random.normal(size=(len(origin), len(means))) @ loadings
     noise += np.sqrt(1 - HIDDEN_CORRELATION) * random.normal(size=noise.shape)
     rows = Rows.of(
@@ -100,9 +100,10 @@ def _spread(values: Floats, deviations: Floats, groups: Integers, noise: Floats)
     spread = values.copy()
     for own in (groups == group for group in np.flatnonzero(np.bincount(groups) > 1)):
         added, mean = deviations[own][0], values[own].mean(axis=0)
-        noisy = values[own] - mean + added * (noise[own] - noise[own].mean(axis=0))
+        noisy = values[own] - mean + added * noise[own]
+        noisy -= noisy.mean(axis=0)
         wanted = np.hypot(values[own].std(axis=0, ddof=1), added)
-        spread[own] = mean + noisy * wanted / noisy.std(axis=0, ddof=1).clip(1e-300)
+        spread[own] = mean + wanted * noisy / noisy.std(axis=0, ddof=1).clip(1e-150)
     return spread
 
 

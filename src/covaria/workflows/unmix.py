@@ -24,10 +24,11 @@ from covaria.report.summaries.unmix_summary import (
     rows_of_shares,
 )
 from covaria.steps.clean import Cleaning
-from covaria.tables.batches import Batch
+from covaria.tables.dataset import Batch, Dataset
 from covaria.tables.output import write_results
 from covaria.tables.table import open_table
 from covaria.workflows.cleaning import faults_of, with_cleaning
+from covaria.workflows.design import find_parents
 from covaria.workflows.isotopes import element_in
 from covaria.workflows.job import Guess, Inputs, Names, columns_, design, file
 from covaria.workflows.mixing_tables import Models, read_means, read_samples
@@ -75,9 +76,7 @@ class Unmix(WithStandards, WithUnknowns, WithSamples, WithAlpha, WithCleaning, T
     by: str | None = design(
         COLUMN, "One estimate for each", "Mixtures that share this column's value are averaged."
     )
-    parent: str | None = design(
-        COLUMN, "Sources belong to", "Sources that share this column's value get a joint share too."
-    )
+    parent: str | None = design(COLUMN, "Broader groups are in", "Each gets a joint share.")
     contents: Names = columns_(
         Kind(names_in, "pairs of columns", "RATIO:CONTENT,..."),
         "Contents of the isotope ratios",
@@ -102,7 +101,7 @@ class Unmix(WithStandards, WithUnknowns, WithSamples, WithAlpha, WithCleaning, T
             errors = np.nan_to_num(standards.correction.errors)
             models = {place: model.widened(errors) for place, model in models.items()}
         tests = SelfTests.of([*models.values()])
-        joint = tests.joint if self.parent is None else tables.families(self.parent)
+        joint = _families(dataset, self.parent, tests) if self.parent else tests.joint
         place = None if None in models else tables.place
         rows = _shares(models, *_mixtures(batches, len(tracers), self.by, place), joint, self.alpha)
         if self.out is not None:
@@ -136,6 +135,15 @@ class Unmix(WithStandards, WithUnknowns, WithSamples, WithAlpha, WithCleaning, T
                 "differ between the sources. Give the tracers the same names among the mixtures, "
                 f"or name them in {Option('columns')}."
             )
+
+
+def _families(dataset: Dataset, column: str, tests: SelfTests) -> dict[str, list[str]]:
+    """The sources of each parent."""
+    parents, families = find_parents(dataset, column), dict[str, list[str]]()
+    for source, code in zip(parents.classes.tolist(), parents.codes, strict=True):
+        if source in tests.errors:
+            families.setdefault(str(parents.names[code]), []).append(source)
+    return families
 
 
 def _mixtures(

@@ -163,12 +163,12 @@ class Unmixing(Reportable):
         if not len(self.rows):
             return f"There are no unknowns. Give them with {Option('unknown')}."
         if len(self.rows) == 1 and self.rows["typicality"].null_count() == 0:
-            ends = sorted(((*self.intervals[name][0], name) for name in self.names), reverse=True)
+            ends = sorted(((self.intervals[n][0].tolist(), n) for n in self.names), reverse=True)
             parts = (
                 f"{p:.0%} {name} ({low:.0%} to {high:.0%})"
                 if low or high >= TRACE
                 else f"no {name}"
-                for p, low, high, name in ends
+                for (p, low, high), name in ends
             )
             start = (
                 "No mixture of the sources explains it. The nearest" if misfits else f"The {noun}"
