@@ -80,7 +80,7 @@ def test_means_deviations_and_counts_serve_as_references(soils, sediments, names
     found = covaria.unmix(statistics(soils, *names), label="source", unknown=sediments)
     whole = covaria.unmix(soils, label="source", unknown=sediments)
     assert shares(found.rows) == pytest.approx(shares(whole.rows), abs=0.01)
-    assert "hide correlations" in repr(found)
+    assert "hide correlations" in found.details
     sediments[1, "Sr"] = 5000
     fewer = covaria.unmix(statistics(soils, *names), label="source", unknown=sediments, ignore="sr")
     assert shares(fewer.rows)[1] == pytest.approx(TRUTH["m2"], abs=0.03)
@@ -99,7 +99,7 @@ def test_samples_with_their_own_deviations_are_not_statistics(soils, sediments):
     table = soils.with_columns(**{"Sr SD": pl.col("Sr") / 50, "n": 3})
     found = covaria.unmix(table, label="source", unknown=sediments)
     assert found.summary["features"] == COLUMNS
-    assert "hide correlations" not in repr(found)
+    assert "hide correlations" not in found.details
 
 
 def test_a_class_of_one_row_is_the_mixture_unless_there_are_others(soils, sediments):
@@ -122,11 +122,9 @@ def test_without_unknowns_there_is_the_self_test(soils):
 
 def test_the_answer_opens_with_the_shares(soils, sediments):
     one = repr(covaria.unmix(soils, label="source", unknown=sediments[0])).replace("\n", " ")
-    assert re.match(
-        r"Answer The unknown is (69|70|71)% field \(6\d% to 7\d%\), .* and no road", one
-    )
+    assert re.match(r"The unknown is (69|70|71)% field \(6\d% to 7\d%\), .* and no road", one)
     many = repr(covaria.unmix(soils, label="source", unknown=sediments))
-    assert many.startswith("Answer\nOn average over 3 unknowns, the shares are 50% road, 33% field")
+    assert many.startswith("On average over 3 unknowns, the shares are 50% road, 33% field")
 
 
 def test_a_parent_gives_a_joint_share(soils, sediments):
@@ -204,7 +202,7 @@ def test_offsets_shift_and_widen_each_source(soils, sediments):
     run = partial(covaria.unmix, soils, label="source", unknown=shifted, columns="Sr,Zr,Ba")
     exact, vague = run(offsets=offsets), run(offsets=offsets.with_columns(SDSr=60))
     assert shares(exact.rows) == pytest.approx(np.array([*TRUTH.values()]), abs=0.02)
-    assert "left out note" in repr(exact)
+    assert "left out note" in exact.details
     assert vague.summary["mean_error"] > 1.2 * exact.summary["mean_error"]
     with pytest.raises(InputError, match="exactly one row for 'field'"):
         run(offsets=offsets[:2])

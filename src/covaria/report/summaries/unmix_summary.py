@@ -13,13 +13,16 @@ from covaria.models.unmixing.model import MixingModel
 from covaria.models.unmixing.self_test import FOLDS, LARGE, MIXTURES_PER_FOLD
 from covaria.report import document
 from covaria.report.document import (
+    Answer,
     Finding,
+    Headline,
     Level,
     Reportable,
     RowId,
     Section,
     Shown,
     Table,
+    Trust,
     Verdict,
 )
 
@@ -144,7 +147,12 @@ class Unmixing(Reportable):
             f"On made-up mixtures, a share was off by {100 * facts['mean_error']:.1f} points on "
             f"average, and {facts['coverage']:.0%} of the 90% intervals held the truth."
         )
-        answer: list[Any] = [self._answer(facts["unexplained"]), trust, *self._findings()]
+        answer: list[Any] = [Answer(self._answer(facts["unexplained"])), Trust(trust)]
+        for count, verdict in ((facts["explained"], FITS), (facts["unexplained"], MISFIT)):
+            if count and len(self.rows) > 1:
+                label = "explained by a mixture" if verdict is FITS else "explained by none"
+                answer.append(Headline(f"{count:,}", label, "", verdict.level, verdict.word))
+        answer += self._findings()
         if self.lone:
             answer.append(f"With only one sample, treated as an unknown: {in_words(self.lone)}.")
         by_source = {"source": errors, "mean error": map(document.percent, errors.values())}
