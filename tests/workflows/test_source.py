@@ -60,7 +60,8 @@ def test_a_cluster_gives_the_same_summary(run, parts):
     close(cv.load("there").distances(parts[0]), cv.load("here").distances(parts[0]), 1e-8)
 
 
-def test_a_cluster_without_covaria_is_named(parts, monkeypatch):
+def test_a_cluster_without_covaria_is_named(parts, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
     options = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     classify = cv.classify
     with LocalCluster(n_workers=1, processes=False, **options) as cluster:

@@ -62,7 +62,7 @@ class Evaluation:
         assert rows.classes is not None
         table = np.zeros((len(rows), rows.class_count)) if probabilities else None
         verdicts = Verdicts.blank(rows.codes)
-        return cls(rows.classes, verdicts, table, folds, alpha, rows.sample_count, parents)
+        return cls(rows.classes, verdicts, table, folds, alpha, rows.cell_count, parents)
 
     def enter(self, index: Integers, found: Assignment) -> None:
         """Verdicts by a model that may lack some classes."""
@@ -222,6 +222,13 @@ class Validation:
     # Where `tally` is of whole samples, that of their single readings, and what several gain.
     readings: Tally | None = None
     averaging: Averaging = field(default_factory=Averaging)
+    reading_parents: Tally | None = None
+
+    def singly(self) -> Self:
+        """With the figures for unknowns that are read once."""
+        if self.readings is None:
+            return self
+        return replace(self, tally=self.readings, parents=self.reading_parents, readings=None)
 
     @classmethod
     def of(cls, found: Evaluation, folds: int | None, ids: Any, row_count: int) -> Self:

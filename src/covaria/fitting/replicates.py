@@ -4,16 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covaria.core.arrays.rows import Rows
+from covaria.core.arrays.blocks import class_sums
+from covaria.core.arrays.rows import Rows, crossed
 from covaria.core.moments.folds import members_of
-from covaria.core.types import Floats, Integers
-from covaria.models.mixture.hierarchies import squared_distances
+from covaria.core.types import Flags, Floats, Integers
 
 # So many comparisons, on at most so many evenly spaced columns, fix a share to about 0.01.
 COMPARISONS, MOST_COLUMNS = 2000, 200
 # A twin's next neighbour lies this many times as far, and this share of the rows must have twins.
 TWIN_LEAP, TWINNED_SHARE = 2, 0.25
-MOST_TWINS, MOST_PAIRS = 30, 5e7
+MOST_TWINS, MOST_PAIRS, PROBES = 30, 5e7, 300
 
 
 class Nearness(NamedTuple):
@@ -62,31 +62,88 @@ def _runs(keys: Integers) -> tuple[Integers, Integers]:
     return starts.repeat(sizes), sizes.repeat(sizes)
 
 
+def _residuals(rows: Rows) -> Floats:
+    """Each cell less its class's mean, over the mean size of that in its column. Gaps are 0."""
+    values = _columns(rows).astype(np.float64)
+    ones, is_present = np.ones(len(rows)), np.isfinite(values)
+    sums, counts = (
+        class_sums(each, rows.codes, ones, rows.class_count)
+        for each in (np.nan_to_num(values), is_present.astype(np.float64))
+    )
+    values = np.nan_to_num(values - (sums / counts.clip(1))[rows.codes])
+    values = values[:, values.any(axis=0)]
+    return np.asarray(values / np.abs(values).mean(axis=0))
+
+
+def nearness_across(rows: Rows, groups: Integers) -> Nearness:
+    """The same for rows of different classes, which a run shifts alike."""
+    firsts, values = np.unique(crossed(groups, rows.codes), return_index=True)[1], _residuals(rows)
+    if not values.size:
+        return Nearness(0.5, 0.0)
+    return nearness(Rows(values, None, np.zeros_like(rows.codes)), groups, firsts)
+
+
+def is_shared(rows: Rows, groups: Integers) -> bool:
+    """Whether a group differs from the others in the same way in each class.
+
+    In a two-way analysis of variance, the groups' main effect then has nearly all of the variance
+    between the cells. For unrelated groups in k classes it has about 1 / k.
+    """
+    values, ones, squares, counts = _residuals(rows), np.ones(len(rows)), [], []
+    for keys in (crossed(groups, groups), crossed(groups, rows.codes)):
+        counts.append(keys.max() + 1)
+        sums = class_sums(values, keys, ones, counts[-1])
+        squares.append(np.sum(sums**2 / np.bincount(keys)[:, None]))
+    return bool(squares[0] > squares[1] * (1 + counts[0] / counts[1]) / 2)
+
+
+def units_per_class(units: Integers, rows: Rows) -> Integers:
+    firsts = np.unique(crossed(units, rows.codes), return_index=True)[1]
+    return np.bincount(rows.codes[firsts], minlength=rows.codes.max() + 1)
+
+
+def linked(first: Integers, second: Integers) -> Integers:
+    """A number that rows share if a chain of either key joins them."""
+    both = [np.unique(keys, return_inverse=True)[1] for keys in (first, second)]
+    least = both[0]
+    while True:
+        before = least
+        for keys in both[::-1]:
+            lowest = np.full(keys.max() + 1, len(keys))
+            np.minimum.at(lowest, keys, least)
+            least = lowest[keys]
+        if (least == before).all():
+            return least
+
+
 def near_twins(rows: Rows) -> Integers | None:
     """A number that near twins share, if many rows have them and the table is small enough.
 
     A row's twins are its neighbours in its class up to the last leap in their distances.
     """
-    classes = members_of(rows.codes)
-    if sum(len(members) ** 2 for members in classes) > MOST_PAIRS:
+    classes = [members for members in members_of(rows.codes) if len(members) >= 4]
+    if not classes or sum(len(members) ** 2 for members in classes) > MOST_PAIRS:
         return None
-    values = _columns(rows).astype(np.float64)
+    values, groups = _residuals(rows), np.arange(len(rows))
+    # In d columns, chance alone gives one row in 2^d such a leap.
+    needed = max(TWINNED_SHARE, 3 / TWIN_LEAP ** values.shape[1])
+    step = 1 + len(rows) // PROBES
+    probes = [(members[::step], members) for members in classes[:: 1 + len(classes) // PROBES]]
+    if np.concatenate([_twins(values, *each).sum(axis=1) > 1 for each in probes]).mean() < needed:
+        return None
     for members in classes:
-        present = np.isfinite(values[members]).sum(axis=0).clip(1)
-        values[members] -= np.nansum(values[members], axis=0) / present
-    values = np.nan_to_num(values)
-    values = values[:, values.any(axis=0)]
-    values /= np.abs(values).mean(axis=0)
-    groups = np.arange(len(rows))
-    for members in classes:
-        if (count := min(MOST_TWINS, len(members) // 2)) < 2:
-            continue
-        squares = squared_distances(values[members])
-        nearest = np.sort(np.partition(squares, count)[:, : count + 1])
-        # Exact copies are no sign: coded levels give them, and the folds keep them together anyway.
-        inside = np.where(nearest[:, :-1] > 1e-9, nearest[:, :-1], np.inf)
-        reach = np.where(nearest[:, 1:] > TWIN_LEAP**2 * inside, inside, -1).max(axis=1)
         # Twins are so to each other, unlike a stray and the cluster that is nearest to it.
-        are_twins = (squares <= reach[:, None] * (1 + 1e-9)) | np.eye(len(members), dtype=bool)
+        are_twins = _twins(values, members, members)
         groups[members] = members[(are_twins & are_twins.T).argmax(axis=1)]
-    return groups if np.mean(np.bincount(groups)[groups] > 1) >= TWINNED_SHARE else None
+    return groups if np.mean(np.bincount(groups)[groups] > 1) >= needed else None
+
+
+def _twins(values: Floats, some: Integers, members: Integers) -> Flags:
+    """For `some` rows of a class, which of its `members` are their twins, themselves included."""
+    own, others, count = values[some], values[members], min(MOST_TWINS, len(members) // 2)
+    squares = np.vecdot(own, own)[:, None] + np.vecdot(others, others) - 2 * own @ others.T
+    nearest = np.sort(np.partition(squares, count)[:, : count + 1])
+    # Exact copies are no sign: coded levels give them, and the folds keep them together anyway.
+    inside = np.where(nearest[:, :-1] > 1e-9, nearest[:, :-1], np.inf)
+    reach = np.where(nearest[:, 1:] > TWIN_LEAP**2 * inside, inside, -1).max(axis=1)
+    return np.asarray((squares <= reach[:, None] * (1 + 1e-9)) | (some[:, None] == members))

@@ -83,8 +83,8 @@ class HeldOut(NamedTuple):
     @classmethod
     def of(cls, rows: Rows, index: Integers, readings: Assignment, whole: Classifier) -> Self:
         """From the verdicts on the rows at `index`. `whole` is the fit to all the rows."""
-        assert rows.replicates is not None
-        _, firsts, samples, _ = np.unique_all(rows.replicates[index])
+        assert rows.samples is not None
+        _, firsts, samples, _ = np.unique_all(rows.samples[index])
         means, counts = judged_means([readings], samples)
         labels = whole.classes[rows.codes[index]]
         own = readings.classes[:-1].searchsorted(labels)

@@ -154,7 +154,7 @@ def _validate_held(
     advance: Callable[[int, int], None],
 ) -> Validation:
     """Where rows are repeat readings, their samples are judged too, as unknown samples are."""
-    done, samples, has_repeats = 0, [], found.samples < len(rows)
+    done, samples, has_repeats = 0, [], rows.samples is not None
     for index, verdicts in judged:
         found.enter(index, verdicts)
         if has_repeats:
@@ -176,6 +176,7 @@ def _validate_held(
         tally=whole.tally,
         parents=whole.parent_tally,
         readings=validation.tally,
+        reading_parents=validation.parents,
         averaging=averaging,
     )
 
@@ -255,9 +256,9 @@ def _held_out(
     pipeline: Pipeline[Classifier], rows: Rows, found: Evaluation, fitted: Fitted[Classifier] | None
 ) -> Judged:
     """`fitted` is the fit to all the rows, from which leave-one-out may follow in closed form."""
-    if rows.sample_count <= (1 if rows.replicates is None else rows.class_count):
+    if rows.cell_count <= (1 if rows.replicates is None else rows.class_count):
         raise InputError(
-            f"There are {rows.sample_count} independent samples of {rows.class_count} classes, so "
+            f"There are {rows.cell_count} independent samples of {rows.class_count} classes, so "
             "none can be held out. Check the replicates, which must name samples and not classes."
         )
     singly = found.folds.max() + 1 == len(rows) and _merges(pipeline, rows, fitted)

@@ -197,8 +197,9 @@ class Comparer:
         """
         parts = []
         for fold, (model, held) in enumerate(self.folds):
-            sides = [item[: len(item) // 2][: readings[0]] for item in held]
-            sides += [item[len(item) // 2 :][-readings[1] :] for item in held]
+            halves = [np.split(item, [self._middle(item)]) for item in held]
+            sides = [first[: readings[0]] for first, _ in halves]
+            sides += [last[-readings[1] :] for _, last in halves]
             owners = np.repeat(np.arange(len(sides)), [len(side) for side in sides])
             places = model.places(self.rows.values[np.concatenate(sides)], owners)
             features = model.terms(places[: len(held)], places[len(held) :], readings).features()
@@ -207,6 +208,16 @@ class Comparer:
             parts.append((table, is_same, np.full(len(is_same), fold)))
         table, is_same, folds = map(np.concatenate, zip(*parts, strict=True))
         return table, is_same, folds
+
+    def _middle(self, item: Integers) -> int:
+        """Where to cut an item's readings: between its samples or runs, if it has several."""
+        units = self.rows.replicates
+        cuts = (
+            []
+            if units is None
+            else (np.flatnonzero(units[item][1:] != units[item][:-1]) + 1).tolist()
+        )
+        return min(cuts, key=lambda cut: abs(2 * cut - len(item)), default=len(item) // 2)
 
     def validation(self, readings: int) -> Validation:
         """For pairs with so many readings on each side."""

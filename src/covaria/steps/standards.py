@@ -10,12 +10,23 @@ from typing import Self
 
 import numpy as np
 
+from covaria.core.robust.codes import is_nines
 from covaria.core.types import Flags, Floats
 
 LEAST_STANDARDS = 3
 # A standard disagrees if the others miss it by so many times their own error, and by so large a
 # part of their spread that it is not merely the noise of a higher concentration.
 DISAGREES, MATERIAL = 5, 0.25
+
+
+def column_means(values: Floats) -> Floats:
+    """Without the gaps, and NaN where there is nothing else."""
+    return np.asarray(np.ma.masked_invalid(values).mean(axis=0).filled(np.nan))
+
+
+def is_code(values: Floats) -> Flags:
+    """A cell such as -999 is no reading, and must not be corrected into one."""
+    return is_nines(values) & (values < 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +63,28 @@ class Correction:
         errors = np.where(has_slope, by_slope, by_offset)
         return cls(old, new, np.where(has_slope, slopes, 1), errors)
 
+    @classmethod
+    def by_offset(cls, old: Floats, new: Floats) -> Self:
+        """For readings of one standard, which show no slope. One is enough."""
+        return cls(old, new, np.ones(old.shape[1]), np.full(old.shape, np.nan))
+
     @property
     def offsets(self) -> Floats:
-        return np.asarray(np.nanmean(self.old - self.slopes * self.new, axis=0))
+        return column_means(self.old - self.slopes * self.new)
 
     def apply(self, values: Floats) -> Floats:
-        return self.offsets + self.slopes * values
+        return np.where(is_code(values), values, self.offsets + self.slopes * values)
+
+    def is_borne_out(self, class_spreads: Floats | None) -> bool:
+        """Whether left-out standards show that the correction works, in the median column.
+
+        It must tell the standards apart. Where they are too alike for that, it must halve their
+        difference between the instruments, and land within three deviations of a class.
+        """
+        errors, before = (np.sqrt(column_means(e**2)) for e in (self.errors, self.new - self.old))
+        is_near = class_spreads is None or np.mean(errors <= 3 * class_spreads) >= 0.5
+        helps = is_near and np.mean(2 * errors <= before) >= 0.5
+        return bool(helps or np.mean(errors < self.spreads) >= 0.5)
 
     @property
     def spreads(self) -> Floats:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 from covaria.core.arrays.inputs import Names
 from covaria.core.moments.moments import Moments
 from covaria.core.records import record
-from covaria.core.types import Labels
+from covaria.core.types import Floats, Labels
 from covaria.fitting.parents import Parents
 from covaria.fitting.samples import Averaging
 from covaria.models.pipeline import Fitted, Pipeline
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from covaria.tables.columns.features import Preparation
 
 
-@record("sample names", "columns pattern restarts is_guessed")
+@record("sample names", "columns pattern restarts is_guessed endings")
 @dataclass(frozen=True)
 class Naming:
     """How a table's cells name each row's sample."""
@@ -25,16 +25,29 @@ class Naming:
     pattern: str | None = None  # whose groups are the name, where a cell also holds more
     restarts: bool = False  # whether different classes reuse the names
     is_guessed: bool = False
+    endings: tuple[str, ...] = ()  # what the pattern cut from the references' ids
 
 
-@record("design", "naming averaging parents")
+@record("controls", "column name target is_ratio")
+@dataclass(frozen=True, eq=False)
+class Controls:
+    """How to align a run, by a control that is measured in each."""
+
+    column: str  # that names the runs
+    name: str  # the control's label
+    target: Floats  # its mean among the references
+    is_ratio: bool = False  # whether a run multiplies the values, and does not add to them
+
+
+@record("design", "naming averaging parents controls")
 @dataclass(frozen=True, eq=False)
 class Design:
-    """The levels of a study below and above its classes: readings of samples, and parents."""
+    """The levels of a study below and above its classes: samples, runs and parents."""
 
     naming: Naming | None = None
     averaging: Averaging = field(default_factory=Averaging)
     parents: Parents | None = None
+    controls: Controls | None = None
 
 
 @record(

@@ -19,7 +19,7 @@ from covaria.tables.columns import labels as labelling
 from covaria.tables.columns.facts import Facts, survey
 from covaria.tables.columns.features import Features
 from covaria.tables.columns.labels import OMITTED, OTHER_CLASS, UNLABELLED, LabelCodes
-from covaria.tables.columns.roles import Role, roles_of
+from covaria.tables.columns.roles import Role, give_aways, roles_of
 from covaria.tables.layout.parts import FILE, FOLDER, SHEET
 from covaria.tables.ledger import BY_HAND, NO_MEASUREMENT, REFERENCE, UNKNOWN, Ledger, Place
 
@@ -250,7 +250,10 @@ def start_of(
     if facts is None or not facts.rows:
         raise no_rows(where)
     parts = [parsed.numbers.values for parsed in chunks]
-    return facts, roles_of(plan.columns, np.concatenate(parts) if parts[1:] else parts[0], facts)
+    values = np.concatenate(parts) if parts[1:] else parts[0]
+    labels = [parsed.labels.series({}) for parsed in chunks if parsed.labels]
+    given_away = give_aways(plan.columns, values, pl.concat(labels)) if labels else {}
+    return facts, given_away | roles_of(plan.columns, values, facts)
 
 
 def ahead(items: Iterator[T]) -> Iterator[T]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from itertools import accumulate
 from typing import Any, TypeVar
@@ -20,7 +21,7 @@ from covaria.tables.columns.features import Evidence, Features, Preparation, cho
 from covaria.tables.columns.labels import UNLABELLED, is_spelling_of
 from covaria.tables.formats.files import TableLike
 from covaria.tables.formats.frame import INDEX
-from covaria.tables.ledger import REFERENCE
+from covaria.tables.ledger import REFERENCE, Ledger
 from covaria.tables.limits import WIDE_CELLS
 from covaria.tables.notes import Notes
 from covaria.tables.options import ReadOptions
@@ -35,6 +36,7 @@ Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 Roles = dict[str, roles.Role]
 Merge = Callable[[T, T], T]
 Choice = Callable[[Batch, Parsed], NDArray[np.bool_]]
+Change = Callable[[Batch], Batch]
 Progress = Callable[[int, int], None]
 
 MEMORY_CELLS = 6_500_000
@@ -70,6 +72,7 @@ class Dataset:
         self._held = sample if self.in_memory else None
         self._settled: tuple[Notes, Counter[str]] | None = None  # And the rows of each class.
         self._pieces: list[Any] | None = None
+        self._changes: tuple[Change, Change] | None = None  # of its own rows, and the unknowns'
         facts, found = start_of(self._plan, sample, table.where)
         self._evidence = None
         if not is_named:
@@ -96,11 +99,31 @@ class Dataset:
 
     def using(self, columns: Sequence[str]) -> "Dataset":
         """The same table, with these of its columns as the features."""
+        if self._changes is not None:
+            raise InputError("The runs were aligned in other columns.")
         kept, plan = {*columns}, self._plan
         aside = {name: "not chosen" for name in plan.columns if name not in kept}
         columns = [name for name in plan.columns if name in kept]
         plan = replace(plan, columns=columns, undetected=(), set_aside={**plan.set_aside, **aside})
         return Dataset((self._table, self._unknown, plan), True, None)
+
+    def adjusted(self, control: str, own: Change, unknown: Change) -> "Dataset":
+        """The same table in memory, with its batches changed. The changes drop one class."""
+        (features, notes, classes), other = self._final(), copy(self)
+        rows = next(self.reference())
+        assert rows.labels is not None
+        rows, ledger = rows.filter((rows.labels == control).to_numpy()), notes.ledger
+        for where, count in Counter(rows.wheres).items():
+            ledger += Ledger.of(where, rows.place(0).noun, REFERENCE, -count)
+            ledger += Ledger.of(where, rows.place(0).noun, "a control", count)
+        kept = {
+            name: n for name, n in classes.items() if features.respell.get(name, name) != control
+        }
+        other._settled, other._changes = (
+            (replace(notes, ledger=ledger), Counter(kept)),
+            (own, unknown),
+        )
+        return other
 
     def unlike_measurements(self) -> list[str]:
         """The features that may be codes or ids. None are, if the user named the features."""
@@ -171,6 +194,11 @@ class Dataset:
         if self.notes.unlabelled_rows:
             batches = self._rows(lambda _, parsed: parsed.codes == UNLABELLED)
             yield from (replace(batch, labels=None, replicates=None) for batch in batches)
+        batches = self.unknown_table()
+        yield from filter(len, map(self._changes[1], batches)) if self._changes else batches
+
+    def unknown_table(self) -> Iterator[Batch]:
+        """The rows of the table of unknowns, as they were read."""
         if (table := self._unknown) is not None:
             rows = self._unknown_rows = self._unknown_rows or UnknownRows(table, self.preparation)
             yield from Batch.joined(rows) if table.stored_bytes < MEMORY_CELLS * 2 else rows
@@ -279,7 +307,8 @@ class Dataset:
                 if (rows := chosen(batch, parsed)).any():
                     yield batch.filter(rows)
 
-        return Batch.joined(batches()) if self.in_memory else batches()
+        joined = Batch.joined(batches()) if self.in_memory else batches()
+        return map(self._changes[0], joined) if self._changes else joined
 
 
 def _is_reference(batch: Batch, parsed: Parsed) -> NDArray[np.bool_]:

@@ -59,7 +59,7 @@ def stacked(found: Found, where: str, wanted: Texts, points: Texts, units: Texts
     `points` and `units` are the references', if these are unknowns. Otherwise the axis is that of
     the median file, as far as every file reaches.
     """
-    spectra = [spectrum for _, _, spectrum in found]
+    spectra, is_unknown = [spectrum for _, _, spectrum in found], bool(points)
     if points:
         axis = np.array(points, float)
     else:
@@ -88,6 +88,9 @@ def stacked(found: Found, where: str, wanted: Texts, points: Texts, units: Texts
     frame = pl.from_numpy(values, names.column_names(points), orient="row")
     for kind in {FILE, FOLDER}.intersection(wanted):
         frame.insert_column(0, pl.Series(kind, [place_of(path, kind) for path, _, _ in found]))
+    if moved and not is_unknown:  # Each instrument or setting has an axis of its own.
+        axes = [f"{len(each.axis)} from {each.axis[0]:g} to {each.axis[-1]:g}" for each in spectra]
+        frame.insert_column(0, pl.Series("spectrum axis", axes))
     frame.insert_column(0, pl.Series("id", [id for _, id, _ in found]))
     header = replace(Header(tuple(frame.columns), frozenset(points)), axis_units=units)
     return Held.of(header, Chunk.found(frame, where, "spectrum").remarking(said))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from itertools import repeat
 
 import numpy as np
 import polars as pl
@@ -18,27 +18,24 @@ from covaria.fitting.parents import Parents
 from covaria.fitting.samples import Averaging
 from covaria.fitting.validation import Judged, Validated, fit_and_validate
 from covaria.models.classifier import Classifier
+from covaria.models.pipeline import Fitted
 from covaria.report.document import Figures, Reportable
 from covaria.report.rows import assignment_frame, empty_assignment_frame
 from covaria.report.summaries.classify_summary import Classification
 from covaria.report.summaries.deciding import RestsOnColumns
 from covaria.report.summaries.faults import Faults
 from covaria.report.summaries.input_summary import Reading
-from covaria.report.summaries.remarks import Circular
 from covaria.report.summaries.samples import RepeatReadings
 from covaria.report.summaries.standards_summary import Standards
-from covaria.store.saved import Design, Saved
+from covaria.store.saved import Saved
+from covaria.tables.columns.roles import may_be_no_measurement
 from covaria.tables.dataset import Dataset
 from covaria.tables.output import write_results
 from covaria.workflows.cleaning import faults_of, with_cleaning
-from covaria.workflows.design import (
-    Groupings,
-    find_parents,
-    find_samples,
-    lower_accuracies,
-    with_samples,
-)
+from covaria.workflows.confounding import in_order
+from covaria.workflows.design import NONE
 from covaria.workflows.job import design, method, output
+from covaria.workflows.parents import find_parents
 from covaria.workflows.permutation import permutation_test
 from covaria.workflows.pipeline import ClassifierJob
 from covaria.workflows.result import Result
@@ -48,7 +45,6 @@ from covaria.workflows.standards import corrected, read_standards
 from covaria.workflows.table_job import (
     WithAlpha,
     WithCircular,
-    WithSamples,
     WithStandards,
     WithUnknowns,
 )
@@ -56,22 +52,7 @@ from covaria.workflows.unknowns import Batches, WithSampleRows, classify_unknown
 from covaria.workflows.unmix import mixture_hint
 
 
-class References(NamedTuple):
-    """The table as it was read, and what its other columns say of the rows."""
-
-    table: TableRows
-    groupings: Groupings
-    parents: Parents | None
-    standards: Standards | None
-
-    @property
-    def source(self) -> TableRows:
-        return with_samples(self.table, self.groupings.found)
-
-
-class Classify(
-    WithSampleRows, WithStandards, WithUnknowns, WithSamples, WithCircular, WithAlpha, ClassifierJob
-):
+class Classify(WithSampleRows, WithStandards, WithUnknowns, WithCircular, WithAlpha, ClassifierJob):
     """Learn the classes from the labelled rows, and say which one each unknown belongs to.
 
     Returns
@@ -124,103 +105,99 @@ class Classify(
             raise InputError(
                 f"{Option('out_references')} needs held-out rows, so not {Option('cv', 'none')}."
             )
-        with self.read(aside=[self.parent] if self.parent else []) as table:
-            dataset = table.dataset
+        with self.read(aside=[self.parent] if self.parent else []) as source:
+            dataset, self.samples_and_runs = (
+                source.dataset,
+                replace(self.samples_and_runs, judges_unknowns=True),
+            )
             standards = read_standards(self, dataset.preparation, dataset)
             parents = find_parents(dataset, self.parent) if self.parent else None
-            references = References(table, find_samples(table, self), parents, standards)
-            validated, notices = self.fit(references)
-            saved = self.saved(references, validated)
-            checks = [*self.check(references, validated, saved.design)]
-            faults = faults_of(validated.fitted, table)
-        if validated.judge and self.out_references is not None:
-            frames = _reference_frames(dataset, saved.model, validated.judge, parents)
+            (fitted, validation, judge), notices = self.fit(source, parents)
+            checks = [*self.check(source, fitted, validation)]
+            faults = faults_of(fitted, source)
+        if judge and self.out_references is not None:
+            frames = _reference_frames(dataset, fitted.model, judge, parents)
             write_results(frames, self.out_references, self.paths)
-        return self.judge(references, saved, validated.validation, faults, checks, notices)
+        averaging = validation.averaging if validation else Averaging()
+        saved = self.saved(
+            fitted,
+            dataset,
+            naming=self.samples_and_runs.averaged,
+            averaging=averaging,
+            parents=parents,
+        )
+        return self.judge(
+            source, replace(saved, alpha=self.alpha), standards, validation, faults, checks, notices
+        )
 
-    def fit(self, references: References) -> tuple[Validated, list[str]]:
+    def fit(self, source: TableRows, parents: Parents | None) -> tuple[Validated, list[str]]:
         """Also gives the notices on the method."""
-        source, dataset = references.source, references.table.dataset
-        pipeline, notices = self.pipeline(lambda: dataset.classes)
+        pipeline, notices = self.pipeline(lambda: source.dataset.classes)
         if self.method == "auto" and source.held is not None:
             _check_references(source.held, pipeline.method.needs_rivals, self.cv != "none")
-        pipeline = with_cleaning(pipeline, references.table, self.seed)
+        pipeline = with_cleaning(pipeline, source, self.seed)
         self.watcher.begins("Fitting, and testing on held-out samples")
-        how = self.out_references is not None, self.watcher.advance, references.parents
+        how = self.out_references is not None, self.watcher.advance, parents
         validated = fit_and_validate(pipeline, source, self.cv, self.alpha, self.seed, *how)
         size = pipeline.method.sample_size(validated.fitted.width)
-        if pipeline.method.tunes and dataset.notes.reference_rows > size:
+        if pipeline.method.tunes and source.dataset.notes.reference_rows > size:
             notices.append(f"Where the method reads rows, it reads a sample of about {size:,}.")
         return validated, notices
 
-    def saved(self, references: References, validated: Validated) -> Saved:
-        samples, validation = references.groupings.found, validated.validation
-        averaging = validation.averaging if validation else Averaging()
-        design = Design(
-            (samples.asked or samples.naming) if samples else None, averaging, references.parents
-        )
-        saved = Saved.of(validated.fitted, references.table.dataset.preparation)
-        return replace(saved, alpha=self.alpha, design=design)
-
     def check(
-        self, references: References, validated: Validated, design: Design
-    ) -> Iterator[Reportable]:
+        self, source: TableRows, fitted: Fitted[Classifier], validation: Validation | None
+    ) -> Iterator[Reportable | None]:
         """Whether the accuracy can be believed."""
-        (fitted, validation, _), source, seed = validated, references.source, self.seed
-        pipeline, dataset = fitted.pipeline, source.dataset
+        pipeline, seed = fitted.pipeline, self.seed
         if found := give_away(fitted, validation, source, self.cv, self.alpha, seed):
-            yield RestsOnColumns(found)
+            batch, count = source.first_batch, len(fitted.model.classes)
+            cells = (batch.values[:, batch.features.index(name)] for name in found.columns)
+            doubts = map(may_be_no_measurement, found.columns, cells, repeat(count))
+            yield RestsOnColumns(found, is_doubtful=any(doubts))
 
         def accuracy_on(other: TableRows) -> str:
             if validation is None or len(fitted.model.classes) < 2:
                 raise InputError("There is no accuracy to compare.")
-            rows = with_samples(other, references.groupings.found)
-            return _right(
-                fit_and_validate(with_cleaning(pipeline, other, seed), rows, self.cv, 0, seed)[1]
-            )
+            mended = with_cleaning(pipeline, other, seed)
+            return _right(fit_and_validate(mended, other, self.cv, 0, seed).validation)
 
-        yield both_ways(references.table, partial(_right, validation), accuracy_on)
-        searches = self.named("replicates") != ("none",)
-        searched = source.held if searches else None
-        lower = lower_accuracies(references.groupings.others, pipeline, searched, validation, seed)
-        is_unsearched = searches and not dataset.in_memory and bool(dataset.notes.columns_left_out)
-        yield RepeatReadings(design, validation, lower, is_unsearched)
+        yield both_ways(source, partial(_right, validation), accuracy_on)
+        yield RepeatReadings(self.samples_and_runs, validation)
+        if self.named("replicates") != (NONE,):
+            yield in_order(pipeline, source.held, validation)
         if self.permutations is not None:
             yield permutation_test(
                 pipeline, source.held, validation, self.permutations, seed, self.watcher
             )
-        if self.circular:
-            yield Circular()
+        yield self.circularity(source.dataset)
 
     def judge(
         self,
-        references: References,
+        source: TableRows,
         saved: Saved,
+        standards: Standards | None,
         validation: Validation | None,
         faults: Faults,
-        checks: list[Reportable],
+        checks: list[Reportable | None],
         notices: list[str],
     ) -> Result:
         self.watcher.begins("Judging the unknowns")
-        dataset, standards, naming = (
-            references.table.dataset,
-            references.standards,
-            saved.design.naming,
-        )
-        batches, parents = (
-            Batches(corrected(dataset.unknowns, standards)),
-            validation and validation.parents,
-        )
-        answers = classify_unknowns(self, saved, batches, self.alpha, standards, parents or None)
+        dataset, naming = source.dataset, self.samples_and_runs.samples
+        batches = Batches(corrected(dataset.unknowns, standards))
+        answers = classify_unknowns(self, saved, batches, self.alpha, standards)
         samples = answers.counted_samples
+        # The accuracy that is stated is that of unknowns such as these.
+        if validation and not samples and (answers.rows.count or not self.named("replicates")):
+            validation = validation.singly()
+        answers = replace(answers, held_out_parents=validation.parents if validation else None)
         found = Classification(saved.fitted, validation, answers.rows, self.alpha, samples, faults)
-        mixed = mixture_hint(references.table, samples or answers.rows, self.seed)
+        mixed = mixture_hint(source, samples or answers.rows, self.seed)
         guessed = naming.columns[0] if naming and naming.is_guessed else None
         reading = Reading(
             dataset.notes, dataset.unknown_notes, saved.fitted, guessed_samples=guessed
         )
         return self.result(
-            self.resolved(dataset, standards, **references.groupings.guesses),
+            self.resolved(dataset, standards),
             [found, answers, mixed, *checks, reading, standards],
             answers.frames,
             Figures("classification", "classification_gallery", (found, dataset, self.seed)),
@@ -250,15 +227,15 @@ def _reference_frames(
 
 def _right(validation: Validation | None) -> str:
     assert validation is not None
-    return f"{validation.tally.accuracy:.1%} right"
+    return f"{validation.singly().tally.accuracy:.1%} right"
 
 
 def _check_references(rows: Rows, needs_rivals: bool, holds_out: bool) -> None:
     """The default's own refusals would speak of a fold, or of a method that nobody named."""
     assert rows.classes is not None
-    if rows.sample_count == rows.class_count:
+    if rows.cell_count == rows.class_count:
         remedy = f"name another {Option('label')}"
-        if rows.sample_count < len(rows):
+        if rows.cell_count < len(rows):
             remedy = f"check that {Option('replicates')} names samples and not classes"
         raise InputError(
             "Each class is one sample, so nothing shows how much a class varies. Give several "

@@ -24,17 +24,16 @@ from covaria.steps.registry import steps_of
 from covaria.tables.dataset import Batch, Dataset
 from covaria.tables.output import write_results
 from covaria.workflows.cleaning import with_cleaning
-from covaria.workflows.design import find_samples, with_samples
 from covaria.workflows.job import Names, design
 from covaria.workflows.result import Result
 from covaria.workflows.setting import CLASSES, COLUMN
 from covaria.workflows.source import TableRows, transformed
-from covaria.workflows.table_job import TableJob, WithSamples, WithTransform, WithUnknowns
+from covaria.workflows.table_job import TableJob, WithTransform, WithUnknowns
 
 MOST_ITEMS, BLOCK_ITEMS = 5000, 200
 
 
-class Compare(WithTransform, WithUnknowns, WithSamples, TableJob):
+class Compare(WithTransform, WithUnknowns, TableJob):
     """Give the likelihood ratio that two items share a source, against a background table.
 
     The background has at least 10 items of different sources, each measured more than once. The
@@ -73,8 +72,7 @@ class Compare(WithTransform, WithUnknowns, WithSamples, TableJob):
                     "The background is too large to hold. A few thousand items are ample."
                 )
             pipeline = Pipeline(CompareMethod(self.seed), steps_of(self.transform))
-            groupings = find_samples(source, self)
-            background, picked = _without(with_samples(source, groupings.found), self.items)
+            background, picked = _without(source, self.items)
             fitted = fit(with_cleaning(pipeline, source, self.seed), background)
         model, (names, items, values) = (
             fitted.model,
@@ -89,9 +87,7 @@ class Compare(WithTransform, WithUnknowns, WithSamples, TableJob):
             write_results(frames(), self.out, self.paths)
         records = [found, Reading(dataset.notes, dataset.unknown_notes, fitted), Steps(fitted)]
         figures = Figures("comparison", "compare_gallery", (found,))
-        return self.result(
-            self.resolved(dataset, None, **groupings.guesses), records, frames, figures
-        )
+        return self.result(self.resolved(dataset), records, frames, figures)
 
 
 def _frames(found: Comparison, values: Floats, items: Integers) -> Iterator[pl.DataFrame]:

@@ -1,252 +1,283 @@
-"""What a table's other columns say of its rows: their samples, runs and parents."""
+"""The design of a study: which rows are one sample, and which were measured in one run.
 
-import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+Rows that share either are held out together, in every fold of every fit. That may be guessed, since
+it only lowers the claim. Rows are averaged only if they plainly are readings of one specimen.
+"""
+
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
-from typing import NamedTuple, Self
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-import polars as pl
 
-from covaria.core.arrays.rows import Rows, sample_keys
-from covaria.core.errors import InputError, listing
+from covaria.core.arrays.rows import Rows, crossed
+from covaria.core.errors import InputError
 from covaria.core.moments.folds import assign_folds
 from covaria.core.types import Integers
-from covaria.core.wording import Option
-from covaria.fitting.evaluation import Validation
-from covaria.fitting.parents import Parents
-from covaria.fitting.replicates import Nearness, near_twins, nearness
+from covaria.fitting.evaluation import Evaluation
+from covaria.fitting.replicates import (
+    is_shared,
+    linked,
+    near_twins,
+    nearness_across,
+    units_per_class,
+)
 from covaria.fitting.validation import cross_validate
-from covaria.models.classifier import Classifier
+from covaria.models.lda import LDAMethod
 from covaria.models.pipeline import Pipeline
-from covaria.report.summaries.samples import Lower
+from covaria.report.summaries.design_summary import SamplesAndRuns
 from covaria.store.saved import Naming
 from covaria.tables.batches import Batch
-from covaria.tables.cells import is_dates
-from covaria.tables.columns.labels import NO_LABEL, merge_spellings
-from covaria.tables.columns.roles import DATE, IDENTIFIER
-from covaria.tables.dataset import Dataset
-from covaria.tables.hints import hint
-from covaria.tables.selection import NO_REPLICATES
-from covaria.workflows.job import Guess, Job
+from covaria.workflows.cleaning import with_cleaning
+from covaria.workflows.confounding import confounded
+from covaria.workflows.groupings import (
+    LEAST_SCORE,
+    STEMS,
+    TIGHT_SHARE,
+    Candidate,
+    candidates,
+    keys_of,
+    run_names,
+)
+from covaria.workflows.job import Guess
 from covaria.workflows.source import TableRows, rows_of
 
-# Patterns that take a sample's name from a reading's id. The first that joins some ids is used.
-_LAST_PART, _EXTENSION = r"[\W_]+[^\W_]+\)?", r"(?:\.[a-zA-Z]\w{1,3})?$"
-STEMS = {
-    "suffix": rf"^(?:(.*\d)\p{{L}}+\d*|(.*\d.*?){_LAST_PART}){_EXTENSION}",  # S01a, S01 (2).txt
-    "last-part": rf"^(.+?){_LAST_PART}{_EXTENSION}",  # oak-b. It also joins U-1 and U-2.
-    "first-number": r"^(\D*\d+)[\W_].*",  # S01_2_raw
-}
-TIME_OF_DAY = r"[ T]\d\d?:\d\d.*|^(\d{5})[.,]\d+$"  # A spreadsheet stores it as the decimals.
-RUN_NAME = re.compile(r"(?i)(?<![a-z])(?:run|batch|date|day|session|plate|tray|operator)(?![a-z])")
-# A group's rows are nearer beyond chance from this score, and clearly so from this share.
-LEAST_SCORE, CLEAR_SHARE = 3, 0.6
-# Nothing but the values says that other numbers name groups, so they must reach this share.
-BEYOND_DOUBT = 0.8
-MOST_COLUMNS, GROUP_FOLDS = 30, 5
-# An accuracy is clearly lower if it is below the other's interval, and by this much.
-CLEAR_DROP = 0.05
-# Up to this share of the names may be blank, or recur in another class, through slips.
-FEW = 0.1
+NONE = "none"
+# Fewer values than these that recur in the classes are a trait, such as sex, and not runs.
+LEAST_RUNS = 4
+# A class of fewer samples than these cannot show its own spread.
+LEAST_SAMPLES = 5
 
 
-def sample_names(naming: Naming, batch: Batch) -> pl.Series:
-    """The name of each row's sample, or null where its cells are empty or say "unknown"."""
-    cells = pl.select(pl.concat_str(map(batch.text, naming.columns), separator=" / ")).to_series()
-    cells = _known(cells)
-    return cells if naming.pattern is None else cells.str.replace(naming.pattern, "$1$2")
+@dataclass(eq=False)
+class DesignSearch:
+    """Takes each part of the design from the study's settings, or else guesses it."""
 
-
-def _known(cells: pl.Series) -> pl.Series:
-    return cells.set(cells.str.contains(f"^(?:{NO_LABEL})$").fill_null(False), None)
-
-
-def keys_of(names: pl.Series) -> Integers:
-    """A key that equal names share. A row without a name gets one of its own."""
-    return np.where(names.is_null(), np.arange(len(names), dtype=np.uint64), sample_keys(names))
-
-
-class Grouping(NamedTuple):
-    """The references, grouped by a column."""
-
-    naming: Naming
-    keys: Integers  # equal for equal names
-    within: Integers  # equal for equal names of one class
-    strata: Integers  # the rows that each group is compared with
-    size: int  # of `within`
-    is_filled: bool  # whether nearly every row has a name
-    is_run: bool  # Runs are dates, or are called so, or are fewer than the rows of each.
-    asked: Naming | None = None  # The columns that the user named, which the unknowns go by.
-
-    @classmethod
-    def of(cls, naming: Naming, names: pl.Series, codes: Integers) -> Self:
-        keys, column = keys_of(names), naming.columns[0]
-        within = keys * np.uint64(int(codes.max()) * 2 + 1) + codes.astype(np.uint64)
-        size = pl.Series(within).n_unique()
-        naming = replace(naming, restarts=pl.Series(keys).n_unique() < (1 - FEW) * size)
-        is_run = bool(RUN_NAME.search(column) or size**2 < len(names)) and hint(column) != "sample"
-        is_filled = names.null_count() < FEW * len(names)
-        return cls(naming, keys, within, codes, size, is_filled, is_run)
-
-    def nearness(self, rows: Rows, among: Integers | None = None) -> Nearness:
-        return nearness(replace(rows, codes=self.strata), self.within, among)
-
-    def is_borne_out(self, rows: Rows) -> bool:
-        share, score = self.nearness(rows)
-        return share >= CLEAR_SHARE and score >= LEAST_SCORE
-
-
-def _candidates(dataset: Dataset, batch: Batch, rows: Rows) -> Iterator[Grouping]:
-    """The columns that are not features, ids without their last part, and a `Day`."""
-    notes = dataset.notes
-    columns = sorted(notes.columns_left_out, key=lambda n: (hint(n) != "sample", n[:1].isdigit()))
-    for column in [*columns[:MOST_COLUMNS], *filter(RUN_NAME.fullmatch, notes.features)]:
-        naming = Naming((column,), is_guessed=True)
-        names, is_id = sample_names(naming, batch), hint(column) == "sample"
-        whole = Grouping.of(naming, names, rows.codes)
-        numbers = names.str.replace(",", ".").cast(pl.Float64, strict=False)
-        role = notes.reasons.get(column)
-        if (role == DATE or is_dates(names)) and not is_id:
-            days = names.str.replace(TIME_OF_DAY, "$1")
-            yield Grouping.of(naming, days, rows.codes)._replace(is_run=True)
-        elif 2 * numbers.n_unique() > names.n_unique() + 1 and not is_id:
-            whole = whole._replace(strata=_adjacent(numbers, rows.codes))
-            is_tag = role == IDENTIFIER or whole.is_run
-            has_repeats = 2 * whole.size <= len(rows)
-            if is_tag or (has_repeats and whole.nearness(rows).share >= BEYOND_DOUBT):
-                yield whole
-        else:
-            yield whole
-            for stem in STEMS.values() if whole.is_filled and not whole.is_run else ():
-                if (stems := names.str.replace(stem, "$1$2")).n_unique() < names.n_unique():
-                    yield Grouping.of(replace(naming, pattern=stem), stems, rows.codes)
-                    break
-
-
-def _adjacent(numbers: pl.Series, codes: Integers) -> Integers:
-    """Strata that pair each number of a class with the next. Text, such as "<LOD", comes first.
-
-    A column of numbers may be a measurement that was left out. Rows with equal values of that are
-    alike too, but no more than rows with the next value.
-    """
-    table = pl.DataFrame({"number": numbers.fill_null(-np.inf), "code": codes})
-    ranks = table.select(pl.col("number").rank("dense").over("code")).to_series().to_numpy()
-    return np.asarray(codes.astype(np.int64) * len(codes) + (ranks - 1) // 2)
-
-
-class Groupings(NamedTuple):
-    """The references' samples, if they have repeat readings, and all other ways to group them."""
-
-    found: Grouping | None = None
-    others: Sequence[Grouping] = ()
+    source: TableRows
+    settings: dict[str, Any]
+    guessed: Mapping[str, str]  # the settings that were guessed before
+    finds_classes: bool  # Then only specimens count, since each is averaged into one point.
+    guesses: dict[str, Guess] = field(default_factory=dict)
 
     @property
-    def guesses(self) -> dict[str, Guess | None]:
-        if self.found is None:
-            return {"replicates": Guess(NO_REPLICATES, "no column marks rows that are alike")}
-        naming, stems = self.found.naming, {pattern: name for name, pattern in STEMS.items()}
-        why = "rows that share it are more alike than others of their class"
-        stem = naming.pattern and Guess(stems[naming.pattern], "the whole names differ")
-        return {
-            "replicates": Guess(naming.columns, why),
-            "stem": None if self.found.asked else stem or None,
-        }
+    def has_classes(self) -> bool:
+        return self.source.has_classes and not self.finds_classes
 
+    @cached_property
+    def batch(self) -> Batch:
+        return self.source.first_batch
 
-def find_samples(source: TableRows, job: Job) -> Groupings:
-    """The samples that the study names, or else the finest that the values bear out."""
-    dataset, rows, settings = source.dataset, source.held, job.study.settings
-    columns, is_guess = settings.get("replicates", ()), "replicates" in job.study.guesses
-    if (columns == (NO_REPLICATES,) and not is_guess) or (
-        rows is None and (is_guess or not columns)
-    ):
-        return Groupings()
-    batch, given = dataset.first_references(), None
-    if columns not in ((), (NO_REPLICATES,)):
-        # Only the unknowns may have the columns that were named.
-        naming = Naming(
-            dataset.replicates or columns, STEMS.get(settings.get("stem", "")), is_guessed=is_guess
+    @cached_property
+    def rows(self) -> Rows:
+        rows = self.source.held or rows_of(self.batch)
+        # Labels that only colour the rows are no strata.
+        return (
+            rows
+            if self.has_classes
+            else replace(rows, classes=None, codes=np.zeros_like(rows.codes))
         )
-        given = Grouping.of(naming, sample_names(naming, batch), (rows or rows_of(batch)).codes)
-    if rows is None:
-        return Groupings(given)
-    others = [each for each in _candidates(dataset, batch, rows) if each.size < len(rows)]
-    if is_guess or (given is not None and given.size < len(rows)):
-        return Groupings(given, others)
-    borne_out = [each for each in others if not each.is_run and each.is_borne_out(rows)]
-    if not borne_out:
-        return Groupings(given, others)
-    # A column that is mostly blank leaves its rows single, and so would seem finer.
-    finest = max(borne_out, key=lambda each: (each.is_filled, each.size))
-    return Groupings(finest._replace(asked=given.naming if given else None), others)
 
+    @cached_property
+    def candidates(self) -> list[Candidate]:
+        """Those that join some rows. Without classes, any column of kinds would seem a sample."""
+        if self.source.held is None:
+            return []
+        notes, rows = self.source.dataset.notes, self.rows
+        found = candidates(notes, self.batch, rows)
+        found = (each for each in found if each.names.drop_nulls().is_duplicated().any())
+        if self.has_classes:
+            return [each for each in found if each.is_run or not self._is_trait(each)]
+        return [each for each in found if each.is_run or each.names_specimens(rows, notes.id)]
 
-def with_samples(source: TableRows, samples: Grouping | None) -> TableRows:
-    """The source with the samples that were found. The reader marks any that the user named."""
-    if samples is None or not (samples.naming.is_guessed or samples.naming.pattern):
-        return source
-    if source.dataset.notes.reference_rows != len(samples.within):
-        raise InputError("With these columns, other rows have a measurement.")
-    return replace(source, samples=samples.within)
+    def guess(self, name: str, value: Any, reason: str) -> None:
+        self.settings.setdefault(name, value)
+        self.guesses[name] = Guess(value, reason)
 
+    def named(self, name: str) -> Any:
+        return None if name in self.guessed else self.settings.get(name)
 
-def lower_accuracies(
-    others: Sequence[Grouping],
-    pipeline: Pipeline[Classifier],
-    rows: Rows | None,
-    validation: Validation | None,
-    seed: int,
-) -> list[Lower]:
-    """Validate again by the columns whose samples are most alike, or else by near twins."""
-    if rows is None or validation is None or validation.verdicts is None:
-        return []
-    usual = validation.readings or validation.tally
-    was_right = validation.verdicts.nearest == rows.codes
-    if not usual.interval[0] > usual.chance:
-        return []
-    margin = max(CLEAR_DROP, usual.accuracy - usual.interval[0])
+    def _is_trait(self, found: Candidate) -> bool:
+        """Whether its few values recur in the classes or in the unknowns, as the sexes do."""
+        names, rows = found.names.drop_nulls().unique(), self.rows
+        if len(names) ** 2 >= len(rows) or not found.is_borne_out(rows):
+            return False
+        first = next(self.source.dataset.unknowns(), None)
+        theirs = first.text(found.column).drop_nulls() if first else names.clear()
+        recur = 2 * theirs.is_in(names.implode()).sum() > len(theirs)
+        if self._crosses_classes(found):
+            return recur or (len(names) < LEAST_RUNS and theirs.is_empty())
+        return recur and found.nearness(rows).share < TIGHT_SHARE
 
-    def tried(naming: Naming | None, groups: Integers) -> list[Lower]:
-        with suppress(InputError):  # Too few rows may be left to fit.
-            folds = assign_folds(replace(rows, replicates=groups), GROUP_FOLDS, seed)
-            held = cross_validate(pipeline, rows, folds, alpha=0)
-            tested = held.verdicts.is_tested
-            if tested.any() and held.accuracy < was_right[tested].mean() - margin:
-                return [Lower(naming, replace(held.tally, samples=len(np.unique(groups))))]
-        return []
+    def _crosses_classes(self, found: Candidate) -> bool:
+        """Whether a name means the same in each class, where a sample's number starts anew."""
+        return found.is_run or (
+            found.naming.restarts and is_shared(self.rows, keys_of(found.names))
+        )
 
-    # One reading stands for each sample, or the samples themselves would be the evidence.
-    firsts = np.arange(len(rows))
-    if rows.replicates is not None:
-        firsts = np.unique(rows.replicates, return_index=True)[1]
-    # Columns that group the rows alike score alike, and the first stands for them.
-    scored = {each.nearness(rows, firsts).score: each for each in reversed(others)}
-    best = [scored[score] for score in sorted(scored, reverse=True) if score >= LEAST_SCORE]
-    runs = [each for each in best[1:] if RUN_NAME.search(each.naming.columns[0])]
-    found = [lower for each in best[:1] + runs[:1] for lower in tried(each.naming, each.keys)]
-    if found or validation.readings or (twins := near_twins(rows)) is None:
+    def samples(self) -> Candidate | None:
+        """Those that the study names, or else the finest that the values bear out."""
+        columns, given, rows = self.settings.get("replicates"), None, self.rows
+        if columns and columns != (NONE,):
+            pattern, is_guess = (
+                STEMS.get(self.settings.get("stem", "")),
+                "replicates" in self.guessed,
+            )
+            naming = Naming(self.source.dataset.replicates or columns, pattern, is_guessed=is_guess)
+            given = Candidate.of_samples(naming, self.batch, rows.codes)
+        # Only the unknowns may have repeat readings under the columns that were named.
+        if columns and (given is None or given.size < len(rows) or "replicates" in self.guessed):
+            return given
+        id = self.source.dataset.notes.id if self.candidates else None
+        nested = [
+            c for c in self.candidates if c.is_borne_out(rows) and not self._crosses_classes(c)
+        ]
+        # A column that is mostly blank leaves its rows single, and so would seem finer.
+        found = max(
+            nested, key=lambda c: (c.names_specimens(rows, id), c.is_filled, c.size), default=None
+        )
+        if found is None:
+            self.guesses["replicates"] = Guess(NONE, "no column marks rows that are alike")
+            return given
+        stems = (c for c in nested if c.column == found.column and c.size < found.size)
+        found = next((c for c in stems if c.is_borne_out(rows, _firsts(found.within))), found)
+        self.guesses["replicates"] = Guess(found.naming.columns, "rows that share it are alike")
+        if found.naming.pattern and given is None:
+            name = next(name for name, each in STEMS.items() if each == found.naming.pattern)
+            self.guesses["stem"] = Guess(name, "the ids differ only in their last part")
         return found
-    return tried(None, twins)
+
+    def averages(self, samples: Candidate | None) -> bool:
+        if samples is None or "average" in self.settings or not samples.naming.is_guessed:
+            return samples is not None and bool(self.settings.get("average", True))
+        is_plain = samples.names_specimens(self.rows, self.source.dataset.notes.id)
+        why = "the names plainly are" if is_plain else "nothing says that the names are"
+        self.guesses["average"] = Guess(is_plain, f"{why} those of specimens")
+        return is_plain
+
+    def runs(self, samples: Candidate | None) -> Candidate | None:
+        """Those that the study names, or else the column whose samples are most alike."""
+        if (column := self.settings.get("batch")) is not None:
+            if column == NONE:
+                return None
+            return Candidate.of(
+                Naming((column,)), run_names(column, self.batch), self.rows.codes, True
+            )
+        if self.named("replicates") == (NONE,) or self.finds_classes:
+            return None
+        # One reading stands for each sample, or the samples themselves would be the evidence.
+        rows, scored = self.rows, []
+        for each in (c for c in self.candidates if c.naming.pattern is None):
+            among = (
+                np.arange(len(rows))
+                if samples is None
+                else _firsts(crossed(samples.within, each.within))
+            )
+            score = (
+                each.nearness(rows, among).score
+                if each.is_run or each.is_borne_out(rows, among)
+                else 0
+            )
+            if each.is_run:
+                score = max(score, nearness_across(rows, keys_of(each.names)).score)
+            if score >= LEAST_SCORE and (samples is None or each.column != samples.column):
+                scored.append((each.is_run, score, each))
+        found = max(scored, key=lambda entry: entry[:2])[2] if scored else None
+        why = "rows that share it are alike" if found else "no column marks runs that differ"
+        self.guesses["batch"] = Guess(found.column if found else NONE, why)
+        return found
+
+    def twins(self) -> Integers | None:
+        is_wanted = self.settings.get("twins", self.named("replicates") != (NONE,))
+        if not is_wanted or not self.has_classes:
+            return None
+        found = near_twins(self.rows)
+        why = "few rows have" if found is None else "many rows have"
+        self.guesses["twins"] = Guess(found is not None, f"{why} a near twin")
+        return found
+
+    def resolve(self) -> tuple[TableRows, SamplesAndRuns]:
+        """The source with its samples and the rows to hold out together, and an account of them."""
+        if self.source.held is None:
+            return self._as_named()
+        rows, samples = self.rows, self.samples()
+        averages, runs, single = self.averages(samples), self.runs(samples), np.arange(len(rows))
+        repeats = samples if samples and samples.size < len(rows) else None
+        twins = None if repeats else self.twins()
+        fine = repeats.within if repeats else single if twins is None else twins
+        if not repeats or repeats.naming.is_guessed:
+            fine = _where_testable(fine, single, rows)
+        units, passed_over = fine, ""
+        if runs is not None and not self.finds_classes:
+            units, passed_over = self._with_runs(fine, keys_of(runs.names))
+        counts, naming = units_per_class(fine, rows), samples and samples.naming
+        found = SamplesAndRuns(
+            repeats.naming if repeats else None,
+            self._for_unknowns(naming if averages else None),
+            runs.column if runs else None,
+            holds_runs=len(np.unique(units)) < len(np.unique(fine)) or passed_over == "samples",
+            sample_count=int(counts.sum()),
+            has_twins=twins is not None,
+            passed_over=passed_over,
+        )
+        if self.has_classes and rows.classes is not None:
+            sizes = zip(map(str, rows.classes), counts.tolist(), strict=True)
+            found = replace(
+                found,
+                confounded=confounded(self.source.dataset.notes, self.batch, rows, found.batch),
+                small_classes={name: size for name, size in sizes if size < LEAST_SAMPLES},
+            )
+        averaged = crossed(fine, units) if averages and repeats else None
+        is_grouped = len(np.unique(units)) < len(rows)
+        return self.source.designed(units if is_grouped else None, averaged), found
+
+    def _for_unknowns(self, naming: Naming | None) -> Naming | None:
+        """Columns that the user named hold for the unknowns, even if the references lack them."""
+        columns = self.named("replicates")
+        if columns and columns != (NONE,) and (naming is None or naming.is_guessed):
+            return Naming(columns) if self.settings.get("average", True) else None
+        return naming
+
+    def _as_named(self) -> tuple[TableRows, SamplesAndRuns]:
+        """A table that is too large to hold is not searched."""
+        samples = self.samples() if self.named("replicates") else None
+        naming, column = samples and samples.naming, self.named("batch")
+        column = None if column == NONE else column
+        self.guesses.clear()
+        found = SamplesAndRuns(
+            naming, naming if self.averages(samples) else None, column, bool(column)
+        )
+        return replace(self.source, run_column=None if self.finds_classes else column), found
+
+    def _with_runs(self, samples: Integers, runs: Integers) -> tuple[Integers, str]:
+        """The rows to hold out together; and "runs" or "samples", if those cannot be among them."""
+        rows = self.rows
+        both = linked(samples, runs)
+        is_kept = units_per_class(both, rows) > 1
+        if 2 * is_kept.sum() >= (units_per_class(runs, rows) > 1).sum():
+            return _where_testable(both, samples, rows), ""
+        # Each sample was read in several runs. Only one of the two can be held out: the harder.
+        runs = _where_testable(runs, np.arange(len(rows)), rows)
+        with suppress(InputError):
+            if self._tried(runs).accuracy < self._tried(samples).interval[0]:
+                return runs, "samples"
+        return samples, "runs"
+
+    def _tried(self, units: Integers) -> Evaluation:
+        rows, quick = replace(self.rows, replicates=units), Pipeline(LDAMethod("equal"))
+        return cross_validate(with_cleaning(quick, self.source), rows, assign_folds(rows, 5, 0), 0)
 
 
-def find_parents(dataset: Dataset, column: str) -> Parents:
-    """Each class's broader group. It is enough that one of its rows names it."""
-    frames = (
-        pl.DataFrame({"class": batch.labels, "parent": _known(batch.text(column))})
-        for batch in dataset.reference()
+def _firsts(keys: Integers) -> Integers:
+    return np.unique(keys, return_index=True)[1]
+
+
+def _where_testable(coarse: Integers, fine: Integers, rows: Rows) -> Integers:
+    """The coarse groups, but the fine ones in a class that would be held out all at once."""
+    is_whole = (units_per_class(coarse, rows) == 1)[rows.codes]
+    return (
+        crossed(np.where(is_whole, fine.astype(np.uint64), coarse.astype(np.uint64)), is_whole)
+        if is_whole.any()
+        else coarse
     )
-    pairs = pl.concat(frames).drop_nulls()
-    respell = merge_spellings(Counter(pairs["parent"]))
-    pairs = pairs.with_columns(pl.col("parent").replace(respell)).unique().sort("class", "parent")
-    asked = f"{Option('parent', column)} must give each class one broader group, but"
-    if len(twice := pairs.filter(pl.col("class").is_duplicated())):
-        first = twice["class"][0]
-        parents = twice.filter(pl.col("class") == first)["parent"]
-        raise InputError(f"{asked} {first!r} has {listing(parents)}.")
-    if lacking := sorted({*dataset.classes} - {*pairs["class"]}):
-        raise InputError(f"{asked} there is none for {listing(lacking)}.")
-    names, codes = np.unique(pairs["parent"].to_list(), return_inverse=True)
-    return Parents(column, names, np.array(pairs["class"].to_list()), codes)

@@ -28,8 +28,7 @@ from covaria.report.summaries.faults import Faults
 from covaria.report.summaries.input_summary import Reading
 from covaria.report.summaries.outliers import find_outliers
 from covaria.report.summaries.pca_summary import Components
-from covaria.report.summaries.remarks import Circular, Doubts, Steps
-from covaria.store.saved import Saved
+from covaria.report.summaries.remarks import Doubts, Steps
 from covaria.tables.dataset import Dataset
 from covaria.tables.output import write_results
 from covaria.workflows.cleaning import faults_of, with_cleaning
@@ -76,7 +75,7 @@ class FeatureJob(FitJob):
         records: Sequence[Reportable | None],
         figures: Figures,
     ) -> Result:
-        frames, saved = partial(_frames, fitted, dataset), Saved.of(fitted, dataset.preparation)
+        frames, saved = partial(_frames, fitted, dataset), self.saved(fitted, dataset)
         if self.out is not None:
             write_results(frames(), self.out, self.paths)
         records = [*records, Reading(dataset.notes, None, fitted, lists_steps=True), Steps(fitted)]
@@ -162,7 +161,12 @@ class FindDiscriminants(WithCircular, FeatureJob):
             )
         statistics, chosen, tested = None, None, fitted.model.moments
         # A wide table has no tests but those of single columns, and its scatter would be large.
-        tested = _discounted(tested, faults.gaps) if tested.width < tested.row_count else tested
+        independent = source.held.cell_count / len(source.held) if source.held else 1
+        tested = (
+            _discounted(tested, faults.gaps, independent)
+            if tested.width < tested.row_count
+            else tested
+        )
         with suppress(InputError):
             statistics = discriminant_statistics(tested)
         with suppress(InputError):
@@ -171,7 +175,7 @@ class FindDiscriminants(WithCircular, FeatureJob):
             Discriminant(fitted.model, statistics, chosen),
             Batches(source.dataset.every_row),
         )
-        records = [found, doubts, faults, Circular() if self.circular else None]
+        records = [found, doubts, faults, self.circularity(source.dataset)]
         figures = Figures("features", "discriminant_gallery", (fitted, rows, self.seed))
         return self.scored(fitted, source.dataset, records, figures)
 
@@ -183,21 +187,23 @@ def _first_share(fitted: Fitted[PrincipalComponents], source: TableRows) -> str:
 def _accuracy(fitted: Fitted[Any], source: TableRows) -> str:
     validation = fit_and_validate(fitted.pipeline, source, "auto", 0.01, 0)[1]
     assert validation is not None
-    return f"{validation.tally.accuracy:.1%} right"
+    return f"{validation.singly().tally.accuracy:.1%} right"
 
 
-def _discounted(moments: Moments, gaps: Integers) -> Moments:
-    """The moments as of fewer rows, for tests: drawn cells are no evidence.
+def _discounted(moments: Moments, gaps: Integers, independent: float) -> Moments:
+    """The moments as of fewer rows, for tests: drawn cells and repeat readings are no evidence.
+
+    `independent` is the samples' share of the rows.
 
     With a share q measured, a class's mean varies 1 / q times as much as a complete one. In a
     table too large for its draws to be balanced, it is 1 / q + 1 - q times.
     Only the pooled scatter is kept, since draws would flatter a test of equal covariances.
     """
-    if not gaps.any():
+    if not gaps.any() and independent == 1:
         return moments
     measured = (1 - gaps / moments.row_count).clip(1 / moments.row_count)
     is_large = moments.row_count > sample_rows(TUNING_ROWS, 2**24, moments.width)
-    worth = 1 / float(np.mean(1 / measured + is_large * (1 - measured)))
+    worth = independent / float(np.mean(1 / measured + is_large * (1 - measured)))
     counts = moments.counts * worth
     scatter = moments.covariance("pooled") * max(counts.sum() - len(counts), 1)
     return Moments.from_statistics(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError
 from covaria.core.types import Floats, Integers
 from covaria.core.wording import Option, count_of
@@ -28,17 +29,17 @@ from covaria.report.document import Figures
 from covaria.report.summaries.group_summary import Census, Groups
 from covaria.report.summaries.input_summary import Reading
 from covaria.steps.scale import Scale
-from covaria.store.saved import Saved
 from covaria.tables.dataset import Batch
 from covaria.workflows.cleaning import faults_of
+from covaria.workflows.confounding import confounded
 from covaria.workflows.result import Result
 from covaria.workflows.setting import TICK, count, names_in, setting
 from covaria.workflows.source import TableRows, both_ways, rows_of, transformed
-from covaria.workflows.table_job import FitJob, WithAlpha, WithReplicates
+from covaria.workflows.table_job import FitJob, WithAlpha
 from covaria.workflows.unknowns import Batches, write_or_count
 
 
-class Group(WithReplicates, WithAlpha, FitJob):
+class Group(WithAlpha, FitJob):
     """Find the groups in a table without labels, or refine the groups that it has.
 
     With a `label`, its groups are refined, and rows where it is empty may be admitted.
@@ -98,6 +99,11 @@ class Group(WithReplicates, WithAlpha, FitJob):
             faults, figure = faults_of(fitted, source), count_of(len(fitted.model.classes), "group")
             if self.label is None:
                 doubts = both_ways(source, figure, partial(_count_in_words, pipeline))
+        if grouping.codes is not None and len(grouping.codes) == len(batch := source.first_batch):
+            is_member, run = grouping.codes >= 0, self.samples_and_runs.batch
+            rows = Rows(batch.values[is_member], fitted.model.classes, grouping.codes[is_member])
+            by_run = confounded(dataset.notes, batch.filter(is_member), rows, run)
+            self.samples_and_runs = replace(self.samples_and_runs, confounded=by_run)
         verdicts = _Verdicts(
             grouping,
             held_out,
@@ -117,7 +123,7 @@ class Group(WithReplicates, WithAlpha, FitJob):
             [found, doubts, faults, Reading(dataset.notes, None, fitted, lists_steps=True)],
             verdicts.frames,
             Figures("groups", "group_gallery", (fitted, verdicts.by_batch, seed)),
-            saved=Saved.of(fitted, dataset.preparation),
+            saved=self.saved(fitted, dataset),
         )
 
 

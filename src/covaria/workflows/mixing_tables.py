@@ -18,7 +18,6 @@ from covaria.tables.labelling import find_label, label_names
 from covaria.tables.notes import Notes
 from covaria.tables.table import open_table
 from covaria.tables.unknowns import UnknownRows, read_unknowns
-from covaria.workflows.design import Groupings, find_samples, with_samples
 from covaria.workflows.isotopes import CONTENT, contents_in, contents_of
 from covaria.workflows.job import Guess
 from covaria.workflows.source import TableRows
@@ -45,7 +44,6 @@ class MixingTables:
     mixtures: list[Batch]
     contents: dict[str, str]  # the column of each ratio's content
     place: str | None  # the column by which the sources may differ
-    guesses: dict[str, Guess | None]
     table: TableRows | None = None  # where it is one of samples
     unknown: UnknownRows | None = None  # where it is one of means
 
@@ -93,7 +91,8 @@ class MixingTables:
 
 
 def read_samples(job: "Unmix") -> MixingTables:
-    with job.read() as table:
+    # A place or a parent makes rows alike, but is no specimen or run.
+    with job.read(groupings=[job.by or "", job.parent or ""]) as table:
         notes = table.dataset.notes
         contents = contents_of(notes.features, notes.header.names, job.contents)
         groups = names.match([job.by or "", job.parent or ""], notes.header.names)
@@ -101,11 +100,7 @@ def read_samples(job: "Unmix") -> MixingTables:
         if aside.intersection(notes.features):
             tracers = [name for name in notes.features if name not in aside]
             table = replace(table, dataset=table.dataset.using(tracers))
-        groupings = find_samples(table, job)
-        # A place or a parent makes rows alike, but is no specimen.
-        if groupings.found and {*groupings.found.naming.columns} <= {*groups.values()}:
-            groupings = Groupings()
-    dataset, samples = table.dataset, with_samples(table, groupings.found)
+    dataset, samples = table.dataset, table
     mixtures, held, origin = [*dataset.unknowns()], samples.held, None
     source: Source = samples
     if held is not None:
@@ -115,7 +110,7 @@ def read_samples(job: "Unmix") -> MixingTables:
             mixtures, origin = [next(dataset.reference()).filter(is_lone)], origin[~is_lone]
             source = HeldRows(held.take(origin).present())
     read = dataset, dataset.preparation, source, origin, mixtures, contents
-    return MixingTables(*read, groups.get(job.by or ""), groupings.guesses, table)
+    return MixingTables(*read, groups.get(job.by or ""), table)
 
 
 def read_means(job: "Unmix") -> MixingTables | None:

@@ -11,6 +11,8 @@ import numpy as np
 
 from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError
+from covaria.core.moments.folds import members_of
+from covaria.core.types import Integers
 from covaria.core.wording import Option
 from covaria.fitting.evaluation import Validation
 from covaria.fitting.sources import HeldRows
@@ -73,12 +75,21 @@ def permutation_test(
             "fits in memory."
         )
     # A sample's readings keep one label, or the shuffled samples would be easier than the true.
-    samples = np.arange(len(rows)) if rows.replicates is None else rows.replicates
+    # Where runs hold several classes, labels are shuffled within each run.
+    samples = rows.replicates
+    runs: Integers = np.zeros(len(rows), np.intp)
+    if samples is not None and rows.cell_count > rows.sample_count:
+        samples, runs = rows.samples, samples
+    samples = np.arange(len(rows)) if samples is None else samples
     _, first, sample_of = np.unique(samples, return_index=True, return_inverse=True)
+    by_run = members_of(runs[first])
     cv = "auto" if validation.is_sample else validation.folds or "loo"
     random, accuracies = np.random.default_rng(seed), []
     for done in range(1, count + 1):
-        shuffled = replace(rows, codes=random.permutation(rows.codes[first])[sample_of])
+        codes = rows.codes[first]
+        for members in by_run:
+            codes[members] = random.permutation(codes[members])
+        shuffled = replace(rows, codes=codes[sample_of])
         found = fit_and_validate(pipeline, HeldRows(shuffled.present()), cv, 0, seed).validation
         assert found is not None
         accuracies.append(found.tally.accuracy)

@@ -1,7 +1,7 @@
 """Apply a saved model to a raw table."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,19 +15,22 @@ from covaria.models.pca.components import PrincipalComponents
 from covaria.report.document import Figures, Reportable
 from covaria.report.rows import score_frame
 from covaria.report.summaries.classify_summary import Classification
+from covaria.report.summaries.design_summary import SamplesAndRuns
 from covaria.report.summaries.input_summary import Reading
 from covaria.report.summaries.pca_summary import Scored
 from covaria.report.summaries.remarks import Steps
+from covaria.report.summaries.standards_summary import Alignment
 from covaria.store.model_file import read_model
 from covaria.store.saved import Naming, Saved
-from covaria.tables.dataset import Preparation, Selection, open_dataset, read_unknowns
+from covaria.tables.dataset import Batch, Preparation, Selection, open_dataset, read_unknowns
 from covaria.tables.formats.files import is_path
+from covaria.workflows.controls import aligned, corrections
 from covaria.workflows.job import Inputs, Job, file, method
 from covaria.workflows.result import Result
 from covaria.workflows.setting import PROBABILITY, TABLE
 from covaria.workflows.source import transformed
 from covaria.workflows.standards import corrected, read_standards
-from covaria.workflows.table_job import WithReplicates, WithStandards, guessed_id
+from covaria.workflows.table_job import WithDesign, WithStandards, guessed_id
 from covaria.workflows.unknowns import Batches, WithSampleRows, classify_unknowns, write_or_count
 
 
@@ -42,7 +45,7 @@ class Judged(Reportable):
         return {"rows": self.rows, "features": self.features}
 
 
-class Predict(WithSampleRows, WithStandards, WithReplicates, Job):
+class Predict(WithSampleRows, WithStandards, WithDesign, Job):
     """Classify the rows of a table with a saved model, or give their scores on its components.
 
     Returns
@@ -79,7 +82,8 @@ class Predict(WithSampleRows, WithStandards, WithReplicates, Job):
         preparation = saved.preparation or self._plain_preparation(saved)
         rows = read_unknowns(self.table, preparation, self.options, self.id)
         standards = read_standards(self, preparation)
-        batches = Batches(corrected(partial(rows.reporting, self.watcher.advance), standards))
+        read, alignment = self._aligned(saved, partial(rows.reporting, self.watcher.advance))
+        batches = Batches(corrected(read, standards))
         self.watcher.opened(batches.__iter__, batches.__iter__)
         self.watcher.begins("Judging the unknowns")
         records: list[Reportable | None]
@@ -99,9 +103,32 @@ class Predict(WithSampleRows, WithStandards, WithReplicates, Job):
             figures = Figures("classification", "classification_gallery", (found,))
         assert rows.notes is not None
         records += [standards, Judged(rows.notes.rows, preparation.features), Reading(rows.notes)]
+        run_column = alignment.controls.column if alignment else None
+        records += [alignment, SamplesAndRuns(saved.design.naming, saved.design.naming, run_column)]
         inputs = [*rows.inputs, *(standards.inputs if standards else ())]
         study = self.study.resolved(inputs, id=guessed_id(rows.notes.id))
         return self.result(study, records, frames, figures, saved=saved, samples=samples)
+
+    def _aligned(
+        self, saved: Saved, read: Callable[[], Iterable[Batch]]
+    ) -> tuple[Callable[[], Iterable[Batch]], Alignment | None]:
+        """A model whose references were aligned aligns each new run by its controls."""
+        controls, columns = saved.design.controls, saved.preparation
+        if controls is None or columns is None:
+            if self.controls is not None or self.batch not in (None, "none"):
+                raise InputError(
+                    f"Only a model that was saved with {Option('controls')} aligns runs."
+                )
+            return read, None
+        controls = replace(
+            controls, column=self.batch or controls.column, name=self.controls or controls.name
+        )
+        batches = Batches(read)
+        by_run = corrections(controls, columns.label, batches)
+        change = partial(aligned, controls, columns.label, by_run)
+        return partial(_changed, change, batches), Alignment(
+            controls, columns.features, [*by_run.items()]
+        )
 
     def _with_replicates(self, saved: Saved, batches: Batches) -> Saved:
         if self.replicates is None:
@@ -144,6 +171,10 @@ class Predict(WithSampleRows, WithStandards, WithReplicates, Job):
                     "names can be matched."
                 )
         return Preparation(features, np.full(len(features), np.nan))
+
+
+def _changed(change: Callable[[Batch], Batch], batches: Batches) -> Iterator[Batch]:
+    return filter(len, map(change, batches))
 
 
 def _score_frames(saved: Saved, batches: Batches) -> Iterator[pl.DataFrame]:

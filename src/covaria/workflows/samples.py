@@ -15,7 +15,7 @@ from covaria.fitting.unknowns import Unknowns
 from covaria.report.rows import assignment_frame
 from covaria.report.summaries.samples import Samples
 from covaria.store.saved import Design
-from covaria.workflows.design import keys_of
+from covaria.workflows.groupings import keys_of
 
 # Fewer rows than these can disagree without casting doubt on the column that names their samples.
 FEW_ROWS = 10

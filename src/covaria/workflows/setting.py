@@ -103,6 +103,10 @@ def _tick(given: Any) -> bool:
     return bool(given)
 
 
+def _yes_or_no(given: Any) -> bool:
+    return ["no", "yes", "false", "true"].index(str(given).lower()) % 2 == 1
+
+
 def _probability(given: Any) -> float:
     check_alpha(value := float(_text(given)))
     return value
@@ -146,6 +150,7 @@ def path(metavar: str) -> Kind:
 
 
 TICK = Kind(_tick, "true or false", "", "tick")
+YES_OR_NO = Kind(_yes_or_no, "yes or no", "yes|no")
 NUMBER = Kind(lambda given: float(_text(given)), "a number", "X")
 PROBABILITY = Kind(_probability, "a probability such as 0.01", "P")
 COUNT_OR_SHARE = Kind(count_or_share, "a count such as 3, or a share such as 0.95", "N|SHARE")

@@ -17,6 +17,7 @@ from covaria.fitting.sources import Source, Total
 from covaria.models.pipeline import Fitted
 from covaria.report.summaries.remarks import Doubts
 from covaria.tables.dataset import Batch, Dataset, Mapper
+from covaria.workflows.groupings import keys_of, run_names
 from covaria.workflows.watcher import Watcher
 
 MOST_DECIMAL_CLASSES = 200
@@ -58,9 +59,12 @@ def transformed(fitted: Fitted[Any], batch: Batch) -> Batch:
         return replace(batch, values=fitted.transformed(batch.values))
 
 
-def _measure_batch(measure: Callable[[Rows], Total], batch: Batch) -> Total:
+def _measure_batch(measure: Callable[[Rows], Total], run_column: str | None, batch: Batch) -> Total:
+    rows = rows_of(batch)
+    if run_column is not None:
+        rows = replace(rows, replicates=keys_of(run_names(run_column, batch)))
     with citing(batch):
-        return measure(rows_of(batch))
+        return measure(rows)
 
 
 @dataclass(frozen=True)
@@ -68,14 +72,30 @@ class TableRows(Source):
     dataset: Dataset
     mapper: Mapper | None
     has_classes: bool  # whether the labels are to be told apart, and do not merely colour the rows
-    samples: Integers | None = None  # of each row of a table in memory, where they were found
+    # For a table in memory: the rows that are held out together, and those that are averaged.
+    units: Integers | None = None
+    samples: Integers | None = None
+    run_column: str | None = None  # for a streamed table
+
+    @cached_property
+    def first_batch(self) -> Batch:
+        return self.dataset.first_references()
 
     @cached_property
     def _whole(self) -> tuple[Batch, Rows]:
-        batch = next(self.dataset.reference())
         self._check_classes()
-        rows = rows_of(batch)
-        return batch, rows if self.samples is None else replace(rows, replicates=self.samples)
+        rows = rows_of(self.first_batch)
+        if self.units is not None and len(self.units) != len(rows):
+            raise InputError("With these columns, other rows have a measurement.")
+        return self.first_batch, replace(rows, replicates=self.units, samples=self.samples)
+
+    def designed(self, units: Integers | None, samples: Integers | None) -> "TableRows":
+        """The same rows, without reading them again."""
+        other, (batch, rows) = replace(self, units=units, samples=samples), self._whole
+        vars(other).update(
+            first_batch=batch, _whole=(batch, replace(rows, replicates=units, samples=samples))
+        )
+        return other
 
     @property
     def held(self) -> Rows | None:
@@ -85,7 +105,9 @@ class TableRows(Source):
         if self.dataset.in_memory:
             with citing(self._whole[0]):
                 return measure(self._whole[1])
-        total: Total = self.dataset.summarise(partial(_measure_batch, measure), add, self.mapper)
+        total: Total = self.dataset.summarise(
+            partial(_measure_batch, measure, self.run_column), add, self.mapper
+        )
         self._check_classes()
         return total
 

@@ -1,22 +1,23 @@
 """Read the standards that tie the unknowns' instrument to the references'."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
+import polars as pl
 
 from covaria.core.errors import InputError, listing
-from covaria.core.robust.codes import is_nines
 from covaria.core.types import Floats
 from covaria.core.wording import Option
 from covaria.models.classifier import Classifier
 from covaria.models.pipeline import Fitted
 from covaria.report.summaries.standards_summary import Standards
-from covaria.steps.standards import LEAST_STANDARDS, Correction, agreeing
+from covaria.steps.standards import LEAST_STANDARDS, Correction, agreeing, column_means
 from covaria.tables.dataset import Batch, Dataset, Preparation, read_unknowns
+from covaria.tables.hints import hint
+from covaria.tables.notes import Notes
 from covaria.workflows.job import Job
 
 
@@ -36,17 +37,22 @@ def read_standards(
             "instrument and on the unknowns'. NEW alone will do where the references are at hand."
         )
     opened = [read_unknowns(t, columns, job.options.elsewhere(), job.named("id")) for t in tables]
-    *old, new = (_by_id(rows, rows) for rows in opened)
-    if not old and references is not None:
-        same = (b.filter(b.ids.is_in([*new]).to_numpy()) for b in references.every_row())
-        old = [_by_id(same, references)]
-    ids = np.array([name for name in new if name in old[0]], str)
+    *first, again = ([*rows] for rows in opened)
+    notes, theirs = [rows.notes for rows in opened], pl.concat(batch.ids for batch in again)
+    if not first and references is not None:
+        first = [
+            [b.filter(b.ids.is_in(theirs.implode()).to_numpy()) for b in references.every_row()]
+        ]
+        notes.insert(0, references.notes)
+    _check_ids(theirs, notes[::-1], is_named=job.named("id") is not None)
+    old, new = _matched(first[0], again, columns.label)
+    ids = np.array([name for name in new if name in old], str)
     if len(ids) < LEAST_STANDARDS:
         raise InputError(
             f"A correction needs at least {LEAST_STANDARDS} standards with the same id on both "
             f"instruments, and there are {len(ids)}. The new ones are called {listing(new, 5)}."
         )
-    before, after = (np.array([each[name] for name in ids]) for each in (old[0], new))
+    before, after = (np.array([each[name] for name in ids]) for each in (old, new))
     if (is_thin := np.isfinite(before + after).sum(axis=0) < 2).any():
         raise InputError(
             f"Fewer than 2 standards have {listing(np.array(columns.features)[is_thin])} on both "
@@ -54,7 +60,15 @@ def read_standards(
         )
     kept = agreeing(before, after)
     correction = Correction.of(before[kept], after[kept])
-    unmatched = [name for name in new if name not in old[0]]
+    if not correction.is_borne_out(
+        np.sqrt(class_variances(references.first_references())) if references else None
+    ):
+        raise InputError(
+            "The standards do not bear out a correction: when each is left out, the others do not "
+            "bring it clearly nearer to its first measurement. Check that equal ids are the same "
+            f"samples. If the instruments already agree, leave out {Option('standards')}."
+        )
+    unmatched = [name for name in new if name not in old]
     used, disagreeing = [*ids[kept]], [*ids[~kept]]
     inputs = [each for rows in opened for each in rows.inputs]
     standards = Standards(correction, columns.features, used, disagreeing, unmatched, inputs)
@@ -71,9 +85,7 @@ def corrected(
 
 
 def _corrected(read: Callable[[], Iterable[Batch]], correction: Correction) -> Iterator[Batch]:
-    for batch in read():
-        is_code = is_nines(batch.values) & (batch.values < 0)  # -999 must stay a code
-        yield replace(batch, values=np.where(is_code, batch.values, correction.apply(batch.values)))
+    return (replace(batch, values=correction.apply(batch.values)) for batch in read())
 
 
 def widening(fitted: Fitted[Classifier], standards: Standards | None) -> Floats | None:
@@ -91,13 +103,57 @@ def widening(fitted: Fitted[Classifier], standards: Standards | None) -> Floats 
     return np.asarray(squares.reshape(classes, count).mean(axis=1))
 
 
-def _by_id(batches: Iterable[Batch], table: Any) -> dict[str, Floats]:
-    """The mean of each id's readings. The `table`'s notes are complete once it has been read."""
-    readings = defaultdict(list)
-    for batch in batches:
-        for name, row in zip(batch.ids, batch.values, strict=True):
-            readings[name].append(row)
-    if table.notes.id is None:
-        where = table.notes.where
-        raise InputError(f"Standards are matched by id, and {where} has none. Try {Option('id')}.")
-    return {name: np.ma.masked_invalid(r).mean(0).filled(np.nan) for name, r in readings.items()}
+def _check_ids(ids: pl.Series, tables: Sequence[Notes | None], is_named: bool) -> None:
+    """Ids must identify specimens, and not merely count the rows of each file."""
+    for notes in filter(None, tables):
+        if notes.id is None:
+            raise InputError(
+                f"Standards are matched by id, and {notes.where} has none. Try {Option('id')}."
+            )
+    column = tables[0].id if tables[0] else None
+    counts = any(ids.to_list() == [*map(str, range(n, len(ids) + n))] for n in (0, 1))
+    names_specimens = column and hint(column) == "sample" and column.lower() != "id"
+    if counts and not (is_named or names_specimens):
+        raise InputError(
+            f"The standards' {column!r} only counts their rows, so it may not name the same "
+            "samples on both instruments. Give each its reference's id or, if these numbers are "
+            f"the ids, add {Option('id', column)}."
+        )
+
+
+def _matched(
+    old: Sequence[Batch], new: Sequence[Batch], label: str | None
+) -> tuple[dict[str, Floats], dict[str, Floats]]:
+    """The mean of each sample's readings, by its id or, where classes reuse ids, by both."""
+
+    def labels_of(batch: Batch, classes: Collection[str] = ()) -> pl.Series:
+        return batch.own_labels(label, classes) if batch.labels is None else batch.labels
+
+    pairs = pl.concat(pl.DataFrame({"id": b.ids, "class": labels_of(b)}) for b in old)
+    pairs, ids = pairs.drop_nulls().unique(), pl.concat(batch.ids for batch in new)
+    reused = pairs.filter(pl.col("id").is_duplicated() & pl.col("id").is_in(ids.implode()))["id"]
+    if len(reused) and any(labels_of(batch).has_nulls() for batch in new):
+        raise InputError(
+            f"Several classes have a sample {reused.min()!r}, so its id does not say which the "
+            f"standard is. Give each standard its class, in a column {label!r}."
+        )
+
+    def means(batches: Sequence[Batch]) -> dict[str, Floats]:
+        readings = defaultdict(list)
+        for batch in batches:
+            names = batch.ids
+            if len(reused):
+                names += " of " + labels_of(batch, {*pairs["class"]}).fill_null("no class")
+            for name, row in zip(names, batch.values, strict=True):
+                readings[name].append(row)
+        return {name: column_means(np.array(rows)) for name, rows in readings.items()}
+
+    return means(old), means(new)
+
+
+def class_variances(batch: Batch) -> Floats:
+    """Each column's variance within a class, on average over the classes."""
+    assert batch.labels is not None
+    table = pl.DataFrame(batch.values).fill_nan(None).with_columns(label=batch.labels)
+    variances = table.drop_nulls("label").group_by("label").agg(pl.all().var()).drop("label")
+    return np.asarray(variances.mean().to_numpy()[0], float)

@@ -1,22 +1,32 @@
 """The settings of the jobs that read a table of measurements, and the reading itself."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from covaria.core.wording import in_words
-from covaria.report.summaries.standards_summary import Standards
+from covaria.models.pipeline import Fitted
+from covaria.report.document import Reportable
+from covaria.report.summaries.design_summary import SamplesAndRuns
+from covaria.report.summaries.remarks import Circular
+from covaria.report.summaries.standards_summary import Alignment, Standards
 from covaria.steps.ratios import Ratio
 from covaria.steps.registry import steps_of
 from covaria.steps.spectrum import Range
 from covaria.steps.step import Projection, Step
+from covaria.store.saved import Design, Saved
+from covaria.tables.columns.roles import results
 from covaria.tables.dataset import Dataset, Selection, open_dataset
 from covaria.tables.selection import SPAN
 from covaria.tables.unknowns import NO_ID
+from covaria.workflows.controls import align_references
+from covaria.workflows.design import NONE, DesignSearch
+from covaria.workflows.groupings import STEMS
 from covaria.workflows.job import (
     ColumnJob,
     Guess,
@@ -28,6 +38,7 @@ from covaria.workflows.job import (
     method,
     output,
 )
+from covaria.workflows.result import Result
 from covaria.workflows.setting import (
     CLASSES,
     COLUMN,
@@ -36,6 +47,7 @@ from covaria.workflows.setting import (
     PROBABILITY,
     TABLE,
     TICK,
+    YES_OR_NO,
     Kind,
     names_in,
     one_of,
@@ -48,6 +60,7 @@ if TYPE_CHECKING:
     from covaria.workflows.study import Study
 
 LONGEST_LIST = 40  # of adjacent columns that a study names one by one
+YES_NO = {"True": "Yes", "False": "No"}
 TRANSFORMS = {
     "none": "None",
     "log": "Logarithms",
@@ -85,7 +98,30 @@ def _range(given: Any) -> str:
 RANGE = Kind(_range, "an interval such as 900-1800, or several between commas", "LOW-HIGH")
 
 
-class TableJob(ColumnJob):
+class WithDesign:
+    replicates: Names | None = design(
+        COLUMNS,
+        "Repeat readings share",
+        "These columns name each sample; or none.",
+        hint="automatic",
+        role="Sample",
+    )
+    batch: str | None = design(
+        COLUMN,
+        "Runs are in",
+        "The column of each row's run, or none.",
+        hint="automatic",
+        role="Run",
+    )
+    controls: str | None = design(
+        text("CLASS"),
+        "Controls are the class",
+        "It was measured in every run, and aligns them.",
+        hint="none",
+    )
+
+
+class TableJob(WithDesign, ColumnJob):
     """A job that fits a model to a table's references."""
 
     label: str | None = design(
@@ -100,10 +136,27 @@ class TableJob(ColumnJob):
         default=(),
     )
 
+    stem: str | None = columns_(
+        one_of(*STEMS),
+        "How a reading's id gives its sample's name",
+        "Without a suffix (S01a), without its last-part (oak-b), or up to its first-number "
+        "(S01_2_raw).",
+    )
+    average: bool | None = design(
+        YES_OR_NO, "Average the readings of a sample", hint="automatic", choices=YES_NO
+    )
+    twins: bool | None = columns_(YES_OR_NO, "Hold near twins out together")
+
+    # What `read` finds.
+    samples_and_runs: SamplesAndRuns
+    alignment: Alignment | None = None
+    guesses: Mapping[str, Guess]
+
     @contextmanager
     def read(self, *, has_classes: bool = True, aside: Sequence[str] = ()) -> Iterator[TableRows]:
-        """The references. Columns that are set `aside` are kept as text."""
-        is_used = self.unused_label is None
+        """The references, with their design. Columns that are set `aside` are kept as text."""
+        is_used, run_column = self.unused_label is None, self.named("batch")
+        aside = [*aside, *([run_column] if run_column not in (None, NONE) else [])]
         # Only the user's word has the reader mark the samples: a guess is tested on the values.
         samples = ",".join(self.named("replicates") or ()) or None
         roles = self.label, self.columns, self.ignore, self.id, samples
@@ -122,14 +175,40 @@ class TableJob(ColumnJob):
             dataset = open_dataset(
                 self.table, selection, self.options, unknown, self.watcher.advance
             )
+            if self.controls is not None:
+                dataset, self.alignment = align_references(dataset, self.controls, self.batch)
             self.watcher.opened(dataset.every_row, dataset.unknowns)
             self.watcher.begins("Fitting")
-            yield TableRows(dataset, mapper, has_classes)
+            source, study = TableRows(dataset, mapper, has_classes), self.study
+            search = DesignSearch(source, {**study.settings}, study.guesses, self.finds_classes)
+            if self.alignment is not None:
+                search.guess(
+                    "batch", self.alignment.controls.column, "it is the only column of runs"
+                )
+            (source, self.samples_and_runs), self.guesses = search.resolve(), search.guesses
+            yield source
+            if not dataset.in_memory and has_classes and self.replicates != (NONE,):
+                self.samples_and_runs = replace(
+                    self.samples_and_runs, is_unsearched=bool(dataset.notes.columns_left_out)
+                )
 
-    def resolved(
-        self, dataset: Dataset, standards: Standards | None = None, **guesses: Guess | None
-    ) -> "Study":
-        """The study with what the reader guessed, and these other guesses."""
+    def result(
+        self, study: "Study", records: Iterable[Reportable | None], *others: Any, **more: Any
+    ) -> Result:
+        return super().result(
+            study, [*records, self.samples_and_runs, self.alignment], *others, **more
+        )
+
+    def saved(self, fitted: Fitted[Any], dataset: Dataset, **design: Any) -> Saved:
+        """The model, with what it needs to read and align a new table."""
+        controls = self.alignment.controls if self.alignment else None
+        return replace(
+            Saved.of(fitted, dataset.preparation), design=Design(controls=controls, **design)
+        )
+
+    def resolved(self, dataset: Dataset, standards: Standards | None = None) -> "Study":
+        """The study with what the reader guessed, and the design."""
+        guesses = {**self.guesses}
         notes, undetected = dataset.notes, dataset.preparation.undetected
         reasons = {n: why for n, why in notes.columns_left_out.items() if n not in self.ignore}
         left_out = in_words(f"{name} ({why})" for name, why in reasons.items() if name != notes.id)
@@ -171,27 +250,6 @@ class WithStandards:
     )
 
 
-class WithReplicates:
-    replicates: Names | None = design(
-        COLUMNS,
-        "Repeat readings share",
-        "These columns name each sample; or none.",
-        hint="automatic",
-        role="Sample",
-    )
-
-
-class WithSamples(WithReplicates):
-    """For a job that looks for repeat readings by itself."""
-
-    stem: str | None = columns_(
-        one_of("suffix", "last-part", "first-number"),
-        "How a reading's name gives its sample's",
-        "Without a suffix (S01a), without its last-part (oak-b), or up to its first-number "
-        "(S01_2_raw).",
-    )
-
-
 class WithAlpha:
     alpha: float = method(
         PROBABILITY,
@@ -208,6 +266,12 @@ class WithCircular:
         "Their accuracy then proves nothing.",
         default=False,
     )
+
+    def circularity(self, dataset: Dataset) -> Circular | None:
+        """A table of results that is read again shows it by its columns."""
+        notes = dataset.notes
+        is_result = notes.label in ("group", "nearest", "assigned") and results(notes.header.names)
+        return Circular() if self.circular or is_result else None
 
 
 class WithCleaning:

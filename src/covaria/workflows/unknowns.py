@@ -27,7 +27,7 @@ from covaria.store.saved import Design, Saved
 from covaria.tables.batches import Batch
 from covaria.tables.detections import detected
 from covaria.tables.output import write_results
-from covaria.workflows.design import sample_names
+from covaria.workflows.groupings import sample_names
 from covaria.workflows.job import Job, output
 from covaria.workflows.samples import Part, judge_samples
 from covaria.workflows.setting import path
@@ -92,7 +92,7 @@ class Answers(Reportable):
     scores: Scores | None
     samples: Samples | None  # None unless they were named or asked for, and fit in memory
     are_too_many: bool  # to be judged as samples
-    held_out_parents: Tally | None
+    held_out_parents: Tally | None = None
 
     def frames(self) -> Iterator[pl.DataFrame]:
         return _frames(self.judged, self.rows)
@@ -140,7 +140,6 @@ def classify_unknowns(
     batches: Batches,
     alpha: float,
     standards: Standards | None,
-    held_out_parents: Tally | None = None,
 ) -> Answers:
     """Counts them, scores them and writes their rows in one pass."""
     design, out_samples = saved.design, getattr(job, "out_samples", None)
@@ -173,7 +172,7 @@ def classify_unknowns(
         if samples is None and rows.count:
             raise InputError(f"{Option('out_samples')} was not written. {TOO_MANY}")
         write_results([samples.frame] if samples else _frames((), rows), out_samples, job.paths)
-    return Answers(design, rows, judged, scores, samples, are_too_many, held_out_parents)
+    return Answers(design, rows, judged, scores, samples, are_too_many)
 
 
 def _frames(parts: Iterable[Part], counted: Unknowns) -> Iterator[pl.DataFrame]:

@@ -28,7 +28,7 @@ from covaria.tables.dataset import Batch, Dataset
 from covaria.tables.output import write_results
 from covaria.tables.table import open_table
 from covaria.workflows.cleaning import faults_of, with_cleaning
-from covaria.workflows.design import find_parents
+from covaria.workflows.parents import find_parents
 from covaria.workflows.isotopes import element_in
 from covaria.workflows.job import Guess, Inputs, Names, columns_, design, file
 from covaria.workflows.mixing_tables import Models, read_means, read_samples
@@ -41,7 +41,6 @@ from covaria.workflows.table_job import (
     TableJob,
     WithAlpha,
     WithCleaning,
-    WithSamples,
     WithStandards,
     WithUnknowns,
 )
@@ -50,7 +49,7 @@ MOST_EXAMINED = 500
 MOST_CODES = 12  # A column of no more whole numbers than this may be a code.
 
 
-class Unmix(WithStandards, WithUnknowns, WithSamples, WithAlpha, WithCleaning, TableJob):
+class Unmix(WithStandards, WithUnknowns, WithAlpha, WithCleaning, TableJob):
     """Give the shares in which each unknown is mixed from the classes, with 90% intervals.
 
     The table has samples of the sources, or a row for each with its means, deviations and count.
@@ -113,7 +112,7 @@ class Unmix(WithStandards, WithUnknowns, WithSamples, WithAlpha, WithCleaning, T
         assumed = Assumptions(tracers, table is None, tables.contents, ratios, place, shifts)
         reading = Reading(tables.notes(self.parent), tables.unknown_notes, fitted)
         pairs = [*map(":".join, tables.contents.items())]
-        guesses = tables.guesses | {"contents": Guess(pairs, "their names say so")}
+        guesses = {"contents": Guess(pairs, "their names say so")}
         study, faults = self.study.resolved((), **guesses), None
         if table is not None:
             study, faults = self.resolved(dataset, standards, **guesses), faults_of(fitted, table)

@@ -13,10 +13,10 @@ from covaria.core.arrays.labels import code_type, encode, union
 from covaria.core.arrays.sparse import Sparse, stacked
 from covaria.core.errors import InputError
 from covaria.core.records import record
-from covaria.core.types import Array, Floats, Integers, Labels
+from covaria.core.types import Array, Flags, Floats, Integers, Labels
 
 
-@record("rows", "values classes codes weights features replicates ids")
+@record("rows", "values classes codes weights features replicates ids samples")
 @dataclass(frozen=True, eq=False)
 class Rows:
     values: Array
@@ -24,8 +24,9 @@ class Rows:
     codes: Integers  # positions in `classes`; all 0 without labels
     weights: Floats | None = None
     features: Names = None
-    replicates: Integers | None = None  # equal for repeat readings of one sample
+    replicates: Integers | None = None  # equal for rows that are held out together
     ids: Any = None  # a series of the rows' names, for a batch of a table as it was read
+    samples: Integers | None = None  # equal for those of them that are also judged by their mean
 
     @classmethod
     def of(cls, X: Any, y: Any = None, sample_weight: Any = None, replicates: Any = None) -> Self:
@@ -57,6 +58,13 @@ class Rows:
         return len(self if self.replicates is None else np.unique(self.replicates))
 
     @property
+    def cell_count(self) -> int:
+        """As `sample_count`, but a run that holds several classes counts once for each."""
+        if self.replicates is None:
+            return len(self)
+        return int(crossed(self.replicates, self.codes).max()) + 1
+
+    @property
     def frequencies(self) -> Floats:
         return np.ones(len(self)) if self.weights is None else self.weights
 
@@ -70,6 +78,7 @@ class Rows:
             weights=None if self.weights is None else self.weights[index],
             replicates=None if self.replicates is None else self.replicates[index],
             ids=None,
+            samples=None if self.samples is None else self.samples[index],
         )
 
     def among(self, classes: Labels | None) -> Self:
@@ -95,6 +104,12 @@ class Rows:
         chances = (wanted / np.maximum(counts, 1)).astype(np.float32)
         draws = np.random.default_rng(seed).random(len(self), np.float32)
         return np.flatnonzero(draws < chances[self.codes])
+
+
+def crossed(first: Integers, second: Integers | Flags) -> Integers:
+    """Number from 0 the pairs of keys that occur."""
+    one, other = (np.unique(keys, return_inverse=True)[1] for keys in (first, second))
+    return np.unique(one * (other.max() + 1) + other, return_inverse=True)[1]
 
 
 def sample_keys(names: Any) -> Integers:

@@ -22,7 +22,7 @@ from covaria.core.covariance.space import space_of
 from covaria.core.covariance.standardiser import Standardiser, standardiser_of
 from covaria.core.covariance.tail import Law, are_few, far_out, law_of_distances, moved_alike
 from covaria.core.linalg.whitening import AMPLE_FREEDOM
-from covaria.core.moments.folds import measure_some
+from covaria.core.moments.folds import assign_folds, measure_some, members_of, training_moments
 from covaria.core.moments.moments import Moments
 from covaria.core.moments.principal import Spectrum
 from covaria.core.moments.summary import CALIBRATION_ROWS, drawn_for_calibration
@@ -33,6 +33,7 @@ from covaria.models.pca.subspace import Subspace
 
 # Beyond these sizes the whole spectrum costs far more than a second fit, without a few rows.
 MOST_SPECTRUM, MOST_VALUES, REFIT_ROWS = 1500, 2**26, 400
+SAMPLE_FOLDS = 10
 
 
 @record("pca laws", "t_squared q bounds")
@@ -81,6 +82,8 @@ def laws_of(model: Subspace, sample: Rows | None) -> Laws:
     if not kept:
         still = Standardiser(moments.mean, np.zeros(moments.width))
         return Laws(None, None, None if model.total_variance else bounds_of(still, moments, None))
+    if sample is not None and 2 < sample.sample_count < len(sample):
+        return _by_samples(model, sample)
     rows = sample and drawn_for_calibration(sample)
     standardiser, most = standardiser_of(moments)[0], min(moments.row_count, moments.width)
     is_large = most > MOST_SPECTRUM or (most > 100 and most * moments.width > MOST_VALUES)
@@ -146,6 +149,23 @@ def _scaling_stretch(model: Subspace, rows: Rows | None) -> Floats | float:
         variances = (size - 1 - squares * size / (size - 1)) / max(size - 2, 1)
         stretches.append((squares / variances.clip(0.01)).sum(1) / squares.sum(1).clip(1e-300))
     return np.concatenate(stretches)
+
+
+def _by_samples(model: Subspace, rows: Rows) -> Laws:
+    """Where rows come in samples or runs, each fold of those is measured by a refit without it."""
+    rows = replace(rows, classes=None, codes=np.zeros_like(rows.codes))
+    tests, found = members_of(assign_folds(rows, SAMPLE_FOLDS, 0)), np.empty((2, len(rows)))
+    for test, rest in zip(tests, training_moments(rows, tests, pooled=True), strict=True):
+        kept = min(model.rank, rest.row_count - 1)
+        found[:, test] = distances(
+            replace(model.method, n_components=kept).fit_moments(rest), rows.values[test]
+        )
+    usual, weights = (
+        laws_of(model, replace(rows, replicates=None)),
+        rows.frequencies * rows.sample_count / len(rows),
+    )
+    t_squared, q = (_law_of(each, weights) for each in found)
+    return Laws(t_squared, usual.q and q, usual.bounds)
 
 
 def _by_refitting(model: Subspace, rows: Rows) -> tuple[Law, Law]:

@@ -8,7 +8,7 @@ import numpy as np
 from covaria.core.wording import Option, in_words
 from covaria.fitting.importance import GiveAway, deciding_columns
 from covaria.models.classifier import Classifier
-from covaria.report.document import Reportable, Section
+from covaria.report.document import Finding, Level, Reportable, Section
 from covaria.steps.spectrum import Band, axis_of, bands
 
 MOST_COLUMNS, LEAST_SHARE = 5, 0.02
@@ -55,15 +55,18 @@ class RestsOnColumns(Reportable):
     """A few columns carry the accuracy, and may give the class away."""
 
     found: GiveAway
+    is_doubtful: bool  # whether a name or the values suggest that one is no measurement
 
     def sections(self) -> list[Section]:
         columns, tally = self.found.columns + self.found.derived, self.found.validation.tally
         text = (
             f"Much of the accuracy rests on {in_words(columns)}: it is {tally.accuracy:.1%} "
-            f"without, and {tally.chance:.1%} by guessing. If not measured on the sample itself, "
-            f"add {Option('ignore', ','.join(columns))}."
+            f"without, and {tally.chance:.1%} by guessing."
         )
-        return [Section("Answer", [text])]
+        if not self.is_doubtful:
+            return [Section("Model", [text])]
+        text += f" If not measured on the sample itself, add {Option('ignore', ','.join(columns))}."
+        return [Section("Model", [Finding(text, Level.SERIOUS)])]
 
     def summary(self) -> dict[str, Any]:
         accuracy = self.found.validation.tally.accuracy

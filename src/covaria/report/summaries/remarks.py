@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from covaria.models.pipeline import Fitted
-from covaria.report.document import Finding, Reportable, Section
+from covaria.report.document import Finding, Level, Reportable, Section
 
 
 @dataclass(frozen=True)
@@ -37,9 +37,10 @@ class Circular(Reportable):
     is_preparation: ClassVar[bool] = True
 
     def sections(self) -> list[Section]:
-        return [Section("Answer", [Finding(self.methods())])]
+        return [Section("Answer", [Finding(self.methods(), Level.SERIOUS, opens=True)])]
 
     def methods(self) -> str:
         return (
-            "The classes are groups that were found in these rows, so their accuracy is circular."
+            "The classes are groups that were found in these very rows, so their accuracy is "
+            "circular and proves nothing."
         )

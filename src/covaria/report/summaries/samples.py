@@ -1,4 +1,4 @@
-"""The summary of repeat readings, and of accuracies with whole runs held out."""
+"""The summary of repeat readings."""
 
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -8,12 +8,11 @@ import polars as pl
 from covaria.core.wording import Option, in_words
 from covaria.fitting.evaluation import Validation
 from covaria.fitting.scores import Scores
-from covaria.fitting.tally import Tally
 from covaria.fitting.unknowns import Unknowns
 from covaria.report.document import Finding, Level, Part, Reportable, Section
 from covaria.report.summaries.classify_answer import unknowns_table
-from covaria.report.summaries.classify_validation import accuracy_headline
-from covaria.store.saved import Design, Naming
+from covaria.report.summaries.design_summary import SamplesAndRuns, named
+from covaria.store.saved import Design
 
 
 class Samples(NamedTuple):
@@ -26,88 +25,34 @@ class Samples(NamedTuple):
     is_refuted: bool  # whether the values belied the names, so that each row stands alone
 
 
-class Lower(NamedTuple):
-    """An accuracy that is clearly lower when whole groups are held out."""
-
-    naming: Naming | None  # None for near twins
-    tally: Tally  # whose `samples` are the groups
-
-
-def named(naming: Naming) -> str:
-    return in_words(naming.columns) + (" but for its last part" if naming.pattern else "")
-
-
 @dataclass(frozen=True, eq=False)
 class RepeatReadings(Reportable):
-    """Which references are readings of one sample, and which larger groups are alike."""
+    """The accuracy from one reading, and that from all of a sample's."""
 
-    design: Design
+    design: SamplesAndRuns
     validation: Validation | None
-    lower: list[Lower]
-    is_unsearched: bool  # where streamed references have columns that might group them
 
     def sections(self) -> list[Section]:
-        naming, validation, lower = self.design.naming, self.validation, self.lower
-        answer, notes = [part for each in lower for part in _lower_parts(each)], []
-        if naming:
-            notes.append(
-                f"References of one class that share their {named(naming)} are taken as repeat "
-                "readings of one sample, and are kept together in cross-validation. "
-                f"{Option('replicates', 'none')} takes each row for a sample."
-            )
-        if naming and validation and (readings := validation.readings):
-            text = (
-                f"The references are readings of {readings.samples:,} samples, by {named(naming)}."
-            )
-            if len(readings.classes) > 1:
-                text += f" From one reading, {readings.accuracy:.1%} are right."
-            answer.append(text)
-        if self.is_unsearched:
-            text = (
-                f"no repeat readings or runs are looked for. Name any with {Option('replicates')}."
-            )
-            if naming:
-                text = "no runs are looked for, and readings are validated singly."
-            answer.append(Finding(f"The references are too many for memory, so {text}", Level.NOTE))
-        return [Section("Answer", answer), Section("Repeat readings", notes)]
+        whole = self.validation
+        if whole is None or whole.readings is None or len(whole.tally.classes) < 2:
+            return []
+        text = (
+            f"From one reading, {whole.readings.accuracy:.1%} are right; from all the readings of "
+            f"a sample, {whole.tally.accuracy:.1%}."
+        )
+        return [Section("Samples and runs", [text])]
 
     def summary(self) -> dict[str, Any]:
-        readings = self.validation.readings if self.validation else None
-        by_reading = readings and {
-            "accuracy": readings.accuracy if len(readings.classes) > 1 else None,
-            "own_class_excluded": readings.own_class_excluded,
-            "samples": readings.samples,
-            "within_share": self.design.averaging.within,
-        }
-        return {
-            "by_reading": by_reading,
-            "by_group": [
-                {
-                    "column": each.naming and each.naming.columns[0],
-                    "groups": each.tally.samples,
-                    "accuracy": each.tally.accuracy,
-                    "interval": each.tally.interval,
-                }
-                for each in self.lower
-            ],
-        }
-
-
-def _lower_parts(lower: Lower) -> list[Part]:
-    accuracy = f"{lower.tally.accuracy:.1%}"
-    if lower.naming:
-        column = named(lower.naming)
-        groups = f"each whole {column}"
-        text = f"Rows of one {column} are alike: for a new one, expect {accuracy} right."
-    else:
-        groups = "near twins"
-        text = (
-            f"The references come in near twins: for new samples, expect {accuracy} right. Name a "
-            f"column of samples with {Option('replicates')}."
-        )
-    headline = accuracy_headline(lower.tally, f"are right with {groups} held out")
-    why = "A held-out row that leaves its like among the references is too easy a test."
-    return [replace(headline, level=Level.SERIOUS), Finding(text, Level.SERIOUS, why)]
+        by_reading = None
+        if self.validation and self.design.samples and self.design.sample_count:
+            readings = self.validation.singly().tally
+            by_reading = {
+                "accuracy": readings.accuracy if len(readings.classes) > 1 else None,
+                "own_class_excluded": readings.own_class_excluded,
+                "samples": self.design.sample_count,
+                "within_share": self.validation.averaging.within,
+            }
+        return {"by_reading": by_reading, "by_group": []}
 
 
 def sample_sections(samples: Samples, design: Design) -> list[Section]:

@@ -1,4 +1,4 @@
-"""What the standards did to the unknowns, in words and as data."""
+"""What standards did to the unknowns, and controls to the runs, in words and as data."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ import numpy as np
 from covaria.core.wording import count_of, in_words
 from covaria.report.document import Figures, Finding, Level, Part, Reportable, Section, Table
 from covaria.steps.standards import Correction
+from covaria.store.saved import Controls
 from covaria.tables.options import Input
 
 
@@ -55,3 +56,44 @@ class Standards(Reportable):
         if names := in_words(self.unmatched):
             parts.append(Finding(f"Not used, since only one instrument has their ids: {names}."))
         return [Section("Answer", [self.methods()]), Section("Standards", parts)]
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment(Reportable):
+    """What the controls did to each run."""
+
+    is_preparation: ClassVar[bool] = True
+
+    controls: Controls
+    columns: Sequence[str]
+    runs: Sequence[tuple[str | None, Correction]]  # in the order of their first controls
+
+    @property
+    def count(self) -> int:
+        return sum(len(correction.new) for _, correction in self.runs)
+
+    def methods(self) -> str:
+        how = "multiplied by a factor" if self.controls.is_ratio else "shifted by an offset"
+        return (
+            f"Each run ({self.controls.column}) was {how} in each variable, so that the mean of "
+            f"its controls ({self.controls.name}) equalled that of all the references' controls."
+        )
+
+    def sections(self) -> list[Section]:
+        text = (
+            f"{count_of(len(self.runs), 'run was', 'runs were')} aligned by "
+            f"{count_of(self.count, 'row')} of {self.controls.name}, which are neither references "
+            "nor unknowns."
+        )
+        return [Section("Samples and runs", [text])]
+
+    def summary(self) -> dict[str, Any]:
+        key, read = ("factors", np.exp) if self.controls.is_ratio else ("offsets", np.asarray)
+        runs = [
+            {"run": name, "controls": len(fit.new), key: read(fit.offsets)}
+            for name, fit in self.runs
+        ]
+        return {"controls": {"class": self.controls.name, "runs": runs}}
+
+    def figures(self) -> Figures:
+        return Figures("standards", "controls_gallery", (self,))

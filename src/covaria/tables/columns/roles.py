@@ -23,6 +23,10 @@ _LEAST_NUMBERS = 10  # Fewer may be the levels of an experiment.
 _DWARFING = 1000  # Distinct whole numbers that range so much wider than all else are ids.
 _GLANCE, _MOST_CODES, _MOST_NAME_COLUMNS = 64, 4, 30
 _RESULT = re.compile(r"(probability|typicality)(_.+)?|nearest|given|proposal|verdict|runner_up")
+_OF_THE_LAB = re.compile(r"(?i)(?<![a-z])(?:lab|room|standard|drift|blank|batch|run|day)(?![a-z])")
+# The greatest size that a column of each such name can have.
+_NO_MEASUREMENTS = {"latitude": 90, "longitude": 360, "height": 30_000, "year": 2200}
+_NO_MEASUREMENTS |= dict.fromkeys(["date", "tag"], 2**63)
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 
 
@@ -143,6 +147,34 @@ def _positions(cells: Mapping[str, Floats], columns: Sequence[str]) -> list[str]
     pairs = filter(all, ([axis("latitude", 90), axis("longitude", 360)], plane))
     found = [name for pair in pairs for named in pair for name in named]
     return found + axis("z") + axis("height") if found else []
+
+
+def give_aways(columns: Sequence[str], values: Floats, labels: pl.Series) -> dict[str, Role]:
+    """Columns that are named as a place, a time or a code, and vary mostly between the classes."""
+    found = {}
+    for at, name in enumerate(columns):
+        hint = hints.hint(name)
+        if (
+            most := _NO_MEASUREMENTS.get(hint, np.inf if hint and hints.names_place(name) else 0)
+        ) == 0:
+            continue
+        table = pl.DataFrame({"label": labels, "cell": values[:, at]}).fill_nan(None).drop_nulls()
+        cell, freedom = pl.col("cell"), len(table) - table["label"].n_unique()
+        within, total, size = table.select(
+            within=((cell - cell.mean().over("label")) ** 2).sum(),
+            total=cell.var(),
+            size=cell.abs().max(),
+        ).row(0)
+        is_code = hint != "tag" or _is_whole(values[:, [at]])[0]
+        if freedom > 1 and 2 * within / freedom < total and size <= most and is_code:
+            found[name] = Role("no measurement by its name, and gives the class away")
+    return found
+
+
+def may_be_no_measurement(name: str, cells: Floats, class_count: int) -> bool:
+    """Whether its name is of the lab's records, or it has only a few values for each class."""
+    is_named = hints.hint(name) not in ("", "quantity") or _OF_THE_LAB.search(name)
+    return bool(is_named) or len(np.unique(cells)) <= min(_MOST_CODES * class_count, len(cells) / 4)
 
 
 def unlike_measurements(columns: Sequence[str], values: Floats) -> list[str]:

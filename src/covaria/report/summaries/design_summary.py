@@ -1,0 +1,148 @@
+"""The design of samples and runs, and the doubts that it raises, in words and as data."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from covaria.core.wording import Option, count_of, in_words
+from covaria.fitting.tally import Tally
+from covaria.report.document import Finding, Level, Reportable, Section
+from covaria.store.saved import Naming
+
+LEAKAGE = "A held-out row is too easy a test if a related row stays among the references."
+
+
+def named(naming: Naming) -> str:
+    return in_words(naming.columns) + (" without its ending" if naming.pattern else "")
+
+
+class Confounding(NamedTuple):
+    column: str
+    classes: Sequence[str]
+    is_in_turn: bool  # whether they were measured one after another, and not each in one run
+    is_general: bool  # whether they are at least half of the classes
+
+    @property
+    def how(self) -> str:
+        if self.is_in_turn:
+            return f"the classes were measured one after another ({self.column})"
+        whose = "has a" if len(self.classes) == 1 else "each have a"
+        return f"{in_words(self.classes, 3)} {whose} {self.column} of their own"
+
+
+@dataclass(frozen=True, eq=False)
+class SamplesAndRuns(Reportable):
+    """Which references are held out together, and which rows are averaged."""
+
+    samples: Naming | None = None  # of the references
+    averaged: Naming | None = None  # what joins unknowns into one verdict
+    batch: str | None = None
+    holds_runs: bool = False  # whether the runs are held out whole
+    sample_count: int = 0
+    has_twins: bool = False
+    passed_over: str = ""  # "runs" or "samples", where the two cross and only one is held out
+    confounded: Sequence[Confounding] = ()
+    small_classes: Mapping[str, int] = field(default_factory=dict)  # with their samples
+    is_unsearched: bool = False  # where streamed references have columns that might group them
+    judges_unknowns: bool = False  # whether the job gives verdicts
+
+    def sections(self) -> list[Section]:
+        return [Section("Samples and runs", [*self._sentences(), *self._findings()])]
+
+    def _sentences(self) -> Iterator[str]:
+        if self.samples and self.sample_count:
+            yield (
+                f"The references are {count_of(self.sample_count, 'sample')}, by "
+                f"{named(self.samples)}. The rows of a sample are held out together. If they are "
+                f"independent, add {Option('replicates', 'none')}."
+            )
+        if self.samples and not self.averaged and self.judges_unknowns:
+            option = (
+                Option("average", "yes")
+                if self.samples.pattern
+                else Option("replicates", self.samples.columns[0])
+            )
+            yield f"Each row gets its own answer. For one answer for each sample, add {option}."
+        if self.holds_runs:
+            undo = f" If the unknowns are from the same runs, add {Option('batch', 'none')}."
+            yield f"The rows of each {self.batch} are held out together.{undo}"
+
+    def _findings(self) -> Iterator[Finding]:
+        if self.confounded:
+            first = max(self.confounded, key=lambda each: each.is_general)
+            yield Finding(
+                f"Class and run cannot be told apart: {first.how}. The differences may come from "
+                "the instrument, not the samples.",
+                Level.SERIOUS,
+                "No validation can show which. Measure some samples of every class again in one "
+                f"run, or align the runs with {Option('controls')}.",
+                opens=first.is_general,
+            )
+        if self.has_twins:
+            yield Finding(
+                f"The references come in near twins, so they count as {self.sample_count:,} "
+                f"samples. Name their column with {Option('replicates')}, or add "
+                f"{Option('replicates', 'none')} if they are independent.",
+                why=LEAKAGE,
+            )
+        if self.passed_over:
+            held = "samples" if self.passed_over == "runs" else "runs"
+            yield Finding(
+                f"Each sample was measured in several runs ({self.batch}), so only the {held} are "
+                "held out. A new sample in a new run may fare worse.",
+                why=LEAKAGE,
+            )
+        if self.small_classes and self.judges_unknowns:
+            sizes = in_words((f"{name} ({n})" for name, n in self.small_classes.items()), 3)
+            yield Finding(
+                f"Too few samples show the spread of {sizes}. Add references.",
+                why="The limits of a small class borrow from the other classes, and are widened.",
+            )
+        if self.is_unsearched:
+            yield Finding(
+                "The references are too many for memory, so no samples or runs are looked for. "
+                f"Name any with {Option('replicates')} or {Option('batch')}.",
+                Level.NOTE,
+            )
+
+    def summary(self) -> dict[str, Any]:
+        design = {
+            "samples": self.samples and ",".join(self.samples.columns),
+            "batch": self.batch,
+            "confounded": [each.column for each in self.confounded],
+            "averaged": self.averaged is not None,
+            "twins": self.has_twins,
+            "small_classes": [*self.small_classes],
+        }
+        return {"design": design}
+
+    def methods(self) -> str:
+        kinds = {
+            f"readings of one sample ({self.samples and named(self.samples)})": self.samples
+            and self.passed_over != "samples",
+            "near-identical rows": self.has_twins,
+            f"rows of one run ({self.batch})": self.holds_runs,
+        }
+        held = in_words(kind for kind, is_held in kinds.items() if is_held)
+        return held and f"In all tuning, calibration and validation, {held} were held out together."
+
+
+@dataclass(frozen=True, eq=False)
+class InOrder(Reportable):
+    """The accuracy is clearly lower when blocks of neighbouring rows are held out."""
+
+    tally: Tally
+    blocks: int
+
+    def sections(self) -> list[Section]:
+        text = (
+            "Rows that follow each other in the file are alike. If they are repeat readings or "
+            f"runs, expect only {self.tally.accuracy:.0%} right (the accuracy by blocks of rows), "
+            f"and name them with {Option('replicates')} or {Option('batch')}."
+        )
+        why = f"{LEAKAGE} A table that is merely sorted by a measurement looks the same."
+        return [Section("Samples and runs", [Finding(text, Level.SERIOUS, why, opens=True)])]
+
+    def summary(self) -> dict[str, Any]:
+        figures = {"accuracy": self.tally.accuracy, "interval": self.tally.interval}
+        return {"by_group": [{"column": None, "groups": self.blocks, **figures}]}

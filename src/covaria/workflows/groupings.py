@@ -1,0 +1,185 @@
+"""The ways in which a table's other columns could group its rows into samples or runs."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from covaria.core.arrays.rows import Rows, crossed, sample_keys
+from covaria.core.types import Integers
+from covaria.fitting.replicates import Nearness, nearness
+from covaria.store.saved import Naming
+from covaria.tables.batches import Batch
+from covaria.tables.cells import is_dates
+from covaria.tables.columns.labels import NO_LABEL
+from covaria.tables.columns.roles import DATE, IDENTIFIER
+from covaria.tables.hints import hint
+from covaria.tables.notes import Notes
+
+# Patterns that take a sample's name from a reading's id. The first that joins some ids is used.
+_LAST_PART, _EXTENSION = r"[\W_]+[^\W_]+\)?", r"(?:\.[a-zA-Z]\w{1,3})?$"
+STEMS = {
+    "suffix": rf"^(?:(.*\d)\p{{L}}+\d*|(.*\d.*?){_LAST_PART}){_EXTENSION}",  # S01a, S01 (2).txt
+    "last-part": rf"^(.+?){_LAST_PART}{_EXTENSION}",  # oak-b. It also joins U-1 and U-2.
+    "first-number": r"^(\D*\d+)[\W_].*",  # S01_2_raw
+}
+# Endings that plainly mark a reading. A bare number may as well be a sample of a site.
+_READING = rf"(?i)^[\W_]*(?:[a-z]|(?:r|rep|read(?:ing)?|scan|spot)[\W_]?\d+|dup|trip)?{_EXTENSION}"
+_SPECIMEN = re.compile(
+    r"(?i)(?:fragment|piece|item|stone|grain|crystal|tree|plant|fruit|animal|person|bottle)"
+    r"(?:[ _]?(?:id|no\.?|number|name))?"
+)
+RUN_NAME = re.compile(
+    r"(?i)(?<![a-z])(?:run|batch|date|day|session|plate|tray|operator|spectrum axis)(?![a-z])"
+)
+TIME_OF_DAY = r"[ T]\d\d?:\d\d.*|^(\d{5})[.,]\d+$"  # A spreadsheet stores it as the decimals.
+# A group's rows are alike beyond chance from this score, clearly so from this share, and as alike
+# as repeat readings from the last.
+LEAST_SCORE, CLEAR_SHARE, TIGHT_SHARE = 3, 0.6, 0.8
+MOST_COLUMNS = 30
+# Up to this share of the names may be blank, or recur in another class, through slips.
+FEW = 0.1
+
+
+def known(cells: pl.Series) -> pl.Series:
+    """With null where a cell says "unknown"."""
+    return cells.set(cells.str.contains(f"^(?:{NO_LABEL})$").fill_null(False), None)
+
+
+def _cells(naming: Naming, batch: Batch) -> pl.Series:
+    joined = pl.concat_str(map(batch.text, naming.columns), separator=" / ")
+    return known(pl.select(joined).to_series())
+
+
+def _endings(cells: pl.Series, stems: pl.Series) -> pl.Series:
+    return cells.str.strip_prefix(stems)
+
+
+def sample_names(naming: Naming, batch: Batch) -> pl.Series:
+    """The name of each row's sample, or null where it has none.
+
+    Ids are joined only if they all end as the references' readings did.
+    """
+    cells = _cells(naming, batch)
+    if naming.pattern is None:
+        return cells
+    stems = cells.str.replace(naming.pattern, "$1$2").alias("stem")
+    if not naming.endings:
+        return stems
+    table = stems.to_frame().with_columns(fits=_endings(cells, stems).is_in(naming.endings))
+    return table.select(pl.when(pl.col("fits").all().over("stem")).then("stem")).to_series()
+
+
+def is_time(column: str, cells: pl.Series, notes: Notes) -> bool:
+    return hint(column) != "sample" and (notes.reasons.get(column) == DATE or is_dates(cells))
+
+
+def run_names(column: str, batch: Batch) -> pl.Series:
+    """The name of each row's run. A time stands for its day."""
+    cells = known(batch.text(column))
+    is_dated = is_dates(cells) or hint(column) == "date"
+    return cells.str.replace(TIME_OF_DAY, "$1") if is_dated else cells
+
+
+def keys_of(names: pl.Series) -> Integers:
+    """A key that equal names share. A row without a name gets one of its own."""
+    return np.where(names.is_null(), np.arange(len(names), dtype=np.uint64), sample_keys(names))
+
+
+class Candidate(NamedTuple):
+    """The references, grouped by a column."""
+
+    naming: Naming
+    names: pl.Series
+    within: Integers  # equal for equal names of one class
+    strata: Integers  # the rows that each group is compared with
+    size: int  # how many groups `within` has
+    is_run: bool  # whether the column holds dates, or is called a run
+
+    @classmethod
+    def of(cls, naming: Naming, names: pl.Series, codes: Integers, is_run: bool = False) -> Self:
+        keys = keys_of(names)
+        size = pl.Series(within := crossed(keys, codes)).n_unique()
+        naming = replace(naming, restarts=pl.Series(keys).n_unique() < (1 - FEW) * size)
+        return cls(naming, names, within, codes, size, is_run)
+
+    @classmethod
+    def of_samples(cls, naming: Naming, batch: Batch, codes: Integers) -> Self:
+        names = sample_names(naming, batch)
+        if naming.pattern is not None:
+            endings = _endings(_cells(naming, batch), names).filter(names.is_duplicated())
+            naming = replace(naming, endings=(*endings.drop_nulls().unique().sort(),))
+        return cls.of(naming, names, codes)
+
+    @property
+    def column(self) -> str:
+        return self.naming.columns[0]
+
+    @property
+    def is_filled(self) -> bool:
+        return self.names.null_count() < FEW * len(self.names)
+
+    def nearness(self, rows: Rows, among: Integers | None = None) -> Nearness:
+        return nearness(replace(rows, codes=self.strata), self.within, among)
+
+    def is_borne_out(self, rows: Rows, among: Integers | None = None) -> bool:
+        share, score = self.nearness(rows, among)
+        return share >= CLEAR_SHARE and score >= LEAST_SCORE
+
+    def names_specimens(self, rows: Rows, id: str | None) -> bool:
+        """Whether the column or the form of the ids plainly says that the groups are specimens."""
+        is_named = hint(self.column) == "sample" or bool(_SPECIMEN.fullmatch(self.column))
+        are_small = self.size**2 >= len(rows)  # They outnumber the rows of each.
+        if self.naming.pattern is None:
+            return is_named and (are_small or self.column.lower() not in ("name", "id"))
+        endings = pl.Series(self.naming.endings, dtype=pl.String)
+        recur = len(endings) <= 2 * np.unique_counts(self.within).counts.max()
+        are_readings = endings.str.contains(_READING).all() or (
+            are_small and self.nearness(rows).share >= TIGHT_SHARE
+        )
+        return (is_named or self.column == id) and bool(recur and are_readings)
+
+
+def searched_columns(notes: Notes) -> list[str]:
+    """Those that are not measurements, and a measurement with a run's name, such as `Day`."""
+    columns = sorted(notes.columns_left_out, key=lambda n: (hint(n) != "sample", n[:1].isdigit()))
+    return [*columns[:MOST_COLUMNS], *filter(RUN_NAME.fullmatch, notes.features)]
+
+
+def candidates(notes: Notes, batch: Batch, rows: Rows) -> Iterator[Candidate]:
+    """Each searched column, and after it any ids in it without their last part."""
+    for column in searched_columns(notes):
+        naming = Naming((column,), is_guessed=True)
+        names, is_id = sample_names(naming, batch), hint(column) == "sample"
+        if is_time(column, names, notes) or (RUN_NAME.search(column) and not is_id):
+            yield Candidate.of(naming, run_names(column, batch), rows.codes, is_run=True)
+            continue
+        whole = Candidate.of(naming, names, rows.codes)
+        numbers = names.str.replace(",", ".").cast(pl.Float64, strict=False)
+        if 2 * numbers.n_unique() > names.n_unique() + 1 and not is_id:
+            whole = whole._replace(strata=_adjacent(numbers, rows.codes))
+            # Nothing but the values says that other numbers name groups.
+            if notes.reasons.get(column) == IDENTIFIER or (
+                2 * whole.size <= len(rows) and whole.nearness(rows).share >= TIGHT_SHARE
+            ):
+                yield whole
+            continue
+        yield whole
+        for stem in STEMS.values() if whole.is_filled else ():
+            if names.str.replace(stem, "$1$2").n_unique() < names.n_unique():
+                yield Candidate.of_samples(replace(naming, pattern=stem), batch, rows.codes)
+                break
+
+
+def _adjacent(numbers: pl.Series, codes: Integers) -> Integers:
+    """Strata that pair each number of a class with the next. Text, such as "<LOD", comes first.
+
+    A column of numbers may be a measurement that was left out. Rows with equal values of that are
+    alike too, but no more than rows with the next value.
+    """
+    table = pl.DataFrame({"number": numbers.fill_null(-np.inf), "code": codes})
+    ranks = table.select(pl.col("number").rank("dense").over("code")).to_series().to_numpy()
+    return np.asarray(codes.astype(np.int64) * len(codes) + (ranks - 1) // 2)
