@@ -5,7 +5,6 @@ import pytest
 import covaria as cv
 from covaria.core.errors import InputError
 from covaria.tables import dataset
-from covaria.workflows.design import find_samples
 from covaria.workflows.watcher import Watcher
 
 
@@ -53,7 +52,7 @@ def test_repeat_readings_are_found_however_they_are_named(spelling):
     )
     assert result.summary["by_reading"]["samples"] == 40
     assert result.summary["interval"][0] < 0.5
-    assert "40 samples, by tag" in words(result)
+    assert result.summary["design"]["samples"] == "tag"
 
 
 def test_a_remark_on_a_few_samples_is_not_taken_for_their_names():
@@ -63,16 +62,13 @@ def test_a_remark_on_a_few_samples_is_not_taken_for_their_names():
     assert classify(table).summary["input"]["replicates"] == "tag"
 
 
-def test_spots_of_a_sample_are_held_out_together_for_a_second_figure():
+def test_spots_of_a_sample_are_held_out_together():
     table, numbers = noise(30, 6)
     spots = np.random.default_rng(1).normal(0, 0.3, (90, 12)).repeat(2, axis=0)
     names = pl.Series([f"S{n}{'abc'[row // 2 % 3]}" for row, n in enumerate(numbers)])
     table = table.with_columns(pl.col(f"m{at}") + spots[:, at] for at in range(12))
     summary = classify(table.with_columns(tag=names)).summary
-    assert summary["by_reading"]["samples"] == 90
-    assert [(each["groups"], each["accuracy"] < 0.7) for each in summary["by_group"]] == [
-        (30, True)
-    ]
+    assert (summary["by_reading"]["samples"], summary["accuracy"] < 0.7) == (30, True)
 
 
 @pytest.mark.parametrize("decimals", [0, 1, 3])
@@ -99,18 +95,26 @@ def test_a_column_is_not_taken_for_its_name():
     assert (result.summary["by_reading"], result.summary["by_group"]) == (None, [])
 
 
-def test_near_twins_without_a_column_get_a_second_figure():
+def test_near_twins_without_a_column_are_held_out_together_and_never_averaged():
     table, _ = noise()
-    summary = classify(table).summary
-    (twins,) = summary["by_group"]
-    assert (twins["column"], twins["groups"]) == (None, 40)
-    assert twins["accuracy"] < 0.65 < 0.9 < summary["accuracy"]
-    assert classify(table, replicates="none").summary["by_group"] == []
+    result = classify(table, unknown=table.drop("kind"))
+    assert (result.summary["design"]["twins"], result.samples) == (True, None)
+    assert result.study.design["twins"]
+    independent = classify(table, replicates="none").summary
+    assert result.summary["accuracy"] < 0.65 < 0.9 < independent["accuracy"]
+
+
+@pytest.mark.parametrize("width", [1, 2, 3, 5])
+def test_independent_rows_in_few_columns_are_no_twins(width):
+    for seed in range(5):
+        table = pl.DataFrame(np.random.default_rng(seed).normal(size=(60, width)))
+        result = classify(table.with_columns(kind=np.arange(60) % 3), cv=None)
+        assert not result.summary["design"]["twins"]
 
 
 @pytest.mark.parametrize("column", ["Lauf", "run", "when", "Date", "Day"])
 @pytest.mark.parametrize("is_real", [False, True])
-def test_runs_are_held_out_whole_and_told_if_that_is_worse(column, is_real):
+def test_runs_are_held_out_whole(column, is_real):
     random, runs = np.random.default_rng(1), np.arange(10).repeat(16)
     values = random.standard_normal((160, 12)) + 1.5 * random.standard_normal((10, 12))[runs]
     spelling = {"when": "2024-03-{} 09:{}", "Date": "450{}.{}", "Day": "{}"}.get(column, "L{}")
@@ -122,9 +126,9 @@ def test_runs_are_held_out_whole_and_told_if_that_is_worse(column, is_real):
         kind=np.array(["a", "b"])[runs % 2],
     )
     summary = classify(table, method="lda").summary
-    assert summary["by_reading"] is None
-    assert [each["column"] for each in summary["by_group"]] == ([] if is_real else [column])
-    assert all(each["accuracy"] < 0.75 < summary["accuracy"] for each in summary["by_group"])
+    assert not summary["design"]["averaged"]
+    assert column in (summary["design"]["batch"], summary["design"]["samples"])
+    assert (summary["accuracy"] > 0.75, summary["design"]["confounded"]) == (is_real, [])
 
 
 def test_several_columns_name_a_sample_within_its_class():
@@ -153,7 +157,8 @@ def test_a_streamed_table_is_not_read_through_to_find_samples(tmp_path, monkeypa
     )
     with (job := study.kind(study, {}, Watcher(), "")).read() as source:
         assert source.held is None
-        assert (find_samples(source, job).found is None) == (replicates is None)
+        assert (job.samples_and_runs.samples is None) == (replicates is None)
+        monkeypatch.undo()
 
 
 def test_spellings_of_a_parent_are_one_parent():
@@ -183,9 +188,7 @@ def test_the_cases_of_noise_score_chance(shared_data, name, column):
 
 def test_the_case_of_batches_gives_the_accuracy_on_a_new_run(shared_data):
     result = cv.classify(shared_data.parent / "cases" / "batches.csv", label="Source")
-    (runs,) = result.summary["by_group"]
-    assert runs["accuracy"] < 0.65
-    assert f"{runs['accuracy']:.1%} are right with each whole Batch held out" in words(result)
+    assert (result.summary["design"]["batch"], result.summary["accuracy"] < 0.65) == ("Batch", True)
 
 
 @pytest.mark.parametrize("replicates", [None, "fragment", "item,fragment"])
@@ -241,3 +244,103 @@ def test_each_class_needs_exactly_one_parent():
     table[0, "region"] = "south"
     with pytest.raises(InputError, match="'a' has 'north'"):
         classify(table, parent="region")
+
+
+def crossed_runs(runs=6, seed=0):
+    """Twelve specimens of two classes, each read in every run."""
+    random, row = np.random.default_rng(seed), np.arange(12 * runs)
+    values = random.normal(size=(12, 6))[row % 12] + 0.5 * random.normal(size=(runs, 6))[row // 12]
+    table = pl.DataFrame(values + 0.1 * random.normal(size=values.shape))
+    return table.with_columns(kind=row % 2, Sample=row % 12, Run=row // 12)
+
+
+def test_where_samples_cross_runs_the_harder_is_held_out_and_that_is_said():
+    result = classify(crossed_runs(), replicates="Sample", batch="Run")
+    by_run = classify(crossed_runs(), replicates="none", batch="Run", ignore="Sample")
+    assert result.summary["accuracy"] < by_run.summary["interval"][0]
+    assert "only the samples are held out" in str(result.sections)
+
+
+def test_a_streamed_table_holds_named_runs_out(tmp_path, monkeypatch):
+    table, numbers = noise(40, 6)
+    table.with_columns(Lauf=numbers).write_csv(tmp_path / "table.csv")
+    monkeypatch.setattr(dataset, "MEMORY_CELLS", 10)
+    by_run = classify(tmp_path / "table.csv", batch="Lauf").summary
+    assert (
+        by_run["accuracy"]
+        < 0.7
+        < classify(tmp_path / "table.csv", ignore="Lauf").summary["accuracy"]
+    )
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "2024-03-{d:02} 09:{m:02}",
+        "{d:02}.03.2024",
+        "3/{d}/2024 1:{m:02} PM",
+        "{d}:{m:02}",
+        "450{d:02}",
+    ],
+)
+@pytest.mark.parametrize("in_turn", [False, True])
+def test_classes_that_were_measured_in_turn_are_confounded_with_time(form, in_turn):
+    table, row = noise(60, 1)
+    days = 8 + row % 3 + 3 * (row % 2 if in_turn else row // 30)
+    times = pl.Series(
+        "Date", [form.format(d=day, m=minute) for day, minute in zip(days, row, strict=True)]
+    )
+    assert (
+        classify(table.with_columns(times), cv=None).summary["design"]["confounded"]
+        == ["Date"] * in_turn
+    )
+
+
+def test_classes_whose_spectra_have_their_own_axes_are_confounded(tmp_path):
+    random = np.random.default_rng(0)
+    for kind, step in (("a", 4), ("b", 3)):
+        (tmp_path / kind).mkdir()
+        for number in range(6):
+            axis = np.arange(400, 701, step)
+            curve = np.sin(axis / 40) + random.normal(0, 0.05, len(axis))
+            np.savetxt(
+                tmp_path / kind / f"{kind}{number}.txt", np.column_stack([axis, curve]), "%g"
+            )
+    summary = cv.classify(tmp_path, label="folder", method="lda").summary
+    assert summary["design"]["confounded"] == ["spectrum axis"]
+
+
+def test_groups_that_are_runs_are_said_to_be():
+    table, numbers = noise(2, 40)
+    summary = cv.group(table.drop("kind").with_columns(Run=numbers)).summary
+    assert (summary["groups"], summary["design"]["confounded"]) == (2, ["Run"])
+
+
+def test_the_limits_of_components_hold_for_new_specimens():
+    table, numbers = noise(12, 10)
+    result = cv.pca(table.drop("kind").with_columns(Sample=numbers), components=6)
+    new = cv.predict(result, noise(300, 1, seed=1)[0]).summary
+    assert new["flagged"] <= 0.05 * 300
+
+
+def test_repeat_readings_do_not_make_noise_significant():
+    table, numbers = noise(40, 6)
+    given = table.with_columns(Sample=numbers)
+    p = [
+        cv.discriminant(given, label="kind", replicates=each).summary["statistics"]["p_value"][0]
+        for each in (None, "none")
+    ]
+    assert p[0] > 0.01 > p[1]
+
+
+@pytest.mark.parametrize(
+    ("name", "is_used"), [("Lat (dd)", False), ("Elevation", False), ("Sr", True), ("m99", True)]
+)
+def test_a_lone_place_that_gives_the_class_away_is_left_out_and_a_measurement_is_not(name, is_used):
+    table, numbers = noise(80, 1)
+    cells = 44 + numbers % 2 + np.random.default_rng(0).normal(0, 0.02, 80)
+    result = classify(table.with_columns(pl.Series(name, cells)), method="lda")
+    assert (name in result.summary["features"], result.summary["accuracy"] > 0.9) == (is_used,) * 2
+    assert "ignore=" not in str(result.sections)
+    shuffled = table.with_columns(pl.Series(name, np.random.default_rng(0).permutation(cells)))
+    assert name in classify(shuffled, cv=None).summary["features"]

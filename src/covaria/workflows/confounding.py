@@ -33,6 +33,8 @@ from covaria.workflows.groupings import (
 )
 
 BLOCKS = 5
+# An accuracy is clearly lower if it is below the other's interval, and by this much.
+CLEAR_DROP = 0.05
 # Day first or month first: a column counts as measured in turn if it is so either way.
 _DAYS = ("%Y-%m-%d", "%d-%m-%Y", "%m-%d-%Y", "%d-%m-%y", "%m-%d-%y", "%d-%b-%Y", "%d-%b-%y")
 
@@ -131,6 +133,6 @@ def in_order(
     blocks = (BLOCKS * ranks // np.bincount(rows.codes[firsts])[rows.codes[firsts]])[cells]
     with suppress(InputError):  # Too few rows may be left to fit.
         held = cross_validate(pipeline, rows, np.unique(blocks, return_inverse=True)[1], alpha=0)
-        if held.accuracy < usual.interval[0]:
+        if held.accuracy < min(usual.interval[0], usual.accuracy - CLEAR_DROP):
             return InOrder(replace(held.tally, samples=usual.samples), BLOCKS)
     return None

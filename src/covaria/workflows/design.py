@@ -130,19 +130,27 @@ class DesignSearch:
         if columns and (given is None or given.size < len(rows) or "replicates" in self.guessed):
             return given
         id = self.source.dataset.notes.id if self.candidates else None
+        # Ids such as p1t2 show a shared origin by their form, even if the values do not.
         nested = [
-            c for c in self.candidates if c.is_borne_out(rows) and not self._crosses_classes(c)
+            each
+            for each in self.candidates
+            if (
+                each.is_borne_out(rows)
+                or (each.is_id_scheme(id) and each.are_small and self.has_classes)
+            )
+            and not self._crosses_classes(each)
         ]
         # A column that is mostly blank leaves its rows single, and so would seem finer.
-        found = max(
-            nested, key=lambda c: (c.names_specimens(rows, id), c.is_filled, c.size), default=None
-        )
+        ranks = [
+            (c.names_specimens(rows, id), c.is_id_scheme(id), c.is_filled, c.size) for c in nested
+        ]
+        found = nested[ranks.index(max(ranks))] if nested else None
         if found is None:
             self.guesses["replicates"] = Guess(NONE, "no column marks rows that are alike")
             return given
         stems = (c for c in nested if c.column == found.column and c.size < found.size)
         found = next((c for c in stems if c.is_borne_out(rows, _firsts(found.within))), found)
-        self.guesses["replicates"] = Guess(found.naming.columns, "rows that share it are alike")
+        self.guesses["replicates"] = Guess(found.naming.columns, "rows that share it are related")
         if found.naming.pattern and given is None:
             name = next(name for name, each in STEMS.items() if each == found.naming.pattern)
             self.guesses["stem"] = Guess(name, "the ids differ only in their last part")
@@ -151,7 +159,8 @@ class DesignSearch:
     def averages(self, samples: Candidate | None) -> bool:
         if samples is None or "average" in self.settings or not samples.naming.is_guessed:
             return samples is not None and bool(self.settings.get("average", True))
-        is_plain = samples.names_specimens(self.rows, self.source.dataset.notes.id)
+        rows, id = self.rows, self.source.dataset.notes.id
+        is_plain = samples.names_specimens(rows, id) and samples.is_borne_out(rows)
         why = "the names plainly are" if is_plain else "nothing says that the names are"
         self.guesses["average"] = Guess(is_plain, f"{why} those of specimens")
         return is_plain

@@ -129,18 +129,26 @@ class Candidate(NamedTuple):
         share, score = self.nearness(rows, among)
         return share >= CLEAR_SHARE and score >= LEAST_SCORE
 
+    def is_id_scheme(self, id: str | None) -> bool:
+        """Whether the groups are the stems of ids, whose few endings recur from stem to stem."""
+        is_id = self.naming.pattern and (hint(self.column) == "sample" or self.column == id)
+        largest = np.unique_counts(self.within).counts.max()
+        return bool(is_id and len(self.naming.endings) <= 2 * largest)
+
+    @property
+    def are_small(self) -> bool:
+        """Whether the groups outnumber the rows of each."""
+        return self.size**2 >= len(self.names)
+
     def names_specimens(self, rows: Rows, id: str | None) -> bool:
         """Whether the column or the form of the ids plainly says that the groups are specimens."""
-        is_named = hint(self.column) == "sample" or bool(_SPECIMEN.fullmatch(self.column))
-        are_small = self.size**2 >= len(rows)  # They outnumber the rows of each.
         if self.naming.pattern is None:
-            return is_named and (are_small or self.column.lower() not in ("name", "id"))
-        endings = pl.Series(self.naming.endings, dtype=pl.String)
-        recur = len(endings) <= 2 * np.unique_counts(self.within).counts.max()
-        are_readings = endings.str.contains(_READING).all() or (
-            are_small and self.nearness(rows).share >= TIGHT_SHARE
-        )
-        return (is_named or self.column == id) and bool(recur and are_readings)
+            is_named = hint(self.column) == "sample" or bool(_SPECIMEN.fullmatch(self.column))
+            return is_named and (self.are_small or self.column.lower() not in ("name", "id"))
+        if not self.is_id_scheme(id):
+            return False
+        are_marked = pl.Series(self.naming.endings, dtype=pl.String).str.contains(_READING).all()
+        return are_marked or (self.are_small and self.nearness(rows).share >= TIGHT_SHARE)
 
 
 def searched_columns(notes: Notes) -> list[str]:

@@ -83,6 +83,8 @@ class Summary:
         Those of a large table are taken by position, since drawing by content is a second pass.
         """
         span, rows = self.moments.scatter.span(None), self.rows
+        if rows is not None and rows.replicates is not None:  # A span does not know the samples.
+            return self.sample
         if span:
             rows = span.rows
         elif self.row_count > self.sample_size:
