@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import polars as pl
 import pytest
@@ -317,10 +319,13 @@ def test_groups_that_are_runs_are_said_to_be():
 
 
 def test_the_limits_of_components_hold_for_new_specimens():
-    table, numbers = noise(12, 10)
-    result = cv.pca(table.drop("kind").with_columns(Sample=numbers), components=6)
-    new = cv.predict(result, noise(300, 1, seed=1)[0]).summary
-    assert new["flagged"] <= 0.05 * 300
+    flagged, new = {None: 0, "none": 0}, noise(300, 1, seed=100)[0]
+    for seed, replicates in product(range(10), flagged):
+        table, numbers = noise(12, 10, seed)
+        table = table.drop("kind").with_columns(Sample=numbers)
+        result = cv.pca(table, components=6, replicates=replicates)
+        flagged[replicates] += cv.predict(result, new).summary["flagged"] / 3000
+    assert flagged[None] < 0.04 < 0.5 < flagged["none"]
 
 
 def test_repeat_readings_do_not_make_noise_significant():

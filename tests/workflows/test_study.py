@@ -114,7 +114,7 @@ def test_a_resolved_study_holds_its_guesses_and_makes_none(awkward, monkeypatch)
     first = cv.classify(**awkward, save_study="study.toml")
     study = cv.Study.load("study.toml")
     assert study == first.study
-    assert {*study.guesses} == {"id", "columns", "replicates", "stem"}
+    assert {*study.guesses} == {"id", "columns", "replicates", "stem", "average", "batch"}
     assert (study.design["replicates"], "notes (text)" in study.guesses["columns"]) == (
         ("sample",),
         True,
@@ -131,7 +131,8 @@ def test_a_resolved_study_holds_its_guesses_and_makes_none(awkward, monkeypatch)
         (delimited, "find_delimiter"),
         (text_stream, "_detected"),
         (head, "find_top"),
-        (design.Grouping, "is_borne_out"),
+        (design.Candidate, "is_borne_out"),
+        (design, "near_twins"),
     ]
     for owner, name in guessers:
         monkeypatch.setattr(owner, name, partial(pytest.fail, f"{name} guessed"))

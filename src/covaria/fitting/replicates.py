@@ -125,25 +125,33 @@ def near_twins(rows: Rows) -> Integers | None:
     if not classes or sum(len(members) ** 2 for members in classes) > MOST_PAIRS:
         return None
     values, groups = _residuals(rows), np.arange(len(rows))
-    # In d columns, chance alone gives one row in 2^d such a leap.
-    needed = max(TWINNED_SHARE, 3 / TWIN_LEAP ** values.shape[1])
+    if values.shape[1] < 2:
+        return None
     step = 1 + len(rows) // PROBES
-    probes = [(members[::step], members) for members in classes[:: 1 + len(classes) // PROBES]]
-    if np.concatenate([_twins(values, *each).sum(axis=1) > 1 for each in probes]).mean() < needed:
+    probes = [_twins(values, each[::step], each) for each in classes[:: 1 + len(classes) // PROBES]]
+    # In d dimensions, chance gives one row in 2^d such a leap. Neighbours then double at 2^(1/d).
+    growth = np.median(np.concatenate([each for _, each in probes]))
+    chance = TWIN_LEAP ** (-1 / np.log2(max(growth, 1.01)))
+    needed = np.clip(3 * chance, TWINNED_SHARE, 1 - TWINNED_SHARE)
+    if np.concatenate([are_twins.sum(axis=1) > 1 for are_twins, _ in probes]).mean() < needed:
         return None
     for members in classes:
         # Twins are so to each other, unlike a stray and the cluster that is nearest to it.
-        are_twins = _twins(values, members, members)
+        are_twins = _twins(values, members, members)[0]
         groups[members] = members[(are_twins & are_twins.T).argmax(axis=1)]
     return groups if np.mean(np.bincount(groups)[groups] > 1) >= needed else None
 
 
-def _twins(values: Floats, some: Integers, members: Integers) -> Flags:
-    """For `some` rows of a class, which of its `members` are their twins, themselves included."""
+def _twins(values: Floats, some: Integers, members: Integers) -> tuple[Flags, Floats]:
+    """For `some` rows of a class, which of its `members` are their twins, themselves included.
+
+    Also gives how much farther each must reach for twice as many neighbours.
+    """
     own, others, count = values[some], values[members], min(MOST_TWINS, len(members) // 2)
     squares = np.vecdot(own, own)[:, None] + np.vecdot(others, others) - 2 * own @ others.T
     nearest = np.sort(np.partition(squares, count)[:, : count + 1])
     # Exact copies are no sign: coded levels give them, and the folds keep them together anyway.
     inside = np.where(nearest[:, :-1] > 1e-9, nearest[:, :-1], np.inf)
     reach = np.where(nearest[:, 1:] > TWIN_LEAP**2 * inside, inside, -1).max(axis=1)
-    return np.asarray((squares <= reach[:, None] * (1 + 1e-9)) | (some[:, None] == members))
+    growth = np.sqrt(nearest[:, count].clip(1e-9) / nearest[:, count // 2].clip(1e-9))
+    return (squares <= reach[:, None] * (1 + 1e-9)) | (some[:, None] == members), growth

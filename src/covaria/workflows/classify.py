@@ -182,7 +182,7 @@ class Classify(WithSampleRows, WithStandards, WithUnknowns, WithCircular, WithAl
         notices: list[str],
     ) -> Result:
         self.watcher.begins("Judging the unknowns")
-        dataset, naming = source.dataset, self.samples_and_runs.samples
+        dataset, guessed = source.dataset, self.samples_and_runs.guessed_column
         batches = Batches(corrected(dataset.unknowns, standards))
         answers = classify_unknowns(self, saved, batches, self.alpha, standards)
         samples = answers.counted_samples
@@ -192,7 +192,6 @@ class Classify(WithSampleRows, WithStandards, WithUnknowns, WithCircular, WithAl
         answers = replace(answers, held_out_parents=validation.parents if validation else None)
         found = Classification(saved.fitted, validation, answers.rows, self.alpha, samples, faults)
         mixed = mixture_hint(source, samples or answers.rows, self.seed)
-        guessed = naming.columns[0] if naming and naming.is_guessed else None
         reading = Reading(
             dataset.notes, dataset.unknown_notes, saved.fitted, guessed_samples=guessed
         )

@@ -14,15 +14,13 @@ from covaria.report.summaries.plan_summary import Advice
 from covaria.report.summaries.remarks import Steps
 from covaria.tables.output import write_results
 from covaria.workflows.cleaning import with_cleaning
-from covaria.workflows.design import find_samples, with_samples
 from covaria.workflows.pipeline import ClassifierJob
 from covaria.workflows.result import Result
-from covaria.workflows.table_job import WithSamples
 
 MOST_CLASSES = 1000
 
 
-class Plan(WithSamples, ClassifierJob):
+class Plan(ClassifierJob):
     """Say what more references would gain, of which classes, and which measurements can go.
 
     Returns
@@ -41,9 +39,8 @@ class Plan(WithSamples, ClassifierJob):
     save = scheduler = None  # It keeps no model, and holds its table in memory.
 
     def run(self) -> Result:
-        with self.read() as table:
-            dataset, groupings = table.dataset, find_samples(table, self)
-            source = with_samples(table, groupings.found)
+        with self.read() as source:
+            dataset = source.dataset
             if (rows := source.held) is None or not 2 <= rows.class_count <= MOST_CLASSES:
                 raise InputError(
                     f"A plan needs a table that fits in memory, with 2 to {MOST_CLASSES:,} classes."
@@ -51,7 +48,7 @@ class Plan(WithSamples, ClassifierJob):
             if rows.sample_count < FOLDS:
                 raise InputError(f"A plan needs {FOLDS} independent samples or more.")
             pipeline, notices = self.pipeline(lambda: dataset.classes)
-            pipeline, advance = with_cleaning(pipeline, table, self.seed), self.watcher.advance
+            pipeline, advance = with_cleaning(pipeline, source, self.seed), self.watcher.advance
             fitted, validation, _ = fit_and_validate(pipeline, source, "auto", 0, self.seed)
         assert validation is not None
         pilot = Pilot(pipeline, rows, validation, self.seed)
@@ -61,11 +58,18 @@ class Plan(WithSamples, ClassifierJob):
         advice = Advice(curve, Selection.of(pilot, curve, advance), fitted.pipeline.method.title)
         if self.out is not None:
             write_results(_frames(advice), self.out, self.paths)
-        guessed = groupings.found and groupings.found.naming
-        column = guessed.columns[0] if guessed and guessed.is_guessed else None
         return self.result(
-            self.resolved(dataset, None, **groupings.guesses),
-            [advice, Reading(dataset.notes, None, fitted, guessed_samples=column), Steps(fitted)],
+            self.resolved(dataset),
+            [
+                advice,
+                Reading(
+                    dataset.notes,
+                    None,
+                    fitted,
+                    guessed_samples=self.samples_and_runs.guessed_column,
+                ),
+                Steps(fitted),
+            ],
             partial(_frames, advice),
             Figures("planning", "plan_gallery", (advice,)),
             notices=notices,

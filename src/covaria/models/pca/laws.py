@@ -27,7 +27,7 @@ from covaria.core.moments.moments import Moments
 from covaria.core.moments.principal import Spectrum
 from covaria.core.moments.summary import CALIBRATION_ROWS, drawn_for_calibration
 from covaria.core.records import record
-from covaria.core.types import Array, Floats
+from covaria.core.types import Array, Floats, Integers
 from covaria.models.pca.held_out import left_out_distances, left_out_mahalanobis, simulated_squares
 from covaria.models.pca.subspace import Subspace
 
@@ -82,8 +82,12 @@ def laws_of(model: Subspace, sample: Rows | None) -> Laws:
     if not kept:
         still = Standardiser(moments.mean, np.zeros(moments.width))
         return Laws(None, None, None if model.total_variance else bounds_of(still, moments, None))
-    if sample is not None and 2 < sample.sample_count < len(sample):
-        return _by_samples(model, sample)
+    if (
+        sample is not None
+        and sample.replicates is not None
+        and 2 < sample.sample_count < len(sample)
+    ):
+        return _by_samples(model, sample, sample.replicates)
     rows = sample and drawn_for_calibration(sample)
     standardiser, most = standardiser_of(moments)[0], min(moments.row_count, moments.width)
     is_large = most > MOST_SPECTRUM or (most > 100 and most * moments.width > MOST_VALUES)
@@ -151,7 +155,7 @@ def _scaling_stretch(model: Subspace, rows: Rows | None) -> Floats | float:
     return np.concatenate(stretches)
 
 
-def _by_samples(model: Subspace, rows: Rows) -> Laws:
+def _by_samples(model: Subspace, rows: Rows, units: Integers) -> Laws:
     """Where rows come in samples or runs, each fold of those is measured by a refit without it."""
     rows = replace(rows, classes=None, codes=np.zeros_like(rows.codes))
     tests, found = members_of(assign_folds(rows, SAMPLE_FOLDS, 0)), np.empty((2, len(rows)))
@@ -160,11 +164,12 @@ def _by_samples(model: Subspace, rows: Rows) -> Laws:
         found[:, test] = distances(
             replace(model.method, n_components=kept).fit_moments(rest), rows.values[test]
         )
-    usual, weights = (
+    # One row stands for each, so that the law knows how few they are.
+    firsts, usual = (
+        np.unique(units, return_index=True)[1],
         laws_of(model, replace(rows, replicates=None)),
-        rows.frequencies * rows.sample_count / len(rows),
     )
-    t_squared, q = (_law_of(each, weights) for each in found)
+    t_squared, q = (_law_of(each[firsts], np.ones(len(firsts))) for each in found)
     return Laws(t_squared, usual.q and q, usual.bounds)
 
 

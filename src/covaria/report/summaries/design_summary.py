@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from covaria.core.wording import Option, count_of, in_words
+from covaria.core.wording import Option, in_words
 from covaria.fitting.tally import Tally
-from covaria.report.document import Finding, Level, Reportable, Section
+from covaria.report.document import Finding, Level, Reportable, Section, Trust
 from covaria.store.saved import Naming
 
 LEAKAGE = "A held-out row is too easy a test if a related row stays among the references."
@@ -46,26 +46,27 @@ class SamplesAndRuns(Reportable):
     is_unsearched: bool = False  # where streamed references have columns that might group them
     judges_unknowns: bool = False  # whether the job gives verdicts
 
+    @property
+    def guessed_column(self) -> str | None:
+        return self.samples.columns[0] if self.samples and self.samples.is_guessed else None
+
     def sections(self) -> list[Section]:
         return [Section("Samples and runs", [*self._sentences(), *self._findings()])]
 
-    def _sentences(self) -> Iterator[str]:
+    def _sentences(self) -> Iterator[str | Trust]:
         if self.samples and self.sample_count:
-            yield (
-                f"The references are {count_of(self.sample_count, 'sample')}, by "
-                f"{named(self.samples)}. The rows of a sample are held out together. If they are "
-                f"independent, add {Option('replicates', 'none')}."
+            undo = f" ({Option('replicates', 'none')} if not)" if self.samples.is_guessed else ""
+            yield Trust(
+                f"Rows with the same {named(self.samples)} count as one sample{undo}, which makes "
+                f"{self.sample_count:,}."
             )
         if self.samples and not self.averaged and self.judges_unknowns:
-            option = (
-                Option("average", "yes")
-                if self.samples.pattern
-                else Option("replicates", self.samples.columns[0])
+            yield (
+                "Each row gets its own answer. For one answer for each sample, add "
+                f"{Option('average', 'yes')}."
             )
-            yield f"Each row gets its own answer. For one answer for each sample, add {option}."
         if self.holds_runs:
-            undo = f" If the unknowns are from the same runs, add {Option('batch', 'none')}."
-            yield f"The rows of each {self.batch} are held out together.{undo}"
+            yield Trust(f"This is for a new {self.batch} ({Option('batch', 'none')} if not).")
 
     def _findings(self) -> Iterator[Finding]:
         if self.confounded:

@@ -25,8 +25,8 @@ _GLANCE, _MOST_CODES, _MOST_NAME_COLUMNS = 64, 4, 30
 _RESULT = re.compile(r"(probability|typicality)(_.+)?|nearest|given|proposal|verdict|runner_up")
 _OF_THE_LAB = re.compile(r"(?i)(?<![a-z])(?:lab|room|standard|drift|blank|batch|run|day)(?![a-z])")
 # The greatest size that a column of each such name can have.
-_NO_MEASUREMENTS = {"latitude": 90, "longitude": 360, "height": 30_000, "year": 2200}
-_NO_MEASUREMENTS |= dict.fromkeys(["date", "tag"], 2**63)
+_NO_MEASUREMENTS = {"latitude": 90, "longitude": 360, "height": 30_000, "tag": np.inf}
+_MAY_BE_LENGTH = ("long", "longitud")
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 
 
@@ -150,10 +150,10 @@ def _positions(cells: Mapping[str, Floats], columns: Sequence[str]) -> list[str]
 
 
 def give_aways(columns: Sequence[str], values: Floats, labels: pl.Series) -> dict[str, Role]:
-    """Columns that are named as a place, a time or a code, and vary mostly between the classes."""
+    """Columns that are named as a place or a code, and vary mostly between the classes."""
     found = {}
     for at, name in enumerate(columns):
-        hint = hints.hint(name)
+        hint = "" if name.lower() in _MAY_BE_LENGTH else hints.hint(name)
         if (
             most := _NO_MEASUREMENTS.get(hint, np.inf if hint and hints.names_place(name) else 0)
         ) == 0:
