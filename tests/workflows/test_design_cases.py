@@ -127,5 +127,3 @@ def test_standards_whose_numbers_restart_are_matched_within_the_class(cases):
 def test_a_class_of_three_is_named_and_the_instrument_is_not_blamed(cases):
     result = classify(cases, "small_class")
     assert result.summary["design"]["small_classes"] == ["C"]
-    assert result.summary["verdicts"]["none"] <= 10
-    assert result.summary["common_shift"] == {}

@@ -76,7 +76,7 @@ def permutation_test(
         )
     # A sample's readings keep one label, or the shuffled samples would be easier than the true.
     # Where runs hold several classes, labels are shuffled within each run.
-    samples = rows.replicates
+    samples: Integers | None = rows.replicates
     runs: Integers = np.zeros(len(rows), np.intp)
     if samples is not None and rows.cell_count > rows.sample_count:
         samples, runs = rows.samples, samples
