@@ -4,7 +4,7 @@ Rows that share either are held out together, in every fold of every fit. That m
 it only lowers the claim. Rows are averaged only if they plainly are readings of one specimen.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -30,6 +30,7 @@ from covaria.models.pipeline import Pipeline
 from covaria.report.summaries.design_summary import SamplesAndRuns
 from covaria.store.saved import Naming
 from covaria.tables.batches import Batch
+from covaria.tables.names import match
 from covaria.workflows.cleaning import with_cleaning
 from covaria.workflows.confounding import confounded
 from covaria.workflows.groupings import (
@@ -59,6 +60,7 @@ class DesignSearch:
     settings: dict[str, Any]
     guessed: Mapping[str, str]  # the settings that were guessed before
     finds_classes: bool  # Then only specimens count, since each is averaged into one point.
+    passed_over: Sequence[str]  # columns that have another part in the job
     guesses: dict[str, Guess] = field(default_factory=dict)
 
     @property
@@ -85,7 +87,8 @@ class DesignSearch:
         if self.source.held is None:
             return []
         notes, rows = self.source.dataset.notes, self.rows
-        found = candidates(notes, self.batch, rows)
+        taken = match(self.passed_over, notes.header.names).values()
+        found = (each for each in candidates(notes, self.batch, rows) if each.column not in taken)
         found = (each for each in found if each.names.drop_nulls().is_duplicated().any())
         if self.has_classes:
             return [each for each in found if each.is_run or not self._is_trait(each)]

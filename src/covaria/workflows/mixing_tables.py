@@ -19,7 +19,6 @@ from covaria.tables.notes import Notes
 from covaria.tables.table import open_table
 from covaria.tables.unknowns import UnknownRows, read_unknowns
 from covaria.workflows.isotopes import CONTENT, contents_in, contents_of
-from covaria.workflows.job import Guess
 from covaria.workflows.source import TableRows
 from covaria.workflows.summarised_sources import (
     Offsets,
@@ -158,7 +157,7 @@ def read_means(job: "Unmix") -> MixingTables | None:
     contents = contents_of(tracers, [*named], job.contents)
     contents = {ratio: named[name] for ratio, name in contents.items()}
     read = dataset, preparation, HeldRows(rows), np.flatnonzero(~is_lone)[origin], mixtures
-    return MixingTables(*read, contents, keys[1] if keys[1:] else None, {}, unknown=given)
+    return MixingTables(*read, contents, keys[1] if keys[1:] else None, unknown=given)
 
 
 def _chosen(

@@ -148,13 +148,18 @@ class TableJob(WithDesign, ColumnJob):
     twins: bool | None = columns_(YES_OR_NO, "Hold near twins out together")
 
     # What `read` finds.
-    samples_and_runs: SamplesAndRuns
+    samples_and_runs = SamplesAndRuns()
     alignment: Alignment | None = None
     guesses: Mapping[str, Guess]
 
     @contextmanager
-    def read(self, *, has_classes: bool = True, aside: Sequence[str] = ()) -> Iterator[TableRows]:
-        """The references, with their design. Columns that are set `aside` are kept as text."""
+    def read(
+        self, *, has_classes: bool = True, aside: Sequence[str] = (), groupings: Sequence[str] = ()
+    ) -> Iterator[TableRows]:
+        """The references, with their design.
+
+        Columns that are set `aside` are kept as text. `groupings` are neither samples nor runs.
+        """
         is_used, run_column = self.unused_label is None, self.named("batch")
         aside = [*aside, *([run_column] if run_column not in (None, NONE) else [])]
         # Only the user's word has the reader mark the samples: a guess is tested on the values.
@@ -180,7 +185,9 @@ class TableJob(WithDesign, ColumnJob):
             self.watcher.opened(dataset.every_row, dataset.unknowns)
             self.watcher.begins("Fitting")
             source, study = TableRows(dataset, mapper, has_classes), self.study
-            search = DesignSearch(source, {**study.settings}, study.guesses, self.finds_classes)
+            search = DesignSearch(
+                source, {**study.settings}, study.guesses, self.finds_classes, groupings
+            )
             if self.alignment is not None:
                 search.guess(
                     "batch", self.alignment.controls.column, "it is the only column of runs"
@@ -206,9 +213,11 @@ class TableJob(WithDesign, ColumnJob):
             Saved.of(fitted, dataset.preparation), design=Design(controls=controls, **design)
         )
 
-    def resolved(self, dataset: Dataset, standards: Standards | None = None) -> "Study":
-        """The study with what the reader guessed, and the design."""
-        guesses = {**self.guesses}
+    def resolved(
+        self, dataset: Dataset, standards: Standards | None = None, **guesses: Guess
+    ) -> "Study":
+        """The study with what the reader guessed, the design, and any further `guesses`."""
+        guesses |= self.guesses
         notes, undetected = dataset.notes, dataset.preparation.undetected
         reasons = {n: why for n, why in notes.columns_left_out.items() if n not in self.ignore}
         left_out = in_words(f"{name} ({why})" for name, why in reasons.items() if name != notes.id)

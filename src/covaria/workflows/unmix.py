@@ -28,10 +28,10 @@ from covaria.tables.dataset import Batch, Dataset
 from covaria.tables.output import write_results
 from covaria.tables.table import open_table
 from covaria.workflows.cleaning import faults_of, with_cleaning
-from covaria.workflows.parents import find_parents
 from covaria.workflows.isotopes import element_in
 from covaria.workflows.job import Guess, Inputs, Names, columns_, design, file
 from covaria.workflows.mixing_tables import Models, read_means, read_samples
+from covaria.workflows.parents import find_parents
 from covaria.workflows.result import Result
 from covaria.workflows.setting import COLUMN, TABLE, Kind, names_in
 from covaria.workflows.source import TableRows, transformed
