@@ -12,7 +12,6 @@ import numpy as np
 from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError
 from covaria.core.moments.folds import members_of
-from covaria.core.types import Integers
 from covaria.core.wording import Option
 from covaria.fitting.evaluation import Validation
 from covaria.fitting.sources import HeldRows
@@ -76,11 +75,10 @@ def permutation_test(
         )
     # A sample's readings keep one label, or the shuffled samples would be easier than the true.
     # Where runs hold several classes, labels are shuffled within each run.
-    samples: Integers | None = rows.replicates
-    runs: Integers = np.zeros(len(rows), np.intp)
-    if samples is not None and rows.cell_count > rows.sample_count:
-        samples, runs = rows.samples, samples
-    samples = np.arange(len(rows)) if samples is None else samples
+    units, runs = rows.replicates, np.zeros(len(rows), np.intp)
+    if units is not None and rows.cell_count > rows.sample_count:
+        runs, units = np.asarray(units), rows.samples
+    samples = np.arange(len(rows)) if units is None else units
     _, first, sample_of = np.unique(samples, return_index=True, return_inverse=True)
     by_run = members_of(runs[first])
     cv = "auto" if validation.is_sample else validation.folds or "loo"
