@@ -122,7 +122,9 @@ def test_without_unknowns_there_is_the_self_test(soils):
 
 def test_the_answer_opens_with_the_shares(soils, sediments):
     one = repr(covaria.unmix(soils, label="source", unknown=sediments[0])).replace("\n", " ")
-    assert re.match(r"The unknown is (69|70|71)% field \(6\d% to 7\d%\), .* and no road", one)
+    assert re.match(
+        r"The unknown is (69|70|71)% field \(6\d% to 7\d%\) .* Absent or under 5%: road", one
+    )
     many = repr(covaria.unmix(soils, label="source", unknown=sediments))
     assert many.startswith("On average over 3 unknowns, the shares are 50% road, 33% field")
 
@@ -234,7 +236,7 @@ def test_a_ratio_beside_its_element_asks_and_then_is_weighted(ores):
         assert found.study.run().rows.equals(found.rows)
     found = covaria.unmix(table, label="source", unknown=half[:, :1], contents="none")
     assert found.rows["share_rich"][0] == pytest.approx(10 / 11, abs=0.02)
-    assert "Equal contents were assumed for 87Sr/86Sr" in repr(found)
+    assert "Equal contents were assumed for 87Sr/86Sr" in " ".join(repr(found).split())
 
 
 def test_bad_contents_are_cited(ores):
@@ -301,6 +303,7 @@ def test_each_eater_has_the_sources_of_its_bay(case):
     assert found.rows.select("^share_.*$").to_numpy() == pytest.approx(DIETS, abs=0.07)
     assert (found.summary["tracers"], found.summary["place"]) == (["d13C", "d15N"], "Bay")
     assert case("means_by_bay", "eaters_by_bay", by="Bay").rows["id"].to_list() == [*"123"]
+    assert case("means_by_bay").summary["tracers"] == ["d13C", "d15N"]
     with pytest.raises(InputError, match="has no 'Bay'"):
         case("means_by_bay", "eaters")
 

@@ -125,8 +125,9 @@ def read_means(job: "Unmix") -> MixingTables | None:
     theirs = open_table(unknown, elsewhere).names if unknown else ()
     (table, label), numbers = find_label(table, job.label), {*means.values(), *deviations.values()}
     others = [name for name in table.names if name not in (label, count, *numbers)]
-    # Mixtures without any of the columns of means show that the references are no samples.
-    is_proved = unknown and not names.match(means.values(), theirs)
+    # Samples would have the same columns as the mixtures.
+    is_marked = any(stem != name for stem, name in means.items())
+    is_proved = is_marked and not names.match(means.values(), theirs)
     shared = [*names.match([job.by or "", *theirs], others).values()]
     if not (keys := keys_of_rows(table, label, count, shared + others if is_proved else shared)):
         return None

@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
-from covaria.core.types import Floats
 from covaria.core.wording import count_of
 from covaria.report.document import RowId
 from covaria.report.figures import Picture
@@ -32,15 +31,15 @@ def unmix_gallery(found: Unmixing) -> Gallery:
     shown = ids[: max(1, MOST_INTERVALS // len(found.intervals))]
     whose = f"the first {count_of(len(shown), 'unknown')}" if ids[len(shown) :] else "each unknown"
     caption = f"The shares in {whose}, with their 90% intervals."
-    pictures.insert(0, Picture(caption, partial(_intervals, found.intervals, shown), "intervals"))
+    pictures.insert(0, Picture(caption, partial(_intervals, found, shown), "intervals"))
     if len(found.names) == 3:
         caption = f"The shares of {count_of(len(ids), 'unknown')}. A corner is one source alone."
         pictures.append(Picture(caption, partial(_triangle, cloud), "triangle", ids, "unknowns"))
     return Gallery(pictures)
 
 
-def _intervals(intervals: dict[str, Floats], ids: list[RowId], ax: Axes) -> None:
-    drawing = Drawing(ax)
+def _intervals(found: Unmixing, ids: list[RowId], ax: Axes) -> None:
+    drawing, intervals = Drawing(ax), found.intervals
     places = drawing.name_ticks(ids)
     for rank, (name, ends) in enumerate(intervals.items()):
         shares, low, high = 100 * ends[: len(ids)].T
@@ -50,7 +49,7 @@ def _intervals(intervals: dict[str, Floats], ids: list[RowId], ax: Axes) -> None
         for end, values in (("", shares), (", low", low), (", high", high)):
             drawing.note(name + end, places + 1, values, ids)
     ax.set(ylim=(-2, 102), xlim=(-0.6, places[-1] + 0.6))
-    drawing.finish("Unknown", "Share (%)")
+    drawing.finish(found.by or "Unknown", "Share (%)")
 
 
 def _bars(cloud: Cloud, ids: list[RowId], ax: Axes) -> None:

@@ -172,16 +172,14 @@ class Unmixing(Reportable):
             return f"There are no unknowns. Give them with {Option('unknown')}."
         if len(self.rows) == 1 and self.rows["typicality"].null_count() == 0:
             ends = sorted(((self.intervals[n][0].tolist(), n) for n in self.names), reverse=True)
+            present = [(share, name) for share, name in ends if share[1] or share[2] >= TRACE]
             parts = (
-                f"{p:.0%} {name} ({low:.0%} to {high:.0%})"
-                if low or high >= TRACE
-                else f"no {name}"
-                for (p, low, high), name in ends
+                f"{p:.0%} {name} ({low:.0%} to {high:.0%})" for (p, low, high), name in present
             )
-            start = (
-                "No mixture of the sources explains it. The nearest" if misfits else f"The {noun}"
-            )
-            return f"{start} is {in_words(parts, 5)}, with 90% intervals."
+            start = "No mixture explains it. The nearest" if misfits else f"The {noun}"
+            absent = f" Absent or under {TRACE:.0%}: {self.rows['absent'][0]}."
+            shares = f"{start} is {in_words(parts, 5)}, with 90% intervals."
+            return shares + absent * (len(present) < len(ends))
         sentences = []
         if len(fitting):
             means = fitting[[f"share_{name}" for name in self.names]].to_numpy().mean(axis=0)
@@ -229,7 +227,7 @@ class Unmixing(Reportable):
     def methods(self) -> str:
         return (
             f"The shares of {len(self.names)} sources were estimated as posterior medians of a "
-            "Bayesian mixing model with Student errors, under a prior that covers blends of one, "
+            "Bayesian mixing model with Student's t errors, under a prior for blends of one, "
             "two and more sources. The 90% intervals were calibrated on "
             f"{FOLDS * MIXTURES_PER_FOLD:,} mixtures of held-out references, in {FOLDS} folds "
             "(Romano et al. 2019)."
@@ -253,14 +251,15 @@ class Assumptions(Reportable):
         return found | {"offsets": self.offsets[0] if self.offsets else []}
 
     def sections(self) -> list[Section]:
-        parts: list[str | Finding] = [*self._sentences()]
+        parts = [*self._sentences()]
         if self.offsets and self.offsets[1]:
             parts.append(f"Of the offsets' columns, left out {in_words(self.offsets[1], 40)}.")
-        if self.unweighted:
-            text = f"Equal contents were assumed for {in_words(self.unweighted, 4)}."
-            why = "A source that is rich in an element weighs more in that element's isotope ratio."
-            parts.append(Finding(f"{text} If they differ, give {Option('contents')}.", why=why))
-        return [Section("Input", parts)]
+        advice = Trust(f"{self._equal(4)} If they differ, give {Option('contents')}.")
+        return [Section("Answer", [advice] if self.unweighted else []), Section("Input", parts)]
+
+    def _equal(self, most: int) -> str:
+        text = f"Equal contents were assumed for {in_words(self.unweighted, most)}."
+        return text if self.unweighted else ""
 
     def _sentences(self) -> Iterator[str]:
         if self.is_simulated:
@@ -278,12 +277,9 @@ class Assumptions(Reportable):
             yield f"Each mixture was unmixed from the sources of its own {self.place}."
 
     def methods(self) -> str:
-        shrunk = (
-            "The covariance was pooled, with oracle-approximating shrinkage (Chen et al. 2010)."
-        )
-        first = "Each source had its own variance in each tracer." if self.is_simulated else shrunk
-        equal = f"Equal contents were assumed for {in_words(self.unweighted, 40)}."
-        return " ".join([first, *self._sentences(), *([equal] if self.unweighted else [])])
+        first = "The covariance was pooled, with OAS shrinkage (Chen et al. 2010)."
+        first = "Each source had its own variance in each tracer." if self.is_simulated else first
+        return " ".join([first, *self._sentences(), self._equal(40)]).strip()
 
 
 @dataclass(frozen=True)
