@@ -37,7 +37,7 @@ def test_each_part_is_judged_as_a_peer_judges_it():
     random, y = np.random.default_rng(0), np.arange(120) % 3
     X = random.normal(size=(120, 4)) + y[:, None]
     rows = Rows(X, np.arange(3), y, features=tuple("abcd"))
-    pilot = Pilot(Pipeline(LDAMethod()), rows, SimpleNamespace(readings=None), 0)
+    pilot = Pilot(Pipeline(LDAMethod()), rows, SimpleNamespace(readings=None), np.arange(120) % 4)
     for used in (1, 2, 3):
         assert (np.sum(pilot.splits(used), axis=0) == used).all()
     trains = pilot.splits(2)[0]

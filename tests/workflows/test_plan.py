@@ -94,8 +94,23 @@ def test_gaps_a_lone_sample_and_steps_that_need_their_columns(keywords):
 
 
 @pytest.mark.parametrize(
-    ("counts", "message"), [([30, 0], "2 to 1,000 classes"), ([2, 1], "samples")]
+    ("counts", "message"), [([30, 0], "2 to 1,000 classes"), ([2, 1], "sample")]
 )
 def test_too_little_is_refused(counts, message):
     with pytest.raises(cv.InputError, match=message):
         plan(drawn([[0, 0], [5, 5]], counts))
+
+
+def test_runs_are_held_out_whole_and_their_samples_counted():
+    table = drawn([[0, 0], [8, 0]], 30).with_columns(run=np.arange(60) % 3)
+    result = plan(table, batch="run")
+    assert result.rows["samples"].to_list() == [30, 30]
+    assert result.summary["learning_curve"]["samples"] == pytest.approx([20, 40, 40])
+    with pytest.raises(cv.InputError, match="3 or more"):
+        plan(table.filter(pl.col("run") < 2), batch="run")
+
+
+@pytest.mark.parametrize(("count", "points"), [(8, True), (40, False)])
+def test_classify_points_to_it_where_references_are_few(count, points):
+    result = cv.classify(drawn([[0, 0], [8, 0]], count), label="source", method="lda")
+    assert ("`plan`" in str(result)) == points

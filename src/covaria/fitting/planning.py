@@ -13,9 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covaria.core.arrays.rows import Rows
+from covaria.core.arrays.rows import Rows, crossed
 from covaria.core.errors import InputError
-from covaria.core.moments.folds import assign_folds
 from covaria.core.moments.selection import select_forward
 from covaria.core.types import Flags, Floats, Integers
 from covaria.fitting.assignment import assign
@@ -34,34 +33,30 @@ FEW_SAMPLES = 10
 OVERLAP = 0.1  # the share of two classes' samples that would still be taken for each other
 LEAST_GAIN = 0.005
 # Each count of measurements costs a validation, so a few of these are tried, by bisection.
-COUNTS, MOST_TRIED = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 20, 26, 36, 50), 5
+COUNTS, MOST_TRIED = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 20, 26, 36, 50), 4
+MOST_BANDS = 16
 
 
-@dataclass(frozen=True, eq=False)
-class Pilot:
+class Pilot(NamedTuple):
     """The references that a plan is made from."""
 
     pipeline: Pipeline[Classifier]
     rows: Rows
     validation: Validation
-    seed: int
+    folds: Integers
+    holds_runs: bool = False  # whether the rows that are held out together are runs
 
     def splits(self, used: int) -> list[Flags]:
         """For each fold, the rows of it and of the next folds, `used` in all."""
         count = self.folds.max() + 1
-        return [(self.folds - first) % count < min(used, count - 1) for first in range(count)]
+        return [(self.folds - first) % count < used for first in range(count)]
 
-    @cached_property
-    def folds(self) -> Integers:
-        return assign_folds(self.rows, FOLDS, self.seed)
-
-    @cached_property
-    def samples(self) -> Integers:
-        """Each row's sample, numbered from 0."""
-        rows = self.rows
-        keys = np.arange(len(rows)) if rows.replicates is None else rows.replicates
-        keys = np.unique(keys, return_inverse=True)[1] * rows.class_count + rows.codes
-        return np.unique(keys, return_inverse=True)[1]
+    @property
+    def counts(self) -> Integers:
+        """Of each class's samples."""
+        rows, keys = self.rows, self.rows.samples if self.holds_runs else self.rows.replicates
+        firsts = slice(None) if keys is None else np.unique_all(crossed(keys, rows.codes)).indices
+        return np.bincount(rows.codes[firsts])
 
     def confusion(self, trains: Flags, columns: Integers | None = None) -> Integers:
         """True classes by likeliest, of the other rows. It is all zero if the fit is refused."""
@@ -74,8 +69,8 @@ class Pilot:
         with suppress(InputError):  # The samples may be too few, or a step may lack its columns.
             fitted = fit(self.pipeline, HeldRows(rows.take(np.flatnonzero(trains)).present()))
             values, model = fitted.transformed(rows.values[~trains]), fitted.model
-            if self.validation.readings is not None:
-                _, firsts, samples, _ = np.unique_all(self.samples[~trains])
+            if rows.samples is not None and self.validation.readings is not None:
+                _, firsts, samples, _ = np.unique_all(rows.samples[~trains])
                 values, codes = sample_means(values, samples)[0], codes[firsts]
             has_gaps = np.isnan(values).any()
             nearest = assign(model, values, 0).nearest_codes if has_gaps else model.nearest(values)
@@ -107,12 +102,11 @@ class Curve:
             advance(used, FOLDS - 1)
         share = 1 - 1 / (validation.folds or pilot.rows.sample_count)
         points.append((share, validation.tally.confusion()))
-        if not all(confusion.any() for _, confusion in points[-2:]):
-            raise InputError("There are too few samples for a plan. Give several of each class.")
-        shares, confusions = zip(*(point for point in points if point[1].any()), strict=True)
-        firsts = np.unique(pilot.samples, return_index=True)[1]
-        counts = np.bincount(pilot.rows.codes[firsts])
-        return cls(validation, counts, np.array(shares), np.array(confusions))
+        measured = [point for point in points if point[1].any()]
+        if len(measured) < 3:
+            raise InputError("A plan needs several samples a class. Of runs, it needs 3 or more.")
+        shares, confusions = map(np.array, zip(*measured, strict=True))
+        return cls(validation, pilot.counts, shares, confusions)
 
     @property
     def accuracies(self) -> Floats:
@@ -125,8 +119,8 @@ class Curve:
     @property
     def least_accuracy(self) -> float:
         """One standard error below that of the last fits to the plan's own folds."""
-        tally = self.validation.tally
-        return float(self.accuracies[-2] - (tally.accuracy - tally.interval[0]) / 2)
+        full = self.accuracies[-2]
+        return float(full - np.sqrt(full * (1 - full) / self.counts.sum()))
 
     @property
     def beats_chance(self) -> bool:
@@ -138,7 +132,7 @@ class Curve:
         """The part b / sqrt(n) of the last errors, with neither a nor b below zero."""
         roots = np.sqrt(self.shares[-1] / self.shares)
         roots -= roots.mean()
-        slopes = np.tensordot(roots, errors, 1) / (roots @ roots or np.inf)
+        slopes = np.tensordot(roots, errors, 1) / (roots @ roots)
         return np.asarray(np.clip(slopes, 0, errors[-1]) * self.beats_chance)
 
     def gain(self, times: float = 2) -> float:
@@ -189,12 +183,13 @@ class Selection(NamedTuple):
 
     @classmethod
     def of(cls, pilot: Pilot, curve: Curve, advance: Callable[[int, int], None]) -> "Selection":
-        rows, splits = pilot.rows, pilot.splits(FOLDS - 1)
+        rows, splits = pilot.rows, pilot.splits(pilot.folds.max())
         names, axis = rows.features or (), axis_of(rows.features)
         orders: list[Integers] = [np.empty(0, np.intp)]
         with suppress(InputError):  # A fold may leave one class, or one sample of each.
             orders = [_ranking(pilot, trains) for trains in [*splits, np.ones(len(rows), bool)]]
-        longest = min(rows.width - 1, *map(len, orders), rows.width if axis is None else 16)
+        most = rows.width - 1 if axis is None else min(MOST_BANDS, rows.width // 5)
+        longest = min(most, *map(len, orders))
         counts, tried = [count for count in COUNTS if count <= longest], dict[int, float]()
 
         def chosen(order: Integers, count: int) -> tuple[Integers, list[Band]]:
@@ -213,7 +208,7 @@ class Selection(NamedTuple):
 
         bisect_left(counts, True, key=is_enough)
         count = min(filter(is_enough, counts), default=rows.width)
-        accuracies = {each: tried[each] for each in sorted(tried) if tried[each] >= 0}
+        accuracies = {each: tried[each] for each in sorted(tried) if not np.isnan(tried[each])}
         accuracies[rows.width] = float(curve.accuracies[-2])
         if not curve.beats_chance or count == rows.width:
             return cls(accuracies, count, names if curve.beats_chance else (), [])

@@ -1,11 +1,11 @@
 """What to measure next: more references, of which classes, and which measurements."""
 
-from collections.abc import Iterator
 from functools import partial
 
 import polars as pl
 
 from covaria.core.errors import InputError
+from covaria.core.moments.folds import assign_folds
 from covaria.fitting.planning import FOLDS, Curve, Pilot, Selection
 from covaria.fitting.validation import fit_and_validate
 from covaria.report.document import Figures
@@ -14,8 +14,9 @@ from covaria.report.summaries.plan_summary import Advice
 from covaria.report.summaries.remarks import Steps
 from covaria.tables.output import write_results
 from covaria.workflows.cleaning import with_cleaning
+from covaria.workflows.confounding import in_order
 from covaria.workflows.pipeline import ClassifierJob
-from covaria.workflows.result import Result
+from covaria.workflows.result import Frames, Result
 
 MOST_CLASSES = 1000
 
@@ -42,39 +43,24 @@ class Plan(ClassifierJob):
         with self.read() as source:
             dataset = source.dataset
             if (rows := source.held) is None or not 2 <= rows.class_count <= MOST_CLASSES:
-                raise InputError(
-                    f"A plan needs a table that fits in memory, with 2 to {MOST_CLASSES:,} classes."
-                )
-            if rows.sample_count < FOLDS:
-                raise InputError(f"A plan needs {FOLDS} independent samples or more.")
+                raise InputError(f"A plan needs 2 to {MOST_CLASSES:,} classes that fit in memory.")
             pipeline, notices = self.pipeline(lambda: dataset.classes)
             pipeline, advance = with_cleaning(pipeline, source, self.seed), self.watcher.advance
             fitted, validation, _ = fit_and_validate(pipeline, source, "auto", 0, self.seed)
         assert validation is not None
-        pilot = Pilot(pipeline, rows, validation, self.seed)
+        # As in `classify`, the accuracy is of single readings unless the user named the samples.
+        validation = validation if self.named("replicates") else validation.singly()
+        design, folds = self.samples_and_runs, assign_folds(rows, FOLDS, self.seed)
+        pilot = Pilot(pipeline, rows, validation, folds, design.holds_runs)
         self.watcher.begins("Fitting fewer references")
         curve = Curve.of(pilot, advance)
         self.watcher.begins("Fitting fewer measurements")
         advice = Advice(curve, Selection.of(pilot, curve, advance), fitted.pipeline.method.title)
+        frames: Frames = partial(list, [pl.DataFrame(advice.by_class()).fill_nan(None)])
         if self.out is not None:
-            write_results(_frames(advice), self.out, self.paths)
-        return self.result(
-            self.resolved(dataset),
-            [
-                advice,
-                Reading(
-                    dataset.notes,
-                    None,
-                    fitted,
-                    guessed_samples=self.samples_and_runs.guessed_column,
-                ),
-                Steps(fitted),
-            ],
-            partial(_frames, advice),
-            Figures("planning", "plan_gallery", (advice,)),
-            notices=notices,
-        )
-
-
-def _frames(advice: Advice) -> Iterator[pl.DataFrame]:
-    yield pl.DataFrame(advice.by_class()).fill_nan(None)
+            write_results(frames(), self.out, self.paths)
+        blocks = None if self.named("replicates") else in_order(pipeline, rows, validation)
+        reading = Reading(dataset.notes, None, fitted, guessed_samples=design.guessed_column)
+        records = [advice, blocks, reading, Steps(fitted)]
+        figures = Figures("planning", "plan_gallery", (advice,))
+        return self.result(self.resolved(dataset), records, frames, figures, notices=notices)

@@ -53,6 +53,4 @@ def by_count(advice: Advice, ax: Axes) -> None:
     ax.set_xscale("log")
     ax.set_xticks(counts, [*map(str, counts)])
     ax.minorticks_off()
-    drawing.finish(
-        "Points of the spectrum, each with its band" if bands else "Measurements", ACCURACY
-    )
+    drawing.finish("Points, each with its band" if bands else "Measurements", ACCURACY)

@@ -27,6 +27,7 @@ from covaria.report.summaries.faults import CODE, STRAY, Faults
 MOST_CONFUSION_CLASSES, MOST_LISTED_CLASSES = 15, 1000
 # It calls for caution if this share of a class would pass for another.
 NOTED_PASSES = 0.1
+FEW_REFERENCES = 20  # in a class
 CHECKED = "looks", "label", "likeliest", "typicality for its label", "farthest value", "in the fit"
 
 
@@ -97,6 +98,8 @@ def _findings(validation: Validation) -> Iterator[Finding]:
         if validation.readings is not None or tally.samples < tally.counts.sum():
             text += f" {Option('replicates', 'none')} tests repeat readings one by one."
         yield Finding(text)
+    if min(tally.class_judged.min(), tally.samples / len(tally.classes)) < FEW_REFERENCES:
+        yield Finding("References are few. Run `plan` to see if more would help.", Level.NOTE)
     shares, takers = tally.passes()
     if mean := shares[tally.class_judged > 0].mean():
         worst = shares.argmax()

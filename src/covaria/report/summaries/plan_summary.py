@@ -7,7 +7,7 @@ import numpy as np
 
 from covaria.core.wording import count_of, in_words
 from covaria.fitting.planning import FEW_SAMPLES, LEAST_GAIN, Curve, Selection
-from covaria.report.document import Finding, Reportable, Section, Table, percent
+from covaria.report.document import Answer, Finding, Part, Reportable, Section, Table, percent
 
 FEW, ERRORS = "too few samples for sharp limits", "errors that more samples would remove"
 MUCH_GAIN = 0.02
@@ -53,12 +53,12 @@ class Advice(Reportable):
 
     def sections(self) -> list[Section]:
         facts, classes, counts = self.summary(), self.by_class(), self.selection.accuracies
-        answer: list[str | Finding] = [self._gain(), self._sampling(), self._measuring()]
+        answer: list[Part] = [*map(Answer, (self._gain(), self._sampling(), self._measuring()))]
         if pairs := [f"{first} with {second}" for first, second in facts["overlapping"]]:
             text = f"More references will hardly help where classes overlap: {in_words(pairs, 4)}."
             answer.append(Finding(f"{text} Try other measurements, or join those classes."))
         classes["accuracy"] = [*map(percent, classes["accuracy"])]
-        by_count = {"measurements": counts, "accuracy": map(percent, counts.values())}
+        by_count = {"count": counts, "accuracy": map(percent, counts.values())}
         return [
             Section("Answer", answer),
             Section("Classes", [Table.of(classes, name="classes")]),
@@ -68,9 +68,7 @@ class Advice(Reportable):
     def _gain(self) -> str:
         (doubled, low, high), gain = self.curve.if_doubled, self.curve.gain()
         if not self.curve.beats_chance:
-            return (
-                f"No gain can be promised, since {doubled:.0%} right is not clearly above chance."
-            )
+            return f"No gain can be promised: {doubled:.0%} right is not clearly above chance."
         worth = "much" if gain >= MUCH_GAIN else "a little" if gain >= LEAST_GAIN else "little"
         return (
             f"Twice the {self.curve.counts.sum():,} references would gain {worth}: from "
@@ -106,6 +104,5 @@ class Advice(Reportable):
             f"The error of {self.method} was measured by cross-validation on whole samples, with "
             f"{in_words(f'{size:,.0f}' for size in self.curve.sizes)} references, and extrapolated "
             "by a + b / sqrt(n). Measurements were ranked inside each fold by forward selection on "
-            "Wilks' lambda, and the fewest within one standard error of the full accuracy were "
-            "kept."
+            "Wilks' lambda, and the fewest within one standard error of the accuracy were kept."
         )
