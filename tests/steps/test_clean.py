@@ -126,3 +126,12 @@ def test_a_code_does_not_stop_logarithms_but_a_negative_amount_does():
     X[5, 1] = -0.01
     with pytest.raises(cv.InputError, match="row 5, column 1 is negative"):
         fit(pipeline, HeldRows(Rows.of(X, y)))
+
+
+@pytest.mark.parametrize(
+    ("rest", "count", "is_code"),
+    [(-27, 1, False), (-27, 3, False), (-2, 1, False), (-2, 3, True), (5, 1, True)],
+)
+def test_a_true_minus_nine_point_nine_is_no_code(rest, count, is_code):
+    column = np.r_[np.linspace(rest - 1, rest + 1, 30), [-9.9] * count]
+    assert len(find_codes(column[:, None])) == is_code

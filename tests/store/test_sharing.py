@@ -2,11 +2,14 @@ import io
 import pickle
 
 import numpy as np
+import polars as pl
 import pytest
 from safetensors.numpy import load_file
 from scipy import sparse
+from scipy.spatial import KDTree
 
 import covaria as cv
+from covaria.models.pipeline import transformed
 from covaria.steps.components import Components
 from tests.samples import CLASSIFIERS, FROM_MOMENTS, LDA, blobs, close
 
@@ -137,3 +140,32 @@ def test_big_endian_tables_are_saved_and_loaded(tmp_path, kind):
         scores = cv.load(tmp_path / "model").transform(X)
         close(scores, estimator.fit_transform(X.astype(float), y), 1e-5)
         assert scores.dtype == (np.float32 if kind == ">f4" else np.float64)
+
+
+def test_no_prototype_is_made_of_fewer_than_three_samples(shared_data):
+    table = pl.read_csv(shared_data.parent / "cases" / "design" / "curved_triplicates.csv")
+    X, samples = table["a", "b", "c"].to_numpy(), np.unique_inverse(table["sample"])[1]
+    model = cv.AutoClassifier().fit(X, table["source"], replicates=samples)._model
+    curves = [vote for vote in model.boundary.votes if vote.guide]
+    assert curves
+    for vote in curves:
+        similarities = vote.boundary.similarities
+        points = similarities.points(transformed(vote.transforms, X))
+        readings = points[samples.argsort()].reshape(-1, 3, 3)
+        # Each prototype is the mean of three rows, so try all that come from one or two samples.
+        pairs = (readings + np.roll(readings, 1, axis=1)).reshape(-1, 1, 3)
+        too_few = ((pairs + points) / 3).reshape(-1, 3)
+        assert KDTree(too_few).query(similarities.prototypes)[0].min() > 1e-9
+
+
+def test_no_stored_number_gives_back_a_measured_value(tmp_path):
+    X, y = blobs(30, 4)
+    X = np.exp(X)
+    model = cv.AutoClassifier().fit(X, y)
+    cv.save(model, tmp_path / "model")
+    stored = [array.ravel() for array in load_file(tmp_path / "model").values()]
+    stored = np.concatenate([array for array in stored if array.dtype.kind == "f"])
+    low, high = model._model.scales.invert(model._model.description.bounds.fences)
+    ends = (11 * low + 10 * high) / 21, (10 * low + 11 * high) / 21
+    guesses = np.concatenate([stored, 2 * stored, *ends])
+    assert not np.isclose(guesses[:, None], X.ravel(), rtol=1e-10, atol=0).any()

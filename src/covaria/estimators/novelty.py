@@ -127,7 +127,7 @@ class NoveltyDetector(OutlierMixin, TakesGaps, VerdictsMixin):
         array of shape (n_samples,)
             The squared Mahalanobis distance, on the chosen scales; of classes, the least.
         """
-        return to_host(self._model.mahalanobis(X)).min(axis=1)
+        return to_host(self._model.distances(X)).min(axis=1)
 
     def score_samples(self, X: Any) -> Array:
         """Give `typicality(X)`, under scikit-learn's name for it.

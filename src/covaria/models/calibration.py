@@ -1,10 +1,12 @@
 """Typicality and odds from rows that are held out by refitting, where a downdate would flatter."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError
 from covaria.core.moments.summary import CALIBRATION_ROWS, Summary
 from covaria.models.classifier import Classifier
@@ -17,6 +19,26 @@ FOLDS = 10
 REACH, LEAST_RESIDUAL = 3, 2.0
 
 
+def refits(model: Classifier, summary: Summary) -> Iterator[tuple[Any, Rows]]:
+    """For each fold, the model without it, and those of its rows whose classes that model has.
+
+    The rows of a unit that is held out together, a specimen or a run, weigh as one row.
+    """
+    rows = summary.sample
+    worth = rows.frequencies * model.moments.weight_scale
+    if rows.replicates is not None:
+        samples = np.unique(rows.replicates, return_inverse=True)[1]
+        worth /= np.bincount(samples, worth)[samples]
+    rows = replace(rows, weights=worth)
+    for test, moments in summary.folds(FOLDS, 0, model.method.pools(rows.class_count, rows.width)):
+        try:
+            refit = model.method.fit_moments(moments)
+        except InputError:
+            continue  # A fold that takes too much away can say nothing of the model's tail.
+        if len(held := rows.take(test[:CALIBRATION_ROWS]).among(refit.classes)):
+            yield refit, held
+
+
 def calibrated_by_refitting(model: Any, summary: Summary, tempers: bool = False) -> Any:
     """Where one row's removal is too easy a test, fit typicality to rows held out by folds.
 
@@ -27,27 +49,15 @@ def calibrated_by_refitting(model: Any, summary: Summary, tempers: bool = False)
         return model
     if summary.rows.replicates is None and not model.method.chooses_features:
         return model
-    rows, parts, scores, residual = summary.sample, [], [], LEAST_RESIDUAL
-    pooled = model.method.pools(rows.class_count, rows.width)
-    # Repeat readings of a sample count as one row together.
-    worth = rows.frequencies * model.moments.weight_scale
-    if rows.replicates is not None:
-        samples = np.unique(rows.replicates, return_inverse=True)[1]
-        worth /= np.bincount(samples, worth)[samples]
-    rows = replace(rows, weights=worth)
-    for test, moments in summary.folds(FOLDS, 0, pooled):
-        try:
-            refit = model.method.fit_moments(moments)
-        except InputError:
-            continue  # A fold that takes too much away can say nothing of the model's tail.
-        if len(held := rows.take(test[:CALIBRATION_ROWS]).among(refit.classes)):
-            distances = refit.mahalanobis(held.values)[np.arange(len(held)), held.codes]
-            parts.append((held.among(model.classes).codes, distances, held.frequencies))
-            if isinstance(refit, ProjectedModel):
-                residual = max(residual, refit.largest_residual(held.values))
-            if tempers:
-                scores.append(np.full((len(model.classes), len(held)), -np.inf))
-                scores[-1][model.classes.searchsorted(refit.classes)] = refit.scores(held.values).T
+    parts, scores, residual = [], [], LEAST_RESIDUAL
+    for refit, held in refits(model, summary):
+        distances = refit.mahalanobis(held.values)[np.arange(len(held)), held.codes]
+        parts.append((held.among(model.classes).codes, distances, held.frequencies))
+        if isinstance(refit, ProjectedModel):
+            residual = max(residual, refit.largest_residual(held.values))
+        if tempers:
+            scores.append(np.full((len(model.classes), len(held)), -np.inf))
+            scores[-1][model.classes.searchsorted(refit.classes)] = refit.scores(held.values).T
     if not parts:
         return model
     codes, distances, weights = map(np.concatenate, zip(*parts, strict=True))

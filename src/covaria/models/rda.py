@@ -22,6 +22,8 @@ from covaria.models.tuning.validation_set import ValidationSet
 
 # Beyond these, a covariance for each class is too large or too slow to try.
 MOST_CLASSES, MOST_VALUES, MOST_OPERATIONS = 300, 8e6, 1e10
+# Up to this cost of a trial, the shrinkage is tuned anew at every pooling.
+THOROUGH_OPERATIONS = 1e7
 
 
 @record("rda", "pooling shrinkage priors random_state")
@@ -81,17 +83,22 @@ class RDAMethod(Method[Gaussian]):
             fallback = "as-needed" if len(self.shrinkages) > 1 else method.shrinkage
             return replace(method, pooling=poolings[0], shrinkage=fallback), 1.0
         own = (slice(None), validation.codes[None], np.arange(len(validation.judged)))
+        log_priors = np.log(priors.clip(1e-300))[:, None]
         of_own = misfit(validation.codes, validation.weights)
 
         def loss(trial: Trial) -> Floats:
             # Among settings that classify alike, the one that describes the classes best wins.
             fit = of_own(Trial(trial.squares[own], trial.log_determinants[own], trial.dimension))
-            return np.asarray(confusion(trial.scores, validation, priors) + fit / trial.dimension)
+            scores = trial.scores
+            is_wrong = (scores + log_priors).argmax(axis=1) != validation.codes
+            errors = confusion(scores, validation, priors) + is_wrong @ validation.weights / 2
+            return np.asarray(errors + fit / trial.dimension)
 
         amounts = [check_shrinkage(amount) for amount in self.shrinkages]
         tuner = Tuner(validation, loss, not only_pooled, moments=moments)
-        best = tuner.search(poolings, amounts, by_size=False)
-        scores = tuner.trial([best]).scores[0] + np.log(priors.clip(1e-300))[:, None]
+        is_cheap = len(priors) * size**3 <= THOROUGH_OPERATIONS
+        best = tuner.search(poolings, amounts, by_size=False, is_thorough=is_cheap)
+        scores = tuner.trial([best]).scores[0] + log_priors
         divisor = temperature(scores, validation.codes, validation.weights)
         return replace(method, pooling=best.pooling, shrinkage=best.shrinkage), divisor
 

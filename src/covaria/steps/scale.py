@@ -49,6 +49,15 @@ class Scales(Transform):
     def is_plain(self) -> bool:
         return not self.kinds.any()
 
+    def eased(self, rows: Rows) -> "Scales":
+        """With each knee at half the geometric mean of the column's positive values.
+
+        A value just below the least so far is then not far, and no knee reveals a measured value.
+        """
+        is_positive = rows.values > 0
+        logs = rows.frequencies @ np.log(np.where(is_positive, rows.values, 1))
+        return replace(self, knees=np.exp(logs / (rows.frequencies @ is_positive).clip(1e-300)) / 2)
+
     def apply(self, values: Floats) -> Floats:
         scaled = np.array(values, np.float64)
         if len(roots := np.flatnonzero(self.kinds == ROOT)):

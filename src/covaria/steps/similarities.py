@@ -1,48 +1,59 @@
 """Each row's similarities to prototypes. A straight boundary in these is curved in the columns."""
 
-from dataclasses import dataclass
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
 from covaria.core.arrays.inputs import Names
+from covaria.core.arrays.rows import Rows
 from covaria.core.arrays.threads import spans
 from covaria.core.lazy import cached_property
+from covaria.core.linalg.whitening import shrink, whiten
+from covaria.core.moments.moments import Moments
 from covaria.core.records import record
-from covaria.core.types import Floats
+from covaria.core.types import Floats, Integers
 from covaria.core.wording import count_of
 from covaria.steps.step import Transform
 
-# A prototype is the mean of so many neighbouring rows, so that a model holds none of them.
+# A prototype is the mean of rows from so many samples, so that a model holds none of them.
 NEIGHBOURS = 3
-BLOCK_ROWS = 512
+BLOCK_ROWS = 128
+# Ranks are read from a histogram of so many bins, in at most so many columns.
+BINS, MOST_RANKED = 256, 64
 
 
-@record("similarities", "centre sphering prototypes is_smooth")
 @dataclass(frozen=True, eq=False)
 class Similarities(Transform):
-    """Matérn's kernel of the distance r: (1 + r) exp(-r) if smooth, and otherwise exp(-r)."""
+    """A kernel of the distance from each row to each prototype."""
 
-    centre: Floats
-    sphering: Floats  # a factor for each centred column, or a matrix that multiplies them
-    prototypes: Floats  # in the space that `sphering` gives
-    is_smooth: bool
+    prototypes: Floats  # in the space that `points` gives
+
+    @property
+    @abstractmethod
+    def manner(self) -> str:
+        """An adjective for the boundaries that it gives."""
+
+    @abstractmethod
+    def points(self, values: Floats) -> Floats: ...
+
+    @abstractmethod
+    def distances(self, points: Floats) -> Floats:
+        """To each prototype."""
+
+    def kernel(self, distances: Floats) -> Floats:
+        return np.exp(-distances)
 
     def apply(self, values: Floats) -> Floats:
-        found = np.empty((len(values), len(self.prototypes)))
+        found, points = np.empty((len(values), len(self.prototypes))), self.points(values)
         for part in spans(len(values), BLOCK_ROWS):
-            found[part] = self.of_decays(*self.decays(values[part]))
+            found[part] = self.kernel(self.distances(points[part]))
         return found
-
-    def decays(self, values: Floats) -> tuple[Floats, Floats]:
-        """exp(-r) and -r, from each row to each prototype. Both kernels follow from these."""
-        return _decays(_sphered(values - self.centre, self.sphering), self.prototypes)
-
-    def of_decays(self, decays: Floats, exponents: Floats) -> Floats:
-        return (1 - exponents) * decays if self.is_smooth else decays
 
     @cached_property
     def of_prototypes(self) -> Floats:
-        return self.of_decays(*_decays(self.prototypes, self.prototypes))
+        return self.kernel(self.distances(self.prototypes))
 
     def names(self, names: Names) -> Names:
         return None
@@ -51,38 +62,115 @@ class Similarities(Transform):
         prototypes = count_of(len(self.prototypes), "prototype")
         return f"Each row was replaced by its similarities to {prototypes}."
 
+    def _placed(self, rows: Rows, most: int) -> tuple[Floats, float]:
+        """Prototypes around rows at even steps, and the median distance from a row to one.
 
-def place_prototypes(values: Floats, centre: Floats, sphering: Floats, most: int) -> Similarities:
-    """Around rows at even steps through `values`; the median distance becomes about 1.
+        Classes play no part. If they did, a held-out row would find its own class's prototype
+        beside it, and every boundary would look perfect.
+        """
+        points = self.points(rows.values)
+        samples = np.arange(len(rows)) if rows.replicates is None else rows.replicates
+        seeds = np.linspace(0, len(rows) - 1, min(most, len(rows))).round().astype(np.intp)
+        squares = _squared_distances(points[seeds], points)
+        # Among equally near rows the first is taken, whatever rounding says.
+        squares += 1e-12 * squares.max() * np.arange(len(rows))
+        members = np.empty((len(seeds), NEIGHBOURS), np.intp)
+        for rank in range(NEIGHBOURS):
+            members[:, rank] = squares.argmin(axis=1)
+            squares[samples[members[:, rank, None]] == samples] = np.inf
+        prototypes = points[np.unique(np.sort(members), axis=0)].mean(axis=1)
+        some = replace(self, prototypes=prototypes).distances(points[:: 1 + len(rows) // 50])
+        return prototypes, float(np.median(some)) or 1.0
 
-    Classes play no part. If they did, a row that is held out would find its own class's prototype
-    beside it, and every boundary would look perfect.
+
+@record("similarities", "centre sphering prototypes is_smooth")
+@dataclass(frozen=True, eq=False)
+class Sphered(Similarities):
+    """Matérn's kernel (1 + r) exp(-r) of a Mahalanobis distance r."""
+
+    centre: Floats
+    sphering: Floats  # a factor for each centred column, or a matrix that multiplies them
+    is_smooth: bool = True  # files of formats 2 and 3 may have the kernel exp(-r)
+
+    @classmethod
+    def of(cls, rows: Rows, weights: Floats, most: int, shrinkage: float) -> Self:
+        """By the pooled covariance of the weighted columns, shrunk toward a sphere."""
+        sphering = weights
+        if shrinkage < 1:
+            scatter = Moments.of_rows(rows, True).scatter.matrices(pooled=True)
+            if (scatter := scatter * np.outer(weights, weights)).any():
+                shrunk = shrink(scatter, np.array([shrinkage]), int(np.count_nonzero(weights)))[0]
+                sphering = (whiten(shrunk).maps[0] * weights).T
+        draft = cls(rows.values[:0], rows.values.mean(axis=0), sphering)
+        prototypes, unit = draft._placed(rows, most)
+        return replace(draft, prototypes=prototypes / unit, sphering=sphering / unit)
+
+    @property
+    def manner(self) -> str:
+        return "smooth" if self.is_smooth else "sharp"
+
+    def points(self, values: Floats) -> Floats:
+        centred = values - self.centre
+        return centred * self.sphering if self.sphering.ndim == 1 else centred @ self.sphering
+
+    def distances(self, points: Floats) -> Floats:
+        squares = _squared_distances(points, self.prototypes)
+        return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
+
+    def kernel(self, distances: Floats) -> Floats:
+        return np.exp(-distances) * (1 + distances if self.is_smooth else 1)
+
+
+@record("rank similarities", "columns centre deviations ranks prototypes")
+@dataclass(frozen=True, eq=False)
+class Ranked(Similarities):
+    """The kernel exp(-r) of the city-block distance r between weighted ranks.
+
+    A histogram gives the ranks, since a column's quantiles would be measured values.
     """
-    points = _sphered(values - centre, sphering)
-    seeds = np.linspace(0, len(points) - 1, min(most, len(points))).round().astype(np.intp)
-    squares, each = _squared_distances(points[seeds], points), np.arange(len(seeds))
-    some = squares[:: 1 + len(seeds) // 50]
-    unit = np.sqrt(np.median(some[some > 1e-12 * some.max()]))
-    # Among equally near rows the first is taken, whatever rounding says.
-    squares *= 1 + 1e-10 * np.arange(len(points))
-    members = np.empty((len(seeds), NEIGHBOURS), np.intp)
-    for rank in range(NEIGHBOURS):
-        members[:, rank] = squares.argmin(axis=1)
-        squares[each, members[:, rank]] = np.inf
-    prototypes = points[np.unique(np.sort(members), axis=0)].mean(axis=1)
-    return Similarities(centre, sphering / unit, prototypes / unit, is_smooth=True)
 
+    columns: Integers
+    centre: Floats
+    deviations: Floats
+    ranks: Floats  # the bins' edges by the columns, weighted
 
-def _sphered(centred: Floats, sphering: Floats) -> Floats:
-    return centred * sphering if sphering.ndim == 1 else centred @ sphering
+    @classmethod
+    def of(cls, rows: Rows, weights: Floats, most: int) -> Self:
+        """The ranks of a column spread in proportion to its weighted values."""
+        deviations = rows.values.std(axis=0)
+        spreads = weights * deviations
+        count = min(MOST_RANKED, int(np.count_nonzero(spreads)))
+        columns = np.argsort(-spreads.round(9), kind="stable")[:count]
+        values = rows.values[:, columns]
+        draft = cls(values[:0], columns, values.mean(axis=0), deviations[columns], values[:0])
+        counts = np.zeros((BINS + 1, len(columns)))
+        bins: Any = (draft._places(rows.values).astype(np.intp) + 1, np.arange(count))
+        np.add.at(counts, bins, 1)
+        draft = replace(draft, ranks=counts.cumsum(axis=0) / len(rows) * spreads[columns])
+        prototypes, unit = draft._placed(rows, most)
+        return replace(draft, prototypes=prototypes / unit, ranks=draft.ranks / unit)
 
+    @property
+    def manner(self) -> str:
+        return "rank-based"
 
-def _decays(points: Floats, prototypes: Floats) -> tuple[Floats, Floats]:
-    exponents = _squared_distances(points, prototypes)
-    # The floor keeps rounding out of the root, where a point is a prototype.
-    np.sqrt(np.maximum(exponents, 1e-12, out=exponents), out=exponents)
-    np.negative(exponents, out=exponents)
-    return np.exp(exponents), exponents
+    def _places(self, values: Floats) -> Floats:
+        """From 0 to just under `BINS`. The bins are narrowest near the mean."""
+        scores = (values[:, self.columns] - self.centre) / self.deviations
+        return np.asarray(((scores / (1 + np.abs(scores)) + 1) * BINS / 2).clip(0, BINS - 1e-9))
+
+    def points(self, values: Floats) -> Floats:
+        shares, bins = np.modf(self._places(values))
+        low, high = (np.take_along_axis(self.ranks, bins.astype(np.intp) + up, 0) for up in (0, 1))
+        return np.asarray(low + shares * (high - low))
+
+    def distances(self, points: Floats) -> Floats:
+        # |a - b| = 2 max(a, b) - a - b, which takes one pass fewer over each column.
+        total = np.zeros((len(points), len(self.prototypes)))
+        larger = np.empty_like(total)
+        for ours, theirs in zip(points.T, np.ascontiguousarray(self.prototypes.T), strict=True):
+            total += np.maximum(ours[:, None], theirs, out=larger)
+        return np.asarray(2 * total - points.sum(axis=1)[:, None] - self.prototypes.sum(axis=1))
 
 
 def _squared_distances(points: Floats, others: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from covaria.store.tree import build
+from covaria.store.format_3 import build_from_format_3
 
 # What no answer depends on. The boundary's settings are those of the model that holds it.
 DROPPED_KEYS = {"auto model": "strays", "boundary": "method", "cleaner": "screen"}
@@ -11,4 +11,5 @@ DROPPED_KEYS = {"auto model": "strays", "boundary": "method", "cleaner": "screen
 def build_from_format_2(name: str, fields: dict[str, Any]) -> Any:
     if name == "boundary method":
         return None
-    return build(name, {key: part for key, part in fields.items() if key != DROPPED_KEYS.get(name)})
+    fields.pop(DROPPED_KEYS.get(name, ""), None)
+    return build_from_format_3(name, fields)

@@ -15,13 +15,14 @@ from safetensors.numpy import save_file
 from covaria.core.errors import InputError
 from covaria.store.format_1 import build_from_format_1
 from covaria.store.format_2 import build_from_format_2
+from covaria.store.format_3 import build_from_format_3
 from covaria.store.saved import Saved
 from covaria.store.sharing import shareable
 from covaria.store.tree import Encoder, build, decoded
 from covaria.tables.output import whole_file
 
-FORMAT, VERSION = "covaria", 3
-BUILDERS = {1: build_from_format_1, 2: build_from_format_2, VERSION: build}
+FORMAT, VERSION = "covaria", 4
+BUILDERS = {1: build_from_format_1, 2: build_from_format_2, 3: build_from_format_3, VERSION: build}
 PathLike = str | os.PathLike[str]
 
 

@@ -1,7 +1,7 @@
 """What no distance can weigh: a row that leaves these bounds fits no class.
 
-They are the constant columns, the exact relations between columns, and fences far beyond every
-reference, which a logarithm would bring near.
+They are the constant columns, the exact relations between columns, a length that all references
+share, and fences far beyond every reference, which a logarithm would bring near.
 """
 
 from dataclasses import dataclass, field, replace
@@ -23,11 +23,15 @@ from covaria.core.types import Array, Flags, Floats
 ROUNDING, SLACK = 1e-6, 0.05
 # Where more than this share of true members would leave a constant column, that proves nothing.
 MOST_LEAVING = 0.005
+# Fewer rows often agree in a rounded column by chance.
+LEAST_CONSTANT = 6
 # A fence stands at least so many of its column's ranges beyond the references.
 FAR_RANGES = 10
+# At most this share of members should pass a fence, whose distance is rounded up by this factor.
+PASSING, STEP = 0.001, 1.25
 
 
-@record("bounds", "centre inverse_scales constant basis fences")
+@record("bounds", "centre inverse_scales constant basis fences least_length")
 @dataclass(frozen=True, eq=False)
 class Bounds:
     centre: Floats
@@ -35,6 +39,7 @@ class Bounds:
     constant: Flags  # the columns that must keep their value
     basis: Floats | None  # of the span that standardised rows must lie in, as orthonormal rows
     fences: Floats | None = field(default=None, kw_only=True)  # a low and a high row; NaN for none
+    least_length: float = field(default=0.0, kw_only=True)  # where all references have one length
 
     @classmethod
     def of_fences(cls, fences: Floats) -> "Bounds":
@@ -54,6 +59,8 @@ class Bounds:
         found: Floats = 1e9 * (self.constant & (np.abs(centred) > rounding))
         if self.fences is not None:
             found += 1e9 * ((values < self.fences[0]) | (values > self.fences[1]))
+        if self.least_length:
+            found += 1e9 * (np.linalg.norm(values, axis=1, keepdims=True) < self.least_length)
         if self.basis is not None:
             centred *= self.inverse_scales
             slack = SLACK + np.linalg.norm(rounding * self.inverse_scales)
@@ -78,10 +85,10 @@ class Bounds:
 
 
 def fences_of(values: Floats) -> Floats:
-    """A low and a high row, ten ranges beyond each column's values; NaN for a constant column.
+    """A low and a high row, at least ten ranges beyond each column's values; NaN for a constant.
 
     In a few rows, or in many long-tailed columns, references themselves lie ranges beyond the rest.
-    The fences then stand ten times as far out as one reference in a hundred reaches.
+    The fences then stand where few members will pass them, by a Pareto tail (Weissman 1978).
     """
     ordered = np.sort(values, axis=0)
     counts, each = np.count_nonzero(~np.isnan(values), axis=0), np.arange(values.shape[1])
@@ -94,9 +101,17 @@ def fences_of(values: Floats) -> Floats:
     ):
         ranges = np.divide(gap, rest, out=np.zeros(len(gap)), where=rest > 0)
         np.maximum.at(reaches, (values == end).argmax(axis=0), ranges)
-    reach = FAR_RANGES * max(1.0, np.quantile(reaches, 0.99, method="lower"))
-    margin = np.where(high > low, reach * (high - low), np.nan)
-    return np.stack([low - margin, high + margin])
+    tail = np.log1p(np.sort(reaches)[::-1][: int(len(values) ** 0.5) + 1])
+    # The median gives the tail's scale, since one slipped decimal point would rule its mean.
+    rarity = np.log2(len(tail) / len(values) / PASSING)
+    reach = max(FAR_RANGES, np.expm1(min(tail[-1] + (np.median(tail) - tail[-1]) * rarity, 50)))
+    mean = np.nansum(ordered, axis=0) / counts.clip(1)
+    deviations = np.sqrt(np.nansum(np.square(ordered - mean), axis=0) / counts.clip(1))
+    deviations[~(high > low)] = np.nan
+    # Rounded up to a few steps, so that a saved model does not reveal the least or greatest value.
+    widths = (np.stack([mean - low, high - mean]) + reach * (high - low)) / deviations
+    widths = STEP ** np.ceil(np.log(widths) / np.log(STEP))
+    return np.asarray(mean + [[-1], [1]] * widths * deviations)
 
 
 def fences_of_zeros(moments: Moments) -> Floats | None:
@@ -108,17 +123,29 @@ def fences_of_zeros(moments: Moments) -> Floats | None:
 def bounds_of(standardiser: Standardiser, moments: Moments, rows: Rows | None) -> Bounds | None:
     """None if there are none. `rows`, a sample of the references, tell whether they are real."""
     constant, basis = standardiser.inverse_scales == 0, None
-    if rows is not None and constant.any() and _are_merely_rare(constant, moments, rows):
+    is_rare = rows is not None and constant.any() and _are_merely_rare(constant, moments, rows)
+    if is_rare or moments.row_count < LEAST_CONSTANT:
         constant = np.zeros_like(constant)
     if standardiser.axes is not None and len(standardiser.axes) < len(standardiser.varying):
         count = moments.row_count if rows is None else len(np.unique(row_keys(rows.values)))
         if count > AMPLE_FREEDOM * len(standardiser.axes):
             basis = standardiser.basis
-    if basis is None and not constant.any():
+    least = 0.0 if rows is None else _least_length(rows)
+    if basis is None and not constant.any() and not least:
         return None
     if (fences := fences_of_zeros(moments)) is not None:
         fences, constant = np.where(constant, fences, np.nan), constant & np.isnan(fences[0])
-    return Bounds(standardiser.centre, standardiser.inverse_scales, constant, basis, fences=fences)
+    parts = (standardiser.centre, standardiser.inverse_scales, constant, basis)
+    return Bounds(*parts, fences=fences, least_length=least)
+
+
+def _least_length(rows: Rows) -> float:
+    """Embeddings all have one length. A mean of them is shorter, but a row of zeros is a fault."""
+    if not isinstance(rows.values, np.ndarray) or len(rows) < LEAST_CONSTANT:
+        return 0.0
+    lengths = np.linalg.norm(rows.values, axis=1)
+    is_fixed = np.ptp(lengths) < lengths[0] / 1000
+    return float(lengths.mean()) / 100 if is_fixed else 0.0
 
 
 def _are_merely_rare(constant: Flags, moments: Moments, rows: Rows) -> bool:

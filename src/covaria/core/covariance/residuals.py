@@ -15,7 +15,10 @@ from covaria.core.types import Floats
 LEAST_SPREAD = 0.01
 
 
-@record("residuals", "centre inverse_scales constant basis fences directions loadings limit")
+@record(
+    "residuals",
+    "centre inverse_scales constant basis fences least_length directions loadings limit",
+)
 @dataclass(frozen=True, eq=False)
 class Residuals(Bounds):
     """Each cell less its regression on the row's features, in the deviations of such residuals."""

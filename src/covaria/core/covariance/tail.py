@@ -25,6 +25,8 @@ TAIL_SHARE = 0.15
 STRAY_DEVIATIONS, MOST_STRAYS, MOST_STRAY_SHARE = 5.0, 2, 0.02
 # The tail has a prior worth so many excesses, of about the mean that a normal variable's have.
 PRIOR_COUNT, PRIOR_EXCESS = 2, 0.5
+# A class with so many degrees of freedom is half believed to be tighter than the others.
+FEW_SAMPLES = 8
 KNOTS = 100
 # Distances that differ by less than this share differ by rounding.
 ROUNDING = 1e-7
@@ -71,13 +73,12 @@ class Ranks:
         chances *= np.exp(-self.tail_count * np.log1p(excesses))
         return np.where(scores < self.scores[0], 1.0, chances)
 
-    def limit(self, chance: float) -> float:
+    @np.errstate(divide="ignore", over="ignore")
+    def limit(self, chance: Floats | float) -> Floats:
         """The score that is passed with this chance."""
-        if chance >= self.chances[-1]:
-            return float(np.interp(chance, self.chances[::-1], self.scores[::-1]))
-        with np.errstate(divide="ignore", over="ignore"):
-            growth = np.expm1(np.log(self.chances[-1] / chance) / self.tail_count)
-        return float(self.scores[-1] + self.tail_count * self.tail_mean * growth)
+        growth = np.expm1(np.log(self.chances[-1] / chance).clip(0) / self.tail_count)
+        ranked = np.interp(chance, self.chances[::-1], self.scores[::-1])
+        return np.asarray(ranked + self.tail_count * self.tail_mean * growth)
 
 
 @record("F law", "scales numerators denominators ranks")
@@ -132,7 +133,7 @@ class Law:
         return self.ranks.chance_beyond(scores)
 
     @np.errstate(over="ignore")
-    def limits(self, typicality: float) -> Floats:
+    def limits(self, typicality: Floats | float) -> Floats:
         """For each class, the squared distance that has this typicality."""
         if self.ranks is None:
             from scipy.special import fdtri
@@ -212,6 +213,34 @@ def corrected(
     scores = (logs - shifts[codes]) / (1 - leverage) / np.sqrt(lower + upper)[codes]
     ranks = Ranks.of(scores, weights, PRIOR_COUNT if is_predicted else 0)
     return law if ranks is None else Law.of_logs(predicted + shifts, lower, upper, ranks)
+
+
+def cautious_law(codes: Integers, logs: Floats, weights: Floats, class_count: int) -> Law | None:
+    """Each class's law, from the logarithms of held-out members' scores. None if all are equal.
+
+    A class with few samples cannot show its spread. If they lie farther out than those of other
+    classes, that is believed at once, and if nearer only by degrees. Its limits are also wider.
+    """
+    sizes, mean = np.bincount(codes, weights, class_count), np.average(logs, weights=weights)
+    effects = np.bincount(codes, weights * (logs - mean), class_count) / sizes.clip(1e-300)
+
+    def centre_and_width(effects: Floats, count: Any) -> tuple[Floats, Floats]:
+        freedom = (count - 1).clip(0)
+        trust = np.where(effects > 0, freedom.clip(max=1), freedom / (freedom + FEW_SAMPLES))
+        return mean + trust * effects, np.sqrt(1 + FEW_SAMPLES / freedom.clip(1))
+
+    # Each row is measured as its class would measure it without that row.
+    others = sizes[codes] - 1
+    without = effects[codes] - (logs - mean - effects[codes]) / others.clip(1)
+    centres, widths = centre_and_width(without, others)
+    residuals = (logs - centres) / widths
+    # Rows count by their class's degrees of freedom.
+    weights = weights * others.clip(1) / (others.clip(1) + 1)
+    unit = np.sqrt(np.average(residuals**2, weights=weights))
+    if unit < ROUNDING or not (ranks := Ranks.of(residuals / unit, weights, PRIOR_COUNT)):
+        return None
+    centres, widths = centre_and_width(effects, sizes)
+    return Law.of_logs(centres, np.full(class_count, 1e-12), (unit * widths) ** 2, ranks)
 
 
 def moved_alike(law: Law, before: Law, after: Law) -> Law:

@@ -47,7 +47,10 @@ def find_codes(values: Floats) -> Floats:
             is_apart = (code < low - APART * (high - low)) | (code > high + APART * (high - low))
             # Among amounts a negative value is a code, but among whole scores it may be one.
             is_apart |= (code < 0) & (low >= 0) & (is_nines(code) | (rest % 1 > 0).any(axis=0))
-            if (values[:, is_apart] == code).any():
+            # Among other negative values, such as isotope ratios, -9.9 may well be measured.
+            counts = np.count_nonzero(values == code, axis=0)
+            is_plausible = (abs(code) < 100) & (low < 0) & ((code > high) | (counts == 1))
+            if (is_apart & ~is_plausible & (counts > 0)).any():
                 revealed.append(np.where(is_apart & (high > low), code, np.nan))
     return np.reshape(revealed, (-1, values.shape[1]))
 

@@ -4,32 +4,32 @@ Which class is likeliest is one question, for `boundary`. Whether a row fits a c
 another, for `typicality`.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from covaria.core.arrays.blocks import block_rows, on_device_of, to_host
+from covaria.core.arrays.blocks import on_device_of, to_host
 from covaria.core.arrays.threads import spans
 from covaria.core.covariance.tail import Law
 from covaria.core.errors import InputError
 from covaria.core.moments.summary import Summary
 from covaria.core.records import record
-from covaria.core.robust.spread import quantiles
 from covaria.core.scoring.kernel import BlockFunction
 from covaria.core.types import Array, Flags, Floats, Integers
 from covaria.core.wording import count_of
-from covaria.models.auto.boundary.fit import fit_boundary
-from covaria.models.auto.boundary.model import Boundary
-from covaria.models.auto.typicality import affords_own_covariances, tuned_description
-from covaria.models.calibration import calibrated_by_refitting
+from covaria.models.auto.boundary.blend import Blend, fit_blend
+from covaria.models.auto.boundary.choice import choose
+from covaria.models.auto.typicality import Strangeness, fit_typicality, tuned_description
 from covaria.models.classifier import Classifier, Evidence, check_alpha, unless
 from covaria.models.gaussian import Gaussian
 from covaria.models.lda import LDAMethod
 from covaria.models.method import Method, Passes, complete, together
 from covaria.models.pipeline import measured, references
 from covaria.models.priors import Priors, describe_priors, priors_for
+from covaria.models.tuning.left_out import affords_own_covariances
 from covaria.models.tuning.validation_set import FITTED_ROWS, ValidationSet
 from covaria.steps.scale import SCALE_NAMES, Scales, choose_scales
 
@@ -68,31 +68,30 @@ class AutoMethod(Method["AutoModel"]):
         has_rivals = self.has_boundary and len(moments.counts) > 1
         priors = priors_for(self.priors, moments) if has_rivals else np.ones(len(moments.counts))
         validation = ValidationSet.of(sample, priors, self.random_state)
-        scales = (
-            choose_scales(validation.rows) if self.chooses_scale else Scales.plain(sample.width)
-        )
-        # A logarithm that ran straight on down would reject a value just below the least so far.
-        eased = replace(
-            scales, knees=np.maximum(scales.knees, quantiles(validation.rows.values) / 2)
-        )
-        fits: list[Passes[Any]] = [_described(summary, validation, eased)]
+        scales = Scales.plain(sample.width)
+        if self.chooses_scale:
+            scales = choose_scales(validation.rows).eased(validation.rows)
+        fits: list[Passes[Any]] = [_described(summary, validation, scales)]
         if has_rivals:
-            fits.append(fit_boundary(summary, validation, scales if self.chooses_scale else None))
-        description, *boundary = yield from together(*fits)
-        return AutoModel(self, moments, next(iter(boundary), None), eased, description)
+            shares = choose(validation, scales if self.chooses_scale else None, summary.row_count)
+            fits.append(fit_blend(summary, shares))
+        if summary.is_whole:
+            fitted = complete(together(*fits), lambda measure: measure(summary.sample))
+        else:
+            fitted = yield from together(*fits)
+        return AutoModel(self, moments, fitted[1] if has_rivals else None, scales, *fitted[0])
 
 
-def _described(summary: Summary, validation: ValidationSet, scales: Scales) -> Passes[Gaussian]:
+def _described(summary: Summary, validation: ValidationSet, scales: Scales) -> Passes[Any]:
     rows = scales.references(validation.rows)
     method = tuned_description(validation, rows.values)
     if summary.is_whole and summary.row_count <= FITTED_ROWS:
-        # A copy that stayed behind would vouch for a held-out row, so each counts once.
+        # Duplicates count once, to prevent leakage.
         rows = replace(rows, weights=rows.frequencies / validation.removed)
         summary = method.summarise(rows, is_all=True)
     else:
         summary = yield partial(measured, [scales], method.summarise)
-    described: Gaussian = calibrated_by_refitting(method.fit(summary), summary)
-    return described
+    return fit_typicality(method, summary)
 
 
 @record("novelty", "priors random_state chooses_scale alpha")
@@ -108,45 +107,54 @@ class NoveltyMethod(AutoMethod):
         check_alpha(self.alpha)
 
 
-@record("auto model", "method moments boundary scales description")
+@record("auto model", "method moments boundary scales description strangeness")
 @dataclass(frozen=True, eq=False)
 class AutoModel(Classifier):
     """Scores come from `boundary`; distances, typicality and blame from `description`."""
 
-    boundary: Boundary | None  # None where only typicality is wanted, or possible
+    boundary: Blend | None  # None where only typicality is wanted, or possible
     scales: Scales
     description: Gaussian  # of the scaled columns
+    strangeness: Strangeness | None = None  # without it, typicality is read from the distance
 
     def _scaled(self, values: Array) -> Array:
-        return (
-            values
-            if self.scales.is_plain
-            else on_device_of(self.scales.apply(to_host(values)), values)
-        )
+        if self.scales.is_plain:
+            return values
+        return on_device_of(self.scales.apply(to_host(values)), values)
+
+    def _measured(self, values: Array) -> Evidence:
+        """The description's evidence, with the strangeness in place of the squares."""
+        scaled = self._scaled(to_host(values).astype(np.float64, copy=False))
+        found = self.description.evidence(scaled)
+        return found if self.strangeness is None else self.strangeness.applied(found, scaled)
 
     def scores(self, values: Array, finish: BlockFunction | None = None) -> Array:
-        rows = _usable(values) if _has_gaps(values) else values
+        _refuse_empty_rows(values)
         if self.boundary is None:
-            scores = on_device_of(self.evidence(_usable(values)).scores, values)
+            scores = on_device_of(self._measured(values).scores, values)
         else:
-            scores = on_device_of(self.boundary.scores(rows), values)
+            scores = on_device_of(self.boundary.scores(values, self.moments), values)
         return scores if finish is None else finish(scores)
 
+    def _by_blocks(self, values: Array, figures: Callable[[Evidence], Floats]) -> Array:
+        _refuse_empty_rows(values)
+        parts = spans(values.shape[0], max(4096, 2**21 // values.shape[1]))
+        found = [figures(self._measured(values[part, ...])) for part in parts]
+        return on_device_of(np.concatenate(found), values)
+
+    def distances(self, values: Array, squares: Array = None) -> Array:
+        return self._by_blocks(values, lambda found: found.distances)
+
     def mahalanobis(self, values: Array) -> Array:
-        if _has_gaps(values):
-            return on_device_of(
-                self.description.evidence(self._scaled(_usable(values))).squares, values
-            )
-        return self.description.mahalanobis(self._scaled(values))
+        return self._by_blocks(values, lambda found: found.squares)
 
     def typicality(self, values: Array) -> Array:
-        if _has_gaps(values):
-            found = self.description.evidence(self._scaled(_usable(values)))
-            return on_device_of(unless(found.excluded, found.law.typicality(found.squares)), values)
-        return self.description.typicality(self._scaled(values))
+        return self._by_blocks(
+            values, lambda found: unless(found.excluded, found.law.typicality(found.squares))
+        )
 
     def laws(self, values: Floats) -> Law:
-        return self.description.law
+        return (self.strangeness or self.description).law
 
     def outside(self, values: Array) -> Flags | None:
         return self.description.outside(self._scaled(values))
@@ -155,11 +163,11 @@ class AutoModel(Classifier):
         return replace(self, description=self.description.fenced(self.scales.apply(fences)))
 
     def evidence(self, values: Floats) -> Evidence:
-        found = self.description.evidence(self._scaled(values))
+        found = self._measured(values)
         if self.boundary is None:
             return found
         scores, usable = np.full(found.scores.shape, np.nan), ~np.isnan(found.scores[:, 0])
-        scores[usable] = self.boundary.scores(values[usable])
+        scores[usable] = self.boundary.scores(values[usable], self.moments)
         return replace(found, scores=scores)
 
     def gradients(self, values: Floats, codes: Integers) -> tuple[Floats, Floats]:
@@ -176,7 +184,8 @@ class AutoModel(Classifier):
         return self.description.column_deviations
 
     def calibrated(self, codes: Integers, distances: Floats, weights: Floats | None = None) -> Self:
-        return replace(self, description=self.description.calibrated(codes, distances, weights))
+        description = self.description.calibrated(codes, distances, weights)
+        return replace(self, description=description, strangeness=None)
 
     def describe(self) -> list[str]:
         amounts, scale = self.description.settings(), self.scales.in_words()
@@ -187,8 +196,10 @@ class AutoModel(Classifier):
             shape = f"a covariance for each class, pooled by {amounts['pooling']:.2g}"
         shrunk = f", shrunk by {amounts['shrinkage']:.2g}" if amounts["shrinkage"] >= 1e-3 else ""
         law = "a scaled F law"
-        if self.description.law.ranks:
+        if self.strangeness or self.description.law.ranks:
             law = "the ranks of held-out rows (Vovk et al. 2005), with a Pareto tail (Hill 1975)"
+        if self.strangeness and self.strangeness.background:
+            shrunk += ", were joined with relative distances (Ren et al. 2021)"
         typicality = (
             f"Mahalanobis distances were measured {f'on {scale}, ' if scale else ''}with {shape}"
             f"{shrunk}, and were turned into typicalities by {law}."
@@ -205,15 +216,7 @@ class AutoModel(Classifier):
         return amounts | boundary | {"scales": scales, "typicality_model": amounts}
 
 
-def _has_gaps(values: Array) -> bool:
-    return any(
-        np.isnan(to_host(values[part, ...])).any()
-        for part in spans(values.shape[0], block_rows(values, values.shape[1]))
-    )
-
-
-def _usable(values: Array) -> Floats:
-    rows: Floats = to_host(values).astype(np.float64, copy=False)
-    for row in np.flatnonzero(np.isnan(rows).all(axis=1))[:1]:
-        raise InputError(f"Row {row} has no value but NaN. Leave it out, or use `assign`.")
-    return rows
+def _refuse_empty_rows(values: Array) -> None:
+    for row in np.flatnonzero(np.isnan(to_host(values[:, 0]))).tolist():
+        if np.isnan(to_host(values[row, ...])).all():
+            raise InputError(f"Row {row} has no value but NaN. Leave it out, or use `assign`.")

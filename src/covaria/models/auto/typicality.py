@@ -1,28 +1,41 @@
-"""The model behind the default's typicality. One that parts classes well need not describe them."""
+"""The default's typicality: the rank of a row's strangeness among those of held-out references.
 
-from dataclasses import dataclass
+Strangeness joins two measures: the distance from a class, and how much nearer the row is to that
+class than to all the classes together (the relative Mahalanobis distance of Ren et al. 2021).
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from covaria.core.covariance.space import space_of
-from covaria.core.moments.summary import Summary
+from covaria.core.arrays.blocks import class_sums
+from covaria.core.arrays.rows import Rows
+from covaria.core.covariance.law import held_out_distances
+from covaria.core.covariance.metric import Metric, fit_metric
+from covaria.core.covariance.space import Space, space_of
+from covaria.core.covariance.tail import Law, cautious_law
+from covaria.core.lazy import cached_property
+from covaria.core.moments.summary import Summary, drawn_for_calibration
 from covaria.core.records import record
-from covaria.core.types import Floats
+from covaria.core.scoring.kernel import Kernel, map_rows
+from covaria.core.types import Floats, Integers
+from covaria.models.calibration import FOLDS, refits
+from covaria.models.classifier import Evidence
 from covaria.models.gaussian import Gaussian, measure_classes
 from covaria.models.method import Method
 from covaria.models.qda import QuadraticModel
-from covaria.models.tuning.left_out import Regularisation, Tuner, misfit
+from covaria.models.tuning.left_out import Regularisation, Tuner, affords_own_covariances, misfit
 from covaria.models.tuning.validation_set import ValidationSet
 
-# Classes get covariances of their own where those hold no more values than this, all together.
-MOST_VALUES = 2**20
+# Added to both squared distances, so that their ratio is steady where they are small.
+OFFSET = 8
+# The two measures, as slopes on the log distances from a class and from all classes together.
+DISTANCE, RELATIVE = np.array([[1.0, 0.0], [1.0, -1.0]])
+# Held-out rows' classes and weights, and their squared distances from their own class and from all.
+Held = tuple[Integers, Floats, Floats, Floats]
 
 
-def affords_own_covariances(class_count: int, row_count: int, width: int) -> bool:
-    return class_count > 1 and class_count * max(min(row_count, width), 2**5) ** 2 <= MOST_VALUES
-
-
-@record("description", "pooling shrinkage is_spectrum:shares_unit by_size")
+@record("description", "pooling shrinkage by_size")
 @dataclass(frozen=True)
 class DescriptionMethod(Method[Gaussian]):
     """Regularised Gaussian classes with equal priors. There need be no second class."""
@@ -31,7 +44,6 @@ class DescriptionMethod(Method[Gaussian]):
 
     pooling: float
     shrinkage: float
-    shares_unit: bool = False  # whether all columns are scaled alike
     by_size: bool = False
 
     def pools(self, class_count: int, width: int) -> bool:
@@ -41,10 +53,7 @@ class DescriptionMethod(Method[Gaussian]):
         moments, count = summary.moments, len(summary.moments.counts)
         setting = Regularisation(self.pooling, self.shrinkage, self.by_size)
         pooling, shrinkage = setting.amounts(moments.sizes)
-        groups, units = np.arange(count) * (self.pooling < 1), None
-        if self.shares_unit:
-            units = (moments.total_squares > 0) / moments.pooled_variances.mean() ** 0.5
-        space = space_of(moments, self.pooling == 1, inverse_scales=units)
+        groups, space = np.arange(count) * (self.pooling < 1), space_of(moments, self.pooling == 1)
         metric, rows = measure_classes(summary, groups, shrinkage, space, pooling=pooling % 1)
         return QuadraticModel(self, moments, metric, np.full(count, 1 / count), rows)
 
@@ -58,3 +67,104 @@ def tuned_description(validation: ValidationSet, values: Floats | None = None) -
     loss = misfit(validation.codes, rows.frequencies[validation.judged])
     best = Tuner(validation, loss, by_class, values, own_only=True).search()
     return DescriptionMethod(best.pooling, best.shrinkage, by_size=True)
+
+
+@record("strangeness", "law background slopes offsets")
+@dataclass(frozen=True, eq=False)
+class Strangeness:
+    """A row's squared distance from a class, raised where its relative distance is high."""
+
+    law: Law
+    background: Metric | None  # of all the classes together, where there are several
+    slopes: Floats  # on the logarithms of the two distances
+    offsets: Floats  # for each class
+
+    @cached_property
+    def _kernel(self) -> Kernel | None:
+        return self.background.kernel() if self.background else None
+
+    def applied(self, found: Evidence, values: Floats) -> Evidence:
+        """The evidence on these rows, with their strangeness in place of their squared distances.
+
+        A gap may hide what tells the classes apart. So a row with one is judged by its distance
+        alone, and gets the strangeness that is as typical.
+        """
+        squares, has_gaps = found.squares.copy(), np.isnan(values).any(axis=1)
+        if has_gaps.any():
+            squares[has_gaps] = self.law.limits(found.law[has_gaps].typicality(squares[has_gaps]))
+        if self._kernel and len(rows := np.flatnonzero(~has_gaps)):
+            overall = map_rows(values[rows], self._kernel)
+            squares[rows] = _raised(squares[rows], overall, self.slopes, self.offsets)
+        return replace(found, squares=squares, laws=self.law)
+
+
+@np.errstate(over="ignore")
+def _raised(squares: Floats, overall: Floats, slopes: Floats, offsets: Floats) -> Floats:
+    logs = slopes[0] * np.log(OFFSET + squares) + slopes[1] * np.log(OFFSET + overall) + offsets
+    return np.asarray(np.maximum(squares, np.exp(logs) - OFFSET))
+
+
+def fit_typicality(
+    method: DescriptionMethod, summary: Summary
+) -> tuple[Gaussian, Strangeness | None]:
+    """The classes, and the law of strangeness if held-out rows can give one."""
+    model = method.fit(summary)
+    count, background = len(model.classes), None
+    if count > 1:
+        background = _background(model, method)
+    # The closed form needs a few rows to stay behind.
+    if is_refitted := summary.sample.replicates is not None or len(summary.sample) <= FOLDS:
+        parts = [_held_out(model, *fold, method) for fold in refits(model, summary)]
+    else:
+        parts = [_left_out(model, background)]
+    if not any(len(part[0]) for part in parts):
+        return model, None
+    codes, weights, squares, overall = map(np.concatenate, zip(*parts, strict=True))
+    if is_refitted:
+        model = model.calibrated(codes, squares, weights)
+    logs = np.log(OFFSET + np.column_stack([squares, overall]))
+    sizes = np.bincount(codes, weights, count)[:, None]
+    means = np.where(sizes, class_sums(logs, codes, weights, count), logs.mean(axis=0))
+    means /= np.where(sizes, sizes, 1)
+
+    def spread(slopes: Floats) -> float:
+        return float(np.average(((logs - means[codes]) @ slopes) ** 2, weights=weights) ** 0.5)
+
+    # Both measures are standardised within the classes, and their sum is then put on the scale
+    # of the distance, one deviation higher.
+    slopes, offsets = DISTANCE, np.zeros(count)
+    if background and min(unit := spread(DISTANCE), spread(RELATIVE)) > 1e-9:
+        slopes = DISTANCE / unit + RELATIVE / spread(RELATIVE)
+        slopes *= unit / (spread(slopes) or 1)
+        offsets = means @ (DISTANCE - slopes) + unit
+        squares = _raised(squares, overall, slopes, offsets[codes])
+    law = cautious_law(codes, np.log(squares.clip(1e-9 * squares.mean() or 1)), weights, count)
+    metric = background[1] if background and offsets.any() else None
+    return model, Strangeness(law, metric, slopes, offsets) if law else None
+
+
+def _background(model: Gaussian, method: DescriptionMethod) -> tuple[Space, Metric]:
+    space, one_group = space_of(model.moments.total(), True), np.zeros(1, np.intp)
+    return space, fit_metric(space, one_group, one_group, method.shrinkage)
+
+
+def _left_out(model: Gaussian, background: tuple[Space, Metric] | None) -> Held:
+    """Each row is left out alone, in closed form."""
+    assert model.sample is not None
+    rows, moments = drawn_for_calibration(model.sample).among(model.classes), model.moments
+    own = held_out_distances(model.space(), model.metric, rows, model.classes, moments.weight_scale)
+    # A new row also bears the error of the mean.
+    squares: Floats = own.distances * (1 + 1 / moments.sizes[own.codes])
+    overall = squares
+    if background:
+        unlabelled = replace(rows, classes=None, codes=np.zeros_like(rows.codes))
+        overall = held_out_distances(*background, unlabelled, None, 1).distances
+        overall = overall[moments.sizes[rows.codes] >= 2] * (1 + 1 / moments.sizes.sum())
+    return own.codes, own.copies, squares, overall
+
+
+def _held_out(model: Gaussian, refit: Gaussian, rows: Rows, method: DescriptionMethod) -> Held:
+    """A fold of whole specimens or runs, from the fit without it."""
+    squares = refit.mahalanobis(rows.values)[np.arange(len(rows)), rows.codes]
+    overall = map_rows(rows.values, _background(refit, method)[1].kernel())[:, 0]
+    return rows.among(model.classes).codes, rows.frequencies, squares, overall

@@ -29,6 +29,12 @@ BLOCK_VALUES = 2**17
 POOLINGS = (1.0, 0.8, 0.4, 0.1, 0.02)
 # Strongly correlated measurements, such as spectra, need the very small amounts.
 SHRINKAGES = (0.95, 0.8, 0.6, 0.4, 0.2, 0.1, 0.03, *(10.0 ** -np.arange(2, 8)).tolist())
+# Classes get covariances of their own where those hold no more values than this, all together.
+MOST_VALUES = 2**20
+
+
+def affords_own_covariances(class_count: int, row_count: int, width: int) -> bool:
+    return class_count > 1 and class_count * max(min(row_count, width), 2**5) ** 2 <= MOST_VALUES
 
 
 class Regularisation(NamedTuple):
@@ -256,37 +262,38 @@ class Tuner:
         poolings: Sequence[float] = POOLINGS,
         shrinkages: Sequence[Any] = SHRINKAGES,
         by_size: bool = True,
+        is_thorough: bool = False,
     ) -> Regularisation:
         """Shrinkage is chosen first. Pooling then falls, and shrinkage moves, while they gain.
 
-        Ties go to the earlier of each list.
+        A thorough search moves the shrinkage at every pooling. Ties go to the earlier setting.
         """
         if not self._folds:
             return Regularisation(poolings[0], shrinkages[0], by_size)
         losses, validation = self._losses, self._validation
         scores = len(validation.judged) * (1 if self._own_only else len(validation.sizes))
 
-        def best_with(settings: list[Regularisation]) -> Regularisation:
-            new = [setting for setting in settings if setting not in losses]
-            step = max(1, 8 * BLOCK_VALUES // scores) if settings[0].pooling == 1 else 1
+        def best_of(settings: list[Regularisation]) -> Regularisation:
+            new = [setting for setting in dict.fromkeys(settings) if setting not in losses]
+            step = max(1, 8 * BLOCK_VALUES // scores) if settings[-1].pooling == 1 else 1
             for some in spans(len(new), step):
                 with np.errstate(all="ignore"):
                     found = np.nan_to_num(self._loss(self.trial(new[some])), nan=np.inf)
                 losses.update(zip(new[some], found.round(9).tolist(), strict=True))
-            return min(losses, key=losses.__getitem__)
+            return min(settings, key=losses.__getitem__)
 
-        best = first = best_with([Regularisation(poolings[0], s, by_size) for s in shrinkages])
+        def settled(start: Regularisation) -> Regularisation:
+            at = shrinkages.index(start.shrinkage)
+            near = [start._replace(shrinkage=s) for s in shrinkages[max(at - 1, 0) : at + 2]]
+            return start if (best := best_of([start, *near])) == start else settled(best)
+
+        best = last = best_of([Regularisation(poolings[0], s, by_size) for s in shrinkages])
         for pooling in poolings[1:] if self.by_class else ():
-            best = best_with([first._replace(pooling=pooling)])
-            if best.pooling != pooling:
+            last = last._replace(pooling=pooling)
+            last = settled(last) if is_thorough else last
+            if (best := best_of([best, last])) != last and not is_thorough:
                 break
-        last = first
-        while best != last:
-            last, at = best, shrinkages.index(best.shrinkage)
-            best = best_with(
-                [best._replace(shrinkage=s) for s in shrinkages[max(at - 1, 0) : at + 2]]
-            )
-        return best
+        return settled(best)
 
 
 def misfit(codes: Integers, weights: Floats) -> Loss:

@@ -5,7 +5,6 @@ prior. This is temperature scaling (Guo et al. 2017), bent so that great gaps co
 real classes have heavier tails than Gaussian ones.
 """
 
-# Before any row is seen, a typical row is taken to lead its runner-up by about so many log odds.
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,21 +12,22 @@ import numpy as np
 
 from covaria.core.records import record
 from covaria.core.types import Floats, Integers
-from covaria.models.tuning.left_out import Loss, Trial
 from covaria.models.tuning.validation_set import ValidationSet
 
+# Before any row is seen, a typical row is taken to lead its runner-up by about so many log odds.
 USUAL_LEAD, PRIOR_POWER = 10.0, 3
 # No class trails by more typical leads than this, so that one mislabelled row costs only so much.
 MOST_LAG = 4
-# The knees that are tried, in typical leads.
-KNEES = (1, 8)
 SLOPES = 3.0 ** np.arange(-1, 8)
 
 
 @record("odds", "knee slopes beliefs priors")
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """The probabilities are averaged over `slopes`, with the weights `beliefs`."""
+    """The probabilities are averaged over `slopes`, with the weights `beliefs`.
+
+    Only files of format 2 have more than one slope.
+    """
 
     knee: float
     slopes: Floats
@@ -89,24 +89,21 @@ def typical_lead(scores: Floats) -> float:
     return float(np.median(leads)) if len(leads) else 1.0
 
 
-def fit_calibration(scores: Floats, validation: ValidationSet, priors: Floats) -> Calibration:
-    """From the held-out `scores` of the judged rows, as classes by rows."""
+def fit_calibration(
+    scores: Floats, validation: ValidationSet, priors: Floats, knee: float = 1
+) -> tuple[Calibration, float]:
+    """From the judged rows' held-out scores, as classes by rows. Also gives their Brier's score.
+
+    The `knee` is in typical leads.
+    """
     if not len(validation.judged):
-        return Calibration(1.0, np.array([USUAL_LEAD / 2]), np.ones(1), priors)
+        return Calibration(1.0, np.array([USUAL_LEAD / 2]), np.ones(1), priors), 0.0
     lead, codes, weights = typical_lead(scores), validation.codes, validation.weights
-    fits = []
-    for knee in KNEES:
-        lags = knee * _lags(scores, knee * lead)
-        slope = fit_slope(lags, codes, weights, priors)
-        chances = _softmax(lags, slope, priors)[codes, np.arange(len(codes))]
-        merit = np.log(chances.clip(1e-300)) @ weights - PRIOR_POWER * np.log1p(slope / USUAL_LEAD)
-        fits.append(
-            (
-                round(merit, 9),
-                Calibration(knee * lead, np.array([knee * slope]), np.ones(1), priors),
-            )
-        )
-    return max(fits, key=lambda fit: fit[0])[1]
+    slope = fit_slope(lags := knee * _lags(scores, knee * lead), codes, weights, priors)
+    errors = _softmax(lags, slope, priors)
+    errors[codes, np.arange(len(codes))] -= 1
+    loss = float(np.square(errors).sum(axis=0) @ weights)
+    return Calibration(knee * lead, np.array([knee * slope]), np.ones(1), priors), loss
 
 
 def temperature(scores: Floats, codes: Integers, weights: Floats) -> float:
@@ -131,10 +128,3 @@ def confusion(scores: Floats, validation: ValidationSet, priors: Floats) -> Floa
     doubts = 1 + np.exp((SLOPES[:, None, None] * margins).clip(-40, 40))
     losses = 1 / (doubts * doubts) @ validation.weights
     return np.asarray(losses.min(axis=0))
-
-
-def confusion_loss(validation: ValidationSet) -> Loss:
-    def loss(trial: Trial) -> Floats:
-        return confusion(trial.scores, validation, validation.priors)
-
-    return loss

@@ -74,12 +74,6 @@ class ValidationSet:
         for test, rest in zip(self.folds, rests, strict=False):
             yield np.flatnonzero(np.isin(self.judged, test)), rest
 
-    def brier_score(self, probabilities: Floats) -> float:
-        """Brier's (1950) score of classes by judged rows, summed with the rows' weights."""
-        own = probabilities[self.codes, np.arange(len(self.judged))]
-        squares = np.einsum("km,km->m", probabilities, probabilities)
-        return float((1 - 2 * own + squares) @ self.weights)
-
 
 def _leaving(rows: Rows, removed: Floats) -> Floats:
     """The weight that a row's class loses with the row's whole sample."""

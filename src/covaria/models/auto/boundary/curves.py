@@ -7,27 +7,79 @@ ridge regression (Williams and Seeger 2001). A row's held-out residual is its ow
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from operator import add
+from typing import Any
 
 import numpy as np
 
 from covaria.core.arrays.rows import Rows
 from covaria.core.arrays.sampling import row_keys
-from covaria.core.arrays.threads import spans
+from covaria.core.arrays.threads import in_parallel, spans
 from covaria.core.linalg.whitening import whiten
-from covaria.core.moments.moments import Moments
+from covaria.core.moments.moments import Moments, classes_of
+from covaria.core.moments.summary import Summary
+from covaria.core.records import record
 from covaria.core.scoring.kernel import Linear, map_rows
 from covaria.core.scoring.quadratic import Quadratic
 from covaria.core.types import Floats, Labels
+from covaria.core.wording import count_of
+from covaria.models.auto.boundary.interface import Boundary, Candidate
 from covaria.models.auto.boundary.units import Units
+from covaria.models.method import Passes
+from covaria.models.pipeline import measured
+from covaria.models.tuning.probabilities import Calibration, confusion, fit_calibration
 from covaria.models.tuning.validation_set import ValidationSet
-from covaria.steps.similarities import Similarities, place_prototypes
+from covaria.steps.similarities import NEIGHBOURS, Ranked, Similarities, Sphered
 
 # There is a prototype for so many rows of a large table, within these bounds.
-ROWS_PER_PROTOTYPE, PROTOTYPES = 10, (500, 1000)
+ROWS_PER_PROTOTYPE, PROTOTYPES = 10, (300, 1000)
 RIDGES = (0.3, 0.03)
-MOST_ROWS, BLOCK_ROWS = 20_000, 2048
+# A curve's scores are bounded, so its calibration needs little bend.
+KNEE = 8
+MOST_ROWS, BLOCK_ROWS, SCORED_ROWS = 20_000, 2048, 256
+
+
+@record("curve", "similarities fit odds:calibration")
+@dataclass(frozen=True, eq=False)
+class Curve(Boundary):
+    citation = "kernel ridge regression (Williams and Seeger 2001)"
+
+    similarities: Similarities
+    fit: Linear
+    calibration: Calibration
+
+    def probabilities(self, values: Floats) -> Floats:
+        def scores(part: slice) -> Any:
+            return map_rows(self.similarities.apply(values[part]), self.fit)
+
+        parts = in_parallel(scores, spans(len(values), SCORED_ROWS), 10**5 * len(values))
+        return self.calibration.probabilities(np.vstack(parts).T)
+
+    def settings(self) -> dict[str, Any]:
+        return {"boundary": "curved", "prototypes": len(self.similarities.prototypes)}
+
+    def in_words(self) -> str:
+        prototypes = count_of(len(self.similarities.prototypes), "prototype")
+        return f"a {self.similarities.manner} curved boundary through {prototypes}"
+
+
+def curves(
+    guide: Candidate, units: Units, validation: ValidationSet, row_count: int
+) -> Iterator[Candidate]:
+    """In the guide's view: a smooth one for broad bends, and one on ranks for thresholds."""
+    rows = replace(validation.rows, values=guide.view.values)
+    count = int(np.clip(row_count // ROWS_PER_PROTOTYPE, *PROTOTYPES))
+    # A curve needs a few prototypes for each class, and a sample for every two columns.
+    if rows.class_count > count / 2 or validation.sample_count <= max(rows.width / 2, NEIGHBOURS):
+        return
+    # A class that has no prior keeps a trace of weight, so that any batch of rows has some.
+    factors = validation.priors.clip(1e-9) * validation.sizes.sum() / validation.sizes
+    weights = units.inverse_scales * units.relevance
+    assert rows.classes is not None
+    for place in (partial(Sphered.of, shrinkage=units.scarcity), Ranked.of):
+        regression = Regression(place(rows, weights, count), rows.classes, factors)
+        yield regression.candidate(guide, validation)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +90,28 @@ class Regression:
     classes: Labels
     factors: Floats  # for each class, on the weights of its rows
 
+    def candidate(self, guide: Candidate, validation: ValidationSet) -> Candidate:
+        scores, fits = self.held_out(guide.view.values, validation)
+        # The priors are in the fit already.
+        allowed = np.sign(validation.priors)
+        at = int(confusion(scores, validation, allowed).argmin())
+        calibration, loss = fit_calibration(scores[at], validation, allowed, KNEE)
+
+        def fit(summary: Summary) -> Passes[Boundary]:
+            linear, moments = fits[at], summary.moments
+            if not (summary.is_whole and np.isclose(validation.sizes.sum(), moments.sizes.sum())):
+                scan = partial(self._measure, moments.weight_scale, summary.row_count)
+                total = yield partial(measured, guide.view.transforms, scan)
+                linear = next(self._solutions(total, [RIDGES[at]]))[0]
+            return Curve(self.similarities, linear, calibration)
+
+        return Candidate(guide.view, loss, fit, guide)
+
     def _features(self, rows: Rows, scale: float = 1.0) -> Rows:
         rows = self.similarities.references(rows.among(self.classes))
         return replace(rows, weights=rows.frequencies * self.factors[rows.codes] * scale)
 
-    def measure(self, rows: Rows, scale: float, row_count: int) -> Moments | None:
+    def _measure(self, scale: float, row_count: int, rows: Rows) -> Moments | None:
         """All that the regression needs of these rows, of a table of so many.
 
         `scale` turns their weights into counts. Of a long table, only a hashed share is read.
@@ -56,13 +125,12 @@ class Regression:
         parts = (Moments.of_rows(block, True, keep=False) for block in blocks)
         return reduce(add, parts) if len(index) else None
 
-    def solutions(
+    def _solutions(
         self, moments: Moments, ridges: Sequence[float]
     ) -> Iterator[tuple[Linear, Floats]]:
         """For each ridge, the indicators' fit, and the map whose square is the inverse matrix."""
         counts, products = np.zeros(len(self.classes)), np.zeros((len(self.classes), moments.width))
-        assert moments.classes is not None
-        present = self.classes.searchsorted(moments.classes)
+        present = self.classes.searchsorted(classes_of(moments))
         counts[present] = moments.counts
         products[present] = (moments.means - moments.mean) * moments.counts[:, None]
         jitter = 1e-11 * (moments.total_squares.sum() + moments.width)
@@ -76,12 +144,12 @@ class Regression:
         """The judged rows' scores as ridges by classes by rows, and the fits to all the rows."""
         features = self._features(replace(validation.rows, values=values))
         moments = Moments.of_rows(features, True, keep=False)
-        fits, spherings = zip(*self.solutions(moments, RIDGES), strict=True)
+        fits, spherings = zip(*self._solutions(moments, RIDGES), strict=True)
         judged = features.values[validation.judged]
         scores = np.zeros((len(fits), len(self.classes), len(judged)))
         if features.replicates is not None:
             for held, rest in validation.without_folds(features, True):
-                for at, (fit, _) in enumerate(self.solutions(rest, RIDGES)):
+                for at, (fit, _) in enumerate(self._solutions(rest, RIDGES)):
                     scores[at][:, held] = map_rows(judged, fit)[held].T
             return scores, [*fits]
         targets = np.arange(len(self.classes))[:, None] == validation.codes
@@ -91,18 +159,3 @@ class Regression:
             leverages = removed * (map_rows(judged, lengths)[:, 0] + 1 / moments.total_count)
             scores[at] = targets - (targets - map_rows(judged, fit).T) / (1 - leverages).clip(1e-9)
         return scores, [*fits]
-
-
-def regressions_for(
-    values: Floats, units: Units, validation: ValidationSet, row_count: int
-) -> list[Regression]:
-    """A smooth curve, which follows broad bends, and a sharp one, which follows near neighbours."""
-    count = int(np.clip(row_count // ROWS_PER_PROTOTYPE, *PROTOTYPES))
-    smooth = place_prototypes(values, units.centre, units.inverse_scales * units.relevance, count)
-    # A class that has no prior keeps a trace of weight, so that any batch of rows has some.
-    factors = validation.priors.clip(1e-9) * validation.sizes.sum() / validation.sizes
-    classes = validation.rows.classes
-    assert classes is not None
-    return [
-        Regression(each, classes, factors) for each in (smooth, replace(smooth, is_smooth=False))
-    ]

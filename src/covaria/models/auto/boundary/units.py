@@ -17,9 +17,9 @@ LEAST_WITHIN = 1e-3
 
 
 class Units(NamedTuple):
-    centre: Floats
     inverse_scales: Floats  # 0 for a constant column
     relevance: Floats  # further factors, which favour the columns that separate the classes
+    scarcity: float  # of samples for the columns, from near 0 to 1
 
 
 def units_of(values: Floats, validation: ValidationSet) -> Units:
@@ -47,4 +47,4 @@ def units_of(values: Floats, validation: ValidationSet) -> Units:
     ends = np.maximum(*((values == end).sum(axis=0) for end in (values.min(0), values.max(0))))
     variances *= (len(values) / (len(values) + 1 - ends)) ** scarcity
     relevance = proven + IDLE_WEIGHT * (proven.sum() / width + rivals / count)
-    return Units(centre, variances**-0.5, np.sqrt(relevance))
+    return Units(variances**-0.5, np.sqrt(relevance), scarcity)

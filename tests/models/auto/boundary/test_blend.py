@@ -13,7 +13,7 @@ from tests.samples import blobs, close
 
 
 def fit(X, y, weights=None, replicates=None, **settings):
-    return AutoMethod(**settings).fit_rows(Rows.of(X, y, weights, replicates)).boundary
+    return AutoMethod(**settings).fit_rows(Rows.of(X, y, weights, replicates))
 
 
 def chances(model, X):
@@ -38,9 +38,9 @@ def curved():
 def test_a_curve_is_chosen_where_it_is_needed_and_holds_no_row(curved):
     assert accuracy(curved, *checkerboard(2000, seed=1)) > 0.8
     assert "curved boundary through" in curved.describe()[0]
-    for vote in curved.votes:
+    for vote in curved.boundary.votes:
         rows = transformed(vote.transforms, checkerboard(400)[0])
-        assert vote.curve.similarities.apply(rows).max() < 1 - 1e-6
+        assert vote.boundary.similarities.apply(rows).max() < 1 - 1e-6
 
 
 def test_a_simple_model_is_used_alone_where_it_is_as_good():
@@ -186,7 +186,7 @@ def test_scatter_and_baseline_are_taken_out_of_spectra():
     ],
 )
 def test_tiny_and_degenerate_tables_give_their_own_classes(X, y):
-    assert chances(fit(X, y), X).argmax(axis=1).tolist() == [*y]
+    assert chances(fit(X, y, priors="equal"), X).argmax(axis=1).tolist() == [*y]
 
 
 def test_constant_columns_and_infinite_cells_are_refused(curved):
@@ -194,3 +194,13 @@ def test_constant_columns_and_infinite_cells_are_refused(curved):
         fit(np.ones((6, 2)), [0, 1] * 3)
     with pytest.raises(InputError, match="infinity in row 1"):
         curved.scores(np.array([[np.nan, 1, 1], [1, np.inf, 1]]))
+
+
+def test_heavy_tails_earn_no_certainty():
+    random, y = np.random.default_rng(0), np.arange(6300) % 3
+    X = random.normal(size=(len(y), 5)) / np.sqrt(random.chisquare(2, (len(y), 1)) / 2)
+    X += 4 * np.eye(3, 5)[y]
+    found = chances(fit(X[:300], y[:300]), X[300:])
+    wrong = found.argmax(axis=1) != y[300:]
+    assert wrong.mean() < 0.12
+    assert np.count_nonzero(wrong & (found.max(axis=1) > 0.999)) <= 2

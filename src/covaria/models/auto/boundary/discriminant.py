@@ -1,0 +1,121 @@
+"""Linear and quadratic boundaries: regularised Gaussian classes (Friedman 1989)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from covaria.core.arrays.threads import blas_for
+from covaria.core.covariance.metric import fit_metric
+from covaria.core.covariance.space import space_of
+from covaria.core.moments.moments import Moments, classes_of
+from covaria.core.moments.summary import Summary
+from covaria.core.records import record
+from covaria.core.types import Floats
+from covaria.models.auto.boundary.interface import Boundary, Candidate, View
+from covaria.models.auto.boundary.units import units_of
+from covaria.models.gaussian import Gaussian
+from covaria.models.lda import LDAMethod, LinearModel
+from covaria.models.method import Passes
+from covaria.models.pipeline import measured
+from covaria.models.qda import QDAMethod, QuadraticModel
+from covaria.models.tuning.left_out import Regularisation, Tuner, affords_own_covariances
+from covaria.models.tuning.probabilities import Calibration, confusion, fit_calibration
+from covaria.models.tuning.validation_set import ValidationSet
+
+# The gaps of a row are drawn in so many pairs, under each class that has at least this chance.
+DRAWN_PAIRS, LEAST_DRAWN = 4, 1e-3
+
+
+@record("discriminant", "gaussian odds:calibration offsets")
+@dataclass(frozen=True, eq=False)
+class Discriminant(Boundary):
+    """It takes gaps: a row is judged on the columns that it has."""
+
+    citation = "regularised discriminant analysis (Friedman 1989)"
+
+    gaussian: Gaussian
+    calibration: Calibration
+    offsets: Floats | float = 0.0  # on the scores, in files of format 2
+
+    def probabilities(self, values: Floats) -> Floats:
+        if (gaps := np.isnan(values)).any():
+            scores = self.gaussian.marginal_scores(values) + self.offsets * (
+                1 - gaps.mean(1)[:, None]
+            )
+        else:
+            scores = self.gaussian.scores(values) + self.offsets
+        return self.calibration.probabilities(scores.T)
+
+    def averaged_over_gaps(self, other: Boundary, values: Floats) -> Floats:
+        """Another boundary's probabilities, with the gaps drawn from these classes."""
+        chances = self.probabilities(values)
+        total = chances * (chances < LEAST_DRAWN)
+        for code, chance in enumerate(chances):
+            if len(rows := np.flatnonzero(chance >= LEAST_DRAWN)):
+                for drawn in self.gaussian.marginals.drawn(values[rows], code, DRAWN_PAIRS):
+                    total[:, rows] += other.probabilities(drawn) * chance[rows] / (2 * DRAWN_PAIRS)
+        return total
+
+    def settings(self) -> dict[str, Any]:
+        amounts = self.gaussian.settings()
+        return {"boundary": "linear" if amounts["pooling"] == 1 else "quadratic", **amounts}
+
+    def in_words(self) -> str:
+        found = self.settings()
+        pooling = f"pooled by {found['pooling']:.2g} and " if found["pooling"] < 1 else ""
+        return f"a {found['boundary']} discriminant {pooling}shrunk by {found['shrinkage']:.2g}"
+
+
+class Discriminants:
+    """The search for the best Gaussian classes in one view."""
+
+    def __init__(self, view: View, validation: ValidationSet, is_smooth: bool) -> None:
+        self._view, self._validation = view, validation
+        self.units, (count, width) = units_of(view.values, validation), view.values.shape
+        # Noise features dominate when there are more features than samples. In a smooth spectrum
+        # they are needed, to cancel what their neighbours share with them.
+        weights = self.units.relevance if width > count and not is_smooth else 1
+        self._inverse_scales = self.units.inverse_scales * weights
+        self._tuner = Tuner(
+            validation,
+            lambda trial: confusion(trial.scores, validation, validation.priors),
+            affords_own_covariances(len(validation.sizes), count, width),
+            view.values,
+            self._inverse_scales,
+        )
+        self._settings: set[Regularisation] = set()
+
+    def best(self, poolings: Sequence[float]) -> list[Candidate]:
+        """The best with these poolings, unless it is one that was given before."""
+        setting, validation = self._tuner.search(poolings), self._validation
+        if setting in self._settings:
+            return []
+        self._settings.add(setting)
+        scores = self._tuner.trial([setting]).scores[0]
+        calibration, loss = fit_calibration(scores, validation, validation.priors)
+        return [Candidate(self._view, loss, partial(self._fit, setting, calibration))]
+
+    def _fit(
+        self, setting: Regularisation, calibration: Calibration, summary: Summary
+    ) -> Passes[Boundary]:
+        moments, pooled = summary.moments, setting.pooling == 1
+        if self._view.transforms or (moments.is_pooled and not pooled):
+            scan = partial(Moments.of_rows, pooled=pooled)
+            moments = yield partial(measured, self._view.transforms, scan)
+        count, (pooling, shrinkage) = len(moments.counts), setting.amounts(moments.sizes)
+        with blas_for(count * moments.width**2 * min(moments.width, moments.row_count)):
+            space = space_of(
+                moments, pooled, inverse_scales=self._inverse_scales, checks_rank=False
+            )
+            groups = np.arange(count) * (not pooled)
+            metric = fit_metric(space, classes_of(moments), groups, shrinkage, pooling=pooling)
+        # The priors are in the calibration.
+        parts = (moments, metric, np.full(count, 1 / count), None)
+        if pooled:
+            linear = LinearModel(LDAMethod("equal", setting.shrinkage), *parts)
+            return Discriminant(linear, calibration)
+        method = QDAMethod("equal", setting.shrinkage, pooling=setting.pooling)
+        return Discriminant(QuadraticModel(method, *parts), calibration)
