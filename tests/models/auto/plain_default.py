@@ -162,10 +162,10 @@ def typicality(Z, y):
     (n, d), f = Z[: len(y)].shape, np.bincount(y) - 1
     p, s = tuned(misfit, POOLINGS)
     squares, (overall,) = np.array([*distances(Z, y, p, s)]), distances(Z, 0 * y, 1, s)
-    distance = np.log(8 + squares)
-    summed = standard(standard(distance) + standard(distance - np.log(8 + overall)))
-    excess = (summed + 1 - standard(distance)) * within(distance[y, range(n)], y).std()
-    S = np.log(np.exp(distance + excess.clip(0)) - 8)
+    a, spread = np.log(8 + squares), within(np.log(8 + squares[y, range(n)]), y).std()
+    summed = standard(standard(a) + standard(a - np.log(8 + overall)))
+    equivalent = np.exp(a + (summed - standard(a)) * spread) - 8
+    S = np.log(np.maximum(squares, np.exp(spread) * equivalent))
     S -= S[y, range(n)].mean()
     effects = np.bincount(y, own := S[y, range(n)]) / (f + 1)
     held = residual(own, effects[y] - (own - effects[y]) / f[y], f[y] - 1)

@@ -69,7 +69,7 @@ def tuned_description(validation: ValidationSet, values: Floats | None = None) -
     return DescriptionMethod(best.pooling, best.shrinkage, by_size=True)
 
 
-@record("strangeness", "law background slopes offsets")
+@record("strangeness", "law background slopes offsets gain")
 @dataclass(frozen=True, eq=False)
 class Strangeness:
     """A row's squared distance from a class, raised where its relative distance is high."""
@@ -78,6 +78,7 @@ class Strangeness:
     background: Metric | None  # of all the classes together, where there are several
     slopes: Floats  # on the logarithms of the two distances
     offsets: Floats  # for each class
+    gain: float
 
     @cached_property
     def _kernel(self) -> Kernel | None:
@@ -94,14 +95,16 @@ class Strangeness:
             squares[has_gaps] = self.law.limits(found.law[has_gaps].typicality(squares[has_gaps]))
         if self._kernel and len(rows := np.flatnonzero(~has_gaps)):
             overall = map_rows(values[rows], self._kernel)
-            squares[rows] = _raised(squares[rows], overall, self.slopes, self.offsets)
+            squares[rows] = _raised(squares[rows], overall, self.slopes, self.offsets, self.gain)
         return replace(found, squares=squares, laws=self.law)
 
 
 @np.errstate(over="ignore")
-def _raised(squares: Floats, overall: Floats, slopes: Floats, offsets: Floats) -> Floats:
+def _raised(
+    squares: Floats, overall: Floats, slopes: Floats, offsets: Floats, gain: float
+) -> Floats:
     logs = slopes[0] * np.log(OFFSET + squares) + slopes[1] * np.log(OFFSET + overall) + offsets
-    return np.asarray(np.maximum(squares, np.exp(logs) - OFFSET))
+    return np.asarray(np.maximum(squares, gain * (np.exp(logs) - OFFSET)))
 
 
 def fit_typicality(
@@ -132,15 +135,15 @@ def fit_typicality(
 
     # Both measures are standardised within the classes, and their sum is then put on the scale
     # of the distance, one deviation higher.
-    slopes, offsets = DISTANCE, np.zeros(count)
+    slopes, offsets, gain = DISTANCE, np.zeros(count), 1.0
     if background and min(unit := spread(DISTANCE), spread(RELATIVE)) > 1e-9:
         slopes = DISTANCE / unit + RELATIVE / spread(RELATIVE)
         slopes *= unit / (spread(slopes) or 1)
-        offsets = means @ (DISTANCE - slopes) + unit
-        squares = _raised(squares, overall, slopes, offsets[codes])
+        offsets, gain = means @ (DISTANCE - slopes), float(np.exp(unit))
+        squares = _raised(squares, overall, slopes, offsets[codes], gain)
     law = cautious_law(codes, np.log(squares.clip(1e-9 * squares.mean() or 1)), weights, count)
-    metric = background[1] if background and offsets.any() else None
-    return model, Strangeness(law, metric, slopes, offsets) if law else None
+    metric = background[1] if background and gain > 1 else None
+    return model, Strangeness(law, metric, slopes, offsets, gain) if law else None
 
 
 def _background(model: Gaussian, method: DescriptionMethod) -> tuple[Space, Metric]:
