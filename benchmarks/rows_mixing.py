@@ -54,11 +54,9 @@ def shares():
         table = frame(sources.reshape(-1, width), np.repeat(np.arange(count), 40))
         unknown = frame(np.where(random.random(mixtures.shape) < gaps, np.nan, mixtures))
 
-        def no_worse(ours, theirs, truth=truth):
-            found = ours.select("^share_.*$").to_numpy()
-            return (
-                np.abs(found - truth).mean() < np.abs(theirs - truth[: len(theirs)]).mean() + 0.01
-            )
+        def no_worse(ours, theirs, truth=truth[:PEER_MIXTURES]):
+            found = ours[:PEER_MIXTURES].select("^share_.*$").to_numpy()
+            return np.abs(found - truth).mean() < np.abs(theirs - truth).mean() + 0.01
 
         yield Case(
             f"{count} lognormal sources, {width} columns, {gaps:.0%} gaps",
@@ -106,6 +104,6 @@ def pairs():
 
 
 ROWS = [
-    Row("The shares of 1,000 mixtures, with intervals", 50, 500, shares),
+    Row("The shares of 1,000 mixtures, with intervals", 100, 1000, shares),
     Row("All pairs of 2,000 items", 1000, 10_000, pairs),
 ]
