@@ -26,6 +26,9 @@ DROP = """files => {
     dataTransfer.items.add(new File([Uint8Array.from(bytes, byte => byte.charCodeAt())], name));
   document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
 }"""
+FILES = """() => Object.fromEntries(all("#files select").map((each) => [
+  each.name, [each.value, parseInt(each.previousElementSibling.textContent), each.matches(".guess")]
+]))"""
 
 
 @contextmanager
@@ -147,6 +150,20 @@ class Visitor:
         self.page.select_option(selector, value)
         self.settle()
 
+    def role(self, column, role):
+        self.view("Study")
+        self.pick(f'#grid select[name="{column}"]', role)
+
+    def part(self, name, part):
+        self.view("Study")
+        self.pick(f'#files select[name="{name}"]', part)
+
+    @property
+    def files(self):
+        """Each line of the list of files: its part, its count of rows, and if it is a guess."""
+        self.view("Study")
+        return self.page.evaluate(FILES)
+
     def drop(self, *paths):
         self.page.evaluate(
             DROP, [[path.name, path.read_bytes().decode("latin-1")] for path in paths]
@@ -178,11 +195,46 @@ class Visitor:
         started.value.save_as(path := self.folder / started.value.suggested_filename)
         return path
 
+    def drag(self, *paths):
+        """As the browser gets folders, and files that are too large to spell out."""
+        session = self.page.context.new_cdp_session(self.page)
+        state = self.page.evaluate("state")
+        dragged = {"items": [], "files": [*map(str, paths)], "dragOperationsMask": 1}
+        for kind in ("dragEnter", "dragOver", "drop"):
+            event = {"type": kind, "x": 99, "y": 99, "data": dragged}
+            session.send("Input.dispatchDragEvent", event)
+        self.page.wait_for_function(f"() => state > {state} && {IS_SETTLED}", polling=50)
+
+    def fetched(self, kind):
+        """A download of the state that the page shows, without the clicks."""
+        self.settle()
+        state = self.page.evaluate("state")
+        got = self.page.request.get(f"{self.page.url.split('#')[0]}{state}/download/{kind}")
+        assert got.ok, got.text()
+        (path := self.folder / f"{state}-{kind}").write_bytes(got.body())
+        return path
+
+    @property
+    def explored(self):
+        """Each point's id and the name of its colour."""
+        self.view("Explore")
+        names = "plot.rows.ids.map((id, row) => [id, c.groups[c.codes[row]] ?? null])"
+        return dict(self.page.evaluate(f"(c => {names})(Plot.scene.colouring)"))
+
+    def colour(self, title):
+        self.view("Explore")
+        before = self.page.evaluate_handle("Plot.scene.colouring")
+        self.page.select_option("#colour", label=title)
+        self.page.wait_for_function("old => Plot.scene.colouring !== old", arg=before, polling=50)
+
+    def put(self, ids, group):
+        self.choose(*ids)
+        self.page.fill("#group-name", group)
+        self.click("Put in this group")
+
     def rows(self):
         """The result of the state that the page shows."""
-        self.settle()
-        text = self.page.evaluate("fetch(`${state}/download/out.csv`).then(got => got.text())")
-        return pl.read_csv(text.encode(), infer_schema=False)
+        return pl.read_csv(self.fetched("out.csv"), infer_schema=False)
 
     def repeats(self, run, rows="Verdicts"):
         """The downloaded rows, which the downloaded command must give too."""
@@ -234,7 +286,7 @@ def visitor(tab, address, tmp_path):
         tab.on(event, listener)
     tab.set_viewport_size({"width": 1280, "height": 800})
     # The answer's picture is slow to draw, so it is left to the tests that look at it.
-    tab.goto(f"{address}#table")
+    tab.goto(f"{address}#study")
     visitor = Visitor(tab, tmp_path)
     visitor.settle()
     yield visitor

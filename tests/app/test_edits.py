@@ -1,5 +1,8 @@
 """Changes by hand, in a browser and without one."""
 
+import zipfile
+from collections import Counter
+
 import numpy as np
 import polars as pl
 import pytest
@@ -8,13 +11,8 @@ from xlsxwriter import Workbook
 
 import covaria as cv
 from covaria.core.errors import InputError
+from covaria.store.model_file import read_model
 from tests.app.conftest import replayed
-
-
-def put(visitor, ids, group):
-    visitor.choose(*ids)
-    visitor.page.fill("#group-name", group)
-    visitor.click("Put in this group")
 
 
 def leave_out(visitor, *ids):
@@ -30,10 +28,10 @@ def test_moving_rows_after_finding_groups_keeps_the_groups(visitor, example, run
     visitor.view("Explore")
     offered = visitor.page.eval_on_selector_all("#group-names *", "all => all.map(o => o.text)")
     assert {*offered} == {*found.values(), "unknown"} - {None}
-    put(visitor, moved, found["R100"])
+    visitor.put(moved, found["R100"])
     given = dict(visitor.repeats(run, "Groups")["id", "given"].rows())
     assert given == found | dict.fromkeys(moved, found["R100"])
-    put(visitor, moved[1:], found["R61"])
+    visitor.put(moved[1:], found["R61"])
     visitor.click("Use these groups as references")
     assert visitor.text("#edits") == f"Changed by hand Put in {found['R100']}: R61. Take back"
     visitor.view("Answer")
@@ -44,7 +42,7 @@ def test_a_group_in_components_changes_no_score(visitor, example):
     visitor.drop(example)
     visitor.click("Components")
     before = visitor.rows()
-    put(visitor, ["R1", "R2", "R3"], "Mine")
+    visitor.put(["R1", "R2", "R3"], "Mine")
     assert "Mine (3)" in visitor.text("#legend")
     assert_frame_equal(visitor.rows(), before)
 
@@ -57,7 +55,7 @@ def test_the_other_rows_keep_their_ids(visitor, example, run, has_ids):
     visitor.drop(example)
     visitor.click("Components")
     if has_ids:
-        visitor.pick("#set-id", "Sample")
+        visitor.role("Sample", "id")
     leave_out(visitor, ids[2])
     assert visitor.repeats(run, "Scores")["id"].to_list() == ids[:2] + ids[3:]
     replay = next(visitor.folder.glob("replay-*"))
@@ -87,7 +85,10 @@ def test_a_drag_in_a_large_table_takes_every_row(visitor, run):
     visitor.click("Components")
     visitor.view("Explore")
     page, first = visitor.page, int(is_far.argmax())
-    box, (x, _) = page.locator("canvas").bounding_box(), page.evaluate(f"plot.placeOf({first})")
+    box, (x, _) = (
+        page.locator("#plot canvas").bounding_box(),
+        page.evaluate(f"plot.placeOf({first})"),
+    )
     page.mouse.move(box["x"] + box["width"] / 2, box["y"] + 1)
     page.mouse.down()
     page.mouse.move(box["x"] + box["width"] * (x > box["width"] / 2), box["y"] + box["height"])
@@ -100,8 +101,8 @@ def test_a_drag_in_a_large_table_takes_every_row(visitor, run):
 
 def test_only_the_edits_that_hold_are_listed(visitor, example):
     visitor.classify(example)
-    put(visitor, ["R1", "R2", "R3"], "Gully")
-    put(visitor, ["R1"], "Ridge")
+    visitor.put(["R1", "R2", "R3"], "Gully")
+    visitor.put(["R1"], "Ridge")
     leave_out(visitor, "R2")
     listed = "Changed by hand Put in Gully: R3. Take back Left out: R2. Take back"
     assert visitor.text("#edits") == listed
@@ -199,3 +200,44 @@ def test_without_ids_a_corrected_file_drops_its_edits_and_found_groups(study, ex
     assert "Dropped 2 changes by hand" in study.said
     assert "groups that were found are dropped" in study.said
     assert len(study.ids) == 135
+
+
+def test_moved_sherds_stay_where_they_were_put_until_a_proposal_is_accepted(
+    visitor, shared_data, run
+):
+    visitor.drag(shared_data / "pottery" / "INAA_test.csv")
+    visitor.click("None: find groups")
+    found = visitor.explored
+    (first, _), (second, _) = Counter(filter(None, found.values())).most_common(2)
+    moved = [name for name, group in found.items() if group == first][:5]
+    visitor.put(moved, second)
+    expected = found | dict.fromkeys(moved, second)
+    assert visitor.explored == expected
+    assert dict(visitor.repeats(run, "Groups")["id", "group"].rows()) == expected
+    model = read_model(visitor.fetched("model")).model
+    sizes = Counter(filter(None, expected.values()))
+    assert dict(zip(model.classes, model.moments.counts, strict=True)) == sizes
+    with zipfile.ZipFile(visitor.fetched("figures")) as files:
+        drawn, table = (
+            pl.read_csv(files.read(n), infer_schema=False)
+            for n in ("figure-1-scores.csv", "table-rows.csv")
+        )
+    assert drawn.filter(pl.col("id").is_in(moved))["series"].to_list() == [second] * 5
+    assert dict(table["id", "group"].rows()) == expected
+    visitor.view("Study")
+    visitor.page.click("#accept")
+    visitor.settle()
+    assert {visitor.explored[name] for name in moved} == {first}
+
+
+@pytest.mark.parametrize("has_ids", [True, False])
+def test_a_group_with_a_space_in_its_name_becomes_a_class(visitor, example, run, has_ids):
+    pl.read_csv(example).drop("Source", *([] if has_ids else ["Sample"])).write_csv(example)
+    visitor.drop(example)
+    visitor.click("None: find groups")
+    found = visitor.explored
+    members = [name for name, group in found.items() if group == [*found.values()][100]]
+    visitor.put(members, "Kiln 2")
+    visitor.click("Use these groups as references")
+    assert visitor.explored == found | dict.fromkeys(members, "Kiln 2")
+    assert visitor.study["job"] == "classify"

@@ -26,8 +26,8 @@ def test_unknowns_on_a_second_sheet_are_reached_by_clicking(visitor, example):
     assert pl.read_csv(references).height == 120
     visitor.drop(path)
     assert "already has" in visitor.text("#alert")
-    visitor.page.get_by_label("Sheet Finds").select_option("unknown")
-    visitor.settle()
+    assert "sheet 'Notes' and simulated-obsidian.xlsx, sheet 'Finds'" in visitor.text("#idle")
+    visitor.part("simulated-obsidian.xlsx, sheet 'Finds'", "unknown")
     assert visitor.rows()["id"].to_list() == table["Sample"][120:].to_list()
 
 
@@ -67,7 +67,11 @@ def test_a_folder_of_spectra_gets_its_folders_as_classes_and_a_range(visitor, ru
     visitor.page.wait_for_selector("#which-label")
     visitor.page.select_option("#set-method", "lda", force=True)
     visitor.click("Each folder is a class")
-    assert visitor.page.locator("#column-list input:checked").count() == 0
+    assert visitor.files == {
+        "hazel": ["table", 8, True],
+        "olive": ["table", 8, True],
+        "unknown": ["unknown", 8, True],
+    }
     visitor.page.get_by_label("from", exact=True).fill("1000")
     visitor.page.keyboard.press("Enter")
     visitor.choose("unknown3")
@@ -75,10 +79,10 @@ def test_a_folder_of_spectra_gets_its_folders_as_classes_and_a_range(visitor, ru
     assert visitor.rows()["id"].to_list() == [f"unknown{n}" for n in range(8) if n != 3]
     assert visitor.study["range"] == "1000:1785.0"
     # A spectrum that is added shifts the others' numbers, and the edit follows its row.
-    (folder := visitor.folder / "batch" / "unknown").mkdir(parents=True)
+    (folder := visitor.folder / "batch").mkdir()
     np.savetxt(folder / "first.txt", np.column_stack([axis, curve]), "%g", "\t")
-    visitor.page.set_input_files("#pick-folder", folder.parent)
-    visitor.click("More references")
+    visitor.page.set_input_files("#pick-folder", folder)
+    visitor.click("More unknowns")
     ids = visitor.repeats(run)["id"]
     assert ids.to_list() == ["first", *(f"unknown{n}" for n in range(8) if n != 3)]
 
@@ -95,9 +99,8 @@ def test_batches_add_up_and_a_test_set_has_its_samples(visitor, example, run):
     visitor.classify(first, example)
     visitor.drop(second)
     visitor.click("More unknowns")
-    visitor.page.click("#of-replicates summary")
-    visitor.page.locator("#of-replicates").get_by_label("Piece").click()
-    visitor.pick("#set-parent", "Bay")
+    visitor.role("Piece", "replicates")
+    visitor.role("Bay", "parent")
     samples = visitor.repeats(run, "Samples")
     assert (samples.height, "parent" in samples.columns) == (8, True)
 
@@ -115,9 +118,13 @@ def test_unmix_and_compare_with_standards(visitor, example, run):
     assert visitor.rows()["assigned"][6:12].to_list() == ["Shore"] * 3 + ["Dome"] * 3
     visitor.view("Explore")
     visitor.pick("#x", "Rb")
+    visitor.page.wait_for_function("() => plot.names[0] === 'Rb'")
     places = [visitor.page.evaluate(f"plot.placeOf({row})[0]") for row in (*range(60, 90), 127)]
     assert min(places[:-1]) < places[-1] < max(places[:-1])  # A8, corrected, among its source
-    visitor.view("Table")
+    visitor.choose("A8")
+    visitor.page.wait_for_selector("#row th:text-is('corrected')")
+    assert "corrected" in visitor.text("#plot-caption")
+    visitor.view("Study")
     visitor.click("Unmix")
     assert float(visitor.repeats(run, "Shares")["share_Dome"][10]) > 0.8
     chance = np.random.default_rng(0)
@@ -173,11 +180,8 @@ def test_a_dropped_folder_is_opened(visitor, example):
     (folder := visitor.folder / "runs").mkdir()
     pl.read_csv(example)[:70].write_csv(folder / "a.csv")
     pl.read_csv(example)[70:].write_csv(folder / "b.csv")
-    session = visitor.page.context.new_cdp_session(visitor.page)
-    dragged = {"items": [], "files": [str(folder)], "dragOperationsMask": 1}
-    for kind in ("dragEnter", "dragOver", "drop"):
-        session.send("Input.dispatchDragEvent", {"type": kind, "x": 99, "y": 99, "data": dragged})
-    visitor.page.wait_for_selector("#grid-size:has-text('135 rows')")
+    visitor.drag(folder)
+    assert visitor.files == {"runs/a.csv": ["table", 70, True], "runs/b.csv": ["table", 65, True]}
     assert visitor.page.is_hidden("#alert")
 
 

@@ -5,7 +5,7 @@ import random
 import polars as pl
 import pytest
 
-from tests.app.conftest import Visitor
+from tests.app.conftest import Visitor, serving
 
 OPENED = {"job": "classify", "label": "Source", "method": "lda"}
 
@@ -17,7 +17,13 @@ def opened(visitor, example):
 
 
 def box(column):
-    return f"#column-list [name={column}]"
+    return f"#grid [name={column}]"
+
+
+def toggle(page, column):
+    """Between a measurement and a column that is left out, without waiting for the run."""
+    is_used = page.input_value(box(column)) == "measurement"
+    page.select_option(box(column), "left out" if is_used else "measurement")
 
 
 def wait_for_the_fit(page):
@@ -28,7 +34,7 @@ def test_a_run_that_ends_leaves_the_box_that_is_being_typed_in(opened, gate):
     page = opened.page
     page.click("#method summary")
     gate.clear()
-    page.locator(box("Zr")).click()
+    toggle(page, "Zr")
     wait_for_the_fit(page)
     page.click("#set-alpha")
     page.keyboard.type("0.0")
@@ -40,16 +46,16 @@ def test_a_run_that_ends_leaves_the_box_that_is_being_typed_in(opened, gate):
     assert opened.study == OPENED | {"ignore": ["Zr"], "alpha": 0.05}
 
 
-def test_ticks_during_a_run_change_only_their_columns(opened, gate):
+def test_roles_during_a_run_change_only_their_columns(opened, gate):
     page = opened.page
     gate.clear()
     for name in ("Zr", "Nb", "Y", "Nb"):
-        page.locator(box(name)).click()
+        toggle(page, name)
     wait_for_the_fit(page)
     gate.set()
     opened.settle()
     assert opened.study == OPENED | {"ignore": ["Zr", "Y"]}
-    assert opened.text("#columns summary") == "Columns used: 3"
+    assert opened.text("#roles [data-role=measurement]") == "Measurement: 3 columns"
 
 
 def test_a_run_can_be_cancelled_and_run_again(opened, gate):
@@ -58,7 +64,7 @@ def test_a_run_can_be_cancelled_and_run_again(opened, gate):
     wait_for_the_fit(opened.page)
     opened.click("Cancel")
     gate.set()
-    assert "Cancelled" in opened.text("#questions")
+    assert "Cancelled" in opened.text(".question")
     opened.click("Run it again")
     assert opened.study["job"] == "discriminant"
 
@@ -82,7 +88,7 @@ def test_a_double_click_is_one_step_and_each_step_is_told(opened):
 def test_a_stale_tab_downloads_nothing_and_catches_up(opened, address):
     other, downloads = Visitor(opened.page.context.new_page(), opened.folder), []
     opened.view("Download")
-    other.page.goto(f"{address}#table")
+    other.page.goto(f"{address}#study")
     other.click("Components")
     opened.page.once("download", lambda download: downloads.append(download))
     opened.click("Verdicts: CSV")
@@ -93,14 +99,14 @@ def test_a_stale_tab_downloads_nothing_and_catches_up(opened, address):
 
 
 def test_a_second_file_is_asked_about_and_a_corrected_one_keeps_the_work(opened, example):
-    opened.page.locator(box("Zr")).click()
+    toggle(opened.page, "Zr")
     opened.settle()
     opened.choose("A2")
     opened.click("Leave out")
     command, table = opened.study, pl.read_csv(example)
     table[:9].write_csv(second := opened.folder / "other.csv")
     opened.drop(second)
-    assert "What is other.csv?" in opened.text("#questions")
+    assert "What is other.csv?" in opened.text(".question")
     opened.click("Nothing: forget it")
     assert opened.study == command
     table[3:].reverse().write_csv(example)
@@ -130,7 +136,7 @@ def test_a_saved_model_keeps_its_alpha_for_each_batch(opened, example, run):
 
 
 def test_a_study_is_saved_and_opened_again(opened):
-    opened.page.click(box("Nb"))
+    toggle(opened.page, "Nb")
     opened.settle()
     opened.choose("R1", "A1")
     opened.click("Leave out")
@@ -151,7 +157,7 @@ def test_a_bad_value_leaves_the_work_in_place(opened):
     assert opened.study == OPENED
 
 
-def test_after_a_random_walk_the_page_equals_its_command(opened, gate, run):
+def test_after_hasty_clicks_the_page_equals_its_command(opened, gate, run):
     page, chance = opened.page, random.Random(3)
 
     def edit(*deeds):
@@ -161,6 +167,10 @@ def test_after_a_random_walk_the_page_equals_its_command(opened, gate, run):
         page.select_option("#rows", index=chance.sample(range(110), 2))
         for deed in deeds:
             deed()
+
+    def role():
+        page.click("nav [href='#study']")
+        toggle(page, chance.choice(["Zr", "Nb"]))
 
     def alpha():
         if page.is_visible("#set-alpha"):
@@ -173,7 +183,7 @@ def test_after_a_random_walk_the_page_equals_its_command(opened, gate, run):
             opened.button(name).click(force=True)
 
     deeds = [
-        lambda: page.locator(box(chance.choice(["Zr", "Nb"]))).click(),
+        role,
         lambda: opened.button(chance.choice(["Classify", "Components", "Discriminants"])).click(),
         lambda: page.select_option("#set-transform", chance.choice(["", "log", "none"])),
         lambda: edit(opened.button("Leave out").click),
@@ -192,8 +202,9 @@ def test_after_a_random_walk_the_page_equals_its_command(opened, gate, run):
     opened.click("Classify")
     rows = opened.repeats(run)
     ignored = opened.study.get("ignore", [])
+    opened.view("Study")
     for name in ("Zr", "Nb"):
-        assert page.locator(box(name)).is_checked() == (name not in ignored)
+        assert (page.input_value(box(name)) == "left out") == (name in ignored)
     opened.view("Answer")
     shown = page.eval_on_selector_all(
         "#answer-view tr:has([data-verdict])",
@@ -201,3 +212,23 @@ def test_after_a_random_walk_the_page_equals_its_command(opened, gate, run):
         ".textContent])",
     )
     assert sorted(map(tuple, shown[: len(rows)])) == sorted(rows["id", "answer"].rows())
+
+
+def test_a_figure_is_drawn_only_for_an_answer_that_is_shown(opened):
+    asked = []
+    opened.page.on("request", note := lambda request: asked.append(request.url))
+    opened.view("Answer")
+    opened.page.wait_for_selector("#answer-view .picture svg")
+    opened.role("Zr", "left out")
+    opened.view("Download")
+    opened.page.remove_listener("request", note)
+    assert [url[-1] for url in asked if "/answer/" in url] == ["0", "1"]
+
+
+def test_a_tab_that_outlives_its_server_says_so(tab, tmp_path):
+    with serving(tmp_path) as address:
+        tab.goto(address)
+        tab.wait_for_selector("#welcome")
+        assert tab.is_hidden("#gone")
+    assert "Covaria has stopped" in tab.wait_for_selector("#gone").inner_text()
+    tab.goto("about:blank")

@@ -5,15 +5,16 @@ from typing import Any
 
 from covaria.core.wording import Option, worded
 from covaria.workflows.setting import TABLE, Setting, Topic
-from covaria.workflows.study import STORED_TOPICS, every_setting
+from covaria.workflows.study import STORED_TOPICS, Study, every_setting
 
 # Where the page has the settings that are no controls.
-ELSEWHERE = {Topic.FILES: "Files", Topic.EDITS: "Changed by hand", Topic.OUTPUT: "Download"}
+ELSEWHERE = {Topic.FILES: "Study", Topic.EDITS: "Changed by hand", Topic.OUTPUT: "Download"}
 
 
-def parts() -> dict[str, str]:
-    """What a file or a sheet can be for, with its title."""
-    return {name: each.title for name, each in every_setting().items() if each.kind is TABLE}
+def parts(study: Study | None = None) -> dict[str, str]:
+    """What a file or a sheet can be for, with its title: the `study`'s own, if its job has one."""
+    settings = every_setting() | (study.kind.settings() if study else {})
+    return {name: each.title for name, each in settings.items() if each.kind is TABLE}
 
 
 def controls() -> dict[str, Setting]:

@@ -21,18 +21,33 @@ def edited(work: Work, rows: Sequence[int], group: str | None, folder: Path) -> 
         raise InputError("That would leave no row in the table.")
     if group and study.kind.finds_classes and study.label is None:
         study = with_found_groups(work, folder)
-    label = (label_of(study) or NEW_LABEL) if group else ""
     if group and "classes" in study.settings and group != "unknown":
         study = study.set(classes=sorted({*study.settings["classes"], group}))
+    label = (label_of(study) or NEW_LABEL) if group else ""
+    study = _with_edits(work, study, label, chosen.with_columns(new=pl.lit(group, pl.String)))
+    return with_label(study, label, refines=True) if group else study
+
+
+def accepted(work: Work) -> Study:
+    """With each change that the result proposes made by hand."""
+    found = work.finished().rows
+    if "proposed" not in found.columns:
+        raise InputError("There are no proposals.")
+    rows = work.points.rows.with_columns(new=found["proposed"].fill_null("unknown"))
+    changed = rows.filter(found["proposed"].ne_missing(found["given"]))
+    return _with_edits(work, work.study, work.study.label or "", changed)
+
+
+def _with_edits(work: Work, study: Study, label: str, rows: pl.DataFrame) -> Study:
+    """A row whose `new` group is the one in its file needs no edit."""
     edits = {(*edit[:2], edit.label): edit for edit in study.edits}
-    written = _cells(work, label) if group else {}
-    for place, line, name, present in chosen["place", "line", "id", "group"].rows():
+    written = _cells(work, label) if label else {}
+    for place, line, name, present, group in rows["place", "line", "id", "given", "new"].rows():
         if group and written.get((place, line)) == group:
             edits.pop((place, line, label), None)
         elif group is None or present != group:
             edits[place, line, label] = Edit(place, line, name, label, group or "")
-    study = replace(study, edits=tuple(edits.values()))
-    return with_label(study, label, refines=True) if group else study
+    return replace(study, edits=tuple(edits.values()))
 
 
 def _cells(work: Work, label: str) -> dict[tuple[str, int], str]:
@@ -65,7 +80,7 @@ def with_found_groups(work: Work, folder: Path) -> Study:
         ignore.append(former)
     return replace(
         study.set(label=NEW_LABEL, unused_label=None, ignore=ignore, classes=None),
-        inputs=(*inputs, Input(path, "labels")),
+        inputs=(*inputs, Input(path, "labels", {"delimiter": ",", "header": 1})),
         edits=(
             *(edit for edit in study.edits if edit.label != NEW_LABEL),
             *(
@@ -102,7 +117,7 @@ def followed(work: Work, study: Study) -> tuple[Edit, ...]:
         moving = [edit for edit in study.edits if edit.place in loose]
         if not moving or all(each.part != part for each in study.inputs):
             continue
-        after = Preview.read(study, part)
+        after = Preview.of_parts(study)[part]
         if key is not None and key in after.cells.columns:
             rows = after.rows.with_columns(id=after.cells[key]).filter(pl.col("id").is_unique())
             now = {name: (place, line) for place, line, name in rows.rows()}
@@ -114,8 +129,8 @@ def followed(work: Work, study: Study) -> tuple[Edit, ...]:
 
 def row_by_row(study: Study) -> Study:
     """With an edit for each row, under the app's name for its place. A command's may span many."""
-    previews = (Preview.read(study, part) for part in ("table", "unknown") if study.used(part))
-    rows = [row for preview in previews for row in preview.rows.rows()] if study.edits else []
+    previews = Preview.of_parts(study).values() if study.edits else ()
+    rows = [row for preview in previews for row in preview.rows.rows()]
     places, edits = dict.fromkeys(place for place, _ in rows), list[Edit]()
     for edit in study.edits:
         named = (p for p in places if not edit.place or f"/{p}".endswith(f"/{edit.place}"))

@@ -1,26 +1,21 @@
-"""The private folder of the app's copies, and what the files that are dropped are taken for."""
+"""The private folder of the app's copies."""
 
-import re
 import shutil
 import sqlite3
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 
-from covaria.core.errors import InputError
-from covaria.tables.formats import image
-from covaria.tables.options import Input, ReadOptions
-from covaria.tables.table import open_table, sheet_names
-from covaria.workflows.registry import JOBS
-from covaria.workflows.study import Study
+from covaria.app.parts import MODEL
+from covaria.tables.options import Input
+from covaria.workflows.study_file import PACKED
 
 MOST_BYTES, MOST_FILES = 100 * 2**20, 20_000
 # More files than this, dropped together, are parts of one table.
 MOST_LOOSE_FILES = 6
 PREFIX = "covaria-app-"
-_UNKNOWNS = re.compile(r"(?i)unknown|(?<![a-z])test(?![a-z])")
+SAVED = MODEL, PACKED
 
 
 @contextmanager
@@ -48,54 +43,15 @@ def private_folder() -> Iterator[Path]:
 
 
 def gathered(paths: Sequence[Path]) -> Sequence[Path]:
-    if len(paths) <= MOST_LOOSE_FILES:
+    """Many files as one folder, beside any saved model or study."""
+    loose = [path for path in paths if path.suffix not in SAVED]
+    if len(loose) <= MOST_LOOSE_FILES:
         return paths
     folder = Path(tempfile.mkdtemp(dir=paths[0].parent), "files")
     folder.mkdir()
-    for path in paths:
+    for path in loose:
         path.rename(folder / path.name)
-    return [folder]
-
-
-def inputs_in(path: Path, part: str) -> list[Input]:
-    """In a workbook the part goes to the reader's choice of sheet, or by the sheets' names."""
-    sheets, where = [], ""
-    with suppress(InputError):  # The run will say what is wrong with the file.
-        sheets = sheet_names(path)
-        where = open_table(path, ReadOptions()).where if sheets[1:] else ""
-    if not sheets[1:]:
-        return [Input(path, part)]
-    inputs = [Input(path, "unknown" if _UNKNOWNS.search(s) else "", {"sheet": s}) for s in sheets]
-    fitting = "unknown" if part == "unknown" else ""
-    chosen = max(inputs, key=lambda each: (each.part == fitting, where.endswith(each.place)))
-    return [replace(each, part=part) if each == chosen else each for each in inputs]
-
-
-def new_study(paths: Sequence[Path]) -> Study:
-    """The references are the largest table that is not named as unknowns."""
-
-    def rank(path: Path) -> tuple[bool, int]:
-        size = sum(each.stat().st_size for each in (path, *path.rglob("*")))
-        return bool(_UNKNOWNS.search(path.name)), -size
-
-    models = [Input(path, "model") for path in paths if path.suffix == ".covaria"]
-    tables = sorted((path for path in paths if path.suffix != ".covaria"), key=rank)
-    if len(models) > 1:
-        raise InputError("Drop one model at a time.")
-    inputs = [*models]
-    for path in tables:
-        inputs += inputs_in(path, "table" if models or path == tables[0] else "unknown")
-    is_track = not models and tables[0].suffix.lower() in {".gpx", *image.SUFFIXES}
-    return first_job(inputs, is_track)
-
-
-def first_job(inputs: Sequence[Input] = (), is_track: bool = False) -> Study:
-    """A study of the first job that suits the inputs."""
-    has_model = any(each.part == "model" for each in inputs)
-    studies = (Study(name, (*inputs,)) for name in JOBS)
-    return next(
-        s for s in studies if (s.takes("model"), s.kind.reads_points) == (has_model, is_track)
-    )
+    return [*(path for path in paths if path.suffix in SAVED), folder]
 
 
 def apart(path: Path, inputs: Sequence[Input]) -> Path:

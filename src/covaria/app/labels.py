@@ -35,5 +35,6 @@ def with_label(study: Study, label: str | None, refines: bool) -> Study:
         inputs = (replace(e, part=part) if e.name == FOUND_GROUPS else e for e in study.inputs)
         study = replace(study.set(circular=bool(part)), inputs=(*inputs,))
     if not is_used:
-        return study.set(label=None, unused_label=label)
-    return study.set(groups=None) if is_refining(study) else study
+        study = study.set(label=None, unused_label=label)
+    # Given groups stay as they are, until the user accepts the proposals.
+    return study.set(groups=None, keep=True) if is_refining(study) else study.set(keep=None)

@@ -25,7 +25,7 @@ from starlette.responses import (
 from starlette.routing import Mount, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from covaria.app import downloads, views
+from covaria.app import downloads, explore, views
 from covaria.app.files import MOST_BYTES, MOST_FILES, private_folder
 from covaria.app.work import Work
 from covaria.app.workbench import ACTIONS, StaleError, Workbench
@@ -98,7 +98,7 @@ def routes(bench: Workbench) -> list[Route]:
         return answer
 
     def download(work: Work, kind: str) -> Path:
-        with views.DRAWING:
+        with explore.DRAWING:
             path = downloads.written(work, kind, bench.new_folder())
         if kind == "report":
             path.write_text(bench.without_folders(path.read_text("utf-8")), "utf-8")
@@ -106,17 +106,20 @@ def routes(bench: Workbench) -> list[Route]:
 
     shown: dict[str, Callable[..., Any]] = {
         "answer/{pictures:int}": views.answer,
-        "table/{role}/{top:int}/{left:int}": views.table,
-        "rows": views.rows,
-        "axis/{number:int}": views.axis,
-        "row/{number:int}": views.row,
-        "profile/{number:int}": views.profile,
+        "table/{part}/{top:int}/{left:int}": views.table,
+        "rows": explore.rows,
+        "axis/{number:int}": explore.axis,
+        "colouring/{kind}/{number:int}": explore.colouring,
+        "overview": explore.overview,
+        "row/{number:int}": explore.row,
+        "profile/{number:int}": explore.profile,
         "report": lambda work: download(work, "report").read_text("utf-8"),
         "download/{kind}": download,
     }
     return [
         Route("/", page),
         Route("/view", view),
+        Route("/alive", lambda _: Response(status_code=204)),
         Route("/{state:int}/do/{action}", act, methods=["POST"]),
         Route("/{state:int}/drop", drop, methods=["POST"]),
         *(Route(f"/{{state:int}}/{path}", showing(show)) for path, show in shown.items()),

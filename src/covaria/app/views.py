@@ -1,33 +1,33 @@
 """The study as HTML and JSON. Answers and pictures come from the report, as they are."""
 
-import threading
+import operator
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 import jinja2
-import numpy as np
-import polars as pl
 from markupsafe import Markup
 
-from covaria.app import controls, downloads
+from covaria.app import controls, downloads, parts, roles
+from covaria.app.explore import DRAWING
 from covaria.app.labels import label_of
+from covaria.app.preview import Preview
 from covaria.app.work import Work
 from covaria.app.workbench import Workbench
 from covaria.core.errors import InputError
-from covaria.core.wording import in_words, natural_order
-from covaria.report.document import printable
-from covaria.report.page import inline_picture, render_sections
-from covaria.report.plots.style import COLOURS
-from covaria.report.summaries.input_summary import columns_of
+from covaria.core.wording import count_of, in_words
+from covaria.report.document import Finding, Headline, printable
 from covaria.steps.spectrum import axis_of
+from covaria.tables.options import Input
 from covaria.workflows.registry import JOBS, job_named
+from covaria.workflows.result import Result
 from covaria.workflows.setting import Topic
 from covaria.workflows.study_file import as_toml
 
 # The part of a table that the page gets at a time.
 WINDOW_ROWS, WINDOW_COLUMNS = 80, 30
-# Matplotlib is not safe on several threads.
-DRAWING = threading.RLock()
+MOST_OFFERS = 8
+USUAL = {"header": 1, "encoding": "utf-8", "delimiter": ",", "decimal": "."}
 
 TEMPLATES = jinja2.Environment(
     loader=jinja2.ChoiceLoader(
@@ -39,8 +39,12 @@ TEMPLATES = jinja2.Environment(
 )
 TEMPLATES.filters |= {
     "in_words": in_words,
+    "counted": count_of,
+    "classes_of": Preview.classes,
+    "title_in": lambda role, titles: titles[role],
     "worded": lambda text: printable(controls.in_page_words(text)),
 }
+TEMPLATES.tests["holds"] = operator.contains
 
 
 def panels(bench: Workbench, is_running: bool = False) -> str:
@@ -62,10 +66,11 @@ def panels(bench: Workbench, is_running: bool = False) -> str:
         controls=controls,
         Topic=Topic,
         label=label_of(study),
-        table=work.previews.get("table"),
-        found={"id": work.reading.notes.id, "replicates": work.reading.replicates}
-        if work.reading
-        else {},
+        entries=[*_entries(work)],
+        offers=_offers(work) if study.lacks == "label" and not is_running else (),
+        roles=roles.of_columns(work),
+        titles=roles.titles(study),
+        brief=_brief(result) if result else (),
         in_spectrum=features if (spectrum := axis_of(features)) is not None else (),
         spectrum=spectrum,
         edits=edits,
@@ -73,6 +78,47 @@ def panels(bench: Workbench, is_running: bool = False) -> str:
         text=result and as_toml(result.study.document(), names),
     )
     return bench.without_folders(page)
+
+
+def _entries(work: Work) -> Iterator[tuple[str, Input, int | None, list[str]]]:
+    """The list of files: each one's name, its count of rows, and anything unusual in its form."""
+    resolved = {each.place: each.reading for each in work.resolved.inputs}
+    for given in work.study.inputs:
+        preview, inside = work.preview_of(given), parts.children(given)
+        has_tables = preview and not preview.is_spectra and work.study.used(given.part) == (given,)
+        inside = inside if has_tables or any(each.source.is_dir() for each in inside) else []
+        found = resolved.get(given.place, {}).items()
+        reading = [controls.described(k, v) for k, v in found if USUAL.get(k, v) != v]
+        for each in inside or [given]:
+            name = f"{given.name}/{each.name}" if inside else each.place
+            yield name, each, preview.count(each) if preview else None, reading
+
+
+def _offers(work: Work) -> list[tuple[str, str, list[str]]]:
+    """What could name the classes: its title, its value as a label, and the classes."""
+    study, offers = work.study, dict[str, tuple[bool, list[str]]]()
+    tables = [work.previews[part] for part in ("labels", "table") if part in work.previews]
+    for preview in [*tables, *map(work.alone, parts.unsettled(study))]:
+        for name in preview.labels:
+            offers.setdefault(name, (name in preview.made, preview.classes(name)))
+    for kind, inputs in parts.like_references(study, work.alone).items():
+        if len(offers.get(kind, ((), ()))[1]) < len(inputs):
+            offers[kind] = True, [each.sheet or each.source.stem for each in inputs]
+    # Whole numbers that repeat are the least likely to be classes.
+    ranked = sorted(offers.items(), key=lambda offer: "".join(offer[1][1]).isdecimal())
+    return [
+        (f"Each {name} is a class" if is_made else name, name, classes)
+        for at, (name, (is_made, classes)) in enumerate(ranked)
+        if is_made or at < MOST_OFFERS
+    ]
+
+
+def _brief(result: Result) -> list[Headline | Finding]:
+    """The answer's numbers, after any warning that puts them in doubt."""
+    parts = (part for section in result.sections for part in section.parts)
+    warnings = [part for part in parts if isinstance(part, Finding) and part.opens]
+    parts = (part for each in result.sections if each.title == "Answer" for part in each.parts)
+    return [*warnings, *(part for part in parts if isinstance(part, Headline))]
 
 
 def answer(work: Work, pictures: int) -> Markup:
@@ -83,60 +129,21 @@ def answer(work: Work, pictures: int) -> Markup:
         return result.html(controls.as_control, pictures)
 
 
-def table(work: Work, role: str, top: int, left: int) -> dict[str, Any]:
-    """A window of a table as it is read, with each column's part and each row's edit."""
-    preview, read, parts = work.previews[role], work.reading, {}
-    if notes := read and {"table": read.notes, "unknown": read.unknown}.get(role):
-        parts = {
-            c.name: c.role if c.role == "id" else c.reason or c.role for c in columns_of(notes)
-        }
-    edits = {edit[:2]: edit.group for edit in work.study.edits_in_force}
+def table(work: Work, part: str, top: int, left: int) -> dict[str, Any]:
+    """A window of a table as it is read, with each column's role and each row's edit."""
+    preview, found = work.previews[part], roles.of_columns(work)
+    if part == "unknown" and work.reading and (notes := work.reading.unknown) and notes.id:
+        found[notes.id] = roles.Role(("id",), work.resolved.guesses.get("id", ""))
     cells = preview.cells[top : top + WINDOW_ROWS, left : left + WINDOW_COLUMNS]
-    places = preview.rows[top : top + WINDOW_ROWS].rows()
-    return {
-        "shape": preview.cells.shape,
-        "columns": [(name, parts.get(name, "")) for name in cells.columns],
-        "rows": [(*at, edits.get(at), row) for at, row in zip(places, cells.rows(), strict=False)],
-    }
-
-
-def rows(work: Work) -> dict[str, Any]:
-    """What Explore knows of every row, but for its values."""
-    with DRAWING:
-        points = work.points
-    scene, found = points.scene, points.rows
-    groups = found["group"].drop_nulls().unique().to_list()
-    groups = [groups[at] for at in natural_order(groups)]
-    roles = pl.Series(scene.roles if scene else [], dtype=pl.String).gather(found["drawn"])
-    misfits = pl.Series(scene.misfit if scene else [], dtype=pl.Boolean).gather(found["drawn"])
-    return {
-        "axes": [*points.axes],
-        "titles": [scene.with_unit(name) if scene else name for name in points.axes],
-        "logarithmic": [name for name in points.axes if scene and scene.is_logarithmic(name)],
-        "map": points.map,
-        "groups": groups,
-        "colours": COLOURS,
-        "ids": found["id"].to_list(),
-        "roles": roles.fill_null(found["group"]).fill_null("").to_list(),
-        "codes": found["group"].replace_strict(groups, range(len(groups)), default=-1).to_list(),
-        "misfits": misfits.arg_true().to_list(),
-        "hasUnknowns": bool(found["is_new"].any()),
-    }
-
-
-def axis(work: Work, number: int) -> bytes:
-    return np.ascontiguousarray([*work.points.axes.values()][number], float).tobytes()
-
-
-def row(work: Work, number: int) -> str:
-    return render_sections([work.points.section(number)])
-
-
-def profile(work: Work, number: int) -> str:
-    scene, name = work.points.explained(number)
-    with DRAWING:
-        picture = scene.profile(name)
-        return inline_picture(picture, 0, None)["svg"] if picture else ""
+    html = TEMPLATES.get_template("grid.html").render(
+        cells=cells,
+        places=preview.rows[top : top + WINDOW_ROWS].rows(),
+        edits={edit[:2]: edit.group for edit in work.study.edits_in_force},
+        roles=found if part in ("table", "unknown", "labels") and not preview.error else {},
+        titles=roles.titles(work.study),
+        study=work.study,
+    )
+    return {"shape": preview.cells.shape, "html": html}
 
 
 def message(bench: Workbench, error: InputError) -> str:

@@ -5,19 +5,28 @@ import traceback
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
+from typing import Any
 
 from covaria.app.labels import label_of
+from covaria.app.parts import unsettled
 from covaria.app.points import Points
 from covaria.app.preview import Preview
 from covaria.core.errors import InputError
 from covaria.report.summaries.input_summary import Column, Reading, columns_of
+from covaria.tables.dataset import Selection, open_dataset
+from covaria.tables.options import Input
 from covaria.workflows.result import Result
 from covaria.workflows.study import Study
+from covaria.workflows.table_job import guessed_id
 from covaria.workflows.watcher import Reader, Watcher
 
 
 class _CancelledError(Exception):
     pass
+
+
+def _key(inputs: Sequence[Input], like: Preview | None) -> str:
+    return repr([like is None, *((each.source, each.reading) for each in inputs)])
 
 
 class Work(Watcher):
@@ -28,17 +37,48 @@ class Work(Watcher):
         self.result: Result | None = None
         self.error: InputError | None = None
         self.previews: dict[str, Preview] = {}  # by part
-        self.reading: Reading | None = None  # of the last result from these files
-        self._ignored: Sequence[str] = ()  # in that result
+        # Of the last result from these files:
+        self.reading: Reading | None = None
+        self.resolved = study
+        self.measurable: set[str] = set()  # what the reader has taken for measurements unasked
         self._readers: tuple[Reader, ...] = ()
+        self._read: dict[str, Preview] = {}
         self.stage, self.share = "Reading the files", 0.0
-        self._files = study.inputs, study.reading
+        self._files = {each.source for each in study.inputs}, study.reading
         if before is not None and before._files == self._files:
+            self._read = before._read
+        if before and self._read is before._read and before.study.inputs == study.inputs:
             self.previews = before.previews
             if study.kind.reads_points == before.study.kind.reads_points:
-                self.reading, self._ignored = before.reading, before._ignored
+                self.reading, self.measurable = before.reading, before.measurable
+                self.resolved = before.resolved
         self.is_cancelled, self.ended = False, threading.Event()
         threading.Thread(target=self._run, daemon=True).start()
+
+    def _preview(self, study: Study, inputs: tuple[Input, ...], like: Preview | None) -> Preview:
+        if (key := _key(inputs, like)) not in self._read:
+            self._read[key] = Preview.read(study, inputs, like)
+        return self._read[key]
+
+    def alone(self, given: Input) -> Preview:
+        """An input as it would be read if it were the references."""
+        return self._preview(self.study, (given,), None)
+
+    def preview_of(self, given: Input) -> Preview | None:
+        """The table that holds its rows, if that has been read and could be."""
+        found = self.previews.get(given.part) or self._read.get(_key((given,), None))
+        return None if found is None or found.error else found
+
+    @property
+    def guessed(self) -> dict[str, Any]:
+        """The last result's guesses, but for settings that the user has given since."""
+        given = self.study.without_guesses().settings
+        return {n: self.resolved.settings[n] for n in self.resolved.guesses if n not in given}
+
+    @property
+    def made(self) -> Sequence[str]:
+        """The columns that name a reference's folder, file or sheet."""
+        return self.previews["table"].made if "table" in self.previews else ()
 
     @property
     def columns(self) -> list[Column]:
@@ -46,22 +86,21 @@ class Work(Watcher):
         if self.reading is not None:
             return columns_of(self.reading.notes)
         names = self.previews["table"].cells.columns if "table" in self.previews else []
-        return [Column(name, "feature", None, None) for name in names]
+        return [Column(name, "feature", None, None) for name in names if name not in self.made]
 
     @property
     def columns_used(self) -> list[str]:
-        """Also during a run: those of the last result, with the ticks since then."""
+        """Also during a run: those of the last result, with the changes since then."""
         settings = self.study.without_guesses().settings
-        used = [c.name for c in self.columns if c.role == "feature" or c.name in self._ignored]
+        used = [c.name for c in self.columns if c.role == "feature" or c.name in self.measurable]
         others = [*settings.get("ignore", ()), label_of(self.study)]
-        is_named = "columns" in settings and not {*settings["columns"]} - {
-            c.name for c in self.columns
-        }
-        return [name for name in (settings["columns"] if is_named else used) if name not in others]
+        named = settings.get("columns", ())
+        is_named = named and {*named} <= {each.name for each in self.columns}
+        return [name for name in (named if is_named else used) if name not in others]
 
     @cached_property
     def points(self) -> Points:
-        return Points(self.finished(), *self._readers)
+        return Points(self.finished(), self.previews, *self._readers)
 
     @cached_property
     def has_rows(self) -> bool:
@@ -106,13 +145,25 @@ class Work(Watcher):
 
     def _answer(self) -> None:
         study = self.study
-        parts = dict.fromkeys(each.part for each in study.inputs if each.part not in ("", "model"))
-        self.previews = self.previews or {part: Preview.read(study, part) for part in parts}
+        self.previews = previews = Preview.of_parts(study, self._preview)
+        for each in study.inputs:
+            if not each.part or (study.lacks == "label" and each in unsettled(study)):
+                self.alone(each)
         if study.lacks:
             # Once it can run, the job has the last word on whether the table can be read.
-            self.error = self.previews["table"].error if "table" in parts else None
+            self.error = previews["table"].error if "table" in previews else None
+            if "table" in previews and self.reading is None:
+                with suppress(InputError):
+                    notes = open_dataset(study.used("table"), Selection(), study.reading).notes
+                    self._keep(Reading(notes), study.resolved((), id=guessed_id(notes.id)))
             return
         result = study.run(watcher=self, command="covaria run study.toml")
         self.begins("Writing the answer")
-        self.reading, self._ignored = result.reading, study.settings.get("ignore", ())
+        self._keep(result.reading, result.study)
         self.result = result
+
+    def _keep(self, reading: Reading | None, resolved: Study) -> None:
+        self.reading, self.resolved = reading, resolved
+        if reading and "columns" not in self.study.without_guesses().settings:
+            ignored = self.study.settings.get("ignore", ())
+            self.measurable = {*reading.notes.features} | (self.measurable & {*ignored})

@@ -13,9 +13,9 @@ from typing import Any
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import escape
 
-from covaria.app import files
-from covaria.app.controls import controls, described, parts
-from covaria.app.edits import edited, followed, key_of, row_by_row, with_found_groups
+from covaria.app import files, roles
+from covaria.app.controls import described, parts
+from covaria.app.edits import accepted, edited, followed, key_of, row_by_row, with_found_groups
 from covaria.app.example import write_example
 from covaria.app.labels import (
     FOUND_GROUPS,
@@ -25,12 +25,12 @@ from covaria.app.labels import (
     label_of,
     with_label,
 )
+from covaria.app.parts import first_job, inputs_in, new_study, with_part
 from covaria.app.work import Work
 from covaria.core.errors import InputError
 from covaria.core.wording import count_of, in_words
 from covaria.tables.options import Input
 from covaria.workflows import study_file
-from covaria.workflows.setting import Topic
 from covaria.workflows.study import Study
 
 
@@ -47,7 +47,7 @@ class History:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.state, self.said = folder, 0, ""
-        self.work = Work(files.first_job())
+        self.work = Work(first_job())
         self.done: list[tuple[Study, str]] = []  # the study before each change
         self.undone: list[tuple[Study, str]] = []  # and after it
         self.dropped: Sequence[Path] = ()  # files whose part in the study is still to be told
@@ -61,7 +61,7 @@ class History:
     @property
     def can_add(self) -> bool:
         """Whether the dropped files could join the study."""
-        return not any(path.suffix in (study_file.PACKED, ".covaria") for path in self.dropped)
+        return not any(path.suffix in files.SAVED for path in self.dropped)
 
     @contextmanager
     def at(self, state: int) -> Iterator[Work]:
@@ -134,10 +134,10 @@ class Workbench(History):
 
     def clear(self) -> None:
         self.dropped = ()
-        self._open(files.first_job(), "Closed the study.")
+        self._open(first_job(), "Closed the study.")
 
     def example(self) -> None:
-        study = files.new_study([write_example(self.new_folder())])
+        study = new_study([write_example(self.new_folder())])
         self._open(study.set(label="Source"), "Opened a simulated example.")
 
     def drop(self, contents: Iterable[tuple[str, bytes]]) -> None:
@@ -151,7 +151,7 @@ class Workbench(History):
             self.place("table")
         elif all(self._holds(path) for path in self.dropped):
             names, self.dropped = in_words(path.name for path in self.dropped), ()
-            raise InputError(f"The study already has {names}. Its part is set under Files.")
+            raise InputError(f"The study already has {names}. Its part is set under Study.")
         else:
             self.state += 1
 
@@ -170,36 +170,47 @@ class Workbench(History):
         if name == "new" and saved:
             study = Study.of_document(study_file.read(saved[0], self.new_folder()), saved[0])
             self._open(row_by_row(study), f"Opened {saved[0].name}.")
+            self.dropped = [path for path in paths if path != saved[0]]
+            self.state += 1
         elif name == "new":
-            self._open(files.new_study(paths), f"Opened {names}.")
+            self._open(new_study(paths), f"Opened {names}.")
         elif name == "correct":
             self._correct(value, paths[0])
         elif name == "batch":
-            next_batch = files.new_study([study.used("model")[0].source, *paths]).inputs
+            next_batch = new_study([study.used("model")[0].source, *paths]).inputs
             self._choose(replace(study, inputs=next_batch, edits=()), f"Opened {names}.")
         elif name in parts():
             inputs = list(study.inputs)
             for path in paths:
-                inputs += files.inputs_in(files.apart(path, inputs), name)
+                inputs += inputs_in(files.apart(path, inputs), name, study.takes("model"))
             self._refile(inputs, f"Added {names}.")
 
     def _correct(self, name: str, path: Path) -> None:
         """The new file takes the old one's parts, and all settings stay."""
         old = {each.sheet: each.part for each in self.study.inputs if each.name == name}
         others = [each for each in self.study.inputs if each.name != name]
-        new = files.inputs_in(files.apart(path, others), max(old.values(), key="table".__eq__))
+        new = inputs_in(
+            files.apart(path, others),
+            max(old.values(), key="table".__eq__),
+            self.study.takes("model"),
+        )
         if old.keys() & {each.sheet for each in new}:
-            new = [replace(each, part=old.get(each.sheet, "")) for each in new]
+            new = [replace(each, part=old.get(each.sheet, ""), guessed=()) for each in new]
         self._refile([*new, *others], f"Replaced {name} by the corrected {path.name}.")
 
-    def role(self, name: str, value: str) -> None:
-        """Give the input at the place `name` a part."""
-        inputs = (replace(e, part=value) if e.place == name else e for e in self.study.inputs)
-        self._refile(inputs, f"{name}: {parts()[value] if value else 'not used'}.")
+    def part(self, name: str, value: str) -> None:
+        """Give the file, sheet or subfolder `name` a part."""
+        if value == "model" or (value and value not in parts()):
+            raise InputError(f"A table cannot have the part {value!r}.")
+        said = f"{name}: {parts(self.study)[value] if value else 'not used'}."
+        self._refile(with_part(self.study.without_guesses().inputs, name, value), said)
 
     def swap(self) -> None:
         other = {"table": "unknown", "unknown": "table"}
-        inputs = (replace(e, part=other.get(e.part, e.part)) for e in self.study.inputs)
+        inputs = (
+            replace(e, part=other[e.part], guessed=()) if e.part in other else e
+            for e in self.study.without_guesses().inputs
+        )
         self._refile(inputs, "Swapped the references and the unknowns.")
 
     def job(self, name: str) -> None:
@@ -219,50 +230,32 @@ class Workbench(History):
         self._choose(self.study, said, refines=bool(value))
 
     def set(self, name: str, value: Any) -> None:
-        # Only these, so that a request cannot name a file.
-        if name not in controls():
-            raise InputError(f"The app has no setting {name!r}.")
-        study, field = self.study.without_guesses(), self.study.field(name)
-        given = None if value in ("", None, []) else field.parsed(name, value)
-        changes = {name: given}
-        if field.topic == Topic.DESIGN and field.kind.control != "classes" and given:
-            taken = given if isinstance(given, tuple) else [given]
-            for listed in ("columns", "ignore"):
-                changes[listed] = [c for c in study.settings.get(listed, ()) if c not in taken]
-        if name == "ignore" and given:  # the answer to a question, which undoes no tick
-            changes[name] = [*dict.fromkeys([*study.settings.get(name, ()), *given])]
-        if name == "label" and given != label_of(study):
-            changes |= {"classes": None, "unused_label": None}
-        if (name, given) == ("label", "sheet"):
-            books = {each.name for each in study.used("table")}
-            inputs = (
-                replace(e, part=e.part or "table") if e.name in books else e for e in study.inputs
-            )
-            study = replace(study, inputs=tuple(inputs))
-        if name == "transpose" and given != study.settings.get(name):
-            # Other cells are now the names and the rows.
-            changes |= dict.fromkeys(["label", "unused_label", "id", "columns", "ignore"])
-            study = replace(study, edits=())
-        said = described(name, "back to the default" if given is None else given)
+        study = roles.with_setting(self.work, self.study.without_guesses(), name, value)
+        said = described(
+            name, study.settings.get(name, False if value is False else "back to the default")
+        )
         if study.edits != self.study.edits:
             said += ". The changes by hand are dropped"
-        self._choose(study.set(**changes), f"{said}.")
+        self._choose(study, f"{said}.")
 
-    def use(self, name: str, value: bool) -> None:
-        """Take a column in, or leave it out."""
-        settings, used = self.study.without_guesses().settings, self.work.columns_used
-        if (name in used) == value:
-            return
-        ignore = [each for each in settings.get("ignore", ()) if each != name]
-        columns = [each for each in settings.get("columns", ()) if each != name]
-        if not value and len(used) == 1:
-            raise InputError("That would leave no column.")
-        if not value and not columns:
-            ignore.append(name)
-        elif value and (columns or name not in settings.get("ignore", ())):
-            columns = [*used, name]
-        said = f"Used the column {name}." if value else f"Left out the column {name}."
-        self._choose(self.study.set(columns=columns, ignore=ignore), said)
+    def role(self, name: str, value: str) -> None:
+        """Give the column `name` a role."""
+        study = roles.with_role(self.work, name, value)
+        self._choose(study, f"{name}: {roles.titles(study)[value].lower()}.")
+
+    def pick(self, rows: list[int]) -> None:
+        """Compare the items that these rows of the points belong to."""
+        self.set(
+            "items",
+            self.work.points.rows["given"]
+            .gather(rows)
+            .drop_nulls()
+            .unique(maintain_order=True)
+            .to_list(),
+        )
+
+    def accept(self) -> None:
+        self._choose(accepted(self.work), "Accepted the proposals.")
 
     def edit(self, rows: list[int], group: str | None = None) -> None:
         """Leave out these rows of the points, or put them in a group."""
@@ -283,7 +276,7 @@ class Workbench(History):
         self._choose(replace(self.study, edits=kept), said)
 
     def adopt(self) -> None:
-        study = replace(with_found_groups(self.work, self.new_folder()), job=files.first_job().job)
+        study = replace(with_found_groups(self.work, self.new_folder()), job=first_job().job)
         self._choose(study, "Took the groups as references.")
 
 

@@ -11,6 +11,7 @@ from covaria.core.errors import InputError
 from covaria.core.wording import Option
 
 Codes: TypeAlias = str | float | Sequence[str | float] | None
+PART = "part"  # among an input's `guessed`, where the app chose it
 
 
 class Edit(NamedTuple):

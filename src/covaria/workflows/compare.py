@@ -115,7 +115,7 @@ def _without(source: TableRows, items: Names) -> tuple[Source, list[Batch]]:
     return HeldRows(rows.take(np.flatnonzero(~is_picked)).present()), [batch.filter(is_picked)]
 
 
-def item_names(batch: Batch, label: str | None, fragments: str | None) -> pl.Series:
+def _item_names(batch: Batch, label: str | None, fragments: str | None) -> pl.Series:
     """Each reading's item, or its fragment as "s1 / f2". Null where it has no label."""
     items = batch.own_labels(label, []) if batch.labels is None else batch.labels
     return (items + (" / " + batch.text(fragments or "")).fill_null("")).alias("item")
@@ -127,7 +127,7 @@ def _read_items(
     """The unknown items' names in their order, each reading's item, and the readings."""
     if not (parts := [transformed(fitted, batch) for batch in (*picked, *dataset.unknowns())]):
         return pl.Series([], dtype=pl.String), np.empty(0, np.intp), fitted.model.rows.values[:0]
-    labels = pl.concat(item_names(part, dataset.preparation.label, fragments) for part in parts)
+    labels = pl.concat(_item_names(part, dataset.preparation.label, fragments) for part in parts)
     [batch] = Batch.joined(replace(part, labels=None, replicates=None) for part in parts)
     # A row without a label is an item of its own, even if its id is another item's name.
     numbers: dict[str | int, int] = {}

@@ -13,7 +13,7 @@ from covaria.core.wording import Option
 from covaria.tables.edits import read_edits
 from covaria.tables.formats.files import expanded
 from covaria.tables.opening import place_of_all
-from covaria.tables.options import Edit, Input, ReadOptions
+from covaria.tables.options import PART, Edit, Input, ReadOptions
 from covaria.tables.output import PathLike
 from covaria.workflows import study_file
 from covaria.workflows.job import Guess, Job
@@ -187,6 +187,7 @@ class Study:
                 e.source,
                 e.part,
                 {k: v for k, v in e.reading.items() if k not in e.guessed or k == "sheet"},
+                (PART,) if PART in e.guessed else (),
             )
             for e in self.inputs
         )

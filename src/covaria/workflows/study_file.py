@@ -17,7 +17,7 @@ import covaria
 from covaria.core.errors import InputError
 from covaria.tables.chunk import reading
 from covaria.tables.formats.files import find_files
-from covaria.tables.options import Edit, Input
+from covaria.tables.options import PART, Edit, Input
 from covaria.tables.output import check_output, whole_file
 from covaria.workflows.study_format_1 import migrated
 
@@ -218,7 +218,7 @@ def _document(content: dict[str, Any], path: Path, folder: Path) -> Document:
         if re.match(r"[/\\]{2}", own["path"]):  # Windows would contact that computer.
             raise InputError(f"{path.name}: {own['path']!r} is on another computer. Copy it here.")
         source, part = folder / own.pop("path"), own.pop("part", "table")
-        guessed = tuple(name for name in map(str, own.pop("guessed", ())) if name in own)
+        guessed = tuple(name for name in map(str, own.pop("guessed", ())) if name in (PART, *own))
         inputs.append(Input(source, part, own, guessed))
     for entry in content.get("edits", ()):
         _checked(entry, _EDIT, "lines", where := f"{path.name}: [[edits]]")

@@ -12,18 +12,28 @@ let waiting = 0; // actions in the queue
 let refusals = 0; // A refusal cancels whatever was queued behind it.
 let isMorphing = false;
 const loaders = {}; // For each view, what fills it.
+let drawFigure = null; // It waits until the answer is on the screen.
 const loaded = {}; // And the state that it was filled for.
 
 class Stale extends Error {}
 
 async function ask(path, options) {
   const response = await fetch(path, options).catch(() => {
-    throw new Error("Covaria does not answer. If it has stopped, start it again, and open the address that it prints.");
+    watch();
+    throw new Error("Covaria does not answer.");
   });
   if (response.ok) return response;
   const fault = await response.json().catch(() => ({ error: "Covaria failed on that. Its terminal says why." }));
   throw new (response.status === 409 ? Stale : Error)(fault.error);
 }
+
+// A tab can outlive its server. Another app on the same port refuses this one's address.
+async function watch() {
+  const isAlive = await fetch("alive").then((response) => response.ok, () => false);
+  $("gone").hidden = isAlive;
+  for (const each of all("header, .study, #status")) each.inert = !isAlive;
+}
+setInterval(() => document.hidden || watch(), 3000);
 
 function alertOf(text) {
   $("alert").hidden = !text;
@@ -59,28 +69,37 @@ async function refresh() {
   }
 }
 
+// Makes the element that `find` gives for each one in `html` like it.
+function update(html, find) {
+  isMorphing = true;
+  for (const fresh of [...make("template", { innerHTML: html }).content.children]) morph(find(fresh), fresh);
+  isMorphing = false;
+}
+
 function showPanels(view) {
   const focused = document.activeElement;
   state = view.state;
-  isMorphing = true;
-  for (const fresh of [...make("template", { innerHTML: view.html }).content.children]) morph($(fresh.id), fresh);
-  isMorphing = false;
+  update(view.html, (fresh) => $(fresh.id));
   if (view.progress) return;
-  answered = $("table-choice").dataset.result ? state : null;
+  answered = $("resolved").dataset.result && !$("dropped") ? state : null;
   showView();
   const question = $("dropped") ?? (focused.checkVisibility() ? null : document.querySelector(".question"));
   if (question && !question.contains(document.activeElement)) question.querySelector("button")?.focus();
   else if (!focused.checkVisibility()) document.querySelector("nav [aria-current]")?.focus({ preventScroll: true });
 }
 
-// Without a result there is only the table, under the question about it.
+// Without a result there is only the study, under the question about it.
 function showView() {
   const wanted = all("[data-view]").find((each) => `#${each.dataset.view}` === location.hash);
-  const name = answered === null ? "table" : (wanted?.dataset.view ?? "answer");
-  $("views").hidden = answered === null && !$("table-choice").firstElementChild;
-  document.querySelector("nav").hidden = answered === null;
+  const name = answered === null ? "study" : (wanted?.dataset.view ?? "answer");
+  $("views").hidden = !$("notices").dataset.open;
+  document.body.dataset.shown = name;
   for (const each of all("[data-view]")) each.hidden = each.dataset.view !== name;
-  for (const link of all("nav a")) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
+  for (const link of all("nav a")) {
+    link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
+    link.inert = answered === null && !link.ariaCurrent;
+  }
+  if (name === "answer") drawFigure?.();
   if (loaded[name] === state || $("views").hidden || (answered ?? state) !== state) return;
   loaded[name] = state;
   const [view, of] = [document.querySelector(`[data-view=${name}]`), state];
@@ -88,20 +107,21 @@ function showView() {
   Promise.resolve(loaders[name]?.(of)).then(() => of === state && (view.ariaBusy = false));
 }
 
-// The numbers come first, since the picture takes longer.
+// The text comes first. A figure that is being drawn slows the next run, so it waits for a pause.
 loaders.answer = async (of) => {
   const view = $("answer-view");
-  await load(of, "answer/0", (html) => {
+  const show = (pictures) => load(of, `answer/${pictures}`, (html) => {
     view.innerHTML = html;
-    view.ariaBusy = false;
-    view.dataset.pictures = 0;
+    view.dataset.pictures = pictures;
+    if (pictures) wireResult(view);
   });
-  if (of !== state) return;
-  await load(of, "answer/1", (html) => {
-    view.innerHTML = html;
-    view.dataset.pictures = 1;
-    wireResult(view);
-  });
+  await show(0);
+  drawFigure = () => setTimeout(() => {
+    if (!drawFigure || of !== state || waiting || view.hidden) return;
+    drawFigure = null;
+    show(1);
+  }, 200);
+  drawFigure();
 };
 
 loaders.report = (of) =>
@@ -139,8 +159,14 @@ function valueOf(control) {
   switch (control.dataset.kind) {
     case "several": {
       const ticked = fellows.filter((each) => each.checked).map((each) => each.value);
-      if (control.name === "classes") return ticked.length < fellows.length ? ticked : null;
-      return control.checked && control.value === "none" ? ["none"] : ticked.filter((name) => name !== "none");
+      return ticked.length === fellows.length && control.closest("[data-all]") ? null : ticked;
+    }
+    case "pairs": {
+      // Half a pair waits for its other half.
+      const pairs = fellows.flatMap((each, at) => (at % 2 || !each.value ? [] : [[each.value, fellows[at + 1].value]]));
+      if (control.value === "none") return ["none"];
+      const whole = pairs.filter(([first]) => first !== "none");
+      return whole.every(([, second]) => second) && (!control.value || fellows[fellows.indexOf(control) & ~1].value) ? whole.map((pair) => pair.join(":")) : undefined;
     }
     case "range": {
       const [low, high] = fellows.map((each) => each.value);
@@ -156,6 +182,7 @@ function actOn(control) {
   const values = {};
   if (control.hasAttribute("name")) values.name = control.name;
   if (control.hasAttribute("value") || !control.matches("button")) values.value = valueOf(control);
+  if ("value" in values && values.value === undefined) return;
   act(control.dataset.do, control.dataset.values ? JSON.parse(control.dataset.values) : values);
 }
 
@@ -181,7 +208,7 @@ addEventListener("click", ({ target }) => {
   if (button?.dataset.do) actOn(button);
   if (button?.dataset.download) download(button.dataset.download);
   if (button?.id === "close-alert") alertOf("");
-  if (button?.id === "to-settings" && document.body.classList.toggle("with-settings")) $("settings").querySelector("select, button").focus();
+  if (button?.id === "to-settings" && document.body.classList.toggle("with-settings")) $("settings").querySelector("summary, select, button, input").focus();
 });
 // A browser reports a change when a box that is being typed in leaves the page.
 addEventListener("change", ({ target }) => target.dataset.do && !isMorphing && actOn(target));

@@ -1,33 +1,36 @@
-// A scatter plot on a canvas. `rows` is what views.rows gives; `x` and `y` are Float64Arrays.
+// A scatter plot on a canvas. `x` and `y` are Float64Arrays.
 class Plot {
-  static MARGIN = { left: 62, right: 10, top: 10, bottom: 42 };
+  static MARGIN = { left: 56, right: 10, top: 8, bottom: 40 };
   static REACH = 12; // pixels from a point at which the pointer finds it
   static CROWD = 20_000; // More points are drawn as plain dots, for speed.
+  static ARROWS = 8;
+  static CROSS = -1;
+  static DOT = -2;
+  // What all plots share: `rows` as views.rows gives them, their `colouring`, the `hidden` codes of that, and sets of rows.
+  static scene = { hidden: new Set(), chosen: new Set() };
 
   constructor(canvas) {
     this.canvas = canvas;
-    this.hidden = new Set(); // the codes of classes
-    this.chosen = new Set();
+    this.base = document.createElement("canvas"); // all but the choice, which then is quick to change
     this.lasso = null;
     new ResizeObserver(() => this.draw()).observe(canvas);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.draw());
   }
 
-  show(rows, names, [x, y], isLog) {
-    const logs = names.map((name) => isLog && rows.positive.has(name));
+  show(names, [x, y], logs, hasArrows) {
+    const { rows, colouring } = Plot.scene;
     const isKept = this.box && `${names} ${logs}` === `${this.names} ${this.logs}` && this.isZoomed;
-    Object.assign(this, { rows, names, logs });
+    Object.assign(this, { rows, names, logs, hasArrows });
     [this.x, this.y] = [x, y].map((values, at) => (logs[at] ? values.map(Math.log10) : values));
     this.isMap = `${names}` === `${rows.map?.axes}` && !logs.includes(true);
-    this.misfits = new Set(rows.misfits);
-    this.ellipses = rows.map ? [] : rows.groups.map((_, code) => this.ellipse(code));
+    this.ellipses = rows.map || !colouring.isOfClasses ? [] : rows.groups.map((_, code) => this.ellipse(code));
     let isInSight = false;
     if (isKept) this.each(() => (isInSight = true));
     isInSight ? this.draw() : this.fit();
   }
 
   isShown(row) {
-    return !this.hidden.has(this.rows.codes[row]) && Number.isFinite(this.x[row] + this.y[row]);
+    return !Plot.scene.hidden.has(Plot.scene.colouring.codes[row]) && Number.isFinite(this.x[row] + this.y[row]);
   }
 
   fit() {
@@ -139,74 +142,128 @@ class Plot {
     return ticks.filter(([at]) => at >= low && at <= high);
   }
 
-  // A class has a colour and a shape. A row without one is a cross.
-  static marker(pen, code, x, y, size) {
-    if (code < 0) {
+  // A class has a colour and a shape. An unknown is a cross, and a row that a colouring leaves out a dot.
+  static shapeOf(row) {
+    const { colouring, unknowns, rows } = Plot.scene;
+    const code = colouring.codes[row];
+    if (code < 0 && !colouring.isOfClasses) return Plot.DOT;
+    return unknowns.has(row) && !rows.compares ? Plot.CROSS : code;
+  }
+
+  static marker(pen, shape, x, y, size) {
+    if (shape === Plot.CROSS) {
       for (const side of [-1, 1]) pen.moveTo(x - size, y - side * size), pen.lineTo(x + size, y + side * size);
       return;
     }
-    const [corners, turn] = [[12, 0], [4, 0.125], [3, 0.75], [4, 0], [3, 0.25], [5, 0.75], [3, 0.5]][code % 7];
+    if (shape === Plot.DOT) [shape, size] = [0, 0.55 * size];
+    const [corners, turn] = [[12, 0], [4, 0.125], [3, 0.75], [4, 0], [3, 0.25], [5, 0.75], [3, 0.5]][shape % 7];
     for (let at = 0; at <= corners; at++) {
       const [angle, radius] = [2 * Math.PI * (turn + at / corners), size * (corners < 5 ? 1.25 : 1)];
       pen[at ? "lineTo" : "moveTo"](x + radius * Math.cos(angle), y + radius * Math.sin(angle));
     }
   }
 
+  theme(name) {
+    return getComputedStyle(this.canvas).getPropertyValue(`--${name}`);
+  }
+
   colourOf(code) {
-    return code < 0 ? getComputedStyle(this.canvas).color : this.rows.colours[code % this.rows.colours.length];
+    const { colours, isOfClasses } = Plot.scene.colouring;
+    return code < 0 ? this.theme(isOfClasses ? "ink" : "faint") : colours[code % colours.length];
+  }
+
+  // A pen for an empty canvas of the plot's size, in the page's pixels.
+  penOf(canvas) {
+    [canvas.width, canvas.height] = [this.canvas.clientWidth * devicePixelRatio, this.canvas.clientHeight * devicePixelRatio];
+    const pen = canvas.getContext("2d");
+    pen.scale(devicePixelRatio, devicePixelRatio);
+    return pen;
+  }
+
+  static stroke(pen, path, strokeStyle, lineWidth) {
+    Object.assign(pen, { strokeStyle, lineWidth }).stroke(path);
+  }
+
+  static ring(path, x, y, size) {
+    path.moveTo(x + size, y);
+    path.arc(x, y, size, 0, 2 * Math.PI);
   }
 
   draw() {
-    const { canvas } = this;
-    if (!this.box || !canvas.clientWidth) return;
-    [canvas.width, canvas.height] = [canvas.clientWidth * devicePixelRatio, canvas.clientHeight * devicePixelRatio];
-    const pen = canvas.getContext("2d");
-    const theme = (name) => getComputedStyle(canvas).getPropertyValue(`--${name}`);
-    const stroke = (path, strokeStyle, lineWidth) => Object.assign(pen, { strokeStyle, lineWidth }).stroke(path);
-    const { left, top, width, height, toX, toY } = this.frame;
-    pen.scale(devicePixelRatio, devicePixelRatio);
-    this.drawAxes(pen, theme);
+    const { rows, colouring, hidden, misfits } = Plot.scene;
+    if (!this.box || this.rows !== rows || !this.canvas.clientWidth || !this.canvas.clientHeight) return;
+    const [pen, { left, top, width, height, toX, toY }] = [this.penOf(this.base), this.frame];
+    this.drawAxes(pen);
     pen.beginPath();
     pen.rect(left, top, width, height);
     pen.clip();
     this.ellipses.forEach((outline, code) => {
       const path = new Path2D();
-      for (const [x, y] of this.hidden.has(code) ? [] : outline) path.lineTo(toX(x), toY(y));
-      stroke(path, this.colourOf(code), 1);
+      for (const [x, y] of hidden.has(code) ? [] : outline) path.lineTo(toX(x), toY(y));
+      Plot.stroke(pen, path, this.colourOf(code), 1);
     });
-    const isCrowd = this.x.length > Plot.CROWD;
-    const [paths, misfits, chosen] = [new Map(), new Path2D(), new Path2D()];
-    const colours = new Map([-1, ...this.rows.groups.keys()].map((code) => [code, this.colourOf(code)]));
-    const ring = (path, x, y, size) => (path.moveTo(x + size, y), path.arc(x, y, size, 0, 2 * Math.PI));
-    const [marked, taken] = [theme("mark"), new Set()];
+    const [isCrowd, size] = [this.x.length > Plot.CROWD, width < 300 ? 2.4 : 3.5];
+    const [marks, rings, taken] = [new Map(), new Path2D(), new Set()];
     this.each((row, x, y) => {
-      const code = this.rows.codes[row];
-      if (this.misfits.has(row)) ring(misfits, x, y, 7);
-      if (isCrowd) {
-        // A dot that is already there is not drawn again.
-        const [isChosen, spot] = [this.chosen.has(row), (x >> 1) * 4096 + (y >> 1)];
-        if (!isChosen && taken.has(spot)) return;
-        taken.add(spot);
-        pen.fillStyle = isChosen ? marked : colours.get(code);
-        return pen.fillRect(x - 1, y - 1, 2.5, 2.5);
-      }
-      if (!paths.has(code)) paths.set(code, new Path2D());
-      Plot.marker(paths.get(code), code, x, y, 3.5);
-      if (this.chosen.has(row)) ring(chosen, x, y, 8);
+      if (misfits.has(row)) Plot.ring(rings, x, y, 2 * size);
+      // In a crowd, a dot that is already there is not drawn again.
+      if (isCrowd && taken.size === taken.add((x >> 1) * 4096 + (y >> 1)).size) return;
+      const [code, shape] = [colouring.codes[row], isCrowd ? Plot.DOT : Plot.shapeOf(row)];
+      const key = `${code} ${shape}`;
+      if (!marks.has(key)) marks.set(key, { code, shape, places: [] });
+      marks.get(key).places.push([x, y]);
     });
-    pen.globalAlpha = 0.85;
-    for (const [code, path] of paths) if (code >= 0) Object.assign(pen, { fillStyle: colours.get(code) }).fill(path);
-    pen.globalAlpha = 1;
-    if (paths.has(-1)) stroke(paths.get(-1), colours.get(-1), 1.4);
-    stroke(misfits, theme("serious"), 1);
-    stroke(chosen, marked, 2.5);
-    if (this.lasso) stroke(new Path2D(`M${this.lasso.join("L")}Z`), marked, 1.5);
+    // The background lies below, and the unknowns on top.
+    const layer = ({ code, shape }) => (shape === Plot.CROSS ? 2 : code < 0 ? 0 : 1);
+    for (const { code, shape, places } of [...marks.values()].sort((a, b) => layer(a) - layer(b))) {
+      const colour = this.colourOf(code);
+      Object.assign(pen, { fillStyle: colour, strokeStyle: colour, lineWidth: 1.4, globalAlpha: shape === Plot.CROSS ? 1 : 0.85 });
+      for (const [x, y] of places) {
+        pen.beginPath();
+        isCrowd ? pen.rect(x - 1, y - 1, 2.5, 2.5) : Plot.marker(pen, shape, x, y, size);
+        shape === Plot.CROSS ? pen.stroke() : pen.fill();
+      }
+    }
+    Plot.stroke(pen, rings, this.theme("serious"), 1);
+    if (this.hasArrows) this.drawArrows(pen);
+    this.mark();
   }
 
-  drawAxes(pen, theme) {
+  // Draws the choice and the lasso over the rest.
+  mark() {
+    const [pen, { chosen }, colour] = [this.penOf(this.canvas), Plot.scene, this.theme("mark")];
+    pen.drawImage(this.base, 0, 0, this.canvas.clientWidth, this.canvas.clientHeight);
+    const [rings, areFew] = [new Path2D(), chosen.size <= 200];
+    pen.fillStyle = colour;
+    if (chosen.size) this.each((row, x, y) => chosen.has(row) && (areFew ? Plot.ring(rings, x, y, 7) : pen.fillRect(x - 2, y - 2, 4, 4)));
+    Plot.stroke(pen, rings, colour, 2);
+    if (this.lasso) Plot.stroke(pen, new Path2D(`M${this.lasso.join("L")}Z`), colour, 1.5);
+  }
+
+  // The columns that go most with the two axes. One whose name would cover another's is passed over.
+  drawArrows(pen) {
+    const { left, top, width, height } = this.frame;
+    const [[across, up], reach] = [this.names.map((name) => this.rows.loadings[name]), 0.42 * Math.min(width, height)];
+    const order = [...across.keys()].sort((a, b) => Math.hypot(across[b], up[b]) - Math.hypot(across[a], up[a]));
+    const [ends, ink] = [[], this.theme("quiet")];
+    pen.translate(left + width / 2, top + height / 2);
+    Object.assign(pen, { font: "600 12px system-ui, sans-serif", fillStyle: this.theme("ink"), globalAlpha: 1 });
+    for (const at of order) {
+      const [x, y] = [reach * across[at], -reach * up[at]];
+      if (ends.length === Plot.ARROWS || ends.some(([u, v]) => Math.abs(u - x) < 30 && Math.abs(v - y) < 13)) continue;
+      ends.push([x, y]);
+      const barb = (turn) => [Math.cos, Math.sin].map((wave) => -7 * wave(Math.atan2(y, x) + turn));
+      Plot.stroke(pen, new Path2D(`M0 0L${x} ${y}l${barb(0.4)}M${x} ${y}l${barb(-0.4)}`), ink, 1);
+      const name = [this.rows.columns[at], x + (x < 0 ? -4 : 4), y];
+      Object.assign(pen, { textAlign: x < 0 ? "right" : "left", strokeStyle: this.theme("paper"), lineWidth: 3 }).strokeText(...name);
+      pen.fillText(...name);
+    }
+  }
+
+  drawAxes(pen) {
     const { left, top, width, height, across, up, toX, toY } = this.frame;
     Object.assign(pen, { font: "12px system-ui, sans-serif", textAlign: "center", textBaseline: "middle" });
-    const paint = (colour) => Object.assign(pen, { fillStyle: theme(colour) });
+    const paint = (colour) => Object.assign(pen, { fillStyle: this.theme(colour) });
     for (const [at, text] of Plot.ticks(this.box.x, width / across, Math.ceil(width / 70), this.logs[0])) {
       paint("stripe").fillRect(toX(at), top, 1, height);
       paint("quiet").fillText(text, toX(at), top + height + 12);
@@ -220,7 +277,7 @@ class Plot {
     pen.fillRect(left, top + height, width, 1);
     Object.assign(paint("ink"), { font: "13px system-ui, sans-serif", textAlign: "center" });
     const titles = this.names.map((name) => this.rows.titles[this.rows.axes.indexOf(name)]);
-    pen.fillText(titles[0], left + width / 2, top + height + 32, width);
+    pen.fillText(titles[0], left + width / 2, top + height + 30, width);
     pen.save();
     pen.rotate(-Math.PI / 2);
     pen.fillText(titles[1], -top - height / 2, 9, height);
