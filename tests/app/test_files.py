@@ -152,13 +152,14 @@ def test_unmix_and_compare_with_standards(visitor, example, run):
 def test_diets_are_unmixed(visitor, shared_data, run, animal, label, by, count):
     visitor.drop(shared_data / f"diets/{animal}_sources.csv")
     visitor.click("Unmix")
-    visitor.pick("#set-label", label)
+    visitor.role(label, "label")
     visitor.drop(shared_data / f"diets/{animal}_consumer.csv")
     visitor.click("Unknowns, or a test set")
     visitor.drop(shared_data / f"diets/{animal}_discrimination.csv")
     visitor.click("Offsets of the sources")
     if by:
-        visitor.pick("#set-by", by)
+        visitor.page.check("#show-unknown input")
+        visitor.role(by, "by")
     assert "On average over" in visitor.answer
     assert "offsets were added" in visitor.text("#answer-view")
     assert visitor.repeats(run, "Shares").height == count

@@ -59,3 +59,32 @@ def test_one_measurement_stays(study, example):
     assert study.result
     with pytest.raises(InputError, match="no measurement"):
         study.role("Rb", "left out")
+
+
+def test_runs_and_their_controls_are_set_by_clicking(visitor, example, run):
+    table = pl.read_csv(example)[:120].with_columns(Lot=pl.int_range(120) % 3)
+    table.with_columns(pl.col("Rb") + 40 * pl.col("Lot")).write_csv(example)
+    visitor.classify(example)
+    assert visitor.page.locator("#set-controls").count() == 0
+    visitor.role("Lot", "batch")
+    visitor.pick("#set-controls", "Dome")
+    assert (visitor.study["batch"], visitor.study["controls"]) == ("Lot", "Dome")
+    visitor.colour("Lot (run)")
+    assert visitor.explored == dict(table[:90]["Sample", "Lot"].cast(str).rows())
+    visitor.choose("R1")
+    visitor.page.wait_for_selector("#row th:text-is('corrected')")
+
+
+def test_contents_are_set_by_clicking(visitor, shared_data):
+    visitor.drop(*(shared_data / "diets" / f"geese_{n}.csv" for n in ("sources", "consumer")))
+    visitor.click("Unmix")
+    visitor.click("Sources")
+    weighted, menus = visitor.rows(), visitor.page.locator("#of-contents select")
+    assert "guessed" in visitor.text("#of-contents legend")
+    menus.first.select_option("none")
+    assert not visitor.rows().equals(weighted)
+    for at, name in enumerate(["d15N", "Concd15N", "d13C", "Concd13C"]):
+        menus.nth(at).select_option(name)
+        visitor.settle()
+    assert visitor.study["contents"] == ["d15N:Concd15N", "d13C:Concd13C"]
+    assert visitor.rows().equals(weighted)

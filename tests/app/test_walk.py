@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import covaria as cv
-from covaria.report.document import Headline
+from covaria.report.document import Answer, Trust
 from covaria.store.model_file import read_model
 
 
@@ -24,8 +24,8 @@ def check(visitor, run):
     assert pl.read_csv("replayed.csv", infer_schema=False).equals(rows)
 
     visitor.view("Answer")
-    numbers = [p.value for p in result.worded_sections()[0].parts if isinstance(p, Headline)]
-    assert page.locator("#answer-view .headline b").all_text_contents()[: len(numbers)] == numbers
+    said = [p.text for p in result.worded_sections()[0].parts if isinstance(p, Answer | Trust)]
+    assert page.locator("#answer-view :is(.lede, .trust)").all_text_contents() == said
 
     points, model = visitor.explored, read_model(visitor.fetched("model")).model
     for edit in result.study.edits_in_force:

@@ -51,7 +51,7 @@ def rows(work: Work) -> dict[str, Any]:
         "roles": words.fill_null("").to_list(),
         "misfits": misfits.arg_true().to_list(),
         "unknowns": found["is_new"].arg_true().to_list(),
-        "areCorrected": bool(work.study.used("standards")),
+        "corrections": points.corrections,
         "compares": points.compared is not None,
         "colourings": {"Answer": points.answers.columns, "Columns": columns},
     }

@@ -18,6 +18,7 @@ from covaria.report.pictures.measurements import best_pairs
 from covaria.report.pictures.scene import Scene, medians
 from covaria.report.plots.drawing import Drawing
 from covaria.report.plots.style import COLOURS, FAINT, GREY
+from covaria.report.summaries.standards_summary import Alignment, Standards
 from covaria.steps.spectrum import axis_of
 from covaria.workflows.result import Result
 from covaria.workflows.watcher import Reader
@@ -97,6 +98,16 @@ class Points:
     @property
     def is_spectrum(self) -> bool:
         return axis_of(tuple(self.columns)) is not None
+
+    @property
+    def corrections(self) -> tuple[str, str]:
+        """What has changed the values of the references, and of the unknowns."""
+        kinds = {*map(type, self.result.records)}
+        runs, standards = (
+            ["the controls"] * (Alignment in kinds),
+            ["the standards"] * (Standards in kinds),
+        )
+        return " and ".join(runs), " and ".join(runs + standards)
 
     @property
     def written(self) -> list[str]:
@@ -185,12 +196,12 @@ class Points:
         scene, name = self.explained(row)
         place, line, is_new = self.rows["place", "line", "is_new"].row(row)
         section, source = scene.explain(name), f"Read from {place}, line {line}."
-        if is_new and self.result.study.used("standards"):
+        if correction := self.corrections[is_new]:
             *words, values = section.parts
             assert isinstance(values, Table)
             header = ["corrected" if each == "measured" else each for each in values.header]
             section = replace(section, parts=[*words, replace(values, header=header)])
-            source += " The standards have corrected its values."
+            source += f" Its values are corrected by {correction}."
         return replace(section, parts=[*section.parts, source])
 
     def pictures(self, row: int) -> list[Picture]:

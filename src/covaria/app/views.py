@@ -16,11 +16,10 @@ from covaria.app.work import Work
 from covaria.app.workbench import Workbench
 from covaria.core.errors import InputError
 from covaria.core.wording import count_of, in_words
-from covaria.report.document import Finding, Headline, printable
+from covaria.report.document import printable
 from covaria.steps.spectrum import axis_of
 from covaria.tables.options import Input
 from covaria.workflows.registry import JOBS, job_named
-from covaria.workflows.result import Result
 from covaria.workflows.setting import Topic
 from covaria.workflows.study_file import as_toml
 
@@ -41,6 +40,7 @@ TEMPLATES.filters |= {
     "in_words": in_words,
     "counted": count_of,
     "classes_of": Preview.classes,
+    "kind": lambda part: type(part).__name__,
     "title_in": lambda role, titles: titles[role],
     "worded": lambda text: printable(controls.in_page_words(text)),
 }
@@ -70,7 +70,7 @@ def panels(bench: Workbench, is_running: bool = False) -> str:
         offers=_offers(work) if study.lacks == "label" and not is_running else (),
         roles=roles.of_columns(work),
         titles=roles.titles(study),
-        brief=_brief(result) if result else (),
+        brief=result.worded_sections(controls.as_control)[0].parts if result else (),
         in_spectrum=features if (spectrum := axis_of(features)) is not None else (),
         spectrum=spectrum,
         edits=edits,
@@ -111,14 +111,6 @@ def _offers(work: Work) -> list[tuple[str, str, list[str]]]:
         for at, (name, (is_made, classes)) in enumerate(ranked)
         if is_made or at < MOST_OFFERS
     ]
-
-
-def _brief(result: Result) -> list[Headline | Finding]:
-    """The answer's numbers, after any warning that puts them in doubt."""
-    parts = (part for section in result.sections for part in section.parts)
-    warnings = [part for part in parts if isinstance(part, Finding) and part.opens]
-    parts = (part for each in result.sections if each.title == "Answer" for part in each.parts)
-    return [*warnings, *(part for part in parts if isinstance(part, Headline))]
 
 
 def answer(work: Work, pictures: int) -> Markup:

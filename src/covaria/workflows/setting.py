@@ -32,7 +32,7 @@ class Kind(NamedTuple):
     parse: Callable[[Any], Any]
     what: str  # for the error
     metavar: str
-    control: str = "text"  # or tick, column, columns, pairs, classes, repeated
+    control: str = "text"  # or tick, column, columns, pairs, class, classes, repeated
 
 
 @dataclass(frozen=True)

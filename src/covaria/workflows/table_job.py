@@ -114,7 +114,7 @@ class WithDesign:
         role="Run",
     )
     controls: str | None = design(
-        text("CLASS"),
+        text("CLASS")._replace(control="class"),
         "Controls are the class",
         "It was measured in every run, and aligns them.",
         hint="none",

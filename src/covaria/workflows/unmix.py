@@ -33,7 +33,7 @@ from covaria.workflows.job import Guess, Inputs, Names, columns_, design, file
 from covaria.workflows.mixing_tables import Models, read_means, read_samples
 from covaria.workflows.parents import find_parents
 from covaria.workflows.result import Result
-from covaria.workflows.setting import COLUMN, TABLE, Kind, names_in
+from covaria.workflows.setting import COLUMN, PAIRS, TABLE
 from covaria.workflows.source import TableRows, transformed
 from covaria.workflows.standards import corrected, read_standards
 from covaria.workflows.summarised_sources import Offsets
@@ -73,11 +73,16 @@ class Unmix(WithStandards, WithUnknowns, WithAlpha, WithCleaning, TableJob):
         TABLE, "Offsets of the sources", "Each source's shift in each tracer, and its deviation."
     )
     by: str | None = design(
-        COLUMN, "One estimate for each", "Mixtures that share this column's value are averaged."
+        COLUMN,
+        "One estimate for each",
+        "Mixtures that share this column's value are averaged.",
+        role="Mixture group",
     )
-    parent: str | None = design(COLUMN, "Broader groups are in", "Each gets a joint share.")
+    parent: str | None = design(
+        COLUMN, "Broader groups are in", "Each gets a joint share.", role="Broader group"
+    )
     contents: Names = columns_(
-        Kind(names_in, "pairs of columns", "RATIO:CONTENT,..."),
+        PAIRS._replace(metavar="RATIO:CONTENT,..."),
         "Contents of the isotope ratios",
         "The column of each ratio's element; or none, for equal contents.",
         default=(),

@@ -67,7 +67,7 @@ window.plot = plots[0];
     const lacking = arePairs ? 0 : plot.x.reduce((count, x, row) => count + Number.isNaN(x + plot.y[row]), 0);
     $("plot-caption").textContent = [
       lacking && `${counted(lacking, "row")} without a value cannot be drawn.`,
-      rows.areCorrected && "The unknowns are drawn as corrected by the standards.",
+      rows.corrections[1] && `${rows.corrections[0] ? "Values" : "The unknowns"} are corrected by ${rows.corrections[1]}.`,
       shown().some((each) => each.isMap) && "Both axes have one scale.",
       shown().some((each) => each.ellipses.flat().length) && "Ellipses: 95% of a normal class.",
       hasArrows && $("arrows").checked && "Arrows: correlations with the axes.",
