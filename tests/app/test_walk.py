@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import covaria as cv
+from covaria.app.controls import as_control
 from covaria.report.document import Answer, Trust
 from covaria.store.model_file import read_model
 
@@ -24,7 +25,9 @@ def check(visitor, run):
     assert pl.read_csv("replayed.csv", infer_schema=False).equals(rows)
 
     visitor.view("Answer")
-    said = [p.text for p in result.worded_sections()[0].parts if isinstance(p, Answer | Trust)]
+    said = [
+        p.text for p in result.worded_sections(as_control)[0].parts if isinstance(p, Answer | Trust)
+    ]
     assert page.locator("#answer-view :is(.lede, .trust)").all_text_contents() == said
 
     points, model = visitor.explored, read_model(visitor.fetched("model")).model
