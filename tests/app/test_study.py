@@ -179,7 +179,7 @@ def test_after_hasty_clicks_the_page_equals_its_command(opened, gate, run):
 
     def step(name):
         # Not back as far as the question about the label.
-        if name == "Redo" or "Classes are in" not in page.get_attribute("#undo", "title"):
+        if name == "Redo" or "Class:" not in page.get_attribute("#undo", "title"):
             opened.button(name).click(force=True)
 
     deeds = [

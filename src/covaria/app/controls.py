@@ -27,10 +27,11 @@ def described(name: str, value: Any = None) -> str:
         return name
     if control.topic in ELSEWHERE and control.kind is not TABLE:
         return ELSEWHERE[control.topic]
+    title = control.role or control.title
     if value is None or value is True:
-        return control.title
+        return title
     text = ", ".join(value) if isinstance(value, list | tuple) else str(value)
-    return f"{control.title}: {'no' if value is False else control.choices.get(text, text)}"
+    return f"{title}: {'no' if value is False else control.choices.get(text, text)}"
 
 
 def as_control(option: Option) -> str:

@@ -202,7 +202,7 @@ class Points:
             header = ["corrected" if each == "measured" else each for each in values.header]
             section = replace(section, parts=[*words, replace(values, header=header)])
             source += f" Its values are corrected by {correction}."
-        return replace(section, parts=[*section.parts, source])
+        return replace(section, parts=[*section.parts, source], leads=True)
 
     def pictures(self, row: int) -> list[Picture]:
         """A spectrum against its class, and the report's picture of why the row fits or not."""

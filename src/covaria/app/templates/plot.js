@@ -264,12 +264,12 @@ class Plot {
     const { left, top, width, height, across, up, toX, toY } = this.frame;
     Object.assign(pen, { font: "12px system-ui, sans-serif", textAlign: "center", textBaseline: "middle" });
     const paint = (colour) => Object.assign(pen, { fillStyle: this.theme(colour) });
-    for (const [at, text] of Plot.ticks(this.box.x, width / across, Math.ceil(width / 70), this.logs[0])) {
+    for (const [at, text] of Plot.ticks(this.box.x, width / across, Math.ceil(Math.max(width / 70, 4)), this.logs[0])) {
       paint("stripe").fillRect(toX(at), top, 1, height);
       paint("quiet").fillText(text, toX(at), top + height + 12);
     }
     pen.textAlign = "right";
-    for (const [at, text] of Plot.ticks(this.box.y, height / Math.abs(up), Math.ceil(height / 50), this.logs[1])) {
+    for (const [at, text] of Plot.ticks(this.box.y, height / Math.abs(up), Math.ceil(Math.max(height / 50, 5)), this.logs[1])) {
       paint("stripe").fillRect(left, toY(at), width, 1);
       paint("quiet").fillText(text, left - 5, toY(at), left - 22);
     }
