@@ -1,4 +1,7 @@
-"""`python -m benchmarks.accuracy [panel|check]` prints the default's error beside its peers'."""
+"""`python -m benchmarks.accuracy [panel|check]` prints the default's error beside its peers'.
+
+A number after the folders is another seed for the folds.
+"""
 
 import sys
 import time
@@ -17,7 +20,6 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
-FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
 
 
 def panel_tables(folder="panel"):
@@ -40,10 +42,10 @@ def peers(width):
     }
 
 
-def measure(model, X, y):
+def measure(model, X, y, seed):
     """Percent wrong, Brier's score, and the seconds that five fits and predictions take."""
     wrong = brier = seconds = 0.0
-    for train, test in FOLDS.split(X, y):
+    for train, test in StratifiedKFold(5, shuffle=True, random_state=seed).split(X, y):
         start = time.perf_counter()
         fitted = clone(model).fit(X[train], y[train])
         wrong += np.count_nonzero(fitted.predict(X[test]) != y[test])
@@ -62,7 +64,7 @@ def line(name, results):
     return f"{name:<14}{cells}"
 
 
-def compare(folder):
+def compare(folder, seed):
     import covaria
 
     if not (tables := panel_tables(folder)):
@@ -74,7 +76,9 @@ def compare(folder):
     results = []
     for name, path in tables.items():
         X, y = read(path)
-        results.append([measure(model, X, y) for model in (ours | peers(X.shape[1])).values()])
+        results.append(
+            [measure(model, X, y, seed) for model in (ours | peers(X.shape[1])).values()]
+        )
         print(line(name, results[-1]), flush=True)
     print(line("mean", np.mean(results, axis=0)))
     errors = np.array(results)[:, :, 0]
@@ -83,5 +87,6 @@ def compare(folder):
 
 
 if __name__ == "__main__":
+    seed = int(sys.argv.pop()) if sys.argv[-1].isdigit() else 0
     for folder in sys.argv[1:] or ("panel", "check"):
-        compare(folder)
+        compare(folder, seed)

@@ -1,6 +1,7 @@
 """`python -m benchmarks.misfits [panel|check]` tests the default's verdicts on new real rows.
 
 A third of each table is held out, several times over. Each class is also left out in turn.
+A file `NAME.npz`, of embeddings X and classes y, is compared with the nearest neighbour.
 """
 
 import sys
@@ -8,6 +9,7 @@ import sys
 import numpy as np
 import polars as pl
 from sklearn.metrics import roc_auc_score
+from sklearn.neighbors import NearestNeighbors
 
 import covaria
 from benchmarks.accuracy import DATA, panel_tables, read
@@ -102,9 +104,25 @@ def studies():
         )
 
 
+def embeddings(path):
+    """A fifth of the classes are strangers in turn."""
+    stored, random, areas = np.load(path), np.random.default_rng(0), []
+    X, y = stored["X"].astype(float), np.unique_inverse(stored["y"])[1]
+    for fifth in range(5):
+        is_known = y % 5 != fifth
+        fitted = split(y, random) & is_known
+        typical = covaria.NoveltyDetector().fit(X[fitted], y[fitted]).typicality(X[~fitted])
+        near = -NearestNeighbors(n_neighbors=1).fit(X[fitted]).kneighbors(X[~fitted])[0][:, 0]
+        areas.append([roc_auc_score(is_known[~fitted], each) for each in (typical, near)])
+    print("Area: {:.3f}, and by the nearest neighbour {:.3f}.".format(*np.mean(areas, axis=0)))
+
+
 def main():
     for name in sys.argv[1:] or ("panel", "check", "studies"):
-        studies() if name == "studies" else tables(name)
+        if name.endswith(".npz"):
+            embeddings(name)
+        else:
+            studies() if name == "studies" else tables(name)
 
 
 if __name__ == "__main__":
