@@ -91,10 +91,10 @@ class Blend:
             by_view.setdefault(vote.view_in_words(), []).append(vote.boundary.in_words() + share)
         parts = "; ".join(f"{in_words(votes)}, on {view}" for view, votes in by_view.items())
         blend = "a blend of " if len(self.votes) > 1 else ""
-        methods = ", ".join(dict.fromkeys(vote.boundary.citation for vote in self.votes))
+        methods = in_words(dict.fromkeys(vote.boundary.citation for vote in self.votes))
         return [
             f"Held-out rows chose {blend}{parts}.",
-            f"The boundaries came from {methods}, and probabilities were calibrated on the "
+            f"The boundaries came from {methods}. Probabilities were calibrated on the "
             "held-out rows (Guo et al. 2017).",
         ]
 
