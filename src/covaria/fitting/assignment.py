@@ -335,7 +335,7 @@ def assign(
     check_alpha(alpha)
     if np.isinf(values).any():
         refuse_non_finite(np.where(np.isnan(values), 0, values), model.moments.features)
-    evidence = model.evidence(values)
+    evidence = (model if widening is None else model.by_distance()).evidence(values)
     if widening is not None:
         evidence = replace(evidence, laws=evidence.law.widened(widening))
     return Assignment(model, values, evidence, alpha, widening=widening)

@@ -152,6 +152,10 @@ class Classifier(ABC):
         """With the corrections that held-out rows gave another fit to the same classes."""
         return self
 
+    def by_distance(self) -> Self:
+        """The model whose typicality is read from the distance alone, which an error can widen."""
+        return self
+
     def fenced(self, fences: Floats) -> Self:
         """The model by which a row with a cell beyond this low and high row fits no class."""
         return self

@@ -94,6 +94,9 @@ class ProjectedModel(Classifier):
             reach = reach.fenced(zeros)
         return replace(self, reach=reach)
 
+    def by_distance(self) -> Self:
+        return replace(self, inner=self.inner.by_distance())
+
     def transform(self, values: Array) -> Array:
         inner: Any = self.inner
         return inner.transform(self._features(values))

@@ -159,6 +159,9 @@ class AutoModel(Classifier):
     def outside(self, values: Array) -> Flags | None:
         return self.description.outside(self._scaled(values))
 
+    def by_distance(self) -> Self:
+        return replace(self, strangeness=None)
+
     def fenced(self, fences: Floats) -> Self:
         return replace(self, description=self.description.fenced(self.scales.apply(fences)))
 
