@@ -14,7 +14,7 @@ from pathlib import Path
 from types import ModuleType
 
 PROJECT = Path(__file__).parents[1]
-COMMITS = {"0.1.0": "8362d13", "0.2.0": "b27d810"}
+COMMITS = {"0.1.0": "8362d13", "0.2.0": "b27d810", "0.3.0": "a6d47b6"}
 
 
 @functools.cache
