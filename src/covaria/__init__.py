@@ -12,27 +12,29 @@ if TYPE_CHECKING:
     from covaria.core.moments.moments import Moments as Moments
     from covaria.core.moments.selection import ColumnSelection as ColumnSelection
     from covaria.estimators.auto import AutoClassifier as AutoClassifier
-    from covaria.estimators.evaluation import evaluate as evaluate
-    from covaria.estimators.imputer import GaussianImputer as GaussianImputer
-    from covaria.estimators.incremental import IncrementalPCA as IncrementalPCA
-    from covaria.estimators.lda import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
-    from covaria.estimators.lda import select_columns as select_columns
-    from covaria.estimators.mixture import GaussianMixture as GaussianMixture
-    from covaria.estimators.novelty import NoveltyDetector as NoveltyDetector
-    from covaria.estimators.pca import PCA as PCA
-    from covaria.estimators.persistence import load as load
-    from covaria.estimators.persistence import save as save
-    from covaria.estimators.prototypes import PrototypeClassifier as PrototypeClassifier
-    from covaria.estimators.qda import (
+    from covaria.estimators.auto import NoveltyDetector as NoveltyDetector
+    from covaria.estimators.discriminant import (
+        LinearDiscriminantAnalysis as LinearDiscriminantAnalysis,
+    )
+    from covaria.estimators.discriminant import (
         QuadraticDiscriminantAnalysis as QuadraticDiscriminantAnalysis,
     )
-    from covaria.estimators.quadratic import (
+    from covaria.estimators.discriminant import select_columns as select_columns
+    from covaria.estimators.evaluation import evaluate as evaluate
+    from covaria.estimators.imputer import GaussianImputer as GaussianImputer
+    from covaria.estimators.mixture import GaussianMixture as GaussianMixture
+    from covaria.estimators.other_classifiers import (
         GroupedDiscriminantAnalysis as GroupedDiscriminantAnalysis,
     )
-    from covaria.estimators.quadratic import (
+    from covaria.estimators.other_classifiers import PrototypeClassifier as PrototypeClassifier
+    from covaria.estimators.other_classifiers import (
         RegularizedDiscriminantAnalysis as RegularizedDiscriminantAnalysis,
     )
-    from covaria.estimators.quadratic import SebestyenClassifier as SebestyenClassifier
+    from covaria.estimators.other_classifiers import SebestyenClassifier as SebestyenClassifier
+    from covaria.estimators.pca import PCA as PCA
+    from covaria.estimators.pca import IncrementalPCA as IncrementalPCA
+    from covaria.estimators.persistence import load as load
+    from covaria.estimators.persistence import save as save
     from covaria.estimators.robust import MinCovDet as MinCovDet
     from covaria.fitting.assignment import Assignment as Assignment
     from covaria.fitting.evaluation import Evaluation as Evaluation
@@ -74,20 +76,20 @@ _HOMES = {
     "Evaluation": "fitting.evaluation",
     "GaussianImputer": "estimators.imputer",
     "GaussianMixture": "estimators.mixture",
-    "GroupedDiscriminantAnalysis": "estimators.quadratic",
-    "IncrementalPCA": "estimators.incremental",
+    "GroupedDiscriminantAnalysis": "estimators.other_classifiers",
+    "IncrementalPCA": "estimators.pca",
     "InputError": "core.errors",
     "Line": "lines.line",
-    "LinearDiscriminantAnalysis": "estimators.lda",
+    "LinearDiscriminantAnalysis": "estimators.discriminant",
     "MinCovDet": "estimators.robust",
     "Moments": "core.moments.moments",
-    "NoveltyDetector": "estimators.novelty",
+    "NoveltyDetector": "estimators.auto",
     "PCA": "estimators.pca",
-    "PrototypeClassifier": "estimators.prototypes",
-    "QuadraticDiscriminantAnalysis": "estimators.qda",
-    "RegularizedDiscriminantAnalysis": "estimators.quadratic",
+    "PrototypeClassifier": "estimators.other_classifiers",
+    "QuadraticDiscriminantAnalysis": "estimators.discriminant",
+    "RegularizedDiscriminantAnalysis": "estimators.other_classifiers",
     "Result": "workflows.result",
-    "SebestyenClassifier": "estimators.quadratic",
+    "SebestyenClassifier": "estimators.other_classifiers",
     "Study": "workflows.study",
     "Suspect": "fitting.evaluation",
     "evaluate": "estimators.evaluation",
@@ -97,7 +99,7 @@ _HOMES = {
     "load": "estimators.persistence",
     "read_table": "tables.table",
     "save": "estimators.persistence",
-    "select_columns": "estimators.lda",
+    "select_columns": "estimators.discriminant",
 }
 __all__ = [*_HOMES, *JOBS, "plot"]
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from covaria.core.errors import InputError
+from covaria.estimators.classifier import VerdictsMixin
 from covaria.estimators.persistence import load
-from covaria.estimators.verdicts import VerdictsMixin
 
 
 @dataclass(frozen=True)

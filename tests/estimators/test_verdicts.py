@@ -6,7 +6,7 @@ import pytest
 from dask.callbacks import Callback
 
 import covaria as cv
-from covaria.estimators.verdicts import BY_ROW
+from covaria.estimators.classifier import BY_ROW
 from tests.samples import QDA, blobs
 
 

@@ -5,7 +5,7 @@ from sklearn.linear_model import LogisticRegression
 
 from covaria import InputError
 from covaria.core.arrays.rows import Rows
-from covaria.models.two_level import CompareMethod, Validation, calibration
+from covaria.models.two_level import CompareMethod, HeldOutRatios, calibration
 
 
 def items(counts, seed, spread=3.0, width=3):
@@ -20,7 +20,7 @@ def new_pairs(model, values, owners, readings):
     """The ratios of new items, each split into its first so many readings and the rest."""
     places = np.arange(len(owners)) - owners.searchsorted(owners)
     ratios = model.log10_ratios(values, 2 * owners + (places >= readings))[::2, 1::2]
-    return Validation(ratios.diagonal(), ratios[~np.eye(len(ratios), dtype=bool)])
+    return HeldOutRatios(ratios.diagonal(), ratios[~np.eye(len(ratios), dtype=bool)])
 
 
 def test_the_uncalibrated_ratio_is_that_of_the_two_level_model():

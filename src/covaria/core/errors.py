@@ -1,10 +1,15 @@
-"""The errors that bad input raises, and the wording that they share."""
+"""The errors for bad input, including a fit that would not fit in memory."""
 
 import importlib
+import os
 from collections.abc import Iterable
 from types import ModuleType
 
 from covaria.core.wording import options_in, worded
+
+LIMIT_VARIABLE = "COVARIA_MAX_MATRIX_GIB"
+DEFAULT_LIMIT_GIB = 2.0
+CLASS_ADVICE = "Check that the label is not an identifier, or use LDA, which keeps one matrix"
 
 
 class InputError(ValueError):
@@ -45,3 +50,16 @@ def import_extra(module: str, extra: str) -> ModuleType:
             f"This needs {module}, from Covaria's '{extra}' extra. "
             f"In your copy of Covaria, run: pip install '.[{extra}]'"
         ) from error
+
+
+def check_matrices(count: int, width: int, advice: str = CLASS_ADVICE) -> None:
+    """A fit holds about five copies of its covariance matrices at the peak."""
+    needed = count * width * width * 8 / 2**30
+    if needed <= 0.01:  # Reading the environment would slow a small fit.
+        return
+    if needed > (limit := float(os.environ.get(LIMIT_VARIABLE, DEFAULT_LIMIT_GIB))):
+        advice = advice if count > 1 else "Use fewer columns"
+        raise InputError(
+            f"{count:,} covariance matrices of {width:,} x {width:,} would take {needed:,.1f} GiB, "
+            f"above the limit of {limit:g} GiB. {advice}; or raise {LIMIT_VARIABLE}."
+        )

@@ -2,9 +2,9 @@
 
 import pkgutil
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import dataclass, field, fields
 from importlib import import_module
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, dataclass_transform
 
 Kind = TypeVar("Kind", bound=type)
 
@@ -19,17 +19,21 @@ class Schema(NamedTuple):
 SCHEMAS: dict[str, Schema] = {}
 
 
-def record(name: str, keys: str) -> Callable[[Kind], Kind]:
-    """Let a dataclass be saved as `name`, with its fields under the space-separated `keys`.
+@dataclass_transform(eq_default=False, frozen_default=True, field_specifiers=(field,))
+def record(name: str, keys: str, *, eq: bool = False) -> Callable[[Kind], Kind]:
+    """Make a frozen dataclass that is saved as `name`, with its fields under the `keys`.
 
-    Names and keys are the file format, and classes and fields are not: where a field is called
-    otherwise than its key, write `key:field`. A key that a file lacks takes the field's default.
-    If the class has a method `to_save`, what that returns is saved in its place.
+    The name and the space-separated keys are the file format; class and field names are not. Where
+    a field's name differs from its key, write `key:field`. A key that a file lacks takes the
+    field's default. If the class has a method `to_save`, its result is saved instead. Settings
+    compare by value with `eq`; records of arrays compare by identity.
     """
 
     def register(kind: Kind) -> Kind:
+        if "__dataclass_fields__" not in vars(kind):  # One may bring its own options.
+            dataclass(kind, frozen=True, eq=eq)
         attributes = {key.split(":")[0]: key.split(":")[-1] for key in keys.split()}
-        if name in SCHEMAS or {*attributes.values()} != {field.name for field in fields(kind)}:
+        if name in SCHEMAS or {*attributes.values()} != {each.name for each in fields(kind)}:
             raise TypeError(f"The record {name!r} needs its own name, and a key for each field.")
         SCHEMAS[name] = Schema(name, kind, attributes)
         return kind

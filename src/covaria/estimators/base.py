@@ -1,15 +1,15 @@
-"""What the estimators share: the fit, and the check of new rows against it."""
+"""What the estimators share: fitting, input checks, and `transform`."""
 
 from collections.abc import Callable
 from contextlib import suppress
 from copy import copy, deepcopy
 from functools import lru_cache, partial, wraps
-from typing import Any, ClassVar, NoReturn, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import get_config
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
@@ -27,11 +27,10 @@ from covaria.core.arrays.inputs import accept_sparse, as_matrix, column_names
 from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError, listing
 from covaria.core.moments.moments import Moments
-from covaria.core.moments.stream import Stream
-from covaria.core.moments.summary import Summary
+from covaria.core.moments.summary import Stream, Summary
 from covaria.core.types import Array, Floats, Labels
 from covaria.estimators.attributes import Assignable, Edits, Given
-from covaria.estimators.constraints import Constraint, check
+from covaria.estimators.parameters import Constraint, check
 from covaria.estimators.state import State, came_single
 from covaria.fitting.fit import fit
 from covaria.fitting.sources import Source
@@ -369,7 +368,8 @@ def by_rows(method: Function) -> Function:
         if not is_chunked(X):
             return placed_like(method(self, self._values(X), *args, **kwargs), X)
         example = method(self, self._probe(X), *args, **kwargs)
-        return map_chunks(partial(_call, checked, self._snapshot(), args, kwargs), X, example)
+        snapshot = self._snapshot()
+        return map_chunks(lambda chunk: checked(snapshot, chunk, *args, **kwargs), X, example)
 
     return cast(Function, checked)
 
@@ -385,10 +385,6 @@ def guarded(typicality: Function) -> Function:
         return found
 
     return cast(Function, checked)
-
-
-def _call(method: Callable[..., Any], estimator: Any, args: Any, kwargs: Any, chunk: Any) -> Any:
-    return method(estimator, chunk, *args, **kwargs)
 
 
 def for_output(transformer: Any, result: Array) -> Array:
@@ -410,3 +406,39 @@ def read_only(array: Any) -> NDArray[Any]:
     view = np.asarray(array).view()
     view.flags.writeable = False
     return view
+
+
+class FeaturesMixin(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def transform(self, X: Any) -> Floats:
+        """Project the rows on the fitted components or discriminant axes.
+
+        Parameters
+        ----------
+        X : array or frame of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        array of shape (n_samples, n_components)
+            Each row's scores. `get_feature_names_out` names the columns.
+        """
+        scores: Floats = for_output(self, self._transform(X))
+        return scores
+
+    @by_rows
+    def _transform(self, X: Any) -> Any:
+        return self._model.transform(X)
+
+    if TYPE_CHECKING:
+
+        def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Floats:
+            """`fit`, and then `transform` of the same rows."""
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self._final.feature_kernel.rows)

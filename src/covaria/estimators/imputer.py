@@ -10,10 +10,11 @@ from covaria.core.arrays.blocks import off_device, placed_like
 from covaria.core.gaps.em import MOST_ROUNDS, TOLERANCE
 from covaria.core.types import Floats
 from covaria.estimators.base import for_output
-from covaria.estimators.constraints import NOT_NEGATIVE, check, count
-from covaria.models.imputation import Imputation, fit_imputation
+from covaria.estimators.parameters import NOT_NEGATIVE, check, integer_from, with_parameters
+from covaria.models.imputation import fit_imputation
 
 
+@with_parameters(kw_only=True)
 class GaussianImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Replace each NaN by what the row's other values predict.
 
@@ -58,22 +59,11 @@ class GaussianImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     array([ 5., 10.])
     """
 
-    _model: Imputation
-
-    def __init__(
-        self,
-        *,
-        missing_values: float = np.nan,
-        sample_posterior: bool = False,
-        max_iter: int = MOST_ROUNDS,
-        tol: float = TOLERANCE,
-        random_state: Any = 0,
-    ) -> None:
-        self.missing_values = missing_values
-        self.sample_posterior = sample_posterior
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
+    missing_values: float = np.nan
+    sample_posterior: bool = False
+    max_iter: int = MOST_ROUNDS
+    tol: float = TOLERANCE
+    random_state: Any = 0
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -102,7 +92,7 @@ class GaussianImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         -------
         self
         """
-        check({"max_iter": count(1), "tol": NOT_NEGATIVE}, vars(self))
+        check({"max_iter": integer_from(1), "tol": NOT_NEGATIVE}, vars(self))
         seed = int(check_random_state(self.random_state).randint(2**31))
         self._model = fit_imputation(self._values(X, reset=True), self.tol, self.max_iter, seed)
         self.location_, self.n_iter_ = self._model.law.means[0].copy(), self._model.law.rounds

@@ -1,7 +1,7 @@
 """Groups without labels, by scikit-learn's protocol for mixtures."""
 
 import warnings
-from dataclasses import replace
+from dataclasses import KW_ONLY, replace
 from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -14,10 +14,16 @@ from sklearn.utils import check_random_state
 from covaria.core.arrays.blocks import to_host
 from covaria.core.errors import InputError
 from covaria.core.types import Array, Floats, Integers
-from covaria.estimators import constraints
 from covaria.estimators.attributes import Assignable, Given, numbers
 from covaria.estimators.base import ESTIMATORS, MomentsEstimator, by_rows, in_precision_of
 from covaria.estimators.export import check_plain, namesake, refuse
+from covaria.estimators.parameters import (
+    NOT_NEGATIVE,
+    check,
+    integer_from,
+    one_of,
+    with_parameters,
+)
 from covaria.fitting.assignment import assign
 from covaria.fitting.fit import fit
 from covaria.fitting.grouping import find_groups
@@ -36,6 +42,7 @@ SHAPES = ("covariances_", "precisions_", "precisions_cholesky_")
 EXACT_ROWS = 1e9
 
 
+@with_parameters()
 class GaussianMixture(DensityMixin, MomentsEstimator):
     """A mixture of Gaussian laws: groups in rows without labels, and by default their count too.
 
@@ -112,52 +119,33 @@ class GaussianMixture(DensityMixin, MomentsEstimator):
 
     _method_type = MixtureMethod
     _constraints: ClassVar = {
-        "n_components": constraints.count(1, "auto"),
-        "covariance_type": constraints.one_of(*FORMS),
-        "tol": constraints.NOT_NEGATIVE,
-        "reg_covar": constraints.NOT_NEGATIVE,
-        "max_iter": constraints.count(0),
-        "n_init": constraints.count(1),
-        "init_params": constraints.one_of(*STARTS),
-        "verbose_interval": constraints.count(1),
+        "n_components": integer_from(1, "auto"),
+        "covariance_type": one_of(*FORMS),
+        "tol": NOT_NEGATIVE,
+        "reg_covar": NOT_NEGATIVE,
+        "max_iter": integer_from(0),
+        "n_init": integer_from(1),
+        "init_params": one_of(*STARTS),
+        "verbose_interval": integer_from(1),
     }
 
-    def __init__(
-        self,
-        n_components: int | str = "auto",
-        *,
-        covariance_type: str = "full",
-        tol: float = 1e-3,
-        reg_covar: float = 1e-6,
-        max_iter: int = 100,
-        n_init: int = 1,
-        init_params: str = "auto",
-        weights_init: Any = None,
-        means_init: Any = None,
-        precisions_init: Any = None,
-        random_state: Any = None,
-        warm_start: bool = False,
-        verbose: int = 0,
-        verbose_interval: int = 10,
-        regularized: bool | str = "auto",
-        preprocess: Steps = None,
-    ) -> None:
-        self.n_components = n_components
-        self.covariance_type = covariance_type
-        self.tol = tol
-        self.reg_covar = reg_covar
-        self.max_iter = max_iter
-        self.n_init = n_init
-        self.init_params = init_params
-        self.weights_init = weights_init
-        self.means_init = means_init
-        self.precisions_init = precisions_init
-        self.random_state = random_state
-        self.warm_start = warm_start
-        self.verbose = verbose
-        self.verbose_interval = verbose_interval
-        self.regularized = regularized
-        self.preprocess = preprocess
+    n_components: int | str = "auto"
+    _: KW_ONLY
+    covariance_type: str = "full"
+    tol: float = 1e-3
+    reg_covar: float = 1e-6
+    max_iter: int = 100
+    n_init: int = 1
+    init_params: str = "auto"
+    weights_init: Any = None
+    means_init: Any = None
+    precisions_init: Any = None
+    random_state: Any = None
+    warm_start: bool = False
+    verbose: int = 0
+    verbose_interval: int = 10
+    regularized: bool | str = "auto"
+    preprocess: Steps = None
 
     @property
     def _is_regularized(self) -> bool:
@@ -171,11 +159,11 @@ class GaussianMixture(DensityMixin, MomentsEstimator):
         return tags
 
     def _method(self, count: int) -> MixtureMethod:
-        constraints.check(self._constraints, vars(self))
+        check(self._constraints, vars(self))
         return MixtureMethod(count, self.covariance_type, self.tol, self.reg_covar, self.max_iter)
 
     def _check_settings(self) -> None:
-        constraints.check(self._constraints, vars(self))
+        check(self._constraints, vars(self))
         if self.regularized not in ("auto", True, False):
             raise InputError(f"regularized is 'auto', True or False, not {self.regularized!r}.")
         starts = (self.weights_init, self.means_init, self.precisions_init)
@@ -436,8 +424,7 @@ class GaussianMixture(DensityMixin, MomentsEstimator):
             The component of each.
         """
         model, random = self._model, check_random_state(self.random_state)
-        if not (isinstance(n_samples, Integral) and n_samples >= 1):
-            raise InputError(f"n_samples must be a whole number from 1 up, not {n_samples!r}.")
+        check({"n_samples": integer_from(1)}, {"n_samples": n_samples})
         counts = random.multinomial(n_samples, model.priors)
         values = self._form.drawn(random, model.moments.means, self._covariances(model), counts)
         codes = np.repeat(np.arange(len(counts)), counts)

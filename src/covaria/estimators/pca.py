@@ -1,21 +1,31 @@
-"""Principal component analysis as a scikit-learn transformer."""
+"""Principal component analysis, in one fit or in batches, as scikit-learn transformers."""
 
+from dataclasses import KW_ONLY
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, cast
 
 import numpy as np
+from sklearn.utils.metadata_routing import UNUSED
 
 from covaria.core.arrays.blocks import is_single, to_host
 from covaria.core.arrays.chunked import is_chunked, map_chunks
 from covaria.core.arrays.inputs import as_matrix
 from covaria.core.errors import InputError
 from covaria.core.types import Floats
-from covaria.estimators import constraints
-from covaria.estimators.base import FitMomentsMixin, by_rows, in_precision_of
-from covaria.estimators.components import ComponentsMixin
-from covaria.estimators.features import FeaturesMixin
+from covaria.estimators.attributes import Assignable
+from covaria.estimators.base import FeaturesMixin, FitMomentsMixin, by_rows, in_precision_of
+from covaria.estimators.components import ATTRIBUTES, ComponentsMixin
+from covaria.estimators.export import namesake
+from covaria.estimators.parameters import (
+    FLAG,
+    NOT_NEGATIVE,
+    SEED,
+    integer_from,
+    one_of,
+    with_parameters,
+)
 from covaria.fitting.sources import source_of
 from covaria.models.pca import limits as pca_limits
-from covaria.models.pca.components import PCAMethod
+from covaria.models.pca.components import IncrementalPCAMethod, PCAMethod
 from covaria.steps.registry import Steps
 
 if TYPE_CHECKING:
@@ -24,6 +34,7 @@ if TYPE_CHECKING:
 TRUNCATED = ("arpack", "randomized")
 
 
+@with_parameters()
 class PCA(FeaturesMixin, FitMomentsMixin, ComponentsMixin):
     """Principal component analysis: the directions along which rows vary most.
 
@@ -86,45 +97,31 @@ class PCA(FeaturesMixin, FitMomentsMixin, ComponentsMixin):
     _method_type: ClassVar[Any] = PCAMethod
     _takes_sparse = True
     _constraints: ClassVar = {
-        "copy": constraints.FLAG,
-        "whiten": constraints.FLAG,
-        "svd_solver": constraints.one_of("auto", "full", "covariance_eigh", *TRUNCATED),
-        "tol": constraints.NOT_NEGATIVE,
-        "iterated_power": constraints.count(0, "auto"),
-        "n_oversamples": constraints.count(1),
-        "power_iteration_normalizer": constraints.one_of("auto", "QR", "LU", "none"),
-        "random_state": constraints.SEED,
+        "copy": FLAG,
+        "whiten": FLAG,
+        "svd_solver": one_of("auto", "full", "covariance_eigh", *TRUNCATED),
+        "tol": NOT_NEGATIVE,
+        "iterated_power": integer_from(0, "auto"),
+        "n_oversamples": integer_from(1),
+        "power_iteration_normalizer": one_of("auto", "QR", "LU", "none"),
+        "random_state": SEED,
     }
     # scikit-learn's class takes no weights, so a pipeline that routes them need not mention it.
     __metadata_request__fit: ClassVar = {"sample_weight": False}
     __metadata_request__partial_fit: ClassVar = {"sample_weight": False}
 
-    def __init__(
-        self,
-        n_components: int | float | Literal["mle"] | None = None,
-        *,
-        scale: bool = False,
-        whiten: bool = False,
-        preprocess: Steps = None,
-        copy: bool = True,
-        svd_solver: str = "auto",
-        tol: float = 0.0,
-        iterated_power: int | str = "auto",
-        n_oversamples: int = 10,
-        power_iteration_normalizer: str = "auto",
-        random_state: Any = None,
-    ) -> None:
-        self.n_components = n_components
-        self.scale = scale
-        self.whiten = whiten
-        self.preprocess = preprocess
-        self.copy = copy
-        self.svd_solver = svd_solver
-        self.tol = tol
-        self.iterated_power = iterated_power
-        self.n_oversamples = n_oversamples
-        self.power_iteration_normalizer = power_iteration_normalizer
-        self.random_state = random_state
+    n_components: int | float | Literal["mle"] | None = None
+    _: KW_ONLY
+    scale: bool = False
+    whiten: bool = False
+    preprocess: Steps = None
+    copy: bool = True
+    svd_solver: str = "auto"
+    tol: float = 0.0
+    iterated_power: int | str = "auto"
+    n_oversamples: int = 10
+    power_iteration_normalizer: str = "auto"
+    random_state: Any = None
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the components.
@@ -143,8 +140,8 @@ class PCA(FeaturesMixin, FitMomentsMixin, ComponentsMixin):
         self
         """
         source = source_of(self._accepted(X), None, sample_weight)
-        if (solver := vars(self).get("svd_solver")) in TRUNCATED and source.held is not None:
-            _check_truncated(solver, self.n_components, min(source.held.values.shape))
+        if self.svd_solver in TRUNCATED and source.held is not None:
+            _check_truncated(self.svd_solver, self.n_components, min(source.held.values.shape))
         return self._fit_source(source)
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -375,3 +372,113 @@ def _check_truncated(solver: str, wanted: Any, most: int) -> None:
     raise InputError(
         f"n_components={wanted!r} {fault} with svd_solver={solver!r}. Leave svd_solver out."
     )
+
+
+class IncrementalPCA(PCA):
+    """Principal components of rows that come in batches.
+
+    The result is exactly that of `PCA` on all the rows, whatever the batches' sizes and order.
+    The stream is held as a matrix of columns by columns, or of rows by columns while that is less.
+
+    Parameters
+    ----------
+    n_components : int, float, "mle" or None, default=None
+        A count; a share of the variance, between 0 and 1; "mle" for Minka's estimate; or None
+        for all. It may be changed between batches.
+    whiten : bool, default=False
+        Give scores of unit variance. It may be changed after the fit.
+    copy, batch_size
+        As in scikit-learn. They are checked and change nothing: the input is never overwritten,
+        and `fit` reads it a block at a time.
+    scale : bool, default=False
+        Divide each column by its deviation first.
+    preprocess : str, list or None, default=None
+        Transforms to apply first, such as "log". They learn from the first batch.
+
+    Attributes
+    ----------
+    var_ : array of shape (n_features_in_,)
+        Each column's variance, with the number of rows as divisor.
+    n_samples_seen_ : int
+        How many rows have been fitted.
+    batch_size_ : int
+        `batch_size`, or else five times the number of columns.
+
+    It has the attributes and the methods of `PCA` too.
+
+    References
+    ----------
+    T. F. Chan, G. H. Golub and R. J. LeVeque (1983). Algorithms for computing the sample variance:
+    analysis and recommendations. The American Statistician 37, 242-247.
+
+    Examples
+    --------
+    >>> from covaria import IncrementalPCA
+    >>> pca = IncrementalPCA(1).partial_fit([[0, 0], [1, 2]]).partial_fit([[2, 4]])
+    >>> pca.explained_variance_.round(2)
+    array([5.])
+    """
+
+    _method_type = IncrementalPCAMethod
+    _constraints: ClassVar = {
+        "copy": FLAG,
+        "whiten": FLAG,
+        "batch_size": integer_from(1, None),
+    }
+    __metadata_request__partial_fit: ClassVar = {"check_input": UNUSED, "sample_weight": False}
+
+    def __init__(
+        self,
+        n_components: Any = None,
+        *,
+        whiten: bool = False,
+        copy: bool = True,
+        batch_size: int | None = None,
+        scale: bool = False,
+        preprocess: Steps = None,
+    ) -> None:
+        self.n_components = n_components
+        self.whiten = whiten
+        self.copy = copy
+        self.batch_size = batch_size
+        self.scale = scale
+        self.preprocess = preprocess
+
+    def partial_fit(  # type: ignore[override]
+        self, X: Any, y: Any = None, check_input: bool = True, *, sample_weight: Any = None
+    ) -> Self:
+        """Add a batch of any size. The result is that of one fit on all the rows so far.
+
+        Parameters
+        ----------
+        X : array, frame, sparse matrix or Dask collection of shape (n_samples, n_features)
+            The rows.
+        y : None
+            Not used.
+        check_input : bool, default=True
+            As in scikit-learn. The batch is checked in any case.
+        sample_weight : array of shape (n_samples,) or None, default=None
+            A weight counts as so many copies of its row.
+
+        Returns
+        -------
+        self
+        """
+        return super().partial_fit(X, y, sample_weight)
+
+    def _namesake(self) -> Any:
+        from sklearn.decomposition import IncrementalPCA as Namesake
+
+        attributes = f"{ATTRIBUTES} var_ n_samples_seen_ batch_size_"
+        parameters = {"n_components": self.n_components_, "batch_size": self.batch_size}
+        return namesake(Namesake, self, attributes, whiten=self.whiten, **parameters)
+
+    @Assignable
+    def var_(self) -> Floats:
+        """Each column's variance, with the number of rows as divisor."""
+        return self.moments_.total_squares / self.moments_.total_count
+
+    @Assignable
+    def batch_size_(self) -> int:
+        """`batch_size`, or else five times the number of columns."""
+        return self.batch_size or 5 * self.n_features_in_

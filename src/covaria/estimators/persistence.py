@@ -17,9 +17,8 @@ from covaria.estimators.base import ESTIMATORS, MomentsEstimator
 from covaria.estimators.imputer import GaussianImputer
 from covaria.estimators.robust import MinCovDet
 from covaria.estimators.state import State, resumable
-from covaria.models.attributes import Attributes
 from covaria.store.model_file import read_model, write_model
-from covaria.store.saved import Saved
+from covaria.store.saved import Attributes, Saved
 
 Savable: TypeAlias = MomentsEstimator | GaussianImputer | MinCovDet | Moments
 Kind = TypeVar("Kind", bound=Savable)

@@ -13,8 +13,10 @@ from covaria.core.errors import InputError
 from covaria.core.robust import mcd
 from covaria.core.types import Flags, Floats
 from covaria.estimators.export import namesake
+from covaria.estimators.parameters import with_parameters
 
 
+@with_parameters(kw_only=True)
 class MinCovDet(covariance.EmpiricalCovariance):
     """The minimum covariance determinant estimate, as in `sklearn.covariance.MinCovDet`.
 
@@ -58,18 +60,10 @@ class MinCovDet(covariance.EmpiricalCovariance):
     False
     """
 
-    def __init__(
-        self,
-        *,
-        store_precision: bool = True,
-        assume_centered: bool = False,
-        support_fraction: float | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.store_precision = store_precision
-        self.assume_centered = assume_centered
-        self.support_fraction = support_fraction
-        self.random_state = random_state
+    store_precision: bool = True
+    assume_centered: bool = False
+    support_fraction: float | None = None
+    random_state: Any = 0
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the tightest rows, and refit to all that are not far from them.

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 from covaria.core.arrays.inputs import Names
 from covaria.core.linalg.eigen import EPSILON
 from covaria.core.moments.moments import Moments
-from covaria.core.moments.stream import Stream
-from covaria.core.moments.summary import Summary
+from covaria.core.moments.summary import Stream, Summary
 from covaria.core.types import Array, Labels
 from covaria.estimators.attributes import Edits
 from covaria.models.gaussian import Gaussian

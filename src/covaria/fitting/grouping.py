@@ -19,7 +19,7 @@ from covaria.fitting.sources import HeldRows, Source, Total
 from covaria.models.gaussian import Gaussian
 from covaria.models.method import Totals
 from covaria.models.mixture.method import ClearScale, GroupMethod
-from covaria.models.mixture.sample import SEARCHED_ROWS, Sample, sample_of
+from covaria.models.mixture.sample import SEARCHED_ROWS, SearchSample, sample_of
 from covaria.models.mixture.search import Search, search, with_count
 from covaria.models.mixture.student import StudentMixture
 from covaria.models.pipeline import Fitted, Pipeline
@@ -32,7 +32,7 @@ MOST_GROUPS = 100
 
 class Grouping(NamedTuple):
     fitted: Fitted[Gaussian]
-    sample: Sample
+    sample: SearchSample
     search: Search | None = None  # None for groups that were given
     # Where a searched table is held: its rows, and the group that each was fitted in, or -1.
     rows: Rows | None = None
@@ -49,7 +49,9 @@ def with_steps(pipeline: Pipeline[Gaussian], by_class: bool = True) -> Pipeline[
     return Pipeline(method, (*mending, *pipeline.steps, *scale))
 
 
-def drawn_sample(pipeline: Pipeline[Any], source: Source, most: int = SEARCHED_ROWS) -> Sample:
+def drawn_sample(
+    pipeline: Pipeline[Any], source: Source, most: int = SEARCHED_ROWS
+) -> SearchSample:
     summary = source.total(partial(_sample_summary, pipeline, most))
     if summary.row_count < 2:
         raise InputError("There is 1 sample, and groups need more rows than that.")
@@ -61,7 +63,7 @@ def _sample_summary(pipeline: Pipeline[Any], most: int, rows: Rows) -> Summary:
     return Summary(None, rows, len(rows), most).reduced()
 
 
-def search_sample(sample: Sample, count: int | str) -> Search:
+def search_sample(sample: SearchSample, count: int | str) -> Search:
     most = max(1, min(len(sample.points) // 3, MOST_GROUPS))
     if not isinstance(count, str) and count > most:
         raise InputError(

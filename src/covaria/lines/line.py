@@ -12,8 +12,7 @@ import numpy as np
 from covaria.core.arrays.blocks import take_rows, to_host
 from covaria.core.arrays.inputs import as_matrix, as_weights, refuse_non_finite
 from covaria.core.arrays.labels import encode
-from covaria.core.errors import InputError
-from covaria.core.limits import check_matrices
+from covaria.core.errors import InputError, check_matrices
 from covaria.core.moments.moments import Moments
 from covaria.core.types import Flags, Floats, Integers, Labels
 from covaria.lines.strays import on_line

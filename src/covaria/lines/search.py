@@ -14,16 +14,8 @@ import numpy as np
 from covaria.core.arrays.threads import spans
 from covaria.core.errors import InputError
 from covaria.core.types import Flags, Floats, Integers
+from covaria.lines import strays
 from covaria.lines.line import Line, as_points, line_through
-from covaria.lines.strays import (
-    BLOCK_ENTRIES,
-    along_and_across,
-    cutoff,
-    pairs_among,
-    refit,
-    sample_of,
-    through,
-)
 
 # How many pairs to try. More are tried only when fewer find nothing.
 EFFORTS = (512, 8192)
@@ -42,7 +34,7 @@ class Strip(NamedTuple):
 
     def measure(self, points: Floats) -> tuple[Floats, Floats]:
         """Each point's position along the strip, and its distance from the middle."""
-        along, across = along_and_across(points, self.origin, self.direction)
+        along, across = strays.along_and_across(points, self.origin, self.direction)
         return along, np.sqrt(across)
 
 
@@ -91,7 +83,7 @@ def find_lines(
     if values.shape[1] < 2:
         raise InputError("Finding lines needs at least 2 coordinates for each point.")
     planar = np.array(values.T, dtype=np.float64, order="C")
-    planar -= np.median(sample_of(planar, random_state), axis=1)[:, None]
+    planar -= np.median(strays.sample_of(planar, random_state), axis=1)[:, None]
     strips = _strips(planar, tolerance, random_state)
     # Where lines cross, a point goes to the one that it fits best.
     owner, closest = np.full(len(values), -1), np.ones(len(values))
@@ -110,12 +102,12 @@ def _merit(line: Line) -> float:
 
 def _strips(pool: Floats, tolerance: float | None, seed: int) -> list[Strip]:
     """Take the lines out of the pool one by one, and with them the clumps that pose as lines."""
-    widths = _widths(sample_of(pool, seed), tolerance)
+    widths = _widths(strays.sample_of(pool, seed), tolerance)
     strips: list[Strip] = []
     effort = 0
     while pool.shape[1] >= LEAST_PLACES and len(widths) and effort < len(EFFORTS):
-        sample = sample_of(pool, seed)
-        pairs = pairs_among(sample.shape[1], EFFORTS[effort], seed)
+        sample = strays.sample_of(pool, seed)
+        pairs = strays.pairs_among(sample.shape[1], EFFORTS[effort], seed)
         strip = _thinnest_strip(sample, pairs, widths, tolerance)
         if strip is None:
             effort += 1
@@ -153,13 +145,11 @@ def _thinnest_strip(
     """The best of the thinnest strips that count; a wider one might be two lines side by side."""
     first, second = pairs
     origins = points[:, first]
-    directions = through(origins, points[:, second])
-    evidence = np.concatenate(
-        [
-            _evidence(along_and_across(points, origins[:, span], directions[:, span])[1], widths)
-            for span in spans(len(first), max(1, BLOCK_ENTRIES // points.shape[1]))
-        ]
-    )
+    directions = strays.through(origins, points[:, second])
+    evidence = np.empty((len(first), len(widths) - 4))
+    for part in spans(len(first), max(1, strays.BLOCK_ENTRIES // points.shape[1])):
+        across = strays.along_and_across(points, origins[:, part], directions[:, part])[1]
+        evidence[part] = _evidence(across, widths)
     evidence[:, 1:][:, widths[1:-4] > (tolerance or WIDEST * widths[-1])] = 0
     needed = np.log(min(points.shape[1] ** 2 / 2, EFFORTS[-1])) + MARGIN
     is_enough = evidence.max(axis=0) > needed
@@ -202,10 +192,10 @@ def _refitted(points: Floats, strip: Strip, finest: float, tolerance: float | No
             break
         odds = (len(member) - count) / 6 / (count * np.sqrt(2 / np.pi))
         nearby = points.compress(near, axis=1)
-        strip = Strip(*refit(nearby, member), strip.reach)
+        strip = Strip(*strays.refit(nearby, member), strip.reach)
         scatter = member @ np.square(strip.measure(nearby)[1]) / (count - 2)
         deviation = float(np.clip(np.sqrt(scatter), finest / 3, max(tolerance or np.inf, finest)))
-        strip = strip._replace(reach=float(cutoff(count) * deviation))
+        strip = strip._replace(reach=float(strays.cutoff(count) * deviation))
     return strip._replace(reach=tolerance or strip.reach)
 
 

@@ -11,6 +11,7 @@ Association 79, 871.
 
 import numpy as np
 
+from covaria.core.arrays.threads import spans
 from covaria.core.linalg.eigen import EPSILON, unsigned_eigen
 from covaria.core.types import Flags, Floats, Integers
 
@@ -28,8 +29,8 @@ def on_line(tracks: Floats, seed: int) -> Flags:
     flags = np.ones((count, n), dtype=bool)
     if n > 3 and d > 1:
         step = max(1, BLOCK_ENTRIES // (min(n, SAMPLE) * 4))
-        for start in range(0, count, step):
-            flags[start : start + step] = _block_on_line(tracks[start : start + step], seed)
+        for part in spans(count, step):
+            flags[part] = _block_on_line(tracks[part], seed)
     return flags
 
 
@@ -121,10 +122,8 @@ def _best_pair(points: Floats, least: int, seed: int) -> tuple[Floats, Floats, F
     directions = through(origins, points[..., second])
     step = max(1, BLOCK_ENTRIES // points[0].size)
     scored = [
-        _score(
-            points[:, :, None], origins[..., at : at + step], directions[..., at : at + step], least
-        )
-        for at in range(0, len(first), step)
+        _score(points[:, :, None], origins[..., part], directions[..., part], least)
+        for part in spans(len(first), step)
     ]
     scores, lengths = np.concatenate(scored, axis=-1)
     best = np.arange(len(scores)), scores.argmin(axis=-1)

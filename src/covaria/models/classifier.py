@@ -166,10 +166,8 @@ class Classifier(ABC):
 
     def marginal(self, columns: Integers) -> "Classifier":
         """The model of some of the columns alone."""
-        model: Classifier = self.method.within(len(columns)).fit_moments(
-            self.moments.select(columns)
-        )
-        return model
+        method: Method[Classifier] = self.method.within(len(columns))
+        return method.fit_moments(self.moments.select(columns))
 
     def deviations(self, values: Floats, codes: Integers) -> Floats:
         """From each row's class in `codes`, in pooled deviations of each column."""

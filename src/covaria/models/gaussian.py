@@ -95,9 +95,8 @@ class Gaussian(Classifier):
         matrices = covariances_of(unscaled, metric.groups, metric.pooling, metric.ddof).matrices
         inverse_scales = metric.standardiser.inverse_scales
         targets: Floats = np.diag(np.where(inverse_scales, inverse_scales, np.inf) ** -2)
-        return (1 - metric.shrinkage)[:, None, None] * matrices + metric.floors[
-            :, None, None
-        ] * targets
+        kept, floors = (1 - metric.shrinkage)[:, None, None], metric.floors[:, None, None]
+        return kept * matrices + floors * targets
 
     @cached_property
     def law(self) -> Law:
@@ -214,9 +213,12 @@ class Gaussian(Classifier):
 
     def refitted(self, method: Method[Any], columns: Integers) -> "Gaussian":
         """A fit to some columns, whose law the held-out rows move as far as this one's."""
-        model: Gaussian = method.fit_moments(self.moments.select(columns)).following(self)
+        model = self._fit_columns(method, columns).following(self)
         fences = self.bounds.fences if self.bounds else None
         return model if fences is None else model.fenced(fences[:, columns])
+
+    def _fit_columns(self, method: Method["Gaussian"], columns: Integers) -> "Gaussian":
+        return method.fit_moments(self.moments.select(columns))
 
     def following(self, other: Classifier) -> Self:
         if not isinstance(other, Gaussian):

@@ -5,7 +5,7 @@ They serve scikit-learn's `covariance_estimator`, and attributes that a user set
 
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -20,12 +20,11 @@ from covaria.core.moments.moments import Moments, classes_of
 from covaria.core.moments.summary import Summary
 from covaria.core.types import Floats, Integers
 from covaria.models.gaussian import GAUSSIAN_KEYS, Gaussian
-from covaria.models.method import Method
+from covaria.models.method import Method, Model
 
 GIVEN_KEYS = f"{GAUSSIAN_KEYS} given_covariances"
 # No exact law holds for an estimator's covariance, so it always counts as a little shrunk.
 LEAST_SHRINKAGE = 1e-9
-Model = TypeVar("Model", bound="Adjustable")
 
 
 class Estimates(NamedTuple):
@@ -68,23 +67,13 @@ class Adjustable(Gaussian):
         scatter = _in_coordinates(metric.standardiser, scatter)
         return Space(metric.standardiser, metric.dimension, moments.sizes, metric.means, scatter, 0)
 
-    def refitted(self, method: Method[Any], columns: Integers) -> Gaussian:
-        if self.given_covariances is not None:
-            matrices = self.given_covariances[:, columns[:, None], columns]
-            estimates = Estimates(matrices, self.metric.shrinkage)
-            method = _WithEstimates(type(self), method, self.priors, estimates)
-        return super().refitted(method, columns)
-
-
-@dataclass(frozen=True)
-class _WithEstimates(Method[Model], Generic[Model]):
-    kind: type[Model]
-    method: Method[Any]
-    priors: Floats
-    estimates: Estimates
-
-    def fit(self, summary: Summary) -> Model:
-        return self.kind.of_estimates(self.method, summary, self.priors, self.estimates)
+    def _fit_columns(self, method: Method[Any], columns: Integers) -> Gaussian:
+        if self.given_covariances is None:
+            return super()._fit_columns(method, columns)
+        matrices = self.given_covariances[:, columns[:, None], columns]
+        summary = Summary.of_moments(self.moments.select(columns))
+        estimates = Estimates(matrices, self.metric.shrinkage)
+        return self.of_estimates(method, summary, self.priors, estimates)
 
 
 def _in_coordinates(standardiser: Standardiser, matrices: Floats) -> Floats:

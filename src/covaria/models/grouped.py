@@ -10,7 +10,7 @@ likelihood of the classes' scatters, under an inverse Wishart prior on each grou
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
 from numbers import Integral
 
@@ -40,8 +40,7 @@ MOST_CLASSES = 1000
 REFINED_CUTS, MOST_MOVES, MOST_PASSES = 4, 200, 3
 
 
-@record("grouped", "n_groups priors shrinkage ddof groups")
-@dataclass(frozen=True)
+@record("grouped", "n_groups priors shrinkage ddof groups", eq=True)
 class GroupedMethod(Method["GroupedModel"]):
     name, title = "grouped", "grouped discriminant analysis"
 
@@ -74,7 +73,6 @@ class GroupedMethod(Method["GroupedModel"]):
 
 
 @record("grouped model", GIVEN_KEYS)
-@dataclass(frozen=True, eq=False)
 class GroupedModel(QuadraticModel):
     """One group is LDA, and a group for each class is QDA."""
 

@@ -5,8 +5,6 @@ from following a slip. A cell beyond its column's fences counts as a gap. And a 
 much of the variance in some direction is left out of a second fit.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from covaria.core.arrays.rows import Rows
@@ -23,7 +21,6 @@ MOST_LEVERAGE, RARITY = 0.1, 1e-6
 
 
 @record("imputation", "law fences seed")
-@dataclass(frozen=True, eq=False)
 class Imputation:
     law: GapLaw
     fences: Floats  # each column's lower one, and its upper one

@@ -107,12 +107,8 @@ class Marginals:
         share = np.where(textbook, kept, np.clip(measured, kept / eased, kept))
         numerators = np.maximum(law.numerators * share, np.minimum(law.numerators, 1))
         denominators = law.denominators * np.where(textbook, eased, 1)
-        return Law(
-            law.scales * kept / eased,
-            numerators,
-            np.broadcast_to(denominators, kept.shape),
-            law.ranks,
-        )
+        denominators = np.broadcast_to(denominators, kept.shape)
+        return Law(law.scales * kept / eased, numerators, denominators, law.ranks)
 
     def completed(self, values: Floats, codes: Integers) -> Floats:
         """The rows with each gap at its conditional mean, were they of the classes in `codes`."""

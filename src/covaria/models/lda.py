@@ -68,13 +68,12 @@ class LDAMethod(EstimatingMethod["LinearModel"]):
             # As in scikit-learn, the priors weight the classes' estimates.
             parts = (np.tensordot(priors, part, 1)[None] for part in self.estimate(summary))
             model = LinearModel.of_estimates(self, summary, priors, Estimates(*parts))
-        if (self.min_between_variance or 0) > 0:
-            total = float(model.axes.variances.sum())
-            if (self.min_between_variance or 0) > total * (1 + 1e-12):
-                raise InputError(
-                    f"min_between_variance is {self.min_between_variance:g}, but all the axes "
-                    f"together hold {total:g}. Ask for less."
-                )
+        wanted = self.min_between_variance
+        if wanted and wanted > (total := float(model.axes.variances.sum())) * (1 + 1e-12):
+            raise InputError(
+                f"min_between_variance is {wanted:g}, but all the axes together hold {total:g}. "
+                "Ask for less."
+            )
         return model
 
     def _pooled(self, summary: Summary, priors: Floats, shrinkage: Shrinkage) -> "LinearModel":
@@ -90,7 +89,6 @@ class LDAMethod(EstimatingMethod["LinearModel"]):
 
 
 @record("linear model", f"{GIVEN_KEYS} given_scores given_features")
-@dataclass(frozen=True, eq=False)
 class LinearModel(Adjustable):
     """The score of class k is `log prior - |x - mean|^2 / 2` in the normalised space."""
 
@@ -152,12 +150,10 @@ class LinearModel(Adjustable):
         return self.refitted(method.within(len(columns)), columns)
 
     def describe(self) -> list[str]:
-        reduced = (
-            [f"It classifies on {count_of(self.kept, 'discriminant feature')}."]
-            if self.method.reduced_rank
-            else []
-        )
-        return [*reduced, *super().describe()]
+        sentences = super().describe()
+        if self.method.reduced_rank:
+            sentences.insert(0, f"It classifies on {count_of(self.kept, 'discriminant feature')}.")
+        return sentences
 
     def distances(self, values: Array, squares: Array = None) -> Array:
         if not self.method.reduced_rank:

@@ -35,8 +35,7 @@ MODEST_BYTES = 2**24
 FILLING_ROWS = 10_000
 
 
-@record("pipeline", "method steps")
-@dataclass(frozen=True)
+@record("pipeline", "method steps", eq=True)
 class Pipeline(Generic[Model]):
     method: Method[Model]
     steps: tuple[Step | Projection, ...] = ()
@@ -68,8 +67,7 @@ class Pipeline(Generic[Model]):
     @cached_property
     def _has_fences(self) -> bool:
         """A method that reads the plain values sees a far cell by its distance."""
-        only_fills = all(isinstance(step, Cleaning) and not step.wild for step in self.steps)
-        return self.method.hides_far_cells or not only_fills
+        return self.method.hides_far_cells or not _only_impute(self.steps)
 
     def check(self, rows: Rows) -> None:
         for before, step in zip((None, *self.transforming), self.transforming, strict=False):
@@ -82,8 +80,7 @@ class Pipeline(Generic[Model]):
         if not self.transforming:
             return self.final.summarise(rows, is_all)
         width, most = rows.width, TUNING_ROWS
-        only_fills = all(isinstance(step, Cleaning) and not step.wild for step in self.transforming)
-        if only_fills and not (is_all and len(rows) <= most):
+        if _only_impute(self.transforming) and not (is_all and len(rows) <= most):
             most = FILLING_ROWS
         size = max(self.final.sample_size(width), sample_rows(most, 2**24, width))
         scanned = None
@@ -161,6 +158,10 @@ class Fitted(Generic[Model]):
 
     def describe_steps(self) -> list[str]:
         return [*filter(None, (transform.describe() for transform in self.transforms))]
+
+
+def _only_impute(steps: Sequence[Step | Projection]) -> bool:
+    return all(isinstance(step, Cleaning) and not step.wild for step in steps)
 
 
 def _outweighs(summary: Summary, earlier: Moments) -> bool:

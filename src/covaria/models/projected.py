@@ -1,6 +1,6 @@
 """Reduce the columns to a few linear features first, and classify on those."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,8 +18,7 @@ from covaria.steps.best_columns import BestColumns
 from covaria.steps.step import Projection
 
 
-@record("projected", "step inner")
-@dataclass(frozen=True)
+@record("projected", "step inner", eq=True)
 class ProjectedMethod(Method["ProjectedModel"]):
     chooses_features = True
 
@@ -54,7 +53,6 @@ class ProjectedMethod(Method["ProjectedModel"]):
 
 
 @record("projected model", "method moments projection inner reach")
-@dataclass(frozen=True, eq=False)
 class ProjectedModel(Classifier):
     """Distances and typicality see only the features, but a row far off them fits no class."""
 

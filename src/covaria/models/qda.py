@@ -1,6 +1,6 @@
 """Quadratic discriminant analysis: a covariance for each class, partly pooled if asked."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -18,8 +18,7 @@ from covaria.models.lda import LDAMethod
 from covaria.models.priors import Priors, priors_for
 
 
-@record("qda", "priors shrinkage ddof pooling reg_param covariance_estimator")
-@dataclass(frozen=True)
+@record("qda", "priors shrinkage ddof pooling reg_param covariance_estimator", eq=True)
 class QDAMethod(EstimatingMethod[Adjustable]):
     name, title = "qda", "quadratic discriminant analysis"
 
@@ -75,7 +74,6 @@ class QDAMethod(EstimatingMethod[Adjustable]):
 
 
 @record("quadratic model", GIVEN_KEYS)
-@dataclass(frozen=True, eq=False)
 class QuadraticModel(Adjustable):
     """The score of class k is `log prior - (squared distance + log det covariance) / 2`."""
 

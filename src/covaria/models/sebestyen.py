@@ -7,8 +7,6 @@ to the class with the least
     mean over members u of |T_k (x - u)|^2 = g_k ((x - m_k)' C_k^-1 (x - m_k) + d).
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from covaria.core.lazy import cached_property
@@ -25,8 +23,7 @@ from covaria.models.method import Method
 from covaria.models.priors import priors_for
 
 
-@record("sebestyen", "shrinkage")
-@dataclass(frozen=True)
+@record("sebestyen", "shrinkage", eq=True)
 class SebestyenMethod(Method["SebestyenModel"]):
     name, title = "sebestyen", "Sebestyen's per-class metric"
     has_probabilities = False
@@ -46,7 +43,6 @@ class SebestyenMethod(Method["SebestyenModel"]):
 
 
 @record("sebestyen model", GAUSSIAN_KEYS)
-@dataclass(frozen=True, eq=False)
 class SebestyenModel(Gaussian):
     """The distance to class k is the mean of `|T_k (x - u)|^2` over its members u."""
 

@@ -152,7 +152,7 @@ def calibration(features: Floats, is_same: Flags) -> Floats:
     return coefficients / math.log(10)
 
 
-class Validation(NamedTuple):
+class HeldOutRatios(NamedTuple):
     """The log10 ratios of held-out pairs, each calibrated on the other folds."""
 
     same: Floats
@@ -219,12 +219,12 @@ class Comparer:
         )
         return min(cuts, key=lambda cut: abs(2 * cut - len(item)), default=len(item) // 2)
 
-    def validation(self, readings: int) -> Validation:
+    def validation(self, readings: int) -> HeldOutRatios:
         """For pairs with so many readings on each side."""
         table, is_same, folds = self._held_out((readings, readings))
         fits = np.array([calibration(table[folds != f], is_same[folds != f]) for f in range(FOLDS)])
         ratios = np.vecdot(table, fits[folds]).clip(-self.bound, self.bound)
-        return Validation(ratios[is_same], ratios[~is_same])
+        return HeldOutRatios(ratios[is_same], ratios[~is_same])
 
     def log10_ratios(self, values: Floats, items: Integers) -> Floats:
         """The calibrated ratio of each item against each. `items` numbers each reading's item."""

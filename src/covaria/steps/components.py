@@ -7,7 +7,7 @@ import numpy as np
 from covaria.core.errors import InputError
 from covaria.core.linalg.counts import count_kept, is_share
 from covaria.core.moments.moments import Moments
-from covaria.core.moments.principal import Spectrum, column_scales
+from covaria.core.moments.principal import Eigensystem, column_scales
 from covaria.core.records import record
 from covaria.core.types import Floats
 from covaria.core.wording import count_of
@@ -24,7 +24,9 @@ class Components(Projection):
             )
         total = moments.total()
         scales = column_scales(total)
-        spectrum = Spectrum(total, 1 / scales, None if is_share(self.wanted) else int(self.wanted))
+        spectrum = Eigensystem(
+            total, 1 / scales, None if is_share(self.wanted) else int(self.wanted)
+        )
         count = np.count_nonzero(spectrum.values[: count_kept(spectrum.values, self.wanted)])
         return spectrum.axes(max(1, int(count))) / scales
 

@@ -1,6 +1,6 @@
 """What a model file holds."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, Any, Self
 
 from covaria.core.arrays.inputs import Names
@@ -16,8 +16,16 @@ if TYPE_CHECKING:
     from covaria.tables.columns.features import Preparation
 
 
-@record("sample names", "columns pattern restarts is_guessed endings")
-@dataclass(frozen=True)
+@record("attributes", "estimator parameters fitted")
+class Attributes:
+    """An estimator that is saved as its parameters and fitted attributes."""
+
+    estimator: str  # its public name
+    parameters: dict[str, Any]
+    fitted: dict[str, Any]
+
+
+@record("sample names", "columns pattern restarts is_guessed endings", eq=True)
 class Naming:
     """How a table's cells name each row's sample."""
 
@@ -29,7 +37,6 @@ class Naming:
 
 
 @record("controls", "column name target is_ratio")
-@dataclass(frozen=True, eq=False)
 class Controls:
     """How to align a run, by a control that is measured in each."""
 
@@ -40,7 +47,6 @@ class Controls:
 
 
 @record("design", "naming averaging parents controls")
-@dataclass(frozen=True, eq=False)
 class Design:
     """The levels of a study below and above its classes: samples, runs and parents."""
 
@@ -54,7 +60,6 @@ class Design:
     "saved",
     "pipeline transforms moments model features width columns:preparation classes alpha design",
 )
-@dataclass(frozen=True, eq=False)
 class Saved:
     pipeline: Pipeline[Any] | None  # None for bare moments, a robust covariance or an imputer
     transforms: tuple[Transform, ...]

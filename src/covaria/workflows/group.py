@@ -23,7 +23,7 @@ from covaria.fitting.membership import (
     refine_groups,
 )
 from covaria.models.mixture.method import GroupMethod
-from covaria.models.mixture.stability import stabilities
+from covaria.models.mixture.search import stabilities
 from covaria.models.pipeline import Pipeline
 from covaria.report.document import Figures
 from covaria.report.summaries.group_summary import Census, Groups

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 
 from covaria import PCA, load, save
-from covaria.core.moments import stream
+from covaria.core.moments import summary
 from tests.samples import blobs, close
 
 
 @pytest.mark.parametrize("most", [3, 512])
 @pytest.mark.parametrize("width", [4, 50])
 def test_batches_of_any_size_and_type_give_the_one_fit(monkeypatch, most, width):
-    monkeypatch.setattr(stream, "MOST_BATCHES", most)
-    monkeypatch.setattr(stream, "SMALL_BYTES", 2000)
+    monkeypatch.setattr(summary, "MOST_BATCHES", most)
+    monkeypatch.setattr(summary, "SMALL_BYTES", 2000)
     random = np.random.default_rng(0)
     X, model = random.integers(-99, 99, (900, width)) + 10**6, PCA(3)
     for at, batch in enumerate(np.split(X, np.cumsum(random.geometric(0.1, 60)))):

@@ -2,7 +2,7 @@ import numpy as np
 from scipy import stats
 
 from covaria.models.mixture import student
-from covaria.models.mixture.points import Points
+from covaria.models.mixture.points import SearchPoints
 from covaria.models.mixture.separation import depth_between
 from tests.samples import close
 
@@ -11,7 +11,7 @@ def test_a_row_is_scored_as_a_refit_without_it_would_score_it(monkeypatch):
     monkeypatch.setattr(student, "POOLED_ROWS", 0)
     values = np.random.default_rng(0).normal(size=(40, 3)) @ np.triu(np.ones((3, 3)))
     ones = np.ones((1, 40))
-    logs = student._held_out(Points(values), ones, ones)[2][0]
+    logs = student._held_out(SearchPoints(values), ones, ones)[2][0]
     for row, found in enumerate(logs):
         rest = np.delete(values, row, axis=0)
         law = stats.multivariate_t(rest.mean(0), np.cov(rest.T) * 40 / 39, df=student.FREEDOM)

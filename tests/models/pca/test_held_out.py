@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from covaria import PCA
-from covaria.models.pca.held_out import left_out_distances
+from covaria.models.pca.laws import left_out_distances
 from tests.samples import close
 
 

@@ -10,8 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from covaria.core.arrays.columns import Columns, StandIn
-from covaria.core.arrays.sparse import Sparse
+from covaria.core.arrays.stand_ins import Columns, Sparse, StandIn
 from covaria.core.types import Array, Floats, Integers
 
 Result = TypeVar("Result", bound=NDArray[Any])

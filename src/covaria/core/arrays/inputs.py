@@ -6,8 +6,7 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 
 from covaria.core.arrays.blocks import block_rows, is_device_array, on_host, to_host
-from covaria.core.arrays.columns import Columns, StandIn, polars_values
-from covaria.core.arrays.sparse import Sparse
+from covaria.core.arrays.stand_ins import Columns, Sparse, StandIn, polars_values
 from covaria.core.arrays.threads import spans
 from covaria.core.errors import InputError
 from covaria.core.types import Array, Floats

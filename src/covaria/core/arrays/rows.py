@@ -1,7 +1,7 @@
 """Checked rows with their classes and weights: what a scan reads."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 from typing import Any, Self
 
@@ -10,14 +10,13 @@ import numpy as np
 from covaria.core.arrays.blocks import take_rows, to_host, where_computed
 from covaria.core.arrays.inputs import Names, as_matrix, as_weights
 from covaria.core.arrays.labels import code_type, encode, union
-from covaria.core.arrays.sparse import Sparse, stacked
+from covaria.core.arrays.stand_ins import Sparse, stacked
 from covaria.core.errors import InputError
 from covaria.core.records import record
 from covaria.core.types import Array, Flags, Floats, Integers, Labels
 
 
 @record("rows", "values classes codes weights features replicates ids samples")
-@dataclass(frozen=True, eq=False)
 class Rows:
     values: Array
     classes: Labels | None
@@ -95,14 +94,14 @@ class Rows:
         """Without the classes that have no row."""
         return self if self.classes is None else self.among(self.classes[np.unique(self.codes)])
 
-    def sample_index(self, most: int, seed: int | None = 0) -> Integers:
+    def sample_index(self, most: int) -> Integers:
         """The positions of about `most` rows at random, with every class well represented."""
         if len(self) <= most:
             return np.arange(len(self))
         counts = np.bincount(self.codes, minlength=self.class_count)
         wanted = np.maximum(counts * (most / len(self)), most / (4 * self.class_count))
         chances = (wanted / np.maximum(counts, 1)).astype(np.float32)
-        draws = np.random.default_rng(seed).random(len(self), np.float32)
+        draws = np.random.default_rng(0).random(len(self), np.float32)
         return np.flatnonzero(draws < chances[self.codes])
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from covaria.core.arrays.blocks import block_rows, take_rows, to_host
 from covaria.core.arrays.rows import Rows
-from covaria.core.arrays.sparse import Sparse
+from covaria.core.arrays.stand_ins import Sparse
 from covaria.core.arrays.threads import in_parallel, spans
 from covaria.core.types import Array, Floats, Integers, Labels
 

@@ -1,15 +1,14 @@
 """Each class's Mahalanobis distance: which covariance it gets, and how far that is shrunk."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from covaria.core.covariance.space import Space
 from covaria.core.covariance.standardiser import Standardiser
-from covaria.core.errors import InputError
+from covaria.core.errors import InputError, check_matrices
 from covaria.core.lazy import cached_property
-from covaria.core.limits import check_matrices
 from covaria.core.linalg.whitening import (
     ample_freedom,
     estimate_shrinkage,
@@ -25,7 +24,6 @@ from covaria.core.types import Floats, Integers, Labels
 
 
 @record("metric", "standardiser dimension means groups maps shrinkage floors pooling ddof")
-@dataclass(frozen=True, eq=False)
 class Metric:
     """Classes of one group share the covariance `(1 - shrinkage) * C + floor * I`."""
 
@@ -87,19 +85,14 @@ class Metric:
     ) -> Quadratic:
         """Scores `slopes * squared distance + offsets`."""
         standardiser, maps = self.standardiser, self._class_maps
+        kernel = Quadratic(standardiser.centre, maps, self.sphered_means, slopes, offsets)
         if standardiser.span is None:
-            maps = standardiser.on_columns(maps)
-            return Quadratic(
-                standardiser.centre, maps, self.sphered_means, slopes, offsets, spreads
-            )
+            return replace(kernel, maps=standardiser.on_columns(maps), spreads=spreads)
         outside = 1 / self.floors[self.groups] if self.has_outside else np.zeros(len(self.groups))
         span, axes = standardiser.span, np.asarray(standardiser.axes)
         is_large = isinstance(span, RowSpan) and not may_be_dense(span.rows.values)
         basis = (lambda scaled: span.products(scaled) @ axes.T) if is_large else standardiser.basis
-        spanning = (basis, standardiser.inverse_scales, outside)
-        return Quadratic(
-            standardiser.centre, maps, self.sphered_means, slopes, offsets, None, spanning
-        )
+        return replace(kernel, span=(basis, standardiser.inverse_scales, outside))
 
     def sphering_map(self, group: int) -> Floats:
         """A matrix A on the original columns with `A.T @ A` the group's inverse covariance."""
@@ -258,12 +251,9 @@ def _needs(
 
 
 def _singular(space: Space, classes: Labels, groups: Integers, group: int) -> InputError:
-    members = groups == group
-    owner = (
-        "pooled covariance"
-        if members.all()
-        else f"covariance of class {str(classes[members][0])!r}"
-    )
+    members, owner = groups == group, "pooled covariance"
+    if not members.all():
+        owner = f"covariance of class {str(classes[members][0])!r}"
     return InputError(
         f"The {owner} is singular ({space.sizes[members].sum():g} rows, {space.dimension} "
         "columns), so there is no answer without shrinkage. Set the shrinkage to 'as-needed', "

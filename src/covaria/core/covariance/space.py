@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from covaria.core.covariance.standardiser import Standardiser, standardiser_of
+from covaria.core.errors import check_matrices
 from covaria.core.lazy import cached_property
-from covaria.core.limits import check_matrices
 from covaria.core.linalg.eigen import eigen
 from covaria.core.linalg.whitening import AMPLE_FREEDOM, Whitening, whiten
 from covaria.core.moments.moments import MOST_NOISE, Moments
@@ -166,15 +166,9 @@ def _row_space(
     if not pooled:
         check_matrices(len(sizes), rank)
     members = [weighted] if pooled else [weighted[rows.codes == k] for k in range(len(sizes))]
-    space = Space(
-        standardiser,
-        len(standardiser.varying),
-        sizes,
-        means,
-        np.stack([part.T @ part for part in members]) * moments.weight_scale,
-        level,
-        weighted / np.sqrt(rows.frequencies)[:, None],
-    )
+    scatter = np.stack([part.T @ part for part in members]) * moments.weight_scale
+    deviations = weighted / np.sqrt(rows.frequencies)[:, None]
+    space = Space(standardiser, len(standardiser.varying), sizes, means, scatter, level, deviations)
     if _proves_redundancy(space, rank, textbook) and space.pooled_whitening.full_rank[0]:
         return replace(space, dimension=rank)
     return space

@@ -1,7 +1,5 @@
 """Rows to coordinates in which units, offsets and constant columns are gone."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from covaria.core.arrays.blocks import minus
@@ -18,7 +16,6 @@ SPARSENESS_POWER = 3
 
 
 @record("standardiser", "centre inverse_scales axes span")
-@dataclass(frozen=True, eq=False)
 class Standardiser:
     """Maps a row to its coordinates: standardise the columns, then take orthonormal axes.
 

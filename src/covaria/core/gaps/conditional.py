@@ -8,7 +8,6 @@ identity gives the same from an r x r inverse. Rows with as many gaps are invert
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -22,7 +21,7 @@ BATCH_VALUES = 2**17
 SWEPT_SIZE = 12
 
 
-class Batch(NamedTuple):
+class GapBatch(NamedTuple):
     """Rows with as many gaps. The last axis has length 1 where all share one pattern."""
 
     rows: Integers
@@ -35,7 +34,7 @@ class Gaps(NamedTuple):
 
     flags: Flags
     groups: Integers
-    batches: list[Batch]
+    batches: list[GapBatch]
 
     @classmethod
     def of(cls, flags: Flags, codes: Integers, group_count: int) -> Self:
@@ -46,14 +45,16 @@ class Gaps(NamedTuple):
         for row in np.flatnonzero(counts > SWEPT_SIZE).tolist():
             patterns[groups[row], flags[row].tobytes()].append(row)
         for rows in (np.array(shared) for shared in patterns.values() if len(shared) > 1):
-            batches.append(Batch(rows, np.flatnonzero(flags[rows[0]])[:, None], groups[rows[:1]]))
+            batches.append(
+                GapBatch(rows, np.flatnonzero(flags[rows[0]])[:, None], groups[rows[:1]])
+            )
             counts[rows] = 0
         for count in (1 + np.flatnonzero(np.bincount(counts)[1:])).tolist():
             members = np.flatnonzero(counts == count)
             for part in spans(len(members), max(1, BATCH_VALUES // count**2)):
                 rows = members[part]
                 columns = np.flatnonzero(flags[rows]).reshape(-1, count) % flags.shape[1]
-                batches.append(Batch(rows, columns.T.copy(), groups[rows]))
+                batches.append(GapBatch(rows, columns.T.copy(), groups[rows]))
         return cls(flags, groups, batches)
 
 
@@ -78,7 +79,6 @@ def invert(blocks: Floats) -> tuple[Floats, Floats]:
 
 
 @record("dense matrices", "matrices")
-@dataclass(frozen=True, eq=False)
 class Dense:
     """A symmetric matrix for each group."""
 
@@ -104,7 +104,6 @@ class Dense:
 
 
 @record("low-rank matrix", "axes values floor")
-@dataclass(frozen=True, eq=False)
 class LowRank:
     """The one matrix `floor * I + axes.T @ diag(values - floor) @ axes`, for a wide table."""
 
@@ -134,7 +133,7 @@ class DenseConditional:
     def __init__(self, precision: Dense, gaps: Gaps) -> None:
         self.precision, self.gaps = precision, gaps
         self.log_determinants = np.zeros(len(gaps.flags))
-        self.solved: list[tuple[Batch, Integers, Floats]] = []
+        self.solved: list[tuple[GapBatch, Integers, Floats]] = []
         width = gaps.flags.shape[1]
         for batch in gaps.batches:
             # Where each pair of gaps lies in the flattened stack of matrices.
@@ -178,7 +177,7 @@ class LowRankConditional:
         self.precision, self.gaps = precision, gaps
         self.shares = 1 - precision.values / precision.floor
         self.log_determinants = -np.count_nonzero(gaps.flags, axis=1) * np.log(precision.floor)
-        self.solved: list[tuple[Batch, Floats]] = []
+        self.solved: list[tuple[GapBatch, Floats]] = []
         for batch in gaps.batches:
             axes = precision.axes.T[batch.columns.T]
             _, count, rank = axes.shape

@@ -15,7 +15,7 @@ predictions err by 1 + h. It also grows with the row's distance, as under Studen
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +41,6 @@ ROUNDING = 1e-8
 
 
 @record("gap law", "means units precision leverages doubts ranks rounds usual")
-@dataclass(frozen=True, eq=False)
 class GapLaw:
     """Gaussian classes, from which the gaps of a row of a known class are filled."""
 

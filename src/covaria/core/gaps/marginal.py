@@ -19,7 +19,7 @@ from covaria.core.types import Floats
 RULED_OUT = 1e-8
 
 
-class Block(NamedTuple):
+class GapBlock(NamedTuple):
     """Some rows, and the law of their gaps on standardised columns."""
 
     rows: slice
@@ -48,10 +48,10 @@ class Conditioner:
         excess = (precision.values - precision.floor) @ precision.axes**2
         return np.asarray(precision.floor + excess)
 
-    def blocks(self, values: Floats) -> Iterator[Block]:
+    def blocks(self, values: Floats) -> Iterator[GapBlock]:
         flags = np.isnan(values) & (self.inverse_scales > 0)
         for rows, conditional in conditionals(self.precision, flags, np.zeros(len(flags), np.intp)):
-            yield Block(rows, conditional, self.inverse_scales)
+            yield GapBlock(rows, conditional, self.inverse_scales)
 
     def expected(self, values: Floats, mean: Floats) -> Floats:
         """The rows with each gap at its conditional mean, were they drawn about this mean."""

@@ -1,10 +1,15 @@
-"""The one eigendecomposition: it owns order, sign and rank."""
+"""Symmetric eigendecomposition, with one convention for order, sign and numerical rank.
 
-from collections.abc import Callable
+Large stacks of 2 x 2 or 3 x 3 matrices use closed forms, which avoid LAPACK's call overhead. These
+take the stack as the last axis, and return descending eigenvalues (size, stack) and unit axes
+(axis, entry, stack) of either sign. The most isolated eigenvalue of a 3 x 3 matrix is a root of its
+cubic, in the trigonometric form of Smith (1961), Eigenvalues of a symmetric 3 x 3 matrix,
+Communications of the ACM 4, 168. The other two may nearly tie, so they come from the 2 x 2 matrix
+of the remaining plane.
+"""
 
 import numpy as np
 
-from covaria.core.linalg.small_eigen import eigen_2x2, eigen_3x3
 from covaria.core.types import Floats
 
 EPSILON = float(np.finfo(np.float64).eps)
@@ -12,11 +17,11 @@ EPSILON = float(np.finfo(np.float64).eps)
 SIGN_TIE = 1e-6
 # From this size, and this multiple of the pairs wanted, LAPACK finds those alone in half the time.
 SUBSET_SIZE, SUBSET_RATIO = 48, 10
-# For each shape with a closed form: the least stack for which it beats LAPACK, and the solver.
-CLOSED_FORMS: dict[tuple[int, ...], tuple[int, Callable[[Floats], tuple[Floats, Floats]]]] = {
-    (2, 2): (64, eigen_2x2),
-    (3, 3): (128, eigen_3x3),
-}
+# For each shape with a closed form, the smallest stack for which that beats LAPACK.
+CLOSED_FORM_STACKS: dict[tuple[int, ...], int] = {(2, 2): 64, (3, 3): 128}
+# Breaks the tie in a round matrix. Its square is still an ordinary number.
+NUDGE = 1e-150
+SMALLEST = float(np.finfo(np.float64).tiny)
 
 
 def axis_signs(axes: Floats) -> Floats:
@@ -48,8 +53,9 @@ def unsigned_eigen(symmetric: Floats, wanted: int | None = None) -> tuple[Floats
 
     Where only a few of one matrix's leading pairs are `wanted`, the rest may be left out.
     """
-    least, solve = CLOSED_FORMS.get(symmetric.shape[1:], (0, None))
-    if solve and len(symmetric) >= least and symmetric.dtype == np.float64:
+    least = CLOSED_FORM_STACKS.get(symmetric.shape[1:])
+    if least and len(symmetric) >= least and symmetric.dtype == np.float64:
+        solve = eigen_2x2 if symmetric.shape[1] == 2 else eigen_3x3
         values, axes = solve(np.ascontiguousarray(symmetric.T))
         values, axes = values.T, axes.T.mT
     else:
@@ -68,3 +74,68 @@ def _rising_pairs(symmetric: Floats, wanted: int | None) -> tuple[Floats, Floats
         values, vectors = linalg.eigh(symmetric.T, subset_by_index=subset, check_finite=False)
         return values, vectors
     return np.linalg.eigh(symmetric)
+
+
+def eigen_2x2(matrices: Floats) -> tuple[Floats, Floats]:
+    (xx, xy), (_, yy) = matrices
+    middle = (xx + yy) * 0.5
+    # Entries are squared below, so they are first brought near 1.
+    unit = 1 / (np.abs(middle) + np.abs(xy) + SMALLEST)
+    half_gap, cross = (xx - middle) * unit, np.abs(xy) * unit
+    radius = np.sqrt(half_gap * half_gap + cross * cross)
+    # (radius + half_gap, xy) and (xy, radius - half_gap) both lie along the first axis. Either
+    # may vanish, but their sum cannot.
+    reach = radius + cross
+    x, y = reach + half_gap + NUDGE, np.copysign(reach - half_gap, xy)
+    shrink = 1 / np.sqrt(x * x + y * y)
+    x *= shrink
+    y *= shrink
+    radius /= unit
+    return np.array([middle + radius, middle - radius]), np.array([[x, y], [-y, x]])
+
+
+def eigen_3x3(matrices: Floats) -> tuple[Floats, Floats]:
+    """Split off the eigenvalue that lies farthest from the others, and solve the plane left."""
+    x, y, z = isolated = _isolated_axis(matrices)
+    # Two columns of the reflection that takes the third coordinate axis to the isolated one.
+    side = np.copysign(1.0, z)
+    bend = 1 / (z + side)
+    plane = np.array(
+        [
+            [side - x * x * bend, -x * y * bend, -x],
+            [-x * y * bend, side - y * y * bend, -y],
+        ]
+    )
+    isolated_value = np.einsum("it,it->t", isolated, np.einsum("ijt,jt->it", matrices, isolated))
+    images = np.einsum("ijt,bjt->bit", matrices, plane)
+    (high, low), turns = eigen_2x2(np.einsum("ait,bit->abt", plane, images))
+    values = np.array([isolated_value, high, low])
+    axes = np.concatenate([isolated[None], np.einsum("abt,bit->ait", turns, plane)])
+    last = np.flatnonzero(isolated_value <= high)
+    values[0, last] = np.minimum(isolated_value[last], low[last])
+    for stack in (values, axes):
+        stack[..., last] = stack[..., last][[1, 2, 0]]
+    return values, axes
+
+
+def _isolated_axis(matrices: Floats) -> Floats:
+    trace = np.einsum("iit->t", matrices)
+    scaled = matrices * (1 / (trace + SMALLEST))
+    xx, yy, zz, xy, xz, yz = (scaled[at] for at in [(0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2)])
+    # Without its trace, and divided by `size`, a matrix has eigenvalues with r^3 - 3 r = det.
+    gap_x, gap_y = xx - zz, yy - zz
+    zz = (gap_x + gap_y) / -3
+    xx, yy = gap_x + zz + NUDGE, gap_y + zz - NUDGE
+    size = np.sqrt((xx * xx + yy * yy + zz * zz) / 6 + (xy * xy + xz * xz + yz * yz) / 3)
+    xx, yy, zz, xy, xz, yz = (entry / size for entry in (xx, yy, zz, xy, xz, yz))
+    det = xx * (yy * zz - yz * yz) - xy * (xy * zz - 2 * yz * xz) - yy * xz * xz
+    root = np.copysign(2 * np.cos(np.arccos(np.minimum(np.abs(det) / 2, 1)) / 3), det)
+    xx, yy, zz = xx - root, yy - root, zz - root
+    # Each row of this adjugate lies along the axis. Added with like signs, they cannot cancel.
+    first = np.array([yy * zz - yz * yz, xz * yz - xy * zz, xy * yz - xz * yy])
+    second = np.array([first[1], xx * zz - xz * xz, xy * xz - xx * yz])
+    third = np.array([first[2], second[2], xx * yy - xy * xy])
+    axis: Floats = first + second * np.copysign(1.0, first[1])
+    axis += third * np.copysign(1.0, axis[2])
+    axis /= np.sqrt(np.einsum("it,it->t", axis, axis))
+    return axis

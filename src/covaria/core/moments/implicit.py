@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from covaria.core.arrays.rows import Rows
-from covaria.core.arrays.sparse import Sparse, transposed
+from covaria.core.arrays.stand_ins import Sparse, transposed
 from covaria.core.arrays.threads import in_parallel, shares, spans
+from covaria.core.errors import check_matrices
 from covaria.core.lazy import cached_property
-from covaria.core.limits import check_matrices
 from covaria.core.moments.span import RowSpan
 from covaria.core.types import Floats
 

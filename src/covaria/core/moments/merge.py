@@ -11,12 +11,11 @@ import numpy as np
 
 from covaria.core.arrays.inputs import Names
 from covaria.core.arrays.labels import encode, union
-from covaria.core.errors import InputError
-from covaria.core.limits import check_matrices
+from covaria.core.errors import InputError, check_matrices
 from covaria.core.types import Floats, Integers, Labels
 
 
-class Statistics(NamedTuple):
+class ClassStatistics(NamedTuple):
     classes: Labels | None
     counts: Floats
     means: Floats
@@ -25,7 +24,7 @@ class Statistics(NamedTuple):
 
 def checked_statistics(
     classes: Any, counts: Any, means: Any, scatter: Any, names: Names
-) -> Statistics:
+) -> ClassStatistics:
     """From values that were computed elsewhere, with the classes sorted."""
     counts, means = np.array(counts, float, ndmin=1), np.array(means, float, ndmin=2)
     scatter, (size, width) = np.array(scatter, float, ndmin=3), means.shape[:2]
@@ -45,10 +44,10 @@ def checked_statistics(
         )
     order = codes.argsort()
     scatter = scatter if len(scatter) < size else scatter[order]
-    return Statistics(found, counts[order], means[order], scatter)
+    return ClassStatistics(found, counts[order], means[order], scatter)
 
 
-def merge(first: Statistics, second: Statistics, pooled: bool) -> Statistics:
+def merge(first: ClassStatistics, second: ClassStatistics, pooled: bool) -> ClassStatistics:
     """The statistics of the rows of both.
 
     Negative counts and scatter in `second` take its rows out of `first`, and any class they empty.
@@ -82,7 +81,7 @@ def merge(first: Statistics, second: Statistics, pooled: bool) -> Statistics:
     scatter[slice(None) if pooled else ours] += first.scatter
     scatter[slice(None) if pooled else theirs] += second.scatter
     if classes is None or left.all():
-        return Statistics(classes, totals, means, scatter)
-    return Statistics(
+        return ClassStatistics(classes, totals, means, scatter)
+    return ClassStatistics(
         classes[left], totals[left], means[left], scatter if pooled else scatter[left]
     )

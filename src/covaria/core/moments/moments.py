@@ -9,11 +9,10 @@ from covaria.core.arrays.blocks import is_single
 from covaria.core.arrays.chunked import is_chunked, reduce_chunks
 from covaria.core.arrays.inputs import Names, accept_sparse, check_some_weight, refuse_non_finite
 from covaria.core.arrays.rows import Rows, joined
-from covaria.core.errors import InputError, listing
+from covaria.core.errors import InputError, check_matrices, listing
 from covaria.core.lazy import cached_property
-from covaria.core.limits import check_matrices
 from covaria.core.linalg.eigen import EPSILON
-from covaria.core.moments.merge import Statistics, checked_statistics, merge
+from covaria.core.moments.merge import ClassStatistics, checked_statistics, merge
 from covaria.core.moments.negligible import stand_in_spreads
 from covaria.core.moments.scan import scan
 from covaria.core.moments.scatter import (
@@ -373,10 +372,10 @@ class Moments:
         origin = (self.row_count - some.row_count, self.features, self.resolution, self.pooled)
         return Moments(left.classes, left.counts, left.means, MatrixScatter(left.scatter), *origin)
 
-    def _statistics(self, pooled: bool, sign: int = 1) -> Statistics:
+    def _statistics(self, pooled: bool, sign: int = 1) -> ClassStatistics:
         scatter = self.scatter.terms(pooled)
         scatter = scatter if sign > 0 else -scatter
-        return Statistics(self.classes, sign * self.counts, self.means, scatter)
+        return ClassStatistics(self.classes, sign * self.counts, self.means, scatter)
 
     def _check_alike(self, other: "Moments") -> None:
         if self.width != other.width:

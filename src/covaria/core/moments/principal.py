@@ -14,7 +14,7 @@ import numpy as np
 
 from covaria.core.arrays.blocks import centred_in_workspace, gram
 from covaria.core.arrays.rows import Rows
-from covaria.core.arrays.sparse import Sparse
+from covaria.core.arrays.stand_ins import Sparse
 from covaria.core.arrays.threads import in_parallel, shares, spans
 from covaria.core.linalg.eigen import EPSILON, axis_signs, eigen, unsigned_eigen
 from covaria.core.linalg.krylov import leading_eigen
@@ -61,7 +61,7 @@ def column_scales(moments: Moments) -> Floats:
     return np.where(varies, moments.at_least_usual(np.sqrt(variances)), 1.0)
 
 
-class Spectrum:
+class Eigensystem:
     """The eigenvalues of the scatter of unlabelled moments, on scaled columns if asked.
 
     With `wanted`, only that many may be found. The axes are built later, for as many as are kept.

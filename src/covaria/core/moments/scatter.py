@@ -1,5 +1,6 @@
-"""The classes' centred scatter, held as matrices, as diagonals, or as the rows that give them."""
+"""The classes' centred scatter, stored as matrices, as diagonals, or as the rows themselves."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
@@ -7,11 +8,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from covaria.core.arrays.rows import Rows
-from covaria.core.arrays.sparse import Sparse
-from covaria.core.errors import InputError
+from covaria.core.arrays.stand_ins import Sparse
+from covaria.core.errors import InputError, check_matrices
 from covaria.core.lazy import cached_property
-from covaria.core.limits import check_matrices
-from covaria.core.moments.factor import turned
 from covaria.core.moments.implicit import Anchored, SparseSpan
 from covaria.core.moments.scan import scan
 from covaria.core.moments.span import RowSpan, column_statistics
@@ -23,6 +22,8 @@ WIDE_COLUMNS = 32
 # A matrix of up to this size is solved at once, and takes no room to speak of.
 SMALL_SIZE = 512
 SMALL_BYTES = 2**24
+# Rows are turned together in sets of up to this many, so that the work grows with their number.
+MOST_TURNED = 512
 
 
 def is_wide(count: int, width: int) -> bool:
@@ -42,10 +43,7 @@ def may_be_dense(values: Array) -> bool:
 
 
 class Scatter(ABC):
-    @property
-    @abstractmethod
-    def squares(self) -> Floats:
-        """The diagonals: a row for each class, or one if their own are lost."""
+    squares: Floats  # the diagonals: a row for each class, or one row if pooled
 
     @abstractmethod
     def matrices(self, pooled: bool = False) -> Floats:
@@ -79,16 +77,11 @@ class Scatter(ABC):
         return self
 
 
-@record("scatter squares", "squares:column_squares")
-@dataclass(frozen=True, eq=False)
+@record("scatter squares", "squares")
 class SquaresOnly(Scatter):
     """What a model keeps of its scatter when it is only to score rows."""
 
-    column_squares: Floats
-
-    @property
-    def squares(self) -> Floats:
-        return self.column_squares
+    squares: Floats
 
     def _refuse(self, *arguments: Any, **options: Any) -> NoReturn:
         raise InputError(
@@ -100,15 +93,14 @@ class SquaresOnly(Scatter):
 
 
 @record("scatter diagonals", "diagonals width")
-@dataclass(frozen=True, eq=False)
 class DiagonalScatter(Scatter):
     """That of classes in which the columns are taken to be uncorrelated."""
 
     diagonals: Floats  # classes by columns; or one column, where the classes are spheres
     width: int
 
-    @property
-    def squares(self) -> Floats:
+    @cached_property
+    def squares(self) -> Floats:  # type: ignore[override]
         return np.broadcast_to(self.diagonals, (len(self.diagonals), self.width))
 
     def terms(self, pooled: bool) -> Floats:
@@ -129,7 +121,6 @@ def scatter_of(terms: Floats) -> Scatter:
 
 
 @record("scatter matrices", "stack")
-@dataclass(frozen=True, eq=False)
 class MatrixScatter(Scatter):
     stack: Floats  # a matrix for each class, or one pooled
 
@@ -137,7 +128,7 @@ class MatrixScatter(Scatter):
         self.stack.setflags(write=False)
 
     @cached_property
-    def squares(self) -> Floats:
+    def squares(self) -> Floats:  # type: ignore[override]
         return np.maximum(self.stack.diagonal(0, 1, 2), 0.0)
 
     def matrices(self, pooled: bool = False) -> Floats:
@@ -147,16 +138,11 @@ class MatrixScatter(Scatter):
         return MatrixScatter(self.stack[:, columns[:, None], columns])
 
 
-@record("scatter rows", "rows means squares:column_squares")
-@dataclass(frozen=True, eq=False)
+@record("scatter rows", "rows means squares")
 class RowScatter(Scatter):
     rows: Rows
     means: Floats
-    column_squares: Floats
-
-    @property
-    def squares(self) -> Floats:
-        return self.column_squares
+    squares: Floats
 
     def matrices(self, pooled: bool = False) -> Floats:
         check_matrices(1 if pooled else len(self.means), self.means.shape[1])
@@ -214,9 +200,8 @@ class SparseScatter(RowScatter):
     def mapped(self, centre: Floats, matrix: Floats) -> Scatter:
         deviations = self.span(None).products(matrix.T).T[: len(self.rows)]
         means = (self.means - centre) @ matrix
-        return self._of(
-            deviations / np.sqrt(self.rows.frequencies)[:, None] + means[self.rows.codes]
-        )
+        deviations = deviations / np.sqrt(self.rows.frequencies)[:, None]
+        return self._of(deviations + means[self.rows.codes])
 
     def span(self, inverse_scales: Floats | None) -> RowSpan:
         return SparseSpan(self.rows, self.means, inverse_scales, self.anchored)
@@ -232,3 +217,38 @@ def held_scatter(rows: Rows) -> tuple[Floats, RowScatter]:
         return anchored.counts, scatter
     counts, means, squares = column_statistics(rows)
     return counts, RowScatter(rows, means, squares)
+
+
+def turned(rows: Rows, means: Floats) -> Rows:
+    """Made-up rows with the same counts, means and scatters: random blends of each class's rows.
+
+    The rotation is drawn from a digest of the rows, so it repeats, but only for one who has them.
+    One row is its own mean, and two follow from their mean and scatter.
+    """
+    values = np.empty(rows.values.shape, np.float32 if rows.values.dtype.char == "f" else float)
+    order = rows.codes.argsort(kind="stable")
+    classes = np.split(order, np.flatnonzero(np.diff(rows.codes[order])) + 1)
+    roots = np.sqrt(rows.frequencies)
+    for mean, members in zip(means, classes, strict=True):
+        for index in np.array_split(members, -(-len(members) // MOST_TURNED)):
+            deviations = np.subtract(rows.values[index], mean, order="C")
+            seed = int.from_bytes(hashlib.sha256(deviations.data).digest())
+            blend = _rotation_about(roots[index], seed) * roots[index] / roots[index, None]
+            values[index] = blend @ deviations + mean
+    weights = None if rows.weights is None else rows.weights[order]
+    return replace(
+        rows, values=values[order], codes=rows.codes[order], weights=weights, replicates=None
+    )
+
+
+def _rotation_about(axis: Floats, seed: int) -> Floats:
+    """A random orthogonal matrix that leaves `axis` as it is."""
+    random = np.random.default_rng(seed)
+
+    def frame() -> Floats:
+        vectors = random.standard_normal((len(axis), len(axis)))
+        vectors[:, 0] = axis
+        basis, triangle = np.linalg.qr(vectors)
+        return np.asarray(basis * np.sign(triangle.diagonal()))
+
+    return frame() @ frame().T

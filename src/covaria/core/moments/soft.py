@@ -14,7 +14,7 @@ import numpy as np
 from covaria.core.arrays.blocks import block_rows, centred_in_workspace, is_single, take_rows
 from covaria.core.arrays.rows import Rows
 from covaria.core.arrays.threads import spans
-from covaria.core.limits import check_matrices
+from covaria.core.errors import check_matrices
 from covaria.core.linalg.eigen import EPSILON
 from covaria.core.moments.moments import Moments
 from covaria.core.moments.scan import PILOT_ROWS, TINY, class_anchors, scan
@@ -23,7 +23,9 @@ from covaria.core.scoring.kernel import HARMLESS_CANCELLATION
 from covaria.core.types import Flags, Floats
 
 Square: TypeAlias = Callable[[Floats], Floats]
-Sums: TypeAlias = tuple[Floats, Floats, Floats]  # the anchors, and the sums and squares about them
+AnchoredSums: TypeAlias = tuple[
+    Floats, Floats, Floats
+]  # the anchors, and the sums and squares about them
 
 # A weight below this share of its class's largest is not scanned. Most are, once classes part.
 LEAST_WEIGHT = 1e-10
@@ -87,7 +89,7 @@ def _mean_squares(block: Floats) -> Floats:
     return np.asarray(np.vecdot(block, block)[:, None] / block.shape[1])
 
 
-def _about_one_anchor(rows: Rows, weights: Floats, precision: Any, square: Square) -> Sums:
+def _about_one_anchor(rows: Rows, weights: Floats, precision: Any, square: Square) -> AnchoredSums:
     """Two matrix products serve all the classes."""
     anchor = class_anchors(rows, averaged=True)[0].astype(precision)
     sums, squares = np.zeros((len(weights), rows.width)), np.zeros((1, 1))
@@ -99,7 +101,7 @@ def _about_one_anchor(rows: Rows, weights: Floats, precision: Any, square: Squar
     return anchor, sums, squares
 
 
-def _about_own_anchors(rows: Rows, weights: Floats, precision: Any, square: Square) -> Sums:
+def _about_own_anchors(rows: Rows, weights: Floats, precision: Any, square: Square) -> AnchoredSums:
     """Each class reads only its own rows, about the one that has most weight in it."""
     anchors = rows.values[weights.argmax(axis=1)].astype(precision)
     codes, index = np.divmod(np.flatnonzero(_counted(weights)), len(rows))

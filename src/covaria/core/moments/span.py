@@ -5,7 +5,6 @@ any direction that matters to a fit is a combination `u C` of the rows.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
@@ -59,7 +58,6 @@ def column_statistics(rows: Rows) -> tuple[Floats, Floats, Floats]:
 
 
 @record("row span", "rows means inverse_scales")
-@dataclass(frozen=True, eq=False)
 class RowSpan:
     """Vectors that span the centred rows, made block by block so that they take no room.
 
@@ -130,7 +128,6 @@ class RowSpan:
 
 
 @record("basis span", "basis")
-@dataclass(frozen=True, eq=False)
 class BasisSpan:
     """Takes the place of a `RowSpan` in a saved model. Its vectors are orthonormal axes."""
 

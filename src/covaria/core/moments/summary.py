@@ -1,4 +1,4 @@
-"""What a fit reads of a table: the moments of all its rows, and a bounded sample of them."""
+"""The input of a fit: the moments of all rows, and a bounded sample of them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -6,17 +6,23 @@ from typing import Self
 
 import numpy as np
 
+from covaria.core.arrays.chunked import is_chunked, reduce_chunks
 from covaria.core.arrays.inputs import check_some_weight
 from covaria.core.arrays.rows import Rows, joined
-from covaria.core.arrays.sampling import Cutoff, draw, spread_over_classes
+from covaria.core.arrays.sampling import Cutoff, draw, spread_out, spread_over_classes
 from covaria.core.errors import InputError
 from covaria.core.lazy import cached_property
 from covaria.core.moments.folds import assign_folds, measure_some, members_of, training_moments
 from covaria.core.moments.moments import Moments
-from covaria.core.types import Integers
+from covaria.core.moments.scatter import SquaresOnly
+from covaria.core.types import Array, Integers
 
 # So many held-out rows calibrate a law. Up to so many values, a model keeps the table to draw them.
 CALIBRATION_ROWS, COPIED_VALUES = 2000, 2**17
+# Below the first size a scan costs more to set up than a copy does. The others bound what waits.
+SMALL_BYTES, MOST_BYTES, MOST_BATCHES = 2**19, 2**22, 512
+# With no larger sum of squares, a batch has no NaN or infinity and cannot make a scan fail.
+SAFE_SQUARES = 1e290
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,13 +38,8 @@ class Summary:
     @classmethod
     def of_moments(cls, moments: Moments) -> Self:
         """Moments that hold their rows are their own sample."""
-        span = moments.scatter.span(None)
-        return cls(
-            moments,
-            span.rows if span else None,
-            moments.row_count,
-            moments.row_count if span else 0,
-        )
+        rows = span.rows if (span := moments.scatter.span(None)) else None
+        return cls(moments, rows, moments.row_count, 0 if rows is None else moments.row_count)
 
     @classmethod
     def of_sampled(cls, moments: Moments, sample: Rows | None) -> Self:
@@ -144,3 +145,77 @@ def drawn_for_calibration(rows: Rows) -> Rows:
     if len(rows) <= max(CALIBRATION_ROWS, rows.width):
         return rows
     return draw(replace(rows, replicates=None), CALIBRATION_ROWS)
+
+
+@dataclass(eq=False)
+class Stream:
+    """The summary of the batches given to `partial_fit`. It is immutable, so a failed batch is
+    undone.
+
+    A scan has a fixed cost, so small batches are checked, copied and scanned together later. The
+    sample is stratified by position: one row in every 2^k, where k grows with the stream.
+    """
+
+    scanned: Summary
+    sampled: tuple[Rows, ...] = ()  # rows that were scanned, and have yet to join the sample
+    waiting: tuple[Array, ...] = ()
+    waiting_bytes: int = 0
+
+    @cached_property
+    def summary(self) -> Summary:
+        stream = self._caught_up()
+        return replace(stream.scanned, rows=stream._sample()) if stream.sampled else stream.scanned
+
+    def with_rows(self, values: Array) -> "Stream":
+        """The stream after these unlabelled rows, which must have its width."""
+        if is_chunked(values):
+            return Stream(self.summary + reduce_chunks(_summary, values, None, None))
+        stream = Stream(self.summary) if "summary" in vars(self) else self
+        # A compact model must refuse the batch now, and not when it is next used.
+        if not _may_wait(values) or type(self.scanned.moments.scatter) is SquaresOnly:
+            return stream._caught_up()._extended(values)
+        is_full = stream.waiting_bytes >= MOST_BYTES or len(stream.waiting) >= MOST_BATCHES
+        if is_full or (stream.waiting and stream.waiting[0].dtype != values.dtype):
+            stream = stream._caught_up()
+        waiting, size = (*stream.waiting, values.copy()), stream.waiting_bytes + values.nbytes
+        return Stream(stream.scanned, stream.sampled, waiting, size)
+
+    def _caught_up(self) -> "Stream":
+        return self._extended(np.concatenate(self.waiting)) if self.waiting else self
+
+    def _sample(self) -> Rows | None:
+        parts = self.sampled if self.scanned.rows is None else (self.scanned.rows, *self.sampled)
+        return joined(parts) if parts else None
+
+    def _extended(self, values: Array) -> "Stream":
+        rows = Rows.of(values)
+        moments = self.scanned.moments + Moments.of_rows(rows)
+        if moments.scatter.span(None):
+            return Stream(Summary.of_moments(moments))
+        before, count = self.scanned.row_count, moments.row_count
+        earlier, sampled, stride = self.scanned.rows, self.sampled, _stride(count, rows.width)
+        if stride > _stride(before, rows.width) and (sample := self._sample()):
+            earlier, sampled = _thinned(sample, before // stride), ()
+        if added := _thinned(rows, count // stride - before // stride):
+            sampled = (*sampled, added)
+        return Stream(Summary(moments, earlier, count, CALIBRATION_ROWS), sampled)
+
+
+def _stride(count: int, width: int) -> int:
+    """Each row of the sample stands for so many."""
+    return 1 if is_short(count, width) else 1 << (count // CALIBRATION_ROWS).bit_length() - 1
+
+
+def _thinned(rows: Rows, size: int) -> Rows | None:
+    return rows.take(spread_out(len(rows), min(size, len(rows)))) if size else None
+
+
+def _summary(rows: Rows) -> Summary:
+    return Summary(Moments.of_rows(rows), rows, len(rows), CALIBRATION_ROWS).reduced()
+
+
+def _may_wait(values: Array) -> bool:
+    if type(values) is not np.ndarray or values.nbytes > SMALL_BYTES:
+        return False
+    # Unlike `vdot`, `einsum` wakes no BLAS thread.
+    return values.dtype.kind != "f" or float(np.einsum("ij,ij->", values, values)) < SAFE_SQUARES

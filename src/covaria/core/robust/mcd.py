@@ -22,7 +22,7 @@ RIDGE = 1e-12
 TRIMMED = 0.025
 
 
-class Estimate(NamedTuple):
+class RobustEstimate(NamedTuple):
     location: Floats
     covariance: Floats  # of the supporting rows, divided by their count
     support: Flags
@@ -59,7 +59,7 @@ def tightest(values: Floats, size: int, random: np.random.Generator) -> Flags:
     return support
 
 
-def estimate(values: Floats, support: Flags, centred: bool = False) -> Estimate:
+def estimate(values: Floats, support: Flags, centred: bool = False) -> RobustEstimate:
     """`centred` takes the location to be 0."""
     location = np.zeros(values.shape[1]) if centred else values[support].mean(axis=0)
     deviations = values - location
@@ -68,10 +68,10 @@ def estimate(values: Floats, support: Flags, centred: bool = False) -> Estimate:
     units = np.sqrt(covariance.diagonal())
     units = np.where(units > 0, units, np.abs(deviations).mean(axis=0).clip(1e-150))
     sphered = deviations @ (_maps(covariance / units / units[:, None]) / units).T
-    return Estimate(location, covariance, support, np.vecdot(sphered, sphered))
+    return RobustEstimate(location, covariance, support, np.vecdot(sphered, sphered))
 
 
-def reweighted(values: Floats, distances: Floats, centred: bool = False) -> Estimate:
+def reweighted(values: Floats, distances: Floats, centred: bool = False) -> RobustEstimate:
     """From every row that these squared distances do not reject, consistent for Gaussian rows."""
     from scipy.special import chdtri
 
@@ -79,7 +79,7 @@ def reweighted(values: Floats, distances: Floats, centred: bool = False) -> Esti
     kept = distances < max(chdtri(width, TRIMMED), np.partition(distances, 1)[1] * (1 + 1e-9))
     location, covariance, support, distances = estimate(values, kept, centred)
     factor = consistency(width, 1 - TRIMMED)
-    return Estimate(location, covariance * factor, support, distances / factor)
+    return RobustEstimate(location, covariance * factor, support, distances / factor)
 
 
 def _maps(covariances: Floats) -> Floats:

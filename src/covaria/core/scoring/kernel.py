@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -18,7 +17,7 @@ from covaria.core.arrays.blocks import (
     where_computed,
 )
 from covaria.core.arrays.inputs import Names, refuse_non_finite
-from covaria.core.arrays.sparse import Sparse
+from covaria.core.arrays.stand_ins import Sparse
 from covaria.core.arrays.threads import in_parallel, shares, spans
 from covaria.core.lazy import cached_property
 from covaria.core.records import record
@@ -151,7 +150,6 @@ def _on_threads(
 
 
 @record("linear map", "centre rows offsets spreads units")
-@dataclass(frozen=True, eq=False)
 class Linear:
     """`(x - centre) @ rows.T + offsets`."""
 

@@ -52,8 +52,7 @@ class Run(NamedTuple):
     converged: bool
 
 
-@record("mixture", "n_components covariance_type tol reg_covar max_iter")
-@dataclass(frozen=True)
+@record("mixture", "n_components covariance_type tol reg_covar max_iter", eq=True)
 class MixtureMethod(Method[Mixture]):
     """Its fields are scikit-learn's parameters of the same names."""
 

@@ -1,37 +1,134 @@
-"""The four forms of a mixture's covariances, each in the shape that scikit-learn gives it.
+"""The four covariance types of a mixture, each in the shape that scikit-learn gives it.
 
-With S_k the scatter of component k, n_k its share of the n rows, and d columns, the likeliest
-covariance is S_k / n_k (full), sum_k S_k / n (tied), diag(S_k) / n_k (diagonal), or
-trace(S_k) / (d n_k) (spherical).
+With S_k the scatter of component k, n_k its share of the n rows, and d columns, the
+maximum-likelihood covariance is S_k / n_k (full), sum_k S_k / n (tied), diag(S_k) / n_k (diagonal),
+or trace(S_k) / (d n_k) (spherical).
 """
 
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
+from covaria.core.arrays.blocks import on_device_of, to_host
 from covaria.core.arrays.rows import Rows
 from covaria.core.covariance.metric import Metric
 from covaria.core.covariance.standardiser import Standardiser
+from covaria.core.covariance.tail import Law, law_of_distances
 from covaria.core.errors import InputError
+from covaria.core.lazy import cached_property
 from covaria.core.linalg.whitening import whiten
 from covaria.core.moments.moments import Moments
 from covaria.core.moments.scatter import DiagonalScatter, MatrixScatter
 from covaria.core.moments.soft import diagonal_moments, matrix_moments
-from covaria.core.types import Floats
-from covaria.models.mixture.diagonal import DiagonalModel, spherical_law
+from covaria.core.records import record
+from covaria.core.scoring.kernel import BlockFunction, map_rows
+from covaria.core.scoring.quadratic import Diagonal
+from covaria.core.types import Array, Floats, Integers
+from covaria.models.classifier import Classifier
 from covaria.models.qda import QDAMethod, QuadraticModel
 
-# A classifier whose classes are the components.
-Mixture: TypeAlias = QuadraticModel | DiagonalModel
 SINGULAR = (
     "A component's covariance is singular, since it has too few distinct rows. Raise reg_covar, "
     "ask for fewer components, or set regularized=True."
 )
 
 
-class Full:
-    """A matrix for each component, or one for all. `Diagonal` has the same methods."""
+@record("diagonal model", "method moments law")
+class DiagonalModel(Classifier):
+    """The score of class k is `log prior - sum((x - mean)^2 / variance + log variance) / 2`."""
+
+    law: Law  # of a new member's squared distance
+
+    @cached_property
+    def priors(self) -> Floats:
+        return self.moments.counts / self.moments.total_count
+
+    @cached_property
+    def variances(self) -> Floats:
+        """Classes by columns; or one column, for spheres."""
+        scatter = self.moments.scatter
+        squares = scatter.diagonals if isinstance(scatter, DiagonalScatter) else scatter.squares
+        return squares / self.moments.counts[:, None]
+
+    @cached_property
+    def score_kernel(self) -> Diagonal:
+        log_determinants = np.log(self.variances).mean(axis=1) * self.moments.width
+        offsets = np.log(self.priors) - log_determinants / 2
+        return Diagonal(self.moments.means, self.variances, -0.5, offsets)
+
+    @cached_property
+    def _distance_kernel(self) -> Diagonal:
+        return Diagonal(self.moments.means, self.variances)
+
+    def scores(self, values: Array, finish: BlockFunction | None = None) -> Array:
+        return map_rows(values, self.score_kernel, finish, self.moments.features)
+
+    def mahalanobis(self, values: Array) -> Array:
+        return map_rows(values, self._distance_kernel, _not_negative, self.moments.features)
+
+    def typicality(self, values: Array) -> Array:
+        return on_device_of(self.law.typicality(self.mahalanobis(to_host(values))), values)
+
+    def laws(self, values: Floats) -> Law:
+        return self.law
+
+    def gradients(self, values: Floats, codes: Integers) -> tuple[Floats, Floats]:
+        deviations = values - self.moments.means[codes]
+        return deviations, deviations / self.variances[codes]
+
+    def calibrated(self, codes: Integers, distances: Floats, weights: Floats | None = None) -> Self:
+        return replace(self, law=law_of_distances(codes, distances, len(self.priors), weights))
+
+    def calibrated_on(self, rows: Rows, floor: float) -> Self:
+        """With the law of these fitted rows, each left out of its class by a downdate.
+
+        Real columns are correlated, so their distances spread more than the model supposes.
+        `floor` is what was added to every variance.
+        """
+        codes = self.nearest(rows.values)
+        usable = np.flatnonzero(self.moments.counts[codes] > 2)
+        if len(usable) < 2:
+            return self
+        codes = codes[usable]
+        sizes, variances = self.moments.counts[codes, None], self.variances[codes]
+        squares = (rows.values[usable] - self.moments.means[codes]) ** 2
+        if variances.shape[1] == 1:
+            squares = squares.mean(axis=1, keepdims=True)
+        stretch = sizes / (sizes - 1)
+        others = np.maximum(variances - floor - squares / (sizes - 1), 0) * stretch + floor
+        ratios = squares * stretch**2 / np.maximum(others, 1e-12 * variances)
+        return self.calibrated(codes, ratios.mean(axis=1) * rows.width)
+
+    def marginal(self, columns: Integers) -> Self:
+        share, law = len(columns) / self.moments.width, self.law
+        law = replace(law, scales=law.scales * share, numerators=(law.numerators * share).clip(1))
+        return replace(self, moments=self.moments.select(columns), law=law)
+
+    def describe(self) -> list[str]:
+        return ["The columns were taken to be independent within each component."]
+
+    def settings(self) -> dict[str, Any]:
+        return {"pooling": 0.0, "shrinkage": 0.0}
+
+
+# A classifier whose classes are the components.
+Mixture: TypeAlias = QuadraticModel | DiagonalModel
+
+
+def spherical_law(sizes: Floats, width: int) -> Law:
+    """Exact for a new row of a spherical Gaussian class that was fitted to so many rows."""
+    sizes = np.maximum(sizes, 2)
+    scales = width * (sizes + 1) / (sizes - 1)
+    return Law(scales, np.full(len(sizes), float(width)), width * (sizes - 1))
+
+
+def _not_negative(squares: Array) -> Array:
+    return (squares + abs(squares)) / 2
+
+
+class FullForm:
+    """A matrix for each component, or one for all. `DiagonalForm` has the same methods."""
 
     def __init__(self, is_shared: bool) -> None:
         self.is_shared = is_shared
@@ -86,7 +183,7 @@ class Full:
         return np.vstack([*map(random.multivariate_normal, means, matrices, counts)])
 
 
-class Diagonal:
+class DiagonalForm:
     """A variance for each component and column, or one for each component."""
 
     def __init__(self, is_spherical: bool) -> None:
@@ -125,12 +222,12 @@ class Diagonal:
         return np.asarray(means.repeat(counts, axis=0) + noise * deviations)
 
 
-Form: TypeAlias = Full | Diagonal
+Form: TypeAlias = FullForm | DiagonalForm
 FORMS: dict[str, Form] = {
-    "full": Full(is_shared=False),
-    "tied": Full(is_shared=True),
-    "diag": Diagonal(is_spherical=False),
-    "spherical": Diagonal(is_spherical=True),
+    "full": FullForm(is_shared=False),
+    "tied": FullForm(is_shared=True),
+    "diag": DiagonalForm(is_spherical=False),
+    "spherical": DiagonalForm(is_spherical=True),
 }
 
 

@@ -24,8 +24,7 @@ class ClearScale(Scale):
         return choose_scales(summary.sample, least_gain=4.0)
 
 
-@record("groups", "n_components random_state scaled regularized")
-@dataclass(frozen=True)
+@record("groups", "n_components random_state scaled regularized", eq=True)
 class GroupMethod(Method[Gaussian]):
     """It fits rows that already have their groups, which `fitting.grouping` finds."""
 

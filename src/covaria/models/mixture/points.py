@@ -1,13 +1,16 @@
-"""The rows as the search sees them: without ties, units or more axes than they can support."""
+"""The rows as the group search sees them, and the Ward hierarchies from which it starts.
 
+Ties are broken, columns are standardised, and a wide table is reduced to its leading components.
+"""
+
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from covaria.core.lazy import cached_property
 from covaria.core.linalg.eigen import eigen
-from covaria.core.types import Floats
-from covaria.models.mixture.hierarchies import sphered_by_neighbours, ward
+from covaria.core.types import Floats, Integers
 
 MOST_AXES, ROWS_FOR_AXIS = 40, 25
 # Strays range farther than the rows at hand. Else they would claim the rims of the groups.
@@ -17,20 +20,22 @@ ABOVE_NOISE = 2.0
 # A lowest value that lies more deviations than this below the rest is no detection limit.
 MOST_CENSORED_GAP = 8
 ORDERINGS = 3
+NEIGHBOURS, NEIGHBOUR_ROUNDS, NEIGHBOUR_SHRINKAGE = 5, 3, 0.01
+MOST_PROBES = 500
 
 
 @dataclass(frozen=True, eq=False)
-class Points:
+class SearchPoints:
     values: Floats  # centred
 
     @staticmethod
-    def of(columns: Floats) -> "Points":
+    def of(columns: Floats) -> "SearchPoints":
         """Standardised; and for a wide table, reduced to its leading principal components."""
         values = standardised(columns)
         values = values[:, values.any(axis=0)] if values.any() else values[:, :1]
         count, width = values.shape
         if width <= max(1, min(MOST_AXES, count // 2)):
-            return Points(values)
+            return SearchPoints(values)
         variances, axes = eigen(values @ values.T if width > count else values.T @ values)
         signal = np.count_nonzero(variances > ABOVE_NOISE**2 * np.median(variances))
         wanted = max(signal, 3, count // ROWS_FOR_AXIS)
@@ -39,7 +44,7 @@ class Points:
             scores = axes[:kept].T * np.sqrt(variances[:kept])
         else:
             scores = values @ axes[:kept].T
-        return Points(scores / scores.std())
+        return SearchPoints(scores / scores.std())
 
     def __len__(self) -> int:
         return len(self.values)
@@ -119,3 +124,47 @@ def _spread(ordered: Floats, draws: Floats) -> Floats:
         slope = (np.median(rest) - rest.min()) / (ndtri((1 + share) / 2) - ndtri(share))
         spread[:censored] = rest.min() + slope * (ndtri(draws[:censored] * share) - ndtri(share))
     return np.asarray(spread)
+
+
+def ward(values: Floats) -> Floats:
+    from scipy.cluster.hierarchy import linkage
+
+    return linkage(np.sqrt(squared_distances(values)[~np.tri(len(values), dtype=bool)]), "ward")
+
+
+def squared_distances(values: Floats) -> Floats:
+    lengths = np.vecdot(values, values)
+    squares: Floats = -2 * values @ values.T
+    squares += lengths
+    squares += lengths[:, None]
+    return squares.clip(0, out=squares)
+
+
+def cut(tree: Floats, count: int) -> Integers:
+    from scipy.cluster.hierarchy import fcluster
+
+    # By the order of the joins, since equal heights would leave fewer groups.
+    ranked = tree.astype(np.float64)
+    ranked[:, 2] = np.arange(len(tree))
+    return fcluster(ranked, len(tree) - count + 0.5, "distance") - 1
+
+
+def sphered_by_neighbours(values: Floats) -> Floats:
+    """Near rows mostly share a group, so their differences show the covariance inside groups.
+
+    The idea is that of Art, Gnanadesikan and Kettenring (1982).
+    """
+    probes = np.arange(0, len(values), math.ceil(len(values) / MOST_PROBES))
+    sphered, count = values, min(NEIGHBOURS, len(values) - 1)
+    for _ in range(NEIGHBOUR_ROUNDS):
+        nearness = np.vecdot(sphered, sphered) - 2 * sphered[probes] @ sphered.T
+        nearness[np.arange(len(probes)), probes] = np.inf
+        steps = values[probes, None] - values[nearness.argpartition(count - 1)[:, :count]]
+        steps = steps.reshape(-1, values.shape[1])
+        # A stray's long steps count for no more than ordinary ones.
+        squares = np.vecdot(steps, steps) + 1e-12
+        steps /= np.sqrt(np.maximum(squares / (9 * np.median(squares)), 1))[:, None]
+        variances, axes = eigen(steps.T @ steps)
+        shrunk = variances + NEIGHBOUR_SHRINKAGE * variances.mean() + 1e-12
+        sphered = values @ axes.T / np.sqrt(shrunk)
+    return sphered

@@ -11,8 +11,13 @@ from covaria.core.arrays.rows import Rows
 from covaria.core.arrays.sampling import draw
 from covaria.core.moments.summary import Summary
 from covaria.core.types import Flags, Floats, Integers
-from covaria.models.mixture.hierarchies import squared_distances
-from covaria.models.mixture.points import MOST_AXES, Points, standardised, untied
+from covaria.models.mixture.points import (
+    MOST_AXES,
+    SearchPoints,
+    squared_distances,
+    standardised,
+    untied,
+)
 from covaria.models.pipeline import references
 from covaria.steps.clean import Cleaner
 from covaria.steps.scale import Scale
@@ -28,14 +33,14 @@ TWIN_LEAP, MOST_TWINS, LEAST_SAMPLES, TWIN_PROBES = 3.0, 4, 20, 300
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class SearchSample:
     rows: Rows  # as they were read
     owners: Integers  # each row's point; repeat readings of a sample share one
-    points: Points
+    points: SearchPoints
     unscaled: Floats  # the points before a scale was chosen for each column
 
 
-def sample_of(rows: Rows, steps: Sequence[Step], most: int = SEARCHED_ROWS) -> Sample:
+def sample_of(rows: Rows, steps: Sequence[Step], most: int = SEARCHED_ROWS) -> SearchSample:
     """The steps are fitted without labels. Up to `most` rows are all kept, in their order."""
     if len(rows) > most or rows.weights is not None:
         rows = draw(rows, most)
@@ -56,7 +61,9 @@ def sample_of(rows: Rows, steps: Sequence[Step], most: int = SEARCHED_ROWS) -> S
     if gaps.any() and gaps.shape == ready.values.shape:
         donors = _hot_deck(ready.values, gaps)
         both = [np.take_along_axis(values, donors, axis=0) for values in both]
-    owners = _twins(Points.of(both[0]).values) if ready.replicates is None else ready.replicates
+    owners = (
+        _twins(SearchPoints.of(both[0]).values) if ready.replicates is None else ready.replicates
+    )
     # Numbered by their first rows, so that the names of samples play no part.
     _, firsts, owners = np.unique(owners, return_index=True, return_inverse=True)
     owners = firsts.argsort().argsort()[owners]
@@ -73,7 +80,7 @@ def sample_of(rows: Rows, steps: Sequence[Step], most: int = SEARCHED_ROWS) -> S
     owners = owners[order.argsort()]
     if len(values) < len(rows):
         rows = replace(rows, replicates=owners.astype(np.uint64))
-    return Sample(rows, owners, Points.of(values), plain)
+    return SearchSample(rows, owners, SearchPoints.of(values), plain)
 
 
 def unlabelled(rows: Rows) -> Rows:

@@ -1,7 +1,7 @@
-"""Find the groups and their count: cut the rows into too many pieces, and join them again.
+"""Find the groups and their count: over-split the rows, and then merge the pieces.
 
-Of the mixtures whose groups are all distinct, the one with the greatest held-out log-likelihood is
-chosen, after a penalty for each group.
+Among the mixtures whose groups are all distinct, the one with the greatest held-out log-likelihood
+is chosen, after a penalty for each group.
 """
 
 from collections.abc import Iterator
@@ -11,10 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from covaria.core.types import Floats, Integers
-from covaria.models.mixture.hierarchies import cut
-from covaria.models.mixture.overlap import LEAST_ROWS, overlapping
-from covaria.models.mixture.points import Points
-from covaria.models.mixture.separation import Separation, separation_of
+from covaria.models.mixture.points import SearchPoints, cut
+from covaria.models.mixture.separation import LEAST_ROWS, Separation, overlapping, separation_of
 from covaria.models.mixture.student import StudentMixture, fit_mixture, least_rows
 
 PIECES, ROWS_IN_PIECE = 24, 8
@@ -27,9 +25,10 @@ PENALTY, PENALTY_FOR_COLUMN = 5.0, 2.0
 MOST_SUBDIVISIONS = 4
 # A count is a close second if it wins once the bars and the penalty move by this share.
 LEEWAY = 0.15
+RESAMPLES, KEPT_SHARE, MOST_ROWS = 10, 2 / 3, 700
 
 
-class Candidate(NamedTuple):
+class CandidateMixture(NamedTuple):
     mixture: StudentMixture
     weakest: Separation | None  # none for one group
 
@@ -46,13 +45,13 @@ class Candidate(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    chosen: Candidate
-    tried: list[Candidate]
+    chosen: CandidateMixture
+    tried: list[CandidateMixture]
     by_shape: bool = False  # whether some groups overlap, and are told apart by `overlapping`
 
-    def by_count(self) -> dict[int, Candidate]:
+    def by_count(self) -> dict[int, CandidateMixture]:
         """The best of each count that was tried."""
-        ranked = [*sorted(self.tried, key=Candidate.score), self.chosen]
+        ranked = [*sorted(self.tried, key=CandidateMixture.score), self.chosen]
         return dict(sorted({each.mixture.count: each for each in ranked}.items()))
 
     def runner_up(self) -> int | None:
@@ -65,7 +64,7 @@ class Search:
         return None
 
 
-def search(points: Points, unscaled: Floats) -> Search:
+def search(points: SearchPoints, unscaled: Floats) -> Search:
     """The best mixture of distinct groups; then a closer look at each of those."""
     count = len(points)
     most = max(PIECES, round(1.2 * count**0.5))
@@ -101,7 +100,7 @@ def with_count(found: Search, count: int) -> Search:
 
 
 def best_of_count(
-    points: Points, count: int, starts: list[Integers], spare: int = 0
+    points: SearchPoints, count: int, starts: list[Integers], spare: int = 0
 ) -> StudentMixture:
     """From these starts and from the hierarchies, which are cut into `spare` more pieces too."""
     cuts, mixtures = [cut(tree, count) for tree in points.hierarchies], []
@@ -117,18 +116,18 @@ def best_of_count(
     return replace(fit_mixture(points, cuts[0], 1, least=0), shares=shares, codes=cuts[0])
 
 
-def descend(mixture: StudentMixture, last: int = 1) -> Iterator[Candidate]:
+def descend(mixture: StudentMixture, last: int = 1) -> Iterator[CandidateMixture]:
     """Join the nearest groups that are not distinct, or else those that are least so."""
     while mixture.count > last:
         wanted = max(1, min((mixture.count - MANY) // 2, mixture.count - last))
         pairs = _weakest(mixture, wanted)
-        yield Candidate(mixture, pairs[0])
+        yield CandidateMixture(mixture, pairs[0])
         mixture = mixture.merged([(pair.first, pair.second) for pair in pairs], 2)
     yield _candidate(mixture)
 
 
-def _candidate(mixture: StudentMixture) -> Candidate:
-    return Candidate(mixture, _weakest(mixture, 1)[0] if mixture.count > 1 else None)
+def _candidate(mixture: StudentMixture) -> CandidateMixture:
+    return CandidateMixture(mixture, _weakest(mixture, 1)[0] if mixture.count > 1 else None)
 
 
 def _weakest(mixture: StudentMixture, wanted: int) -> list[Separation]:
@@ -147,12 +146,12 @@ def _weakest(mixture: StudentMixture, wanted: int) -> list[Separation]:
     return others or [min(distinct, key=lambda pair: pair.ratio)]
 
 
-def _descents(points: Points, pieces: int) -> list[Candidate]:
+def _descents(points: SearchPoints, pieces: int) -> list[CandidateMixture]:
     starts = (fit_mixture(points, cut(tree, pieces), 3) for tree in points.hierarchies)
     return [candidate for start in starts for candidate in descend(start)]
 
 
-def _best(tried: list[Candidate], strictness: float = 1.0) -> Candidate:
+def _best(tried: list[CandidateMixture], strictness: float = 1.0) -> CandidateMixture:
     return max(tried, key=lambda candidate: candidate.score(strictness))
 
 
@@ -166,7 +165,7 @@ def _subdivided(
         members = np.flatnonzero(codes == code)
         if len(members) < 3 * least_rows(len(codes)):
             continue
-        points = Points.of(mixture.points.values[members])
+        points = SearchPoints.of(mixture.points.values[members])
         tried = _descents(points, min(PIECES_OF_GROUP, max(2, len(members) // LEAST_ROWS)))
         inner, finer = _best(tried).mixture, distinct
         if inner.count == 1 and len(members) >= 3 * LEAST_ROWS:
@@ -179,3 +178,25 @@ def _subdivided(
         return np.where(mixture.strays, -1, found) if found.max() > codes.max() else None
 
     return if_finer(distinct), if_finer(overlaps)
+
+
+def stabilities(points: SearchPoints, codes: Integers, count: int, seed: int) -> Floats:
+    """Each group's mean Jaccard index with its best match in a fresh search (Hennig, 2007).
+
+    `codes` has -1 for a point in no group. The searches are told the count and nothing else.
+    """
+    size = min(round(KEPT_SHARE * len(points)), max(MOST_ROWS, 20 * count))
+    if not 1 < count <= size // 2:
+        return np.full(count, np.nan)
+    chances, totals, tries = np.random.default_rng(seed), np.zeros(count), np.zeros(count)
+    for _ in range(RESAMPLES):
+        kept = np.sort(chances.choice(len(points), size, replace=False))
+        again = best_of_count(SearchPoints(points.values[kept]), count, [], spare=2).codes
+        shared = np.zeros((count + 1, count))
+        np.add.at(shared, (codes[kept], again), 1)
+        shared = shared[:-1]
+        sizes = shared.sum(axis=1)
+        unions = sizes[:, None] + shared.sum(axis=0) - shared
+        totals += (shared / unions.clip(1)).max(axis=1)
+        tries += sizes > 0
+    return totals / np.where(tries, tries, np.nan)

@@ -1,16 +1,24 @@
-"""Whether two groups are more distinct than two parts of one cloud are.
+"""Whether two groups are more distinct than two parts of one cluster would be.
 
-They are so if the rows thin out significantly between them. Few rows cannot show that, so a slight
-valley will do where the bimodality index sqrt(p (1 - p)) D is high (Wang et al. 2009). D is the
+They are if the density dips significantly between them. Few rows cannot show that, so a slight dip
+is enough where the bimodality index sqrt(p (1 - p)) D is high (Wang et al. 2009). D is the
 Mahalanobis distance between the means, and p either group's share of the pair.
+
+Groups that overlap count only if no single cluster, however skewed, fits as well. K groups must
+beat one in held-out log-likelihood by (K - 1) (d (d + 3) / 4 + log n), for n rows and d columns,
+and again after each of three transforms that remove skew.
 """
 
+import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from covaria.core.linalg.eigen import eigen
 from covaria.core.types import Floats
-from covaria.models.mixture.student import StudentMixture
+from covaria.models.mixture.points import SearchPoints, standardised
+from covaria.models.mixture.student import StudentMixture, fit_mixture
 
 # Groups that were sought in many columns and few rows part more by chance, so each bar rises with
 # the columns for a row. All were set on simulated single clouds.
@@ -20,6 +28,13 @@ LEAST_DEPTH, DEPTH_FOR_COLUMNS, SLIGHT_DEPTH = 2.8, 2.4, 1.8  # in standard erro
 LEAST_BIMODALITY, LEAST_OF_ONLY_PAIR, BIMODALITY_FOR_COLUMNS = 1.8, 2.0, 0.8
 # A valley is sought between each two of nine marks, from one group's median to the other's.
 STARTS, ENDS = np.array(np.triu_indices(9, 1)) / 8
+LEAST_ROWS = 10
+LEAST_DISTANCE = 2.5  # between two groups' means, in their own deviations
+ROTATIONS = 30
+# Johnson's curves `asinh((x - origin) / width)` run from the logarithm to the straight line.
+ORIGINS, WIDTHS = np.reshape(
+    np.meshgrid([-3, -2, -1.5, -1.2, -1, -0.8, -0.6, -0.3, 0], [0.1, 0.3, 1, 5]), (2, -1, 1, 1)
+)
 
 
 class Separation(NamedTuple):
@@ -106,3 +121,73 @@ def _body(ordered: Floats) -> Floats:
     """The median, between the bounds of the middle 70%."""
     last = len(ordered) - 1
     return np.interp([0.15 * last, 0.5 * last, 0.85 * last], np.arange(last + 1), ordered)
+
+
+def overlapping(tried: list[StudentMixture], unscaled: Floats) -> StudentMixture | None:
+    """The best of these mixtures of one set of rows, if it beats every single cloud.
+
+    `unscaled` holds the same rows in their original units.
+    """
+    points = tried[0].points
+    # By chance, a search gains about half a unit of log-likelihood for each parameter.
+    penalty = points.width * (points.width + 3) / 4 + math.log(len(points))
+    whole = _log_likelihood_of_one(points)
+
+    def gain(mixture: StudentMixture, cloud: float = whole, share: float = 1.0) -> float:
+        return mixture.log_likelihood - cloud - share * penalty * (mixture.count - 1)
+
+    promising = [one.iterated(10) for one in tried if one.count > 1 and gain(one, share=0.5) > 0]
+    better = [one for one in promising if _stands_apart(one) and gain(one) > 0]
+    if not better:
+        return None
+    for values in _unskewed(points, unscaled):
+        other = SearchPoints(values)
+        cloud = _log_likelihood_of_one(other)
+        refits = [(one, fit_mixture(other, one.codes, 4)) for one in better]
+        better = [one for one, again in refits if again.count > 1 and gain(again, cloud) > 0]
+        if not better:
+            break
+    return max(better, key=gain, default=None)
+
+
+def _log_likelihood_of_one(points: SearchPoints) -> float:
+    return fit_mixture(points, np.zeros(len(points), np.intp), 4).log_likelihood
+
+
+def _stands_apart(mixture: StudentMixture) -> bool:
+    is_large = mixture.count > 1 and mixture.components.sizes.min() > LEAST_ROWS
+    return bool(is_large and mixture.pairs[0][0] > LEAST_DISTANCE**2)
+
+
+def _unskewed(points: SearchPoints, unscaled: Floats) -> Iterator[Floats]:
+    """The rows with the skew taken out of each column, or of each of their independent sources."""
+    from scipy.special import ndtri
+
+    yield ndtri((points.values.argsort(axis=0).argsort(axis=0) + 0.5) / len(points))
+    yield _without_skew(_skewed_sources(points.values))
+    yield _without_skew(_skewed_sources(SearchPoints.of(unscaled).values))
+
+
+def _skewed_sources(values: Floats) -> Floats:
+    """Independent components, by Hyvärinen's fixed point with a contrast that seeks skew."""
+    centred = values - values.mean(axis=0)
+    variances, axes = eigen(centred.T @ centred / len(values))
+    axes, variances = axes[variances > 0], variances[variances > 0]
+    sphered = centred @ axes.T / np.sqrt(variances)
+    rotation = axes if axes.shape[0] == axes.shape[1] else np.eye(len(axes))
+    for _ in range(ROTATIONS):
+        sources = sphered @ rotation
+        roots = np.sqrt(1 + sources**2)
+        slopes = (sources * (1 + roots**2) / roots**3).mean(axis=0)
+        update = sphered.T @ (sources**2 / roots) / len(values) - rotation * slopes
+        left, _, right = np.linalg.svd(update)
+        rotation = left @ right
+    return np.asarray(sphered @ rotation)
+
+
+def _without_skew(sources: Floats) -> Floats:
+    """Each on the curve that makes it most nearly normal. None of them can close a valley."""
+    ratios = (sources * np.where((sources**3).sum(axis=0) < 0, -1, 1) - ORIGINS) / WIDTHS
+    curved = np.arcsinh(ratios)
+    costs = np.log(curved.std(axis=1) * WIDTHS[:, 0]) + np.log1p(ratios**2).mean(axis=1) / 2
+    return standardised(np.take_along_axis(curved, costs.argmin(axis=0)[None, None], axis=0)[0])

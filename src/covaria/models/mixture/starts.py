@@ -19,11 +19,10 @@ from covaria.core.moments.soft import matrix_moments
 from covaria.core.moments.summary import Summary
 from covaria.core.types import Floats, Integers
 from covaria.models.method import Method, Passes
-from covaria.models.mixture.diagonal import DiagonalModel
 from covaria.models.mixture.em import MixtureMethod, Run, given_moments
-from covaria.models.mixture.forms import Mixture
+from covaria.models.mixture.forms import DiagonalModel, Mixture
 from covaria.models.mixture.method import ClearScale
-from covaria.models.mixture.sample import SEARCHED_ROWS, Sample, sample_of
+from covaria.models.mixture.sample import SEARCHED_ROWS, SearchSample, sample_of
 from covaria.models.mixture.search import best_of_count, search
 from covaria.models.mixture.student import regularised
 
@@ -130,7 +129,7 @@ def _finite_values(rows: Rows) -> Floats:
     return values
 
 
-def _searchable(summary: Summary, size: int) -> Sample:
+def _searchable(summary: Summary, size: int) -> SearchSample:
     rows = replace(summary, sample_size=size).sample
     _finite_values(rows)
     return sample_of(rows, [ClearScale()], size)

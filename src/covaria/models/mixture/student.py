@@ -17,7 +17,7 @@ import numpy as np
 from covaria.core.lazy import cached_property
 from covaria.core.linalg.whitening import whiten
 from covaria.core.types import Flags, Floats, Integers
-from covaria.models.mixture.points import Points
+from covaria.models.mixture.points import SearchPoints
 
 FREEDOM = 12.0  # of Student's law
 # A group's covariance starts from the pooled one, as if from this many rows for each column.
@@ -33,7 +33,7 @@ def least_rows(count: int) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class Components:
+class GroupParameters:
     sizes: Floats
     means: Floats
     covariances: Floats
@@ -65,10 +65,10 @@ def regularised(sizes: Floats, scatter: Floats) -> tuple[Floats, Floats]:
 class StudentMixture:
     """Groups by rows. What a row's shares leave of 1 is the chance that it is a stray."""
 
-    points: Points
+    points: SearchPoints
     shares: Floats
     weights: Floats  # Student's, which are small for a row far from the group
-    components: Components
+    components: GroupParameters
     log_likelihood: float  # of the rows, each left out in turn
     codes: Integers  # each row's most probable group, even if it is a stray
 
@@ -109,7 +109,7 @@ class StudentMixture:
 
 
 def fit_mixture(
-    points: Points, codes: Integers, rounds: int, least: float | None = None
+    points: SearchPoints, codes: Integers, rounds: int, least: float | None = None
 ) -> StudentMixture:
     """From these groups, where -1 marks a stray. One with fewer than `least` rows is dissolved."""
     shares = (np.unique(codes[codes >= 0])[:, None] == codes).astype(np.float64)
@@ -117,7 +117,7 @@ def fit_mixture(
 
 
 def _iterate(
-    points: Points, shares: Floats, weights: Floats, rounds: int, least: float | None = None
+    points: SearchPoints, shares: Floats, weights: Floats, rounds: int, least: float | None = None
 ) -> StudentMixture:
     least = least_rows(len(points)) - 0.75 if least is None else least
     for _ in range(rounds):
@@ -135,7 +135,9 @@ def _iterate(
     return StudentMixture(points, shares, weights, components, log_likelihood, logs.argmax(axis=0))
 
 
-def _held_out(points: Points, shares: Floats, weights: Floats) -> tuple[Components, Floats, Floats]:
+def _held_out(
+    points: SearchPoints, shares: Floats, weights: Floats
+) -> tuple[GroupParameters, Floats, Floats]:
     """The components, and each row's new weight and log density with itself left out.
 
     Without a row of weight w out of W, its deviation e from the mean grows by g = W / (W - w), and
@@ -162,7 +164,7 @@ def _held_out(points: Points, shares: Floats, weights: Floats) -> tuple[Componen
     logs = np.log(others / np.sqrt(determinant_ratio)) + np.log(narrowing) * (width / 2)
     logs += np.log(weights) * ((FREEDOM + width) / 2)
     logs += np.log(maps.diagonal(0, 1, 2)).sum(axis=1)[:, None] + _log_constant(width)
-    return Components(sizes, means, covariances, own), weights, logs - math.log(len(points))
+    return GroupParameters(sizes, means, covariances, own), weights, logs - math.log(len(points))
 
 
 def _log_constant(width: int) -> float:

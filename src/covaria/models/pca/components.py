@@ -6,24 +6,28 @@ points in space, Philosophical Magazine 2(11), 559-572.
 """
 
 import math
-from dataclasses import dataclass, replace
-from numbers import Integral
-from typing import Any, Literal, cast
+from dataclasses import replace
+from typing import Literal, cast
 
 import numpy as np
 
 from covaria.core.arrays.blocks import is_single, namespace, on_device_of
 from covaria.core.arrays.rows import Rows
 from covaria.core.arrays.threads import blas_for
-from covaria.core.errors import InputError
+from covaria.core.errors import InputError, check_matrices
 from covaria.core.lazy import cached_property
-from covaria.core.limits import check_matrices
-from covaria.core.linalg.counts import Wanted, check_wanted, fewest_reaching
-from covaria.core.linalg.eigen import EPSILON
+from covaria.core.linalg.counts import (
+    Wanted,
+    as_count,
+    check_wanted,
+    fewest_reaching,
+    likeliest_count,
+)
+from covaria.core.linalg.eigen import EPSILON, rank_tolerance
 from covaria.core.moments.moments import Moments
 from covaria.core.moments.principal import (
     SINGLE_LEAST_SHARE,
-    Spectrum,
+    Eigensystem,
     column_scales,
     rows_suit_iteration,
 )
@@ -32,13 +36,10 @@ from covaria.core.records import record
 from covaria.core.scoring.kernel import Linear, map_rows
 from covaria.core.types import Array, Floats
 from covaria.models.method import Method, Passes
-from covaria.models.pca.evidence import likeliest_count
 from covaria.models.pca.laws import Laws, laws_of
-from covaria.models.pca.subspace import Subspace
 
 
-@record("pca", "n_components scale whiten")
-@dataclass(frozen=True)
+@record("pca", "n_components scale whiten", eq=True)
 class PCAMethod(Method["PrincipalComponents"]):
     name, title = "pca", "principal component analysis"
 
@@ -53,9 +54,7 @@ class PCAMethod(Method["PrincipalComponents"]):
 
     @cached_property
     def _count(self) -> int | None:
-        wanted: Any = self.n_components
-        is_count = isinstance(wanted, (int, Integral)) and not isinstance(wanted, bool)
-        return int(wanted) if is_count else None
+        return as_count(self.n_components)
 
     @property
     def _keeps_leading(self) -> bool:
@@ -101,7 +100,7 @@ class PCAMethod(Method["PrincipalComponents"]):
             total = float(np.round(moments.squares[0] * per_square / scales**2).sum())
         wanted = 1 if self._count == 0 else self._count
         with blas_for(moments.width**2 * min(moments.width, moments.row_count)):
-            spectrum = Spectrum(moments, None if scales is None else 1 / scales, wanted)
+            spectrum = Eigensystem(moments, None if scales is None else 1 / scales, wanted)
         found = spectrum.values * per_square
         count = self._kept(found, most, size, moments.width)
         known = found if len(found) >= most else None
@@ -119,8 +118,7 @@ class PCAMethod(Method["PrincipalComponents"]):
         return min(most, fewest_reaching(variances, self.n_components * variances.sum()))
 
 
-@record("incremental pca", "n_components scale whiten batch_size")
-@dataclass(frozen=True)
+@record("incremental pca", "n_components scale whiten batch_size", eq=True)
 class IncrementalPCAMethod(PCAMethod):
     """Every fit is exact and reads a block at a time, so the batch size changes nothing."""
 
@@ -132,13 +130,38 @@ class IncrementalPCAMethod(PCAMethod):
     "method moments scales components variances total_variance known_spectrum given_noise "
     "witnesses:sample laws:saved_laws",
 )
-@dataclass(frozen=True, eq=False)
-class PrincipalComponents(Subspace):
+class PrincipalComponents:
     """Scores are uncorrelated, and have the `variances`."""
 
     method: PCAMethod
-    sample: Rows | None = None  # what the laws are checked against, when they are first needed
+    moments: Moments
+    scales: Floats | None
+    components: Floats
+    variances: Floats
+    total_variance: float
+    known_spectrum: Floats | None  # every eigenvalue, unless only the leading ones were computed
+    given_noise: float | None = None  # overrides `noise_variance`
+    sample: Rows | None = None  # calibrates the laws, when they are first needed
     saved_laws: Laws | None = None
+
+    @property
+    def size(self) -> float:
+        return float(self.moments.sizes[0])
+
+    @property
+    def rank(self) -> int:
+        """How many of the kept components have any variance."""
+        return int(np.count_nonzero(self.variances))
+
+    @property
+    def noise_variance(self) -> float:
+        """The mean variance of the components that were dropped."""
+        if self.given_noise is not None:
+            return self.given_noise
+        dropped = min(self.moments.row_count, self.moments.width) - len(self.variances)
+        remainder = self.total_variance - float(self.variances.sum())
+        is_rounding = remainder <= self.total_variance * rank_tolerance(self.moments.width)
+        return 0.0 if dropped <= 0 or is_rounding else remainder / dropped
 
     @cached_property
     def laws(self) -> Laws:
@@ -161,15 +184,11 @@ class PrincipalComponents(Subspace):
     def shares(self) -> Floats:
         return self.variances / (self.total_variance or 1.0)
 
-    @cached_property
-    def spectrum(self) -> Floats:
-        return self.leading_variances(None)
-
     def leading_variances(self, count: int | None) -> Floats:
         """The first so many eigenvalues, or all, whether their components were kept or not."""
         if self.known_spectrum is not None:
             return self.known_spectrum[:count]
-        found = Spectrum(self.moments, None if self.scales is None else 1 / self.scales, count)
+        found = Eigensystem(self.moments, None if self.scales is None else 1 / self.scales, count)
         return found.values[:count] * self.moments.weight_scale / (self.size - 1)
 
     def covariance(self, power: Literal[1, -1] = 1) -> Floats:
@@ -180,15 +199,13 @@ class PrincipalComponents(Subspace):
         rest = self.noise_variance and self.noise_variance**power
         matrix = axes.T * (variances**power - rest) @ axes
         matrix += rest * np.eye(width)
-        return (
-            matrix if self.scales is None else matrix * np.outer(self.scales, self.scales) ** power
-        )
+        if self.scales is not None:
+            matrix *= np.outer(self.scales, self.scales) ** power
+        return matrix
 
     @cached_property
     def column_deviations(self) -> Floats:
-        return np.asarray(
-            np.sqrt(self.moments.squares[0] * self.moments.weight_scale / (self.size - 1))
-        )
+        return np.sqrt(self.moments.pooled_variances)
 
     @property
     def loadings(self) -> Floats:

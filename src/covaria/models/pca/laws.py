@@ -1,12 +1,13 @@
-"""The laws of a new row's T-squared and Q under a PCA model.
+"""The distributions of a new row's T-squared and Q under a PCA model.
 
-Each fitted row is left out in turn, and measured by the components of the others. Both laws are
-read from those distances, as `tail` describes. Only Hotelling's (1931) law of T-squared is exact
-in theory, and it stands unless they contradict it. A model without rows simulates Gaussian ones.
+Both are estimated from leave-one-out distances, as `tail` describes. Hotelling's (1931) exact
+distribution of T-squared is used unless those distances reject it. A model without rows simulates
+Gaussian ones.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -24,20 +25,23 @@ from covaria.core.covariance.tail import Law, are_few, far_out, law_of_distances
 from covaria.core.linalg.whitening import AMPLE_FREEDOM
 from covaria.core.moments.folds import assign_folds, measure_some, members_of, training_moments
 from covaria.core.moments.moments import Moments
-from covaria.core.moments.principal import Spectrum
+from covaria.core.moments.principal import Eigensystem
 from covaria.core.moments.summary import CALIBRATION_ROWS, drawn_for_calibration
 from covaria.core.records import record
 from covaria.core.types import Array, Floats, Integers
-from covaria.models.pca.held_out import left_out_distances, left_out_mahalanobis, simulated_squares
-from covaria.models.pca.subspace import Subspace
+
+if TYPE_CHECKING:
+    from covaria.models.pca.components import PrincipalComponents
 
 # Beyond these sizes the whole spectrum costs far more than a second fit, without a few rows.
 MOST_SPECTRUM, MOST_VALUES, REFIT_ROWS = 1500, 2**26, 400
 SAMPLE_FOLDS = 10
+# The angles crowd toward both ends of a diameter, as the eigenvalues may. The error is about 1e-6.
+STEP = 0.6
+TANGENTS = np.exp(np.arange(-16, 16.1, STEP))
 
 
 @record("pca laws", "t_squared q bounds")
-@dataclass(frozen=True, eq=False)
 class Laws:
     """None where there is no such test."""
 
@@ -55,7 +59,7 @@ class Laws:
         return Laws(t_squared, q, after.bounds and self.bounds)
 
 
-def distances(model: Subspace, values: Array) -> tuple[Floats, Floats]:
+def distances(model: "PrincipalComponents", values: Array) -> tuple[Floats, Floats]:
     """T-squared, the sum of squared scores over their variances; and Q, the squared residual."""
     components, variances = model.components[: model.rank], model.variances[: model.rank]
     t_squared, q = [np.empty(0)], [np.empty(0)]
@@ -67,7 +71,7 @@ def distances(model: Subspace, values: Array) -> tuple[Floats, Floats]:
     return np.concatenate(t_squared), np.concatenate(q)
 
 
-def _centred(model: Subspace, values: Array) -> Iterator[Floats]:
+def _centred(model: "PrincipalComponents", values: Array) -> Iterator[Floats]:
     """Blocks of the rows, centred and scaled as the model's were."""
     count, width = values.shape
     for part in spans(count, block_rows(model.components, 8 * width, least=16)):
@@ -77,7 +81,7 @@ def _centred(model: Subspace, values: Array) -> Iterator[Floats]:
         yield centred if model.scales is None else centred / model.scales
 
 
-def laws_of(model: Subspace, sample: Rows | None) -> Laws:
+def laws_of(model: "PrincipalComponents", sample: Rows | None) -> Laws:
     moments, kept, size = model.moments, model.rank, model.size
     if not kept:
         still = Standardiser(moments.mean, np.zeros(moments.width))
@@ -94,7 +98,7 @@ def laws_of(model: Subspace, sample: Rows | None) -> Laws:
     if is_large and rows is not None and model.noise_variance and kept < most / 2:
         return Laws(*_by_refitting(model, rows), bounds_of(standardiser, moments, rows))
 
-    spectrum = Spectrum(moments, None if model.scales is None else 1 / model.scales, None)
+    spectrum = Eigensystem(moments, None if model.scales is None else 1 / model.scales, None)
     variances = spectrum.values[spectrum.values > 0] * moments.weight_scale / (size - 1)
     rank, varying = len(variances), len(standardiser.varying)
     if rank < min(varying, size / AMPLE_FREEDOM):
@@ -133,7 +137,7 @@ def _law_of(found: Floats, weights: Floats, exact: Law | None = None) -> Law:
 
 
 def _squared_scores(
-    model: Subspace, rows: Rows | None, spectrum: Spectrum, variances: Floats
+    model: "PrincipalComponents", rows: Rows | None, spectrum: Eigensystem, variances: Floats
 ) -> tuple[Floats, Floats]:
     """Of the rows, on all the components that have these variances; and the rows' weights."""
     if rows is None:
@@ -143,7 +147,7 @@ def _squared_scores(
     return scores**2, rows.frequencies * model.moments.weight_scale
 
 
-def _scaling_stretch(model: Subspace, rows: Rows | None) -> Floats | float:
+def _scaling_stretch(model: "PrincipalComponents", rows: Rows | None) -> Floats | float:
     """How much greater each row's squared length would be, were the columns scaled without it."""
     size, stretches = model.size, []
     if rows is None:
@@ -155,7 +159,7 @@ def _scaling_stretch(model: Subspace, rows: Rows | None) -> Floats | float:
     return np.concatenate(stretches)
 
 
-def _by_samples(model: Subspace, rows: Rows, units: Integers) -> Laws:
+def _by_samples(model: "PrincipalComponents", rows: Rows, units: Integers) -> Laws:
     """Where rows come in samples or runs, each fold of those is measured by a refit without it."""
     rows = replace(rows, classes=None, codes=np.zeros_like(rows.codes))
     tests, found = members_of(assign_folds(rows, SAMPLE_FOLDS, 0)), np.empty((2, len(rows)))
@@ -173,7 +177,7 @@ def _by_samples(model: Subspace, rows: Rows, units: Integers) -> Laws:
     return Laws(t_squared, usual.q and q, usual.bounds)
 
 
-def _by_refitting(model: Subspace, rows: Rows) -> tuple[Law, Law]:
+def _by_refitting(model: "PrincipalComponents", rows: Rows) -> tuple[Law, Law]:
     moments, count = model.moments, min(REFIT_ROWS, model.moments.row_count // 8)
     span = moments.scatter.span(None)
     rows = replace(span.rows if span else rows, classes=None)
@@ -188,3 +192,45 @@ def _by_refitting(model: Subspace, rows: Rows) -> tuple[Law, Law]:
     weights = held.frequencies * moments.weight_scale
     t_squared, q = distances(refit, held.values)
     return _law_of(t_squared, weights), _law_of(q, weights)
+
+
+def left_out_distances(
+    squares: Floats, variances: Floats, kept: int, size: float
+) -> tuple[Floats, Floats]:
+    """Each row's leave-one-out T-squared and Q, without refitting.
+
+    `squares` are the squared scores on all components with variance, of which fewer than all must
+    be `kept`. Leaving a row out subtracts `r z z'` from the scatter, whose resolvent follows from
+    the Sherman-Morrison formula. Its eigenvalues interlace with the fitted ones, so for every row
+    the circle through the first dropped eigenvalue separates the kept components from the rest.
+    Both distances are contour integrals round that circle: two matrix products for all rows.
+    """
+    radius = variances[kept]
+    points = (1 + 1j * TANGENTS) / (1 - 1j * TANGENTS)
+    arcs = 2 * STEP / np.pi * TANGENTS / (1 + TANGENTS**2)
+    inverses = 1 / (variances[:, None] - radius * points)
+    forms = squares @ inverses.real + 1j * (squares @ inverses.imag)
+    forms /= 1 - forms * (size / (size - 1) ** 2)
+    stretch = (size / (size - 1)) ** 2  # The mean moves away from the row.
+    t_squared = forms.real @ arcs * stretch * (size - 2) / (size - 1)
+    return t_squared.clip(0), ((forms * points).real @ arcs * -radius * stretch).clip(0)
+
+
+def left_out_mahalanobis(squares: Floats, variances: Floats, size: float) -> Floats:
+    """T-squared where every component is kept, from each row's leverage h.
+
+    It is a multiple of h / (1 - h), here scaled to the fit that has all `size` rows.
+    """
+    leverages = squares @ (1 / variances) * size / (size - 1) ** 2
+    spare = size - len(variances)
+    return np.asarray(leverages / (1 - leverages).clip(1e-12) * size * (spare - 1) / spare)
+
+
+def simulated_squares(variances: Floats, size: float, count: int) -> Floats:
+    """Squared scores such as the rows of a Gaussian table with these variances have."""
+    random = np.random.default_rng(0)
+    squares = random.standard_normal((count, len(variances))) ** 2
+    rest = 2 * random.standard_gamma(max(size - 1 - len(variances), 0) / 2, count)
+    return np.asarray(
+        squares / (squares.sum(axis=1) + rest)[:, None] * variances * (size - 1) ** 2 / size
+    )

@@ -16,7 +16,7 @@ from covaria.fitting.membership import SURE
 from covaria.models.gaussian import Gaussian
 from covaria.models.incomplete import Completer
 from covaria.models.lda import LDAMethod
-from covaria.models.mixture.points import Points
+from covaria.models.mixture.points import SearchPoints
 from covaria.models.pca.components import PCAMethod
 from covaria.models.pipeline import Fitted
 from covaria.report.document import Level, Section, Table, Verdict, chance
@@ -108,7 +108,7 @@ def _groups_below(tree: Floats, codes: Integers) -> Integers:
 
 def _dendrogram(cloud: Cloud, seed: int) -> Picture:
     leaves = cloud[np.sort(np.random.default_rng(seed).permutation(len(cloud))[:MOST_LEAVES])]
-    trees = Points.of(leaves.values).hierarchies
+    trees = SearchPoints.of(leaves.values).hierarchies
     # The second is drawn only where long groups make it clearly the truer picture.
     mixed = [np.count_nonzero(_groups_below(tree, leaves.codes) < 0) for tree in trees]
     is_sphered = bool(2 * mixed[1] < mixed[0])

@@ -8,7 +8,7 @@ import numpy as np
 
 from covaria.core.types import Floats
 from covaria.core.wording import count_of
-from covaria.models.two_level import FOLDS, Comparer, Validation
+from covaria.models.two_level import FOLDS, Comparer, HeldOutRatios
 from covaria.report.document import (
     Finding,
     Headline,
@@ -29,7 +29,7 @@ SAME, DIFFERENT = Verdict("same", Level.GOOD), Verdict("different", Level.NOTE)
 class Comparison(Reportable):
     model: Comparer
     readings: int  # on each side of the validation's pairs
-    validation: Validation
+    validation: HeldOutRatios
     names: Sequence[str]  # of the unknown items
     ratios: Floats  # log10, of each against each
 

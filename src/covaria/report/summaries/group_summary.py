@@ -12,8 +12,8 @@ from covaria.core.types import Floats
 from covaria.core.wording import Option, count_of, in_words, natural_order
 from covaria.fitting.grouping import Grouping
 from covaria.fitting.membership import SURE
+from covaria.models.mixture.search import RESAMPLES
 from covaria.models.mixture.separation import SLIGHT_DEPTH
-from covaria.models.mixture.stability import RESAMPLES
 from covaria.report.document import (
     Finding,
     Headline,

@@ -1,27 +1,92 @@
-"""Linear discriminant analysis as a scikit-learn classifier and transformer."""
+"""Linear and quadratic discriminant analysis, as drop-in replacements for scikit-learn's."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, replace
 from typing import Any, ClassVar
 
 import numpy as np
 
+from covaria.core.errors import InputError
+from covaria.core.linalg.eigen import eigen
 from covaria.core.linalg.whitening import Shrinkage
 from covaria.core.moments.moments import Moments
 from covaria.core.moments.selection import ColumnSelection, select_forward
 from covaria.core.scoring.kernel import Linear
-from covaria.core.types import Floats
-from covaria.estimators import constraints
+from covaria.core.types import Floats, Labels
 from covaria.estimators.attributes import Assignable, Given, numbers
+from covaria.estimators.base import FeaturesMixin
+from covaria.estimators.classifier import FromMomentsMixin, PriorsMixin
 from covaria.estimators.export import check_plain, namesake
-from covaria.estimators.features import FeaturesMixin
-from covaria.estimators.gaussian import GaussianMixin
+from covaria.estimators.parameters import (
+    FLAG,
+    NOT_NEGATIVE,
+    one_of,
+    with_parameters,
+)
 from covaria.models.given import Adjustable
 from covaria.models.lda import LDAMethod, LinearModel
-from covaria.models.priors import Priors
+from covaria.models.priors import Priors, priors_by_class, priors_for
+from covaria.models.qda import QDAMethod
 from covaria.models.statistics import DiscriminantStatistics, discriminant_statistics
 from covaria.steps.registry import Steps
 
+SHARED_CONSTRAINTS = {"store_covariance": FLAG, "tol": NOT_NEGATIVE}
 
+
+class GaussianMixin(PriorsMixin, FromMomentsMixin):
+    """An attribute that was not assigned follows those that were."""
+
+    # scikit-learn's classes take no weights, so a pipeline that routes them need not mention these.
+    __metadata_request__fit: ClassVar = {"sample_weight": False}
+    __metadata_request__partial_fit: ClassVar = {"sample_weight": False}
+
+    def _edited(self, model: Any, given: Given) -> Any:
+        announced, count = self._fitted.classes, len(model.classes)
+        if (
+            not isinstance(model, Adjustable)
+            or len(model.classes if announced is None else announced) > count
+        ):
+            raise InputError(
+                "Attributes cannot be assigned after a step that reduces the columns, or before "
+                "`partial_fit` has seen every class."
+            )
+        covariances = self._given_covariances(model, given)
+        if covariances is not None or "means_" in given:
+            means = numbers(given, "means_", model.moments.means, count, model.moments.width)
+            kept = model.covariances() if covariances is None else covariances
+            model = model.with_parameters(means, (kept + kept.mT) / 2)
+        if "priors_" in given:
+            priors = priors_for(numbers(given, "priors_", None, count), model.moments)
+            model = replace(model, priors=priors)
+        if "classes_" in given:
+            classes = np.asarray(given["classes_"])
+            if classes.shape != (count,) or len({*classes.tolist()}) < count:
+                raise InputError(f"classes_ must be {count} distinct labels.")
+            model = replace(model.to_save(), moments=replace(model.moments, classes=classes))
+        if "priors_" in given or "classes_" in given:
+            by_class = priors_by_class(model.priors, model.classes)
+            model = replace(model, method=replace(model.method, priors=by_class))
+        return model
+
+    def _given_covariances(self, model: Adjustable, given: Given) -> Floats | None:
+        raise NotImplementedError
+
+    @Assignable
+    def classes_(self) -> Labels:
+        """The labels, in the order of the columns of `predict_proba`."""
+        return super().classes_
+
+    @Assignable
+    def means_(self) -> Floats:
+        """Each class's mean."""
+        return self._widened(self._shown_moments.means.T, np.nan).T
+
+    @Assignable
+    def priors_(self) -> Floats:
+        """Each class's prior probability."""
+        return self._widened(self._final.priors, 0.0)
+
+
+@with_parameters()
 class LinearDiscriminantAnalysis(FeaturesMixin, GaussianMixin):
     """One covariance for all classes, and the few features that separate their means.
 
@@ -88,38 +153,20 @@ class LinearDiscriminantAnalysis(FeaturesMixin, GaussianMixin):
 
     _method_type = LDAMethod
     _takes_sparse = True
-    _constraints: ClassVar = {
-        "solver": constraints.one_of("svd", "lsqr", "eigen"),
-        "store_covariance": constraints.FLAG,
-        "tol": constraints.NOT_NEGATIVE,
-    }
+    _constraints: ClassVar = {"solver": one_of("svd", "lsqr", "eigen"), **SHARED_CONSTRAINTS}
 
-    def __init__(
-        self,
-        n_components: int | float | None = None,
-        *,
-        priors: Priors = None,
-        shrinkage: Shrinkage = "as-needed",
-        ddof: int = 1,
-        min_between_variance: float | None = None,
-        reduced_rank: bool = False,
-        preprocess: Steps = None,
-        covariance_estimator: Any = None,
-        solver: str = "svd",
-        store_covariance: bool = False,
-        tol: float = 1e-4,
-    ) -> None:
-        self.n_components = n_components
-        self.priors = priors
-        self.shrinkage = shrinkage
-        self.ddof = ddof
-        self.min_between_variance = min_between_variance
-        self.reduced_rank = reduced_rank
-        self.preprocess = preprocess
-        self.covariance_estimator = covariance_estimator
-        self.solver = solver
-        self.store_covariance = store_covariance
-        self.tol = tol
+    n_components: int | float | None = None
+    _: KW_ONLY
+    priors: Priors = None
+    shrinkage: Shrinkage = "as-needed"
+    ddof: int = 1
+    min_between_variance: float | None = None
+    reduced_rank: bool = False
+    preprocess: Steps = None
+    covariance_estimator: Any = None
+    solver: str = "svd"
+    store_covariance: bool = False
+    tol: float = 1e-4
 
     def statistics(self) -> DiscriminantStatistics:
         """Test how well the discriminant axes separate the classes.
@@ -272,3 +319,127 @@ def select_columns(
     """
     moments = X if isinstance(X, Moments) else Moments.of(X, y, pooled=True)
     return select_forward(moments, max_columns, p_to_enter)
+
+
+@with_parameters(kw_only=True)
+class QuadraticDiscriminantAnalysis(GaussianMixin):
+    """A Gaussian classifier with a covariance for each class.
+
+    Parameters
+    ----------
+    priors : None, "equal", list or dict, default=None
+        None takes the class shares. A list follows the order of `classes_`.
+    shrinkage : "as-needed", "auto", float or None, default="as-needed"
+        How far each covariance of the standardised columns is pulled toward the identity. "auto"
+        estimates the amount (OAS), and "as-needed" does so only for a class whose rows are few or
+        whose covariance is singular. With 0 or None, a singular covariance is an error.
+    ddof : {1, 0}, default=1
+        1 divides a class's scatter by n_k - 1, as textbooks do; 0 by n_k, as scikit-learn does.
+    preprocess : str, list or None, default=None
+        Transforms to apply first, such as "log". The attributes describe their output.
+    reg_param : float, default=0.0
+        Each covariance C becomes `(1 - reg_param) * C + reg_param * I`, in the columns' own
+        units. Above 0, it takes the place of "as-needed" shrinkage.
+    covariance_estimator : object or None, default=None
+        In place of `shrinkage`: anything with `fit` and `covariance_`, such as `LedoitWolf()`.
+        A copy is fitted to each class.
+    solver, store_covariance, tol
+        As in scikit-learn. They are checked and change nothing.
+
+    Attributes
+    ----------
+    classes_, priors_, means_ : arrays
+        Each class's label, prior probability and mean.
+    covariance_ : array of shape (classes, n_features_in_, n_features_in_)
+        Each class's covariance, as it is used.
+    scalings_, rotations_ : arrays
+        The falling eigenvalues of each covariance, and its eigenvectors as columns.
+    shrinkage_ : array
+        The amount used for each class.
+
+    Changes to all but `shrinkage_`, by assignment or in place, take effect until the next fit.
+
+    References
+    ----------
+    T. Hastie, R. Tibshirani and J. Friedman (2009). The Elements of Statistical Learning, second
+    edition, section 4.3.
+
+    Examples
+    --------
+    >>> from covaria import QuadraticDiscriminantAnalysis
+    >>> X, y = [[-1], [0], [1], [-9], [0], [9]], ["tight"] * 3 + ["wide"] * 3
+    >>> QuadraticDiscriminantAnalysis().fit(X, y).predict([[0.5], [5]]).tolist()
+    ['tight', 'wide']
+    """
+
+    _method_type = QDAMethod
+    _constraints: ClassVar = {"solver": one_of("svd", "eigen"), **SHARED_CONSTRAINTS}
+
+    priors: Priors = None
+    shrinkage: Shrinkage = "as-needed"
+    ddof: int = 1
+    preprocess: Steps = None
+    reg_param: float = 0.0
+    covariance_estimator: Any = None
+    solver: str = "svd"
+    store_covariance: bool = False
+    tol: float = 1e-4
+
+    def to_sklearn(self) -> Any:
+        """Convert the fit to scikit-learn's own class, for tools such as mlflow and ONNX.
+
+        Returns
+        -------
+        sklearn.discriminant_analysis.QuadraticDiscriminantAnalysis
+            Fitted, with the same predictions and probabilities.
+
+        Raises
+        ------
+        InputError
+            If there is something that it cannot carry over, such as the steps of `preprocess`.
+        """
+        from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis as Namesake
+
+        check_plain(self)
+        attributes = "classes_ priors_ means_"
+        if self.store_covariance:
+            attributes += " covariance_"
+        twin = namesake(Namesake, self, attributes, store_covariance=self.store_covariance)
+        # Unlike the covariance, its sphering map has no direction that the model leaves out.
+        metric, twin.scalings_, twin.rotations_ = self._metric, [], []
+        for group in metric.groups:
+            _, roots, axes = np.linalg.svd(metric.sphering_map(group), full_matrices=False)
+            falling = np.arange(metric.dimension)[::-1]
+            twin.scalings_.append(roots[falling] ** -2)
+            twin.rotations_.append(axes[falling].T)
+        return twin
+
+    def _given_covariances(self, model: Adjustable, given: Given) -> Floats | None:
+        count, width = model.moments.means.shape
+        if "scalings_" not in given and "rotations_" not in given:
+            return numbers(given, "covariance_", None, count, width, width)
+        values, vectors = self._eigenpairs(given)
+        values = numbers(given, "scalings_", values, count, width)
+        vectors = numbers(given, "rotations_", vectors, count, width, width)
+        return np.asarray(vectors * values[:, None, :] @ vectors.mT)
+
+    def _eigenpairs(self, given: Given) -> tuple[Floats, Floats]:
+        """Neither follows the other, so that they stay paired when one is assigned."""
+        matrices = getattr(self._solved, "final", self._solved).covariances()
+        values, axes = eigen(numbers(given, "covariance_", matrices, *matrices.shape))
+        return values, axes.mT
+
+    @Assignable
+    def covariance_(self) -> Floats:
+        """For each class that has rows, as it is used."""
+        return np.asarray(self._final.covariances())
+
+    @Assignable
+    def scalings_(self) -> Floats:
+        """The falling eigenvalues of each `covariance_`."""
+        return self._eigenpairs(self._edits.given)[0]
+
+    @Assignable
+    def rotations_(self) -> Floats:
+        """The eigenvectors of each `covariance_`, as columns."""
+        return self._eigenpairs(self._edits.given)[1]

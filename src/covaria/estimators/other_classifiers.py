@@ -1,22 +1,25 @@
-"""The classifiers that give classes, or groups of them, shapes of their own."""
+"""The classifiers that scikit-learn lacks: Sebestyen's, grouped, regularised and prototypes."""
 
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 from sklearn.utils.metaestimators import available_if
 
 from covaria.core.errors import InputError
 from covaria.core.linalg.whitening import Shrinkage
-from covaria.core.types import Floats, Integers
-from covaria.estimators.base import read_only
-from covaria.estimators.classifier import FromMomentsMixin, PriorsMixin
-from covaria.estimators.features import FeaturesMixin
+from covaria.core.types import Floats, Integers, Labels
+from covaria.estimators.base import FeaturesMixin, read_only
+from covaria.estimators.classifier import FromMomentsMixin, PriorsMixin, ProbabilitiesMixin
+from covaria.estimators.parameters import with_parameters
 from covaria.models.grouped import GroupedMethod
 from covaria.models.priors import Priors
+from covaria.models.prototypes.model import PrototypeMethod
 from covaria.models.rda import RDAMethod
 from covaria.models.sebestyen import SebestyenMethod
 from covaria.steps.registry import Steps
 
 
+@with_parameters(kw_only=True)
 class SebestyenClassifier(FromMomentsMixin):
     """A row goes to the class whose members are nearest, each class in a space of its own.
 
@@ -51,9 +54,8 @@ class SebestyenClassifier(FromMomentsMixin):
 
     _method_type = SebestyenMethod
 
-    def __init__(self, *, shrinkage: Shrinkage = "as-needed", preprocess: Steps = None) -> None:
-        self.shrinkage = shrinkage
-        self.preprocess = preprocess
+    shrinkage: Shrinkage = "as-needed"
+    preprocess: Steps = None
 
     def mean_square_distances(self, X: Any) -> Floats:
         """Give Sebestyen's measure, which is the same as `distances`.
@@ -76,6 +78,7 @@ class SebestyenClassifier(FromMomentsMixin):
         return self._shown(self._final.transforms)
 
 
+@with_parameters()
 class GroupedDiscriminantAnalysis(FeaturesMixin, PriorsMixin, FromMomentsMixin):
     """Classes that are close and alike in orientation share a covariance.
 
@@ -121,20 +124,12 @@ class GroupedDiscriminantAnalysis(FeaturesMixin, PriorsMixin, FromMomentsMixin):
 
     _method_type = GroupedMethod
 
-    def __init__(
-        self,
-        n_groups: int | str = "auto",
-        *,
-        priors: Priors = None,
-        shrinkage: Shrinkage = "as-needed",
-        ddof: int = 1,
-        preprocess: Steps = None,
-    ) -> None:
-        self.n_groups = n_groups
-        self.priors = priors
-        self.shrinkage = shrinkage
-        self.ddof = ddof
-        self.preprocess = preprocess
+    n_groups: int | str = "auto"
+    _: KW_ONLY
+    priors: Priors = None
+    shrinkage: Shrinkage = "as-needed"
+    ddof: int = 1
+    preprocess: Steps = None
 
     @property
     def groups_(self) -> Integers:
@@ -154,6 +149,7 @@ def _is_untuned(estimator: Any) -> bool:
         return False
 
 
+@with_parameters(kw_only=True)
 class RegularizedDiscriminantAnalysis(PriorsMixin):
     """Between QDA (`pooling=0`) and LDA (`pooling=1`), and shrunk, as cross-validation prefers.
 
@@ -197,20 +193,11 @@ class RegularizedDiscriminantAnalysis(PriorsMixin):
 
     _method_type = RDAMethod
 
-    def __init__(
-        self,
-        *,
-        pooling: Any = "tuned",
-        shrinkage: Any = "tuned",
-        priors: Priors = None,
-        random_state: int | None = 0,
-        preprocess: Steps = None,
-    ) -> None:
-        self.pooling = pooling
-        self.shrinkage = shrinkage
-        self.priors = priors
-        self.random_state = random_state
-        self.preprocess = preprocess
+    pooling: Any = "tuned"
+    shrinkage: Any = "tuned"
+    priors: Priors = None
+    random_state: int | None = 0
+    preprocess: Steps = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, replicates: Any = None) -> Self:
         """Choose the pooling and the shrinkage on held-out rows, and fit.
@@ -250,3 +237,86 @@ class RegularizedDiscriminantAnalysis(PriorsMixin):
         """The amount of shrinkage that was used."""
         setting = self._final.method.shrinkage
         return super().shrinkage_ if isinstance(setting, str) else float(setting or 0)
+
+
+@with_parameters()
+class PrototypeClassifier(FeaturesMixin, ProbabilitiesMixin):
+    """A row takes the class of the prototype that is nearest after `transform`.
+
+    Each class starts with its mean. More are added while accuracy on held-out rows gains.
+
+    Parameters
+    ----------
+    max_prototypes : int or None, default=None
+        The most prototypes, of all classes together. None lets the table's size set the limit.
+    shrinkage : "as-needed", "auto", float or None, default="as-needed"
+        How far a covariance of the standardised columns is pulled toward the identity. "auto"
+        estimates the amount (OAS), and "as-needed" does so only where rows are few or the
+        covariance is singular.
+    random_state : int or None, default=0
+        Seeds the folds.
+    preprocess : str, list or None, default=None
+        Transforms to apply first, such as "log". The attributes describe their output.
+
+    Attributes
+    ----------
+    classes_, means_ : arrays
+        Each class's label and mean.
+    prototypes_, prototype_classes_ : arrays
+        Each prototype, in the original columns, and its class.
+
+    References
+    ----------
+    T. Hastie, R. Tibshirani and J. Friedman (2009). The Elements of Statistical Learning, second
+    edition, section 13.2, on prototype methods.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from covaria import PrototypeClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> PrototypeClassifier(3).fit(X, y).prototype_classes_
+    array([0, 1, 2])
+    """
+
+    _method_type = PrototypeMethod
+
+    max_prototypes: int | None = None
+    _: KW_ONLY
+    shrinkage: Shrinkage = "as-needed"
+    random_state: int | None = 0
+    preprocess: Steps = None
+
+    def fit(self, X: Any, y: Any, replicates: Any = None, sample_weight: Any = None) -> Self:
+        """Find the prototypes, and choose their count on held-out rows.
+
+        Parameters
+        ----------
+        X : array or frame of shape (n_samples, n_features)
+            The rows.
+        y : array of shape (n_samples,)
+            Each row's class.
+        replicates : array of shape (n_samples,) or None, default=None
+            Each row's sample, so that repeat readings share a fold.
+        sample_weight : array of shape (n_samples,) or None, default=None
+            A weight counts as so many copies of its row.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(X, y, sample_weight, replicates)
+
+    @property
+    def _metric(self) -> Any:
+        return self._final.clusters.metric
+
+    @property
+    def prototypes_(self) -> Floats:
+        """A row for each prototype, in the original columns."""
+        return self._shown(self._final.clusters.moments.means)
+
+    @property
+    def prototype_classes_(self) -> Labels:
+        """The class of each of `prototypes_`."""
+        return read_only(self.classes_[self._final.owners])
