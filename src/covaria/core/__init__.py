@@ -1,1 +1,1 @@
-"""Arrays to moments, and the linear algebra that every method shares."""
+"""The numerics that every method shares: arrays, moments and linear algebra."""

@@ -15,7 +15,7 @@ CLASS_ADVICE = "Check that the label is not an identifier, or use LDA, which kee
 class InputError(ValueError):
     """Input that Covaria cannot use. The message says where it is and what to do.
 
-    `options` are the keywords that would mend it, each with its value where that is known.
+    `options` are the settings that would fix it, each with its value where that is known.
     """
 
     def __init__(self, message: str = "") -> None:
@@ -27,7 +27,7 @@ class InputError(ValueError):
 
 
 class CellError(InputError):
-    """A value that a step cannot take. Whoever knows the cell's place in a file can cite that."""
+    """A value that a step rejects. A caller that knows its place in the file can cite that."""
 
     def __init__(self, message: str, row: int = 0, column: int = 0, fault: str = "") -> None:
         super().__init__(message)

@@ -1,4 +1,4 @@
-"""Words for messages and summaries, and options in them that each face spells its own way."""
+"""Helpers for messages, and options that are shown as a flag, a keyword or a control."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -15,7 +15,7 @@ class Option(NamedTuple):
     value: str | int | bool | None = None
 
     def __str__(self) -> str:
-        """For use inside a sentence, which `worded` finishes."""
+        """A placeholder within a sentence, which `worded` replaces."""
         return f"\ufdd0{self.name}{'' if self.value is None else f'={self.value}'}\ufdd1"
 
 

@@ -1,1 +1,1 @@
-"""The scikit-learn face: thin estimators over the methods."""
+"""The scikit-learn estimators: thin wrappers of the methods in `models`."""

@@ -22,17 +22,19 @@ Given = Mapping[str, Any]
 class Copy(NamedTuple):
     shown: Array
     original: NDArray[Any]
-    model: Any  # that it was read from
+    model: Any  # the model that it was read from
 
 
 class Edits:
+    """The user's changes to one fit's attributes, and the copies that the user was shown."""
+
     def __init__(self, given: Given | None = None) -> None:
         self._given = given or {}  # replaced whole, so its identity tells whether it has changed
         self._copies: dict[str, Copy] = {}
         self._result: tuple[Given | None, Any, Any] = None, None, None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A copy has the changes so far, and shares no array that a user holds."""
+        """A copy keeps the changes so far, but shares no array with the user."""
         return Edits, (self.given,)
 
     @property
@@ -57,6 +59,7 @@ class Edits:
         self._given = {**others, name: value}
 
     def applied(self, model: Any, edit: Callable[[Any, Given], Any]) -> Any:
+        """The model with the changes applied by `edit`, cached until either changes."""
         if not (given := self.given):
             return model
         if self._result[0] is not given or self._result[1] is not model:
@@ -64,7 +67,7 @@ class Edits:
         return self._result[2]
 
     def read(self, name: str, model: Any, compute: Callable[[], Any], place: Any) -> Any:
-        """`model` is what the value depends on, and `place` puts an array on the user's device."""
+        """An attribute's value. It is recomputed if `model` changed; `place` picks its device."""
         copy = self._copies.get(name)
         if copy and (copy.model is model or name in self._given):
             return copy.shown

@@ -32,7 +32,7 @@ REFIT = "Call `fit` with the earlier rows and the new ones together."
 
 
 class TakesGaps(MomentsEstimator):
-    """Learns from rows with gaps, codes and a few strays."""
+    """Cleans the training rows first: missing values, missing-value codes and gross outliers."""
 
     clean: bool
 
@@ -62,13 +62,13 @@ class AutoClassifier(TakesGaps, ProbabilitiesMixin):
     priors : None, "equal", list or dict, default=None
         None takes the class shares. A list is in the order of `classes_`.
     random_state : int or None, default=0
-        Seeds the folds of repeat readings, and the draws that fill gaps.
+        Seeds the folds of repeat readings, and the imputation of missing values.
     chooses_scale : bool, default=True
         Whether a column may be read as its square root or its logarithm, and a spectrum as its
         standard normal variates or their derivatives.
     clean : bool, default=True
         Whether a missing-value code such as -999 counts as NaN, once the fitted rows reveal it, and
-        whether up to two grossly far rows, or 2%, are left out of the fit.
+        whether up to two gross outliers, or 2% of rows, are left out of the fit.
     preprocess : str, list or None, default=None
         Transforms to apply first, such as "clr".
 
@@ -194,7 +194,7 @@ def _kept(rows: Rows) -> Summary:
 
 
 def _with_replicates(kept: Summary) -> Summary:
-    """Rows that came without `replicates` are each a sample, with any exact copies."""
+    """Give each row that came without `replicates` its own sample, shared with duplicates."""
     rows = kept.sample
     names = row_keys(rows.values) if rows.replicates is None else rows.replicates
     return replace(kept, rows=replace(rows, replicates=names))
@@ -223,7 +223,7 @@ class NoveltyDetector(OutlierMixin, TakesGaps, VerdictsMixin):
         Whether a column may be read as its square root or its logarithm.
     clean : bool, default=True
         Whether a missing-value code such as -999 counts as NaN, once the fitted rows reveal it, and
-        whether up to two grossly far rows, or 2%, are left out of the fit.
+        whether up to two gross outliers, or 2% of rows, are left out of the fit.
     preprocess : str, list or None, default=None
         Transforms to apply first, such as "snv".
 
@@ -284,7 +284,7 @@ class NoveltyDetector(OutlierMixin, TakesGaps, VerdictsMixin):
         Returns
         -------
         array of shape (n_samples,)
-            The chance that a new genuine row lies at least as far out; of classes, the greatest.
+            The chance that a new genuine row lies at least as far out; the greatest, over classes.
         """
         found = self._model.typicality(X)
         return namespace(found).max(found, axis=1)
@@ -301,7 +301,7 @@ class NoveltyDetector(OutlierMixin, TakesGaps, VerdictsMixin):
         Returns
         -------
         array of shape (n_samples,)
-            The squared Mahalanobis distance, on the chosen scales; of classes, the least.
+            The squared Mahalanobis distance, on the chosen scales; the least, over classes.
         """
         return to_host(self._model.distances(X)).min(axis=1)
 

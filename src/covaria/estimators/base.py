@@ -60,7 +60,7 @@ class MomentsEstimator(BaseEstimator):
         return tags
 
     def _accepted(self, X: Any) -> Any:
-        """A sparse matrix is let through, unless a transform would make it dense."""
+        """Wrap a sparse matrix, if the estimator supports one and has no `preprocess`."""
         is_welcome = self._takes_sparse and type(X) is not np.ndarray and not self.preprocess
         return accept_sparse(X) if is_welcome else X
 
@@ -84,13 +84,13 @@ class MomentsEstimator(BaseEstimator):
         parts = dict(super().__getstate__())
         if "_state" in parts:
             with suppress(InputError):  # A stream may have too few rows or classes so far.
-                self._solved  # noqa: B018  Solved while its sample of rows is still at hand.
+                self._solved  # noqa: B018  Solve now, while the sample is still there.
             parts["_state"] = self._state.shared(self._state.model)
             parts["_state"].edits = copy(self._state.edits)
         return parts
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        """Unlike a pickle, it stays in the process, so it keeps any rows. Models never change."""
+        """Unlike a pickle, a copy keeps the sampled rows. Models are immutable, and shared."""
         twin = memo[id(self)] = object.__new__(type(self))
         twin.__dict__ = {
             name: value.detached() if name == "_state" else deepcopy(value, memo)
@@ -102,7 +102,7 @@ class MomentsEstimator(BaseEstimator):
         """A copy that keeps only what scoring needs, to pickle or save in far less room.
 
         It lacks the covariance of the fitted rows, so it can take no more rows by `partial_fit`,
-        and cannot judge a row with gaps.
+        and cannot score a row with missing values.
 
         Returns
         -------
@@ -127,7 +127,7 @@ class MomentsEstimator(BaseEstimator):
 
     @property
     def _solved(self) -> Any:
-        """The model as fitted, whatever has been assigned to its attributes."""
+        """The fitted model, without the user's changes to its attributes."""
         state = self._fitted
         if state.model is None:
             state.model = state.pipeline.solved(state.stream.summary, state.earlier)
@@ -162,17 +162,17 @@ class MomentsEstimator(BaseEstimator):
                 setattr(self, drafted, given)
 
     def _assembled(self, given: Given) -> Fitted[Any] | None:
-        """A model of these attributes alone, if they can stand in for a fit."""
+        """A model built from assigned attributes alone, if they are enough to replace a fit."""
         return None
 
     @property
     def _edited_so_far(self) -> Any:
-        """What the attributes that were not assigned follow."""
+        """The model from which unassigned attributes are derived, if any were assigned."""
         return self._model if self._edits.given else None
 
     @property
     def _shown_moments(self) -> Moments:
-        """With any classes or means that were assigned before the model was saved."""
+        """The moments, including classes or means that were assigned before a save."""
         state = self._fitted
         moments: Moments = state.moments if state.model is None else state.model.moments
         return moments
@@ -190,7 +190,7 @@ class MomentsEstimator(BaseEstimator):
         return cast(Floats, self._on_input_device(self._in_input_type(array)))
 
     def _shown(self, array: Any) -> Floats:
-        """For an attribute that cannot be assigned."""
+        """A read-only view, for an attribute that cannot be assigned."""
         return cast(Floats, self._on_input_device(read_only(self._in_input_type(array))))
 
     @property
@@ -252,7 +252,7 @@ class MomentsEstimator(BaseEstimator):
         return state.continued(pipeline, stream, came_single(summary.moments))
 
     def _snapshot(self) -> Self:
-        """For a lazy result, which no later fit or assignment may change."""
+        """A copy for a lazy Dask result, which later fits and assignments do not affect."""
         self._model  # noqa: B018  Solved once, and not by each worker.
         snapshot = object.__new__(type(self))
         snapshot.__dict__ = {**vars(self), "_state": self._state.detached()}
@@ -274,10 +274,11 @@ class MomentsEstimator(BaseEstimator):
             )
 
     def _values(self, X: Any) -> Array:
-        """Rows as the model takes them."""
+        """The rows, validated and preprocessed for the model."""
         return transformed(self._fitted.transforms, self._checked(X))
 
     def _picked(self, X: Any) -> Any:
+        """For a model that was fitted to a table file, select its columns from a frame."""
         state = self._fitted
         if state.preparation is not None and (given := column_names(X)) is not None:
             if missing := [name for name in state.preparation.features if name not in given]:
@@ -286,9 +287,9 @@ class MomentsEstimator(BaseEstimator):
         return X
 
     def _foreign(self, X: Any) -> Labels:
-        """For each row of a frame, a column that it holds far beyond every reference, or "".
+        """For each row, a column that is detected in it but not in the references, or "".
 
-        Those are the columns that a table's references had too little of to be fitted.
+        Such columns were left out of the fit, since the references were below the detection limit.
         """
         columns, names = self._fitted.preparation, column_names(X)
         if columns is None or not columns.undetected or names is None or is_chunked(X):
@@ -317,7 +318,7 @@ class MomentsEstimator(BaseEstimator):
         )
 
     def _probe(self, X: Any) -> Floats:
-        """One row as the model would get it from this Dask collection, to learn a result's type."""
+        """An example row for this Dask collection, from which to infer a result's type."""
         self._check_names(X)
         if X.shape[-1] != self._state.width:
             self._refuse_width(X.shape[-1])
@@ -356,9 +357,9 @@ def _known_pipeline(kind: Any, names: tuple[str, ...], *values: Any) -> Pipeline
 
 
 def by_rows(method: Function) -> Function:
-    """The method gets checked values, and its result takes the type of array that was given.
+    """Decorate a method of rows: validate the input, and return the same kind of array.
 
-    For a Dask collection, that is a lazy array.
+    For a Dask collection, the result is a lazy array.
     """
 
     @wraps(method)
@@ -375,7 +376,7 @@ def by_rows(method: Function) -> Function:
 
 
 def guarded(typicality: Function) -> Function:
-    """The method's typicalities are 0 in the rows that hold what no reference does."""
+    """Decorate `typicality` so that it is 0 for the rows that `_foreign` flags."""
 
     @wraps(typicality)
     def checked(self: MomentsEstimator, X: Any) -> Any:
@@ -388,7 +389,7 @@ def guarded(typicality: Function) -> Function:
 
 
 def for_output(transformer: Any, result: Array) -> Array:
-    """On the host, if `set_output` will make a frame of it."""
+    """Move the result to the host, if `set_output` will make a frame of it."""
     if not is_device_array(result):
         return result
     chosen = getattr(transformer, "_sklearn_output_config", {})

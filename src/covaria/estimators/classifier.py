@@ -233,7 +233,7 @@ class BaseClassifier(ClassifierMixin, VerdictsMixin):
         Parameters
         ----------
         X : array or frame of shape (n_samples, n_features)
-            The rows. Give new ones: the fitted rows flatter the model.
+            The rows. Give new ones: accuracy on the fitted rows is optimistic.
         y : array of shape (n_samples,)
             Their true classes.
         sample_weight : array of shape (n_samples,) or None, default=None
@@ -254,7 +254,7 @@ class BaseClassifier(ClassifierMixin, VerdictsMixin):
 
 
 def _hits(classifier: BaseClassifier, rows: Rows) -> Floats:
-    """The weight of the rows that are predicted rightly, and that of all."""
+    """The total weight of the correctly predicted rows, and of all rows."""
     check_some_weight(rows.weights)
     predicted, labels = to_host(classifier.predict(rows.values)), cast(Labels, rows.classes)
     if isinstance(predicted[0], str) != isinstance(labels[0], str):
@@ -308,7 +308,7 @@ class PriorsMixin(ProbabilitiesMixin):
 
 
 class FromMomentsMixin(FitMomentsMixin, BaseClassifier):
-    """For methods that need only moments."""
+    """`fit` and `partial_fit` for methods that need only moments."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn the classes, in one pass over the rows.

@@ -120,7 +120,7 @@ class ComponentsMixin(MomentsEstimator):
 
     @Assignable
     def components_(self) -> Floats:
-        """The axes, as unit rows, by falling variance."""
+        """The axes, as unit rows, in order of decreasing variance."""
         return self._solved.components
 
     @Assignable
@@ -135,7 +135,7 @@ class ComponentsMixin(MomentsEstimator):
 
     @Assignable
     def singular_values_(self) -> Floats:
-        """Of the centred table, one for each component."""
+        """The singular values of the centred table, one for each component."""
         return np.asarray(np.sqrt(self._solved.variances * (self._solved.size - 1)))
 
     @Assignable

@@ -33,7 +33,7 @@ SHARED_CONSTRAINTS = {"store_covariance": FLAG, "tol": NOT_NEGATIVE}
 
 
 class GaussianMixin(PriorsMixin, FromMomentsMixin):
-    """An attribute that was not assigned follows those that were."""
+    """Attributes that can be assigned. The others are then recomputed from them."""
 
     # scikit-learn's classes take no weights, so a pipeline that routes them need not mention these.
     __metadata_request__fit: ClassVar = {"sample_weight": False}
@@ -129,8 +129,8 @@ class LinearDiscriminantAnalysis(FeaturesMixin, GaussianMixin):
     explained_variance_ratio_ : array of shape (n_components_,)
         Each kept axis's share of the between-class variance.
     between_variance_, eigenvalues_, normalization_, moments_
-        Each axis's between-class variance and its eigenvalue of W^-1 B; the map that makes the
-        classes spheres; and the classes' counts, means and scatter.
+        Each axis's between-class variance and its eigenvalue of W^-1 B; the map that whitens the
+        pooled covariance; and the classes' counts, means and scatter.
 
     Changes to those from `classes_` to `scalings_`, by assignment or in place, take effect until
     the next fit.
@@ -261,12 +261,12 @@ class LinearDiscriminantAnalysis(FeaturesMixin, GaussianMixin):
 
     @property
     def eigenvalues_(self) -> Floats:
-        """Of W^-1 B, for every axis."""
+        """The eigenvalues of W^-1 B, for every axis."""
         return self._shown(self._final.eigenvalues)
 
     @property
     def between_variance_(self) -> Floats:
-        """Of the class means along every axis, where the variance within classes is 1."""
+        """The variance of the class means along each axis, in within-class variances."""
         return self._shown(self._final.axes.variances)
 
     @Assignable
@@ -353,7 +353,7 @@ class QuadraticDiscriminantAnalysis(GaussianMixin):
     covariance_ : array of shape (classes, n_features_in_, n_features_in_)
         Each class's covariance, as it is used.
     scalings_, rotations_ : arrays
-        The falling eigenvalues of each covariance, and its eigenvectors as columns.
+        The descending eigenvalues of each covariance, and its eigenvectors as columns.
     shrinkage_ : array
         The amount used for each class.
 
@@ -405,7 +405,7 @@ class QuadraticDiscriminantAnalysis(GaussianMixin):
         if self.store_covariance:
             attributes += " covariance_"
         twin = namesake(Namesake, self, attributes, store_covariance=self.store_covariance)
-        # Unlike the covariance, its sphering map has no direction that the model leaves out.
+        # The whitening map, unlike the covariance, omits the directions that the model drops.
         metric, twin.scalings_, twin.rotations_ = self._metric, [], []
         for group in metric.groups:
             _, roots, axes = np.linalg.svd(metric.sphering_map(group), full_matrices=False)
@@ -424,7 +424,7 @@ class QuadraticDiscriminantAnalysis(GaussianMixin):
         return np.asarray(vectors * values[:, None, :] @ vectors.mT)
 
     def _eigenpairs(self, given: Given) -> tuple[Floats, Floats]:
-        """Neither follows the other, so that they stay paired when one is assigned."""
+        """Both ignore assignments to each other, so that they stay paired."""
         matrices = getattr(self._solved, "final", self._solved).covariances()
         values, axes = eigen(numbers(given, "covariance_", matrices, *matrices.shape))
         return values, axes.mT
@@ -436,7 +436,7 @@ class QuadraticDiscriminantAnalysis(GaussianMixin):
 
     @Assignable
     def scalings_(self) -> Floats:
-        """The falling eigenvalues of each `covariance_`."""
+        """The descending eigenvalues of each `covariance_`."""
         return self._eigenpairs(self._edits.given)[0]
 
     @Assignable

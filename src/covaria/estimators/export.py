@@ -11,7 +11,7 @@ from covaria.estimators.base import MomentsEstimator
 
 
 def namesake(kind: type, estimator: Any, attributes: str, **parameters: Any) -> Any:
-    """A `kind` with these parameters, and with copies of the space-separated `attributes`."""
+    """An instance of scikit-learn's `kind`, with copies of the space-separated `attributes`."""
     twin = kind(**parameters)
     names = [*attributes.split(), "n_features_in_"]
     if hasattr(estimator, "feature_names_in_"):
@@ -29,7 +29,7 @@ def refuse(estimator: Any, what: str, advice: str) -> NoReturn:
 
 
 def check_plain(estimator: MomentsEstimator) -> None:
-    """Refuse a model that does more than its attributes say."""
+    """Refuse to export a model that its attributes do not fully describe."""
     state, model = estimator._fitted, estimator._model
     steps = [type(step).__name__ for step in state.transforms if not step.is_idle]
     if estimator._final is not model:

@@ -1,4 +1,4 @@
-"""Fill the gaps of a table from the Gaussian law of its rows."""
+"""Impute missing values under a multivariate Gaussian model."""
 
 from typing import Any, Self, cast
 
@@ -18,21 +18,21 @@ from covaria.models.imputation import fit_imputation
 class GaussianImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Replace each NaN by what the row's other values predict.
 
-    The mean and the covariance are fitted to the incomplete rows by expectation and maximisation.
+    The mean and the covariance are fitted to the incomplete rows by the EM algorithm.
     Labels are not used. Measured values are never changed, and a column that had no value at all
-    in `fit` is filled with 0. A wild cell, such as a typing slip, has no say in any filling.
+    in `fit` is filled with 0. Gross outliers, such as typing errors, do not affect the result.
 
     Parameters
     ----------
     missing_values : float, default=np.nan
-        A value that marks a gap, besides NaN.
+        A value that marks a missing one, besides NaN.
     sample_posterior : bool, default=False
-        Whether to draw each gap at random. Predictions are nearer the truth, but vary less than
-        measurements do. Draws keep the spread, which tests and intervals need.
+        Whether to draw each missing value at random. Predictions are nearer the truth, but vary
+        less than measurements do. Draws keep the spread, which tests and intervals need.
     max_iter : int, default=30
-        The most rounds of fitting.
+        The most iterations of EM.
     tol : float, default=0.01
-        Fitting ends when a round changes the covariance by less than this share.
+        Fitting ends when an iteration changes the covariance by less than this share.
     random_state : int, RandomState or None, default=0
         Seeds the draws.
 
@@ -43,7 +43,7 @@ class GaussianImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     covariance_ : array of shape (n_features_in_, n_features_in_)
         The fitted covariance.
     n_iter_ : int
-        The rounds that were taken.
+        The number of iterations.
 
     References
     ----------
@@ -84,7 +84,7 @@ class GaussianImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         Parameters
         ----------
         X : array or frame of shape (n_samples, n_features)
-            The rows, with NaN for their gaps.
+            The rows, with NaN for missing values.
         y : None
             Not used.
 
@@ -105,17 +105,17 @@ class GaussianImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return np.asarray(self._model.law.covariances()[0])
 
     def transform(self, X: Any) -> Floats:
-        """Fill the gaps.
+        """Impute the missing values.
 
         Parameters
         ----------
         X : array or frame of shape (n_samples, n_features)
-            The rows, with NaN for their gaps.
+            The rows, with NaN for missing values.
 
         Returns
         -------
         array of shape (n_samples, n_features)
-            A copy, in which each gap has its mean given the row's other values, or a draw.
+            A copy, in which each NaN is replaced by its conditional mean, or by a random draw.
         """
         check_is_fitted(self)
         values = self._values(X, reset=False)

@@ -38,18 +38,18 @@ from covaria.steps.scale import SCALE_NAMES, Scales
 
 # Each of these gives the components' shapes. The one that was assigned last counts.
 SHAPES = ("covariances_", "precisions_", "precisions_cholesky_")
-# Parameters that are assigned without a fit are taken to be exact, as if from so many rows.
+# Parameters that are assigned without a fit are treated as exact: as if fitted to this many rows.
 EXACT_ROWS = 1e9
 
 
 @with_parameters()
 class GaussianMixture(DensityMixin, MomentsEstimator):
-    """A mixture of Gaussian laws: groups in rows without labels, and by default their count too.
+    """A Gaussian mixture: finds groups in unlabelled rows, and by default their count too.
 
     Given a count, it is scikit-learn's maximum-likelihood mixture, and gives the same results.
 
     By default it is the regularised mixture of `covaria group`. That chooses each column's scale,
-    takes NaN as a gap, keeps strays out of the fit, and gives the same groups on every run.
+    takes NaN as missing, keeps outliers out of the fit, and gives the same groups on every run.
 
     Parameters
     ----------
@@ -68,7 +68,7 @@ class GaussianMixture(DensityMixin, MomentsEstimator):
         How many starts to try. The likeliest result is kept.
     init_params : {"auto", "kmeans", "k-means++", "random", "random_from_data", "hierarchy"}
         How to start. The default, "auto", is "kmeans" if the count is given, and otherwise
-        "hierarchy". That is slower, but draws nothing at random and often ends likelier. Any
+        "hierarchy". That is slower, but draws nothing at random and often fits better. Any
         starts after a hierarchy are by k-means.
     weights_init, means_init, precisions_init : array or None, default=None
         Parameters to start from, in the shapes of the attributes.
@@ -275,7 +275,7 @@ class GaussianMixture(DensityMixin, MomentsEstimator):
 
     @by_rows
     def predict(self, X: Any) -> Array:
-        """Name each row's likeliest component, even for a stray: `typicality` tells those apart.
+        """Name each row's likeliest component, even for an outlier, which `typicality` reveals.
 
         Parameters
         ----------
@@ -512,7 +512,7 @@ class GaussianMixture(DensityMixin, MomentsEstimator):
         return self._factors
 
     def _covariances(self, model: Any) -> Floats:
-        if self._has_groups and model.metric.ddof:  # They are regularised, and not its moments'.
+        if self._has_groups and model.metric.ddof:  # Regularised, so they differ from the moments.
             return np.asarray(model.covariances()[model.metric.groups])
         return self._form.covariances(model.moments)
 
@@ -521,7 +521,7 @@ class GaussianMixture(DensityMixin, MomentsEstimator):
         covariances = self._covariances(self._model)
         if not self._has_groups:
             return self._form.factors(covariances)
-        # A constant column, which the regularised mixture passes over, has no precision.
+        # A constant column, which the regularised mixture ignores, has no precision.
         constant = np.diag(~covariances[0].any(axis=0))
         return np.asarray(self._form.factors(covariances + constant) - constant)
 

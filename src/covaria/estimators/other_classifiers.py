@@ -175,7 +175,7 @@ class RegularizedDiscriminantAnalysis(PriorsMixin):
     pooling_, shrinkage_ : float
         The settings that were chosen.
     temperature_ : float
-        The log odds are divided by this; above 1 where tuning found them too bold.
+        The log odds are divided by this; above 1 where tuning found them overconfident.
 
     References
     ----------
@@ -224,7 +224,7 @@ class RegularizedDiscriminantAnalysis(PriorsMixin):
 
     @property
     def temperature_(self) -> float:
-        """The log odds are divided by this; above 1 where tuning found them too bold."""
+        """The log odds are divided by this; above 1 where tuning found them overconfident."""
         return float(self._final.temperature)
 
     @property

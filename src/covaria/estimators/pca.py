@@ -47,20 +47,20 @@ class PCA(FeaturesMixin, FitMomentsMixin, ComponentsMixin):
         A count; a share of the variance, between 0 and 1; "mle" for Minka's estimate; or None
         for all.
     scale : bool, default=False
-        Divide each column by its deviation first, which gives the PCA of the correlations.
+        Divide each column by its standard deviation first, which gives the PCA of the correlations.
     whiten : bool, default=False
         Give scores of unit variance. It may be changed after the fit.
     preprocess : str, list or None, default=None
         Transforms to apply first, such as "log". The attributes describe their output.
     copy, svd_solver, tol, iterated_power, n_oversamples, power_iteration_normalizer, random_state
         As in scikit-learn. They are checked and change nothing: the input is never overwritten,
-        and the route follows from its shape. "arpack" and "randomized" go only with the
+        and the solver follows from its shape. "arpack" and "randomized" go only with the
         counts of components that they could find.
 
     Attributes
     ----------
     components_ : array of shape (n_components_, n_features_in_)
-        The axes, by falling variance. The largest entry of each is positive.
+        The axes, in order of decreasing variance. The largest entry of each is positive.
     explained_variance_, explained_variance_ratio_, singular_values_ : arrays
         Each component's variance, share of the total, and singular value.
     mean_, scale_ : arrays of shape (n_features_in_,)
@@ -196,7 +196,7 @@ class PCA(FeaturesMixin, FitMomentsMixin, ComponentsMixin):
 
     @by_rows
     def reconstruct(self, X: Any, n_components: int | None = None) -> Floats:
-        """Render the rows by their first components alone.
+        """Reconstruct the rows from their first components.
 
         Parameters
         ----------
@@ -214,7 +214,7 @@ class PCA(FeaturesMixin, FitMomentsMixin, ComponentsMixin):
 
     @by_rows
     def residuals(self, X: Any, n_components: int | None = None) -> Floats:
-        """Give what the first components leave of the rows.
+        """Give the residuals of the rows after their first components.
 
         Parameters
         ----------
@@ -279,7 +279,7 @@ class PCA(FeaturesMixin, FitMomentsMixin, ComponentsMixin):
         Returns
         -------
         array of shape (n_samples,)
-            By the Gaussian law with `mean_` and `get_covariance()`.
+            By the Gaussian distribution with `mean_` and `get_covariance()`.
         """
         return in_precision_of(X, pca_limits.log_densities(self._model, X))
 
@@ -311,7 +311,7 @@ class PCA(FeaturesMixin, FitMomentsMixin, ComponentsMixin):
         Returns
         -------
         t_squared, q : float
-            Each is passed by the remaining share of new rows.
+            Each is exceeded by the remaining share of new rows.
         """
         return pca_limits.limits(self._model, coverage)
 
@@ -331,7 +331,7 @@ class PCA(FeaturesMixin, FitMomentsMixin, ComponentsMixin):
         return pca_limits.ellipsoid(self._model, coverage)
 
     def loadings(self) -> "pl.DataFrame":
-        """Give the components times their deviations.
+        """Give the components times their standard deviations.
 
         Returns
         -------
@@ -359,7 +359,7 @@ class PCA(FeaturesMixin, FitMomentsMixin, ComponentsMixin):
 
 
 def _check_truncated(solver: str, wanted: Any, most: int) -> None:
-    """A solver that finds only some components goes only with counts that it could find."""
+    """Refuse the counts that scikit-learn's truncated solvers refuse."""
     shorter = "min(n_samples, n_features)"
     if wanted == "mle":
         fault = "cannot be a string"
@@ -391,7 +391,7 @@ class IncrementalPCA(PCA):
         As in scikit-learn. They are checked and change nothing: the input is never overwritten,
         and `fit` reads it a block at a time.
     scale : bool, default=False
-        Divide each column by its deviation first.
+        Divide each column by its standard deviation first.
     preprocess : str, list or None, default=None
         Transforms to apply first, such as "log". They learn from the first batch.
 

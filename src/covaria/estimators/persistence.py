@@ -122,6 +122,6 @@ def estimator_of(saved: Saved) -> Any:
     )
     state = estimator._state = State.of(saved.fitted, Summary.of_sampled(saved.moments, None))
     state.preparation, state.classes = saved.preparation, saved.classes
-    # The state has the model and its moments, which a compact copy must be able to shed.
+    # The state has the model and its moments, so that a compact copy can drop them.
     state.saved = replace(saved, moments=cast(Moments, None), model=None)
     return estimator

@@ -1,4 +1,4 @@
-"""A mean and a covariance that outlying rows do not move."""
+"""A robust estimate of the mean and covariance."""
 
 from numbers import Real
 from typing import Any, Self
@@ -95,7 +95,7 @@ class MinCovDet(covariance.EmpiricalCovariance):
         return self
 
     def _check_spread(self, values: Floats, support: Flags) -> None:
-        """Without spread in a column, the support would put all other values infinitely far."""
+        """Refuse a support with a constant column, which puts other values infinitely far."""
         inside = values[support]
         is_flat = (inside == inside[0]).all(axis=0)
         if is_flat.all() and not support.all():
@@ -165,7 +165,7 @@ class MinCovDet(covariance.EmpiricalCovariance):
         self.location_, self.covariance_, self.support_, self.dist_ = final
         self.precision_ = None
         if self.store_precision:
-            # Columns in very different units would lose their small directions to the cut-off.
+            # Standardise first, or the pseudo-inverse would truncate columns of small units.
             roots = np.sqrt(np.where(final.covariance.diagonal(), final.covariance.diagonal(), 1))
             units = roots * roots[:, None]
             self.precision_ = np.linalg.pinv(final.covariance / units, hermitian=True) / units
@@ -203,7 +203,8 @@ class MinCovDet(covariance.EmpiricalCovariance):
         Returns
         -------
         float
-            Their mean log density under the Gaussian law with this location and covariance.
+            Their mean log density under the Gaussian distribution with this location and
+            covariance.
         """
         return float(super().score(off_device(X_test)))
 

@@ -1,4 +1,4 @@
-"""All that a fit leaves in an estimator."""
+"""The fitted state of an estimator."""
 
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -27,7 +27,7 @@ class State:
     pipeline: Pipeline[Any]
     transforms: tuple[Transform, ...]
     stream: Stream  # of the transformed rows
-    model: Any  # `partial_fit` leaves the solving until an answer is asked for
+    model: Any  # None after `partial_fit`, until a result is asked for
     features: Names
     width: int
     preparation: "Preparation | None" = None  # from a model of a table's file
@@ -41,7 +41,7 @@ class State:
 
     @classmethod
     def of(cls, fitted: Fitted[Any], summary: Summary | None = None) -> Self:
-        """`summary` is of the fitted rows, where the model's own moments and sample will not do."""
+        """`summary` replaces the model's own moments and sample, where it is given."""
         model = fitted.model
         summary = summary or Summary.of_sampled(model.moments, getattr(model, "sample", None))
         earlier = (model or summary.moments) if summary.rows is None else None
@@ -54,13 +54,13 @@ class State:
         return self.stream.summary.moments
 
     def continued(self, pipeline: Pipeline[Any], stream: Stream, is_single: bool) -> Self:
-        """After one more batch, which was float32 or not, and with no model solved yet."""
+        """The state after one more batch, with the model not yet solved."""
         table = (self.features, self.width, self.preparation, self.classes)
         origin = (is_single & self.is_single, self.device, self.saved, self.earlier)
         return type(self)(pipeline, self.transforms, stream, None, *table, *origin)
 
     def shared(self, model: Any, compact: bool = False) -> Self:
-        """A copy with this model, and with none of the fitted rows."""
+        """A copy to save or pickle, with this model and none of the fitted rows."""
         parts = (self.moments, resumable(model), self.transforms)
         moments, model, transforms = shareable(parts, compact)
         stream, earlier = Stream(Summary.of_sampled(moments, None)), model or moments
@@ -76,7 +76,7 @@ class State:
 
 
 def resumable(model: Any) -> Any:
-    """The model with what `partial_fit` needs to keep it calibrated once its rows are gone."""
+    """The model with the held-out distances that a later `partial_fit` needs for calibration."""
     return model.resumable if isinstance(model, Gaussian) and model.sample else model
 
 

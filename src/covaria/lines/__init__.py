@@ -1,1 +1,1 @@
-"""Lines through points: tracks, strays, bright spots and the globe."""
+"""Line fitting: tracks, outliers, bright spots in pictures, and geographic coordinates."""

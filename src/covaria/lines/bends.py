@@ -1,6 +1,6 @@
 """Whether points follow one line, and where a track that does not is straight.
 
-A running median takes out single strays. The path is then split at its farthest point from the
+A running median takes out isolated outliers. The path is then split at its farthest point from the
 chord until each piece is straight: the Ramer-Douglas-Peucker algorithm.
 """
 
@@ -50,7 +50,7 @@ def find_bend(points: Floats, is_journey: bool = False) -> Bend | None:
 
 
 def _noise(points: Floats, path: Floats) -> float:
-    """The scatter across the path, from second differences, which a bend hardly changes."""
+    """The noise SD across the path, from second differences, which a bend hardly affects."""
     rows, reach = np.arange(1, len(points) - 1), _reach(points)
     chords = path[(rows + reach).clip(max=len(path) - 1)] - path[(rows - reach).clip(0)]
     kinks, squares = np.diff(points, 2, axis=0), np.vecdot(chords, chords)
@@ -64,7 +64,7 @@ def _reach(points: Floats) -> int:
 
 
 def _without_spikes(points: Floats) -> Floats:
-    """Each point is replaced by the most central of those around it, so the path stays on them."""
+    """A running medoid: each point is replaced by the most central point near it."""
     reach = _reach(points)
     starts = (np.arange(len(points)) - reach).clip(0, len(points) - 1 - 2 * reach)
     windows = np.lib.stride_tricks.sliding_window_view(points, 2 * reach + 1, axis=0)[starts]
@@ -103,7 +103,7 @@ def _straight_parts(path: Floats, noise: float, least: float) -> list[tuple[int,
 
 
 def _is_thin_but_not_straight(points: Floats) -> bool:
-    """Whether neighbours lie on short lines, far more closely than all the points on one."""
+    """Whether unordered points lie on a curve: locally on lines, but not on one line."""
     if len(points) < LEAST_UNORDERED:
         return False
     from scipy.spatial import KDTree

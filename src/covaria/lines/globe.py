@@ -17,7 +17,7 @@ from covaria.core.types import Floats, Integers
 
 
 def _earth() -> Any:
-    """PROJ has no wheel for older macOS on Apple's chips, so there it is the slower original."""
+    """A geodesic solver: pyproj, or the slower geographiclib where pyproj has no wheel."""
     if find_spec("pyproj") or not find_spec("geographiclib"):
         return import_extra("pyproj", "geo").Geod(ellps="WGS84")
     earth = import_extra("geographiclib.geodesic", "geo").Geodesic.WGS84
@@ -32,7 +32,7 @@ def _earth() -> Any:
 
 
 def middles(places: Floats, track_of: Integers) -> Floats:
-    """A place amid each track, whatever a few wild fixes say. Places are (latitude, longitude)."""
+    """A robust centre of each track. Places are (latitude, longitude)."""
     latitude, longitude = np.radians(places.T)
     ring = np.cos(latitude)
     vectors = pl.DataFrame([ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)])

@@ -23,7 +23,7 @@ from covaria.lines.tracks import Fits, by_length, fit_tracks, oriented, principa
 class Line:
     """One line, or a line for each track: then every field has a leading axis of tracks.
 
-    Round or coincident points have no direction. Their axes, extent and angle error are NaN.
+    Isotropic or coincident points have no direction. Their axes, extent and angle error are NaN.
 
     Attributes
     ----------
@@ -146,11 +146,11 @@ def fit_line(
     weights : array or None, default=None
         One for each point. A point of weight 0 is left out.
     robust : bool, default=False
-        First leave out the strays, which may be up to half of the points.
+        First leave out the outliers, which may be up to half of the points.
     by : array or None, default=None
         A track's label for each point, to fit a line to each track.
     random_state : int, default=0
-        Seeds the search for strays.
+        Seeds the search for outliers.
 
     Returns
     -------
@@ -194,7 +194,7 @@ def fit_line(
 
 
 def as_points(points: Any, gaps: bool = False) -> Floats:
-    """A matrix with a row for each point. A NaN or infinity is refused, unless `gaps` may be."""
+    """A matrix with a row for each point. NaN and infinity are refused unless `gaps` is set."""
     table, names = as_matrix(points)
     values: Floats = to_host(table)
     if not gaps and not np.isfinite(values).all():
@@ -276,7 +276,7 @@ def _fit_labelled(points: Floats, weights: Floats | None, seed: int | None, by: 
 
 
 def _drop_strays(points: Floats, track_of: Integers, inliers: Flags, seed: int) -> None:
-    """Clear the flags of the strays. A point with a gap is one."""
+    """Clear the `inliers` flags of outliers, and of points with a missing coordinate."""
     if not np.isfinite(points).all():
         inliers &= np.isfinite(points).all(axis=1)
     if not len(usable := np.flatnonzero(inliers)):

@@ -1,7 +1,7 @@
 """Find the lines among clutter, and decide how many there are.
 
 A line is a strip with far more points than any strip beside it: more than chance would put in one
-of all the strips tried. It must also be long, so that clumps in a row of two or three are none.
+of all the strips tried. It must also be long, so that two or three aligned clusters do not count.
 
 Strips run through pairs of points, as in RANSAC. Where the clutter would put e points in a strip
 that has k, its evidence is `k log(k / e) - k + e`, from Chernoff's bound on a Poisson tail.
@@ -101,7 +101,7 @@ def _merit(line: Line) -> float:
 
 
 def _strips(pool: Floats, tolerance: float | None, seed: int) -> list[Strip]:
-    """Take the lines out of the pool one by one, and with them the clumps that pose as lines."""
+    """Remove lines from the pool one by one, along with clusters that look like lines."""
     widths = _widths(strays.sample_of(pool, seed), tolerance)
     strips: list[Strip] = []
     effort = 0
@@ -142,7 +142,7 @@ def _widths(points: Floats, tolerance: float | None) -> Floats:
 def _thinnest_strip(
     points: Floats, pairs: tuple[Integers, Integers], widths: Floats, tolerance: float | None
 ) -> Strip | None:
-    """The best of the thinnest strips that count; a wider one might be two lines side by side."""
+    """The best of the thinnest significant strips. A wider one might hold two lines."""
     first, second = pairs
     origins = points[:, first]
     directions = strays.through(origins, points[:, second])
@@ -180,7 +180,7 @@ def _evidence(across: Floats, widths: Floats) -> Floats:
 
 
 def _refitted(points: Floats, strip: Strip, finest: float, tolerance: float | None) -> Strip:
-    """Refit the strip as normal scatter on even clutter, by expectation-maximisation."""
+    """Refit the strip by EM, as Gaussian scatter on a uniform background."""
     deviation, odds = strip.reach, 0.05
     for _ in range(8):
         distance = strip.measure(points)[1] / deviation

@@ -61,12 +61,12 @@ def find_spots(image: Any) -> Floats:
     )
     lit = np.flatnonzero(smoothed > middle + faintest)
     height = smoothed.ravel()[lit] - middle
-    # Only the upper half of each patch counts, which parts spots whose skirts touch.
+    # Only the upper half of each patch counts, which separates spots whose edges touch.
     patch, peaks = _patches(lit, height, smoothed.shape)
     height -= peaks[patch] / 2
     lit, height, patch = lit[height > 0], height[height > 0], patch[height > 0]
     spot = _patches(lit, height, smoothed.shape)[0]
-    # Noise frays the rim of a wide spot, and those shreds are no spots of their own.
+    # Noise breaks fragments off the edge of a wide spot. They do not count as spots.
     real = np.bincount(spot, height >= np.minimum(faintest, peaks[patch] / 2)) > 0
     y, x = np.divmod(lit, smoothed.shape[1])
     sums = np.column_stack([np.bincount(spot, height * x), np.bincount(spot, height * y)])
@@ -86,7 +86,7 @@ def _patches(lit: Integers, height: Floats, shape: tuple[int, ...]) -> tuple[Int
 
 
 def _background(smoothed: Floats) -> Floats:
-    """The median of each tile, joined smoothly: haze and twilight are no spots."""
+    """Tile medians, interpolated bilinearly, so that haze and twilight are not taken for spots."""
     (rows, down), (columns, across) = (_tiles(size) for size in smoothed.shape)
     samples = smoothed[rows[:, None, :, None], columns[None, :, None, :]]
     medians = np.median(samples.reshape(len(rows), len(columns), -1), axis=2)

@@ -1,4 +1,4 @@
-"""Tell the points on a line from strays, with no threshold given.
+"""Separate the points on a line from outliers, without a given threshold.
 
 Lines through pairs of points compete as in least median of squares, except that a line's width is
 judged against how far its nearest points spread along it. A tight clump is narrow but not long, so
@@ -15,7 +15,7 @@ from covaria.core.arrays.threads import spans
 from covaria.core.linalg.eigen import EPSILON, unsigned_eigen
 from covaria.core.types import Flags, Floats, Integers
 
-# With half the points astray, all these pairs miss the line once in a hundred million fits.
+# With 50% outliers, all these pairs miss the line once in a hundred million fits.
 PAIRS = 66
 SAMPLE, PAIR_SAMPLE = 2048, 400
 BLOCK_ENTRIES = 2**15
@@ -146,13 +146,13 @@ def _score(points: Floats, origins: Floats, directions: Floats, least: int) -> F
 
 
 def _limit(squares: Floats, least: int, length: Floats) -> Floats:
-    """The squared distance at which strays begin, given the rising squared distances."""
+    """The squared distance beyond which points are outliers, from the sorted squared distances."""
     n = squares.shape[-1]
     kept = np.arange(least, n + 1)
     variance = squares.cumsum(axis=-1)[:, least - 1 :] / (kept - 2)
     limits = np.square(cutoff(kept)) * variance
     # A few points may lie very straight by chance. So among the first counts start from the
-    # likeliest, given that the rest are strays, spread evenly.
+    # likeliest, given that the rest are uniform outliers.
     few, rest = kept[:8], n - kept[:8]
     field = np.minimum(2 * length[:, None], 16 * np.sqrt(squares[:, -1:]))
     spread = np.log(2 * np.pi * np.e * variance[:, :8] / np.square(field)) / 2

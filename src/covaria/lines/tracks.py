@@ -54,14 +54,14 @@ def by_length(track_of: Integers) -> Iterator[tuple[Integers, Integers]]:
 
 
 def fit_tracks(tracks: Floats, weights: Floats | None) -> Fits:
-    """Fit points shaped (tracks, n, d). A track with a gap, or with no weight, gives NaN."""
+    """Fit points shaped (tracks, n, d). A track with a NaN, or with no weight, gives NaN."""
     count, n, d = tracks.shape
     fits = Fits.empty(count, d)
     step = max(1, BLOCK_VALUES * (1 if n * d < SHORT_VALUES else 4) // (n * d))
 
     @np.errstate(all="ignore")
     def fit_share(share: slice) -> None:
-        # Runs shorter than its buffer NumPy copies into it, at more than twice the cost.
+        # NumPy copies runs shorter than its buffer into it, which doubles the cost.
         np.setbufsize(256)
         for span in spans(share.stop, step, share.start):
             fits.put(span, _fit_block(tracks[span], None if weights is None else weights[span]))
@@ -135,7 +135,7 @@ def _scatter(weighted: Floats, centred: Floats, short: bool) -> Floats:
 
 
 def principal_axes(covariances: Floats) -> tuple[Floats, Floats]:
-    """Variances and axes, with the tracks on the last axis. A gap makes the variances NaN."""
+    """Variances and axes, with the tracks on the last axis. A NaN makes the variances NaN."""
     unknown = ~np.isfinite(covariances.trace())
     covariances[..., unknown] = 0
     variances, axes = unsigned_eigen(covariances.T)
@@ -144,7 +144,7 @@ def principal_axes(covariances: Floats) -> tuple[Floats, Floats]:
 
 
 def oriented(fits: Fits, trend: Floats) -> Fits:
-    """Turn each line to follow its `trend`, and blank those that have no direction.
+    """Point each line along its `trend`, and set the axes to NaN where there is no direction.
 
     The trend is the covariance of a point's position along the line with its place in the track.
     """

@@ -1,1 +1,1 @@
-"""Moments to fitted models, one file or folder a method."""
+"""Methods and their fitted models, with one file or folder for each method."""

@@ -1,4 +1,4 @@
-"""What every fitted classifier can say of a row."""
+"""The interface of every fitted classifier."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
@@ -29,12 +29,12 @@ class Evidence:
     scores: Floats
     distances: Floats  # by the method's own measure
     squares: Floats  # squared Mahalanobis distances
-    laws: Law | Callable[[], Law]  # or what fits them, since they cost as much as all the rest
+    laws: Law | Callable[[], Law]  # or a function that fits them on demand, as that is costly
     excluded: Flags | None = None  # the rows that fit no class, whatever their distances
 
     @cached_property
     def law(self) -> Law:
-        """Of the squares, for each class or for each row and class."""
+        """The distribution of `squares`, for each class or for each row and class."""
         return self.laws() if callable(self.laws) else self.laws
 
     @classmethod
@@ -44,7 +44,7 @@ class Evidence:
         parts: Iterable[tuple[Integers, "Evidence"]],
         ranks: Ranks | None,
     ) -> Self:
-        """From that on some of the rows at a time, by laws with these `ranks`."""
+        """Assemble the evidence of all rows from that of subsets, whose laws share `ranks`."""
         tables, excluded = np.full((6, *shape), np.nan), np.zeros(shape[0], bool)
         for rows, part in parts:
             terms = (part.scores, part.distances, part.squares, *part.law.terms)
@@ -66,7 +66,7 @@ class Evidence:
         return self.law[rows, codes], np.arange(len(rows))
 
     def typicality(self, rows: Integers, codes: Integers) -> Floats:
-        """For these pairs of a row and a class."""
+        """The typicality of each (row, class) pair."""
 
         def of_some(part: slice) -> Floats:
             law, places = self._law_of(rows[part], codes[part])
@@ -126,7 +126,7 @@ class Classifier(ABC):
 
     @abstractmethod
     def laws(self, values: Floats) -> Law:
-        """Of these rows' squared distances, were they members of each class."""
+        """The distribution of these rows' squared distances, if they belonged to each class."""
 
     @abstractmethod
     def gradients(self, values: Floats, codes: Integers) -> tuple[Floats, Floats]:
@@ -138,7 +138,7 @@ class Classifier(ABC):
 
     @abstractmethod
     def describe(self) -> list[str]:
-        """What the fit settled on, in sentences fit for a paper."""
+        """The fitted settings, in sentences for a methods section."""
 
     @abstractmethod
     def settings(self) -> dict[str, Any]:
@@ -149,7 +149,7 @@ class Classifier(ABC):
         return None
 
     def following(self, other: "Classifier") -> Self:
-        """With the corrections that held-out rows gave another fit to the same classes."""
+        """This model with the calibration of another fit to the same classes."""
         return self
 
     def by_distance(self) -> Self:
@@ -157,11 +157,11 @@ class Classifier(ABC):
         return self
 
     def fenced(self, fences: Floats) -> Self:
-        """The model by which a row with a cell beyond this low and high row fits no class."""
+        """This model with outlier fences: a row below `fences[0]` or above `[1]` fits no class."""
         return self
 
     def distances(self, values: Array, squares: Array = None) -> Array:
-        """To each class, by the method's own measure. `squares` are the Mahalanobis ones."""
+        """The method's own distance to each class. `squares` are the Mahalanobis ones."""
         return self.mahalanobis(values) if squares is None else squares
 
     def marginal(self, columns: Integers) -> "Classifier":
@@ -170,12 +170,12 @@ class Classifier(ABC):
         return method.fit_moments(self.moments.select(columns))
 
     def deviations(self, values: Floats, codes: Integers) -> Floats:
-        """From each row's class in `codes`, in pooled deviations of each column."""
+        """Each row's difference from the mean of its class in `codes`, in pooled SDs."""
         return (values - self.moments.means[codes]) / self.moments.column_units
 
     @property
     def column_deviations(self) -> Floats:
-        """Each class's spread in each column, as typicality takes it, in `deviations`' units."""
+        """Each class's SD in each column after pooling, in units of the pooled SD."""
         moments, pooling = self.moments, self.settings()["pooling"]
         variances = np.ones(moments.means.shape)
         if pooling < 1 and self.final is self and not moments.is_pooled:
@@ -209,7 +209,7 @@ class Classifier(ABC):
         return Evidence.joined((len(values), len(self.classes)), parts, ranks)
 
     def contributions(self, values: Floats, codes: Integers) -> Floats:
-        """Each cell's part of its row's squared distance to the class in `codes`; 0 for a gap."""
+        """Each value's part of its row's squared distance to its class; 0 where it is missing."""
         parts = np.zeros(values.shape)
         for rows, columns, model in self._by_pattern(np.isnan(values)):
             factors = model.gradients(values[rows][:, columns], codes[rows])

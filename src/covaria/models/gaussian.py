@@ -29,7 +29,7 @@ from covaria.models.priors import describe_priors
 GAUSSIAN_KEYS = (
     "method moments metric priors held_out temperature law:saved_law bounds:saved_bounds"
 )
-# A saved distance is moved at random by this share of a member's deviation in log distance.
+# Saved log distances get random noise of this share of their SD, for privacy.
 BLUR = 0.1
 
 
@@ -37,13 +37,13 @@ BLUR = 0.1
 class Gaussian(Classifier):
     metric: Metric
     priors: Floats
-    held_out: HeldOut | Rows | None  # what the law is checked against, when it is first needed
-    temperature: float = 1.0  # divides the scores, where tuning found the odds too bold
+    held_out: HeldOut | Rows | None  # calibrates the law, when that is first needed
+    temperature: float = 1.0  # temperature scaling of overconfident scores
     saved_law: Law | None = None  # from a model file, so that no later version changes a verdict
     saved_bounds: Bounds | None = None
 
     def to_save(self) -> Self:
-        """With its law and bounds settled, and so with no need of any row."""
+        """The model with its law and bounds computed, so that it needs no rows."""
         if self.saved_law and self.sample is None:
             return self
         distances = self.held_out if self.sample is None else None
@@ -78,14 +78,14 @@ class Gaussian(Classifier):
             return np.log(self.priors)
 
     def space(self) -> Space:
-        """Made anew, since it is as large as the moments."""
+        """The standardised moments. They are large, so they are not cached."""
         unshrunk = not self.metric.shrinkage.any()
         return space_of(
             self.moments, len(self.metric.maps) == 1, unshrunk, like=self.metric.standardiser
         )
 
     def covariances(self) -> Floats:
-        """Each group's, as used, on the original columns."""
+        """Each group's regularised covariance, on the original columns."""
         metric, moments = self.metric, self.moments
         shared = len(metric.maps) == 1
         scatter = moments.scatter.matrices(pooled=shared) * moments.weight_scale
@@ -173,7 +173,7 @@ class Gaussian(Classifier):
         return scores / self.temperature, measured.squares
 
     def marginal_evidence(self, values: Floats, judge: Judge) -> Evidence:
-        """For rows with and without gaps. `judge` scores those that have any."""
+        """The evidence of rows of which some are incomplete. `judge` scores those."""
         gaps, parts = np.isnan(values), []
         if len(rows := np.flatnonzero(~gaps.any(axis=1))):
             parts.append((rows, self.evidence(values[rows])))
@@ -197,7 +197,7 @@ class Gaussian(Classifier):
         for group in np.unique(groups):
             solved[groups == group] = self.metric.solve(deviations[groups == group], group)
         if self.bounds is not None and (off := self.bounds.outside(values)).any():
-            # The product of the two, which is a cell's blame, gains its squared departure.
+            # So a value's contribution, the product of the two, gains its squared departure.
             lengths = np.where(deviations[off] == 0, np.inf, deviations[off])
             solved[off] += self.bounds.departures(values[off]) ** 2 / lengths
         return deviations, solved
@@ -212,7 +212,7 @@ class Gaussian(Classifier):
         return self.refitted(self.method, columns)
 
     def refitted(self, method: Method[Any], columns: Integers) -> "Gaussian":
-        """A fit to some columns, whose law the held-out rows move as far as this one's."""
+        """A fit to some of the columns, with this model's calibration carried over."""
         model = self._fit_columns(method, columns).following(self)
         fences = self.bounds.fences if self.bounds else None
         return model if fences is None else model.fenced(fences[:, columns])
@@ -230,7 +230,7 @@ class Gaussian(Classifier):
         return self._after(other, moved_alike(self._uncorrected_law, before[at], after[at]), None)
 
     def _after(self, other: "Gaussian", law: Law, held_out: HeldOut | None) -> Self:
-        """With this law, the other fit's temperature, and bounds if its rows proved some."""
+        """This model with `law`, the other fit's temperature, and bounds if that fit had any."""
         is_bound = other.bounds is not None and other.bounds.inverse_scales.any()
         bounds = bounds_of(self.metric.standardiser, self.moments, None) if is_bound else None
         return replace(
@@ -248,7 +248,7 @@ class Gaussian(Classifier):
         return replace(self.to_save(), held_out=self._blurred(self.space(), self.sample))
 
     def _blurred(self, space: Space, rows: Rows) -> HeldOut:
-        """Exact distances would let a reader of the saved model recognise each row."""
+        """Leave-one-out distances with noise, so that a saved model identifies no row."""
         found, random = self._left_out(space, rows), np.random.default_rng(self.moments.row_count)
         deviations = np.sqrt(sum(self._uncorrected_law.log_moments()[1:]))[found.codes]
         distances = found.distances * random.lognormal(0, BLUR * deviations)
@@ -273,7 +273,7 @@ class Gaussian(Classifier):
 
     @cached_property
     def _log_scales(self) -> Floats:
-        """The mean log distance of a held-out row, in theory, were its class's mean known."""
+        """The expected log distance of a held-out row, if its class's mean were known."""
         return np.asarray(self._uncorrected_law.log_moments()[0] - np.log1p(1 / self.moments.sizes))
 
     def describe(self) -> list[str]:
@@ -322,7 +322,7 @@ def measure_classes(
     space: Space | None = None,
     **settings: Any,
 ) -> tuple[Metric, Rows | None]:
-    """The metric that gives each of `groups` a covariance, and rows to check its law against."""
+    """The metric with a covariance for each of `groups`, and rows to calibrate its law."""
     moments = summary.moments
     classes, pooled = moments.classes, not np.count_nonzero(groups)
     assert classes is not None

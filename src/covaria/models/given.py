@@ -23,7 +23,7 @@ from covaria.models.gaussian import GAUSSIAN_KEYS, Gaussian
 from covaria.models.method import Method, Model
 
 GIVEN_KEYS = f"{GAUSSIAN_KEYS} given_covariances"
-# No exact law holds for an estimator's covariance, so it always counts as a little shrunk.
+# No exact distribution holds for an estimator's covariance, so it always counts as a little shrunk.
 LEAST_SHRINKAGE = 1e-9
 
 
@@ -48,7 +48,7 @@ class Adjustable(Gaussian):
         return cls(method, moments, metric, priors, rows, given_covariances=estimates.matrices)
 
     def with_parameters(self, means: Floats, covariances: Floats) -> Self:
-        """Distances follow the new values, and are judged by the fitted law."""
+        """The model with these means and covariances. The fitted law is kept."""
         moments = replace(self.moments, means=means)
         estimates = Estimates(covariances, self.metric.shrinkage)
         metric = _metric_of(moments, estimates, self.metric.ddof)
@@ -126,7 +126,7 @@ class EstimatingMethod(Method[Model]):
         return self if is_plain else replace(method, covariance_estimator=repr(estimator))
 
     def estimate(self, summary: Summary) -> Estimates:
-        """For each class."""
+        """Fit the `covariance_estimator` to each class."""
         estimator, moments = self.covariance_estimator, summary.moments
         if not hasattr(estimator, "fit"):
             raise InputError(
@@ -142,7 +142,7 @@ class EstimatingMethod(Method[Model]):
         order, ends = rows.codes.argsort(kind="stable"), np.bincount(rows.codes).cumsum()
         members = (values.take(index, axis=0) for index in np.split(order, ends[:-1]))
         matrices = np.array([_estimate(estimator, part) for part in members])
-        # LDA has only the pooled scatter to hold its estimates against.
+        # LDA has only the pooled scatter to compare its estimates with.
         if pooled := self.pools(len(matrices), moments.width):
             scaled = np.tensordot(moments.counts, matrices, 1)[None]
         else:
@@ -164,7 +164,7 @@ def _estimate(estimator: Any, members: Floats) -> Floats:
 
 
 def _shrinkage_of(estimates: Floats, scatter: Floats) -> Floats:
-    """Shrinkage toward any diagonal target shows in how far the correlations have fallen.
+    """Infer an estimator's shrinkage toward a diagonal from how far the correlations fell.
 
     It is one less the slope of the estimate's entries on the scatter's, standardised and off the
     diagonal. The law needs it, to take a row's own part out of the estimate.

@@ -36,7 +36,7 @@ from covaria.models.qda import QuadraticModel
 
 # Every pair of classes is compared.
 MOST_CLASSES = 1000
-# Of the coarsest cuts, so many are refined, each if it allows no more than so many moves.
+# How many of the coarsest cuts are refined; and the most candidate moves and passes for each.
 REFINED_CUTS, MOST_MOVES, MOST_PASSES = 4, 200, 3
 
 
@@ -164,10 +164,11 @@ def bhattacharyya_terms(means: Floats, scatter: Floats, freedom: Floats) -> tupl
 
 
 class _MarginalLikelihood:
-    """The log chance of the scatters if each group's covariance is drawn from one vague law.
+    """The log marginal likelihood of the scatters, under a vague prior on each covariance.
 
-    The law is an inverse Wishart with v = d + 2 degrees of freedom and the scale v s I, on sphered
-    columns, for the best of the `SIZES` s. A group's scatter S with n degrees of freedom then adds
+    The prior is an inverse Wishart with v = d + 2 degrees of freedom and the scale v s I, on
+    whitened columns, for the best of the `SIZES` s. A group's scatter S with n degrees of freedom
+    then adds
 
         log G((v + n) / 2) - log G(v / 2) + (v log det(v s I) - (v + n) log det(v s I + S)) / 2,
 
@@ -187,7 +188,7 @@ class _MarginalLikelihood:
         return float(np.max(sum(self._of_group(own) for own in members)))
 
     def best(self, candidates: Sequence[Integers] | Integers) -> Integers:
-        """The first of those with the greatest."""
+        """The first of the candidates with the greatest likelihood."""
         scores = np.array([self.of(groups) for groups in candidates])
         return candidates[int(np.argmax(scores >= scores.max() - self.TIE))]
 

@@ -1,8 +1,8 @@
-"""Conditional-mean imputation under a Gaussian law, which one wild cell cannot spoil.
+"""Conditional-mean imputation under a Gaussian model that resists outliers.
 
-The law is fitted to the incomplete rows by EM (Dempster, Laird and Rubin 1977). Two guards keep it
-from following a slip. A cell beyond its column's fences counts as a gap. And a row that alone gives
-much of the variance in some direction is left out of a second fit.
+The model is fitted to the incomplete rows by EM (Dempster, Laird and Rubin 1977). A value beyond
+its column's outlier fences counts as missing, and rows of very high leverage are left out of a
+second fit.
 """
 
 import numpy as np
@@ -12,11 +12,10 @@ from covaria.core.gaps.em import GapLaw, fit_gap_law
 from covaria.core.records import record
 from covaria.core.types import Flags, Floats, Integers
 
-# The fences stand so many ranges beyond the range that is left without this share at each end.
+# The fences stand this many trimmed ranges out; and this share is trimmed at each end.
 FENCE_RANGES, TRIMMED = 3, 0.02
 LEAST_VALUES, FENCE_ROWS = 8, 2000
-# A row is left out if it has this share of a direction's variance, and a Gaussian row lies so far
-# out this seldom.
+# A row is left out if its leverage is above the first, and its p-value below the second.
 MOST_LEVERAGE, RARITY = 0.1, 1e-6
 
 
@@ -27,10 +26,10 @@ class Imputation:
     seed: int
 
     def filled(self, values: Floats, by_draws: bool) -> Floats:
-        """A copy without gaps. A wild cell keeps its value, but has no say in its row's gaps."""
+        """An imputed copy. An outlying value is kept, but is not used to impute the others."""
         gaps, wild = np.isnan(values), _beyond(self.fences, values)
         if wild.any():
-            # Where most of a row's cells are far out, they bear one another out.
+            # Where most of a row's cells are far out, the row itself is extreme: use them all.
             wild[2 * wild.sum(axis=1) > (~gaps).sum(axis=1)] = False
         codes = np.zeros(len(values), np.uint8)
         seed = self.seed if by_draws else None
@@ -49,7 +48,7 @@ def fit_imputation(values: Floats, tolerance: float, most_rounds: int, seed: int
 
 
 def _influential(law: GapLaw, rows: Rows) -> Integers:
-    """A fitted row's squared distance over n is its leverage, which has a beta law (Wilks 1963)."""
+    """Rows of high leverage h = D^2 / n, which has a Beta distribution (Wilks 1963)."""
     from scipy.special import betaincc, chdtrc
 
     squares, cells = law.distances(rows.values, rows.codes)
@@ -68,7 +67,7 @@ def _beyond(fences: Floats, values: Floats) -> Flags:
 
 
 def _fences(values: Floats) -> Floats:
-    """A column with few values has none."""
+    """Each column's lower and upper outlier fence; infinite if it has few values."""
     ordered, counts = np.sort(values, axis=0), np.count_nonzero(~np.isnan(values), axis=0)
     trimmed = np.ceil(TRIMMED * counts).astype(np.intp).clip(max=len(values) - 1)
     low, high = np.take_along_axis(ordered, np.array([trimmed, counts - 1 - trimmed]), axis=0)

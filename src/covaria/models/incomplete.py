@@ -1,7 +1,7 @@
-"""Judge rows with gaps by a Gaussian model's marginal on their measured columns.
+"""Score rows with missing values by a Gaussian model's marginal on their measured columns.
 
-Dropping columns from a Gaussian law leaves the same means and covariances on the others. Each row
-gets the distance, the density and the law of typicality of that smaller model, with no refit.
+A Gaussian's marginal keeps the means and covariances of the remaining columns. So each row gets the
+distance, density and typicality of that smaller model without a refit.
 """
 
 from collections.abc import Callable
@@ -35,7 +35,7 @@ Judge: TypeAlias = Callable[[Floats, Measured], tuple[Floats, Floats]]
 
 @dataclass(frozen=True, eq=False)
 class Marginals:
-    """All of a model's marginals. Gaps in constant columns are of no account."""
+    """A model's marginals for any pattern of gaps. Constant columns are ignored."""
 
     metric: Metric
     moments: Moments
@@ -73,7 +73,7 @@ class Marginals:
         return pulls
 
     def measure(self, values: Floats, with_losses: bool) -> Measured:
-        """The losses cost more, and only typicality needs them."""
+        """Marginal distances and log-determinants. Only typicality needs the costly losses."""
         metric, means = self.metric, self.moments.means
         squares, log_determinants, losses = np.zeros((3, len(values), len(means)))
         for group, each in enumerate(self._conditioners):
@@ -90,7 +90,7 @@ class Marginals:
         return Measured(squares.clip(0), log_determinants, losses)
 
     def law(self, law: Law, values: Floats, losses: Floats) -> Law:
-        """The model's law, less what the gaps would have given: exact for a textbook covariance.
+        """Adjust the model's law for the missing columns. This is exact without regularisation.
 
         Fitted rows have the mean squared distance m and the leverage t, and new ones m / (1 - t).
         The gaps lower both m and t, and so the law's scale. Its numerator counts dimensions, and
@@ -111,7 +111,7 @@ class Marginals:
         return Law(law.scales * kept / eased, numerators, denominators, law.ranks)
 
     def completed(self, values: Floats, codes: Integers) -> Floats:
-        """The rows with each gap at its conditional mean, were they of the classes in `codes`."""
+        """The rows with each gap at its conditional mean, given the classes in `codes`."""
         completed, groups = values.copy(), self.metric.groups[codes]
         for group in np.unique(groups):
             rows = groups == group
@@ -120,9 +120,10 @@ class Marginals:
         return completed
 
     def drawn(self, values: Floats, code: int, pairs: int) -> Floats:
-        """Draws x rows x columns: the rows with their gaps drawn, were they of this class.
+        """Draws x rows x columns: the rows with their gaps drawn from this class.
 
-        The draws come in opposite pairs, and every row gets the same, so no other row matters.
+        The draws are antithetic pairs, and all rows share them, so a row's result is independent of
+        the others.
         """
         metric, mean = self.metric, self.moments.means[code]
         group, basis = metric.groups[code], metric.standardiser.basis

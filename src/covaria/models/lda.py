@@ -90,7 +90,7 @@ class LDAMethod(EstimatingMethod["LinearModel"]):
 
 @record("linear model", f"{GIVEN_KEYS} given_scores given_features")
 class LinearModel(Adjustable):
-    """The score of class k is `log prior - |x - mean|^2 / 2` in the normalised space."""
+    """The score of class k is `log prior - |x - mean|^2 / 2` in the whitened space."""
 
     method: LDAMethod
     given_scores: Linear | None = field(default=None, kw_only=True)
@@ -113,7 +113,7 @@ class LinearModel(Adjustable):
 
     @property
     def eigenvalues(self) -> Floats:
-        """Those of W^-1 B."""
+        """The eigenvalues of W^-1 B."""
         sizes = self.moments.sizes
         divisor = np.maximum(sizes - self.metric.ddof, 0).sum() or 1.0
         return np.asarray(self.axes.variances * sizes.sum() / divisor)

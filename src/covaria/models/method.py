@@ -32,10 +32,10 @@ class Method(ABC, Generic[Model]):
     title: ClassVar[str]
     has_probabilities: ClassVar[bool] = True
     needs_rivals: ClassVar[bool] = True  # whether it needs two classes or more
-    # Features chosen on the rows bring those rows nearer their classes than any law allows for.
+    # Whether it selects features, which makes the training rows' distances too small.
     chooses_features: ClassVar[bool] = False
     hides_far_cells: ClassVar[bool] = False  # whether it takes logarithms of its own
-    # Whether its law of typicality passes over a few far rows. Not where cleaning decides that.
+    # Whether the calibration of typicality ignores a few outliers. Not where cleaning removes them.
     trims: ClassVar[bool] = True
 
     @property
@@ -51,7 +51,7 @@ class Method(ABC, Generic[Model]):
         return sample_rows(TUNING_ROWS if self.tunes else CALIBRATION_ROWS, 2**24, width)
 
     def scan(self, rows: Rows, is_all: bool) -> Moments | None:
-        """`is_all` says that no other batch will be added."""
+        """The moments of one batch. `is_all` says that it is the only batch."""
         return Moments.of_rows(rows, self.pools(rows.class_count, rows.width))
 
     def summarise(self, rows: Rows, is_all: bool = False) -> Summary:
@@ -76,12 +76,12 @@ class Method(ABC, Generic[Model]):
         )
 
     def within(self, width: int) -> "Method[Model]":
-        """As it can be followed from the moments of so many columns."""
+        """The method with its settings limited to what `width` columns allow."""
         return self
 
 
 def complete(passes: Passes[Result], total_of: Callable[[Callable[[Rows], Any]], Any]) -> Result:
-    """Run a fit to its end. `total_of` makes a pass."""
+    """Run a multi-pass fit to its end. `total_of` sums a function over the table's batches."""
     total = None
     try:
         while True:
@@ -108,7 +108,7 @@ def together(*fits: Passes[Any]) -> Passes[list[Any]]:
 
 
 class Totals(dict[int, Any]):
-    """Numbered totals that add across batches, of which some may lack a few."""
+    """Totals by fit number, which add across batches. A batch may lack some numbers."""
 
     def __add__(self, other: "Totals") -> "Totals":
         return Totals(self | other | {key: self[key] + other[key] for key in self.keys() & other})

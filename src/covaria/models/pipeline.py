@@ -31,7 +31,7 @@ from covaria.steps.pls import PLS
 from covaria.steps.step import Projection, Step, Transform
 
 MODEST_BYTES = 2**24
-# Only the few empty cells of a long table lean on this sample, and the rest count in full.
+# The sample that fits imputation alone. It affects only missing values, so it can be smaller.
 FILLING_ROWS = 10_000
 
 
@@ -50,7 +50,7 @@ class Pipeline(Generic[Model]):
 
     @cached_property
     def final(self) -> Method[Model]:
-        """The method, behind its projections."""
+        """The method, wrapped in any projections."""
         method: Any = self.method
         for step in reversed(self.steps):
             if isinstance(step, Projection):
@@ -60,13 +60,13 @@ class Pipeline(Generic[Model]):
 
     @cached_property
     def _tempers(self) -> bool:
-        """Whether the odds must allow for features that were chosen by the labels."""
+        """Whether supervised feature selection calls for temperature scaling."""
         kinds = {type(step) for step in self.steps if isinstance(step, Projection)} - {Components}
         return bool(kinds) and self.method.has_probabilities and (self.method.tunes or PLS in kinds)
 
     @cached_property
     def _has_fences(self) -> bool:
-        """A method that reads the plain values sees a far cell by its distance."""
+        """Whether a transform could hide an extreme value, so that outlier fences are needed."""
         return self.method.hides_far_cells or not _only_impute(self.steps)
 
     def check(self, rows: Rows) -> None:
@@ -89,7 +89,7 @@ class Pipeline(Generic[Model]):
             with suppress(InputError):
                 scanned = self.final.scan(rows, is_all)
         summary = Summary(scanned, rows, len(rows), size)
-        # Of a modest batch, the sum will want only the few rows that can enter its sample.
+        # A small batch is left unreduced: adding it keeps only the rows that enter the sample.
         is_modest = isinstance(rows.values, np.ndarray) and rows.values.nbytes <= MODEST_BYTES
         return summary if is_modest and not is_all and rows.weights is None else summary.reduced()
 
@@ -97,7 +97,7 @@ class Pipeline(Generic[Model]):
         """Transforms learn from the sample. If that is not the table, the method takes a pass."""
         taken = summary.sample if summary.scanned is None else summary.scanned
         transforms: list[Transform] = []
-        fences = None  # of the values before a logarithm, which would bring a far cell near
+        fences = None  # of the values before a logarithm, which would hide an extreme value
         for step in self.transforming:
             summary = replace(summary, rows=references((), summary.sample))
             transforms.append(step.fit(summary))

@@ -106,7 +106,7 @@ class ProjectedModel(Classifier):
         gradients = self.inner.gradients(self._features(values), codes)[1]
         deviations, gradients = values - self.moments.means[codes], gradients @ self.projection.rows
         if self.reach is not None and (off := self.reach.outside(values)).any():
-            # The product of the two, which is a cell's blame, is then its squared departure.
+            # So a value's contribution, the product of the two, is its squared departure.
             lengths = np.where(deviations[off] == 0, np.inf, deviations[off])
             gradients[off] = self.reach.departures(values[off]) ** 2 / lengths
         return deviations, gradients
@@ -132,7 +132,7 @@ class ProjectedModel(Classifier):
         return 0.0 if reach is None else float(reach.departures(values).max())
 
     def reaching(self, limit: float) -> Self:
-        """With this limit on a cell's residual. A column that was not selected plays no part."""
+        """The model with this limit on residuals. Column selection has no residuals."""
         if isinstance(self.method.step, BestColumns):
             return self
         return replace(self, reach=Residuals.of(self.moments, self.projection.rows, limit))

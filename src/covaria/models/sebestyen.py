@@ -1,4 +1,4 @@
-"""Sebestyen's classifier: each class is measured in the space that packs it tightest.
+"""Sebestyen's classifier: each class has the volume-preserving metric that makes it tightest.
 
 Let C_k be class k's covariance, and g_k = det(C_k)^(1/d). Of all maps that keep volumes, T_k =
 (C_k / g_k)^(-1/2) gives the members the least mean squared distance from each other. A row x goes
@@ -37,7 +37,7 @@ class SebestyenMethod(Method["SebestyenModel"]):
         moments = summary.moments
         priors = priors_for("equal", moments)
         groups, shrinkage = np.arange(len(priors)), check_shrinkage(self.shrinkage)
-        # A class left nearer to singular than the others would have no volume, and take every row.
+        # Shrink all alike: a nearly singular class would have no volume, and attract every row.
         metric, held_out = measure_classes(summary, groups, shrinkage, ddof=0, alike=True)
         return SebestyenModel(self, moments, metric, priors, held_out)
 

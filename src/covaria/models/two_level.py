@@ -3,7 +3,7 @@
 Readings vary about their item's mean with the covariance W, and the items' means vary with the
 covariance B (Aitken and Lucy 2004). On the discriminant axes W is the identity and B is diagonal,
 so the ratio is a sum over the axes. Real readings have heavier tails than the model, and its ratios
-are far too bold. So they are calibrated by logistic regression on pairs of held-out items.
+are overconfident. So they are calibrated by logistic regression on pairs of held-out items.
 """
 
 import math
@@ -41,7 +41,7 @@ Score = Callable[["Terms", Readings], Floats]  # gives log10 ratios
 
 
 def normal_scores(values: Floats, quantiles: Floats) -> Floats:
-    """Map each column's `quantiles` to the normal law's, in straight pieces.
+    """Map each column's `quantiles` to normal quantiles, piecewise linearly.
 
     Beyond the outermost the mean slope goes on, or all far-out items would look alike.
     """
@@ -69,7 +69,7 @@ class Terms(NamedTuple):
         return total / math.log(100)
 
     def features(self) -> tuple[Floats, Floats]:
-        """What the calibration reads. The logarithms tame heavy tails, as Student's law would.
+        """What the calibration reads. The logarithms allow for heavy tails, as a t model would.
 
         Single precision is ample for them, and several times as quick.
         """
@@ -102,7 +102,7 @@ class TwoLevel:
         return cls(axes.centre, axes.features, between.clip(0), quantiles)
 
     def places(self, values: Floats, items: Integers) -> Floats:
-        """The mean of each item's readings, on the axes. A gap is passed over."""
+        """The mean of each item's readings, on the axes. Missing values are ignored."""
         if self.quantiles is not None:
             values = normal_scores(values, self.quantiles)
         cells = np.hstack([np.nan_to_num(values - self.centre), ~np.isnan(values)])
@@ -186,7 +186,7 @@ class Comparer:
 
     @property
     def bound(self) -> float:
-        """Of the log10 ratio: n items cannot show that an error is rarer than one in n."""
+        """The cap on the log10 ratio: n items cannot show an error rate below 1 / n."""
         return float(np.log10(sum(len(held) for _, held in self.folds)))
 
     def _held_out(self, readings: Readings) -> tuple[Floats, Flags, Integers]:

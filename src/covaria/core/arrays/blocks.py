@@ -1,4 +1,4 @@
-"""The few operations on a block of rows from which the scan and the scoring kernel are built.
+"""Operations on one block of rows, from which the scan and the scoring kernels are built.
 
 Each takes a NumPy array or any array API array, which stays on its device.
 """
@@ -20,17 +20,19 @@ DEVICE_BYTES = 2**28
 FRAME_VALUES = 2**20
 # Up to this many columns, dot products of whole columns beat BLAS's matrix kernels.
 NARROW = 4
-# Broadcasting a short row is slow, so rows are folded to about this many values first.
+# Broadcasting over short rows is slow, so several rows are first viewed as one of this length.
 FOLDED_VALUES = 8192
 KEPT_BYTES = 2**23
 _workspaces = threading.local()
 
 
 def on_host(array: Array) -> bool:
+    """Whether the array is in main memory, and not on an array API device."""
     return isinstance(array, (np.ndarray, StandIn))
 
 
 def is_single(array: Array) -> bool:
+    """Whether the array is float32."""
     if on_host(array):
         return bool(array.dtype.char == "f")  # in either byte order
     return bool(array.dtype == namespace(array).float32)
@@ -55,7 +57,7 @@ def namespace(array: Array) -> Any:
 
 
 def on_device_of(values: Array, array: Array) -> Array:
-    """Host `values` on the device of `array`; in 32 bits, if it has no more."""
+    """Copy host `values` to the device of `array`, in 32 bits if it has no 64-bit type."""
     if on_host(array):
         return values
     from array_api_compat import device
@@ -67,7 +69,7 @@ def on_device_of(values: Array, array: Array) -> Array:
 
 
 def placed_like(result: Result, given: Any) -> Result:
-    """A result that was computed on the host, on the device of the rows that were given.
+    """Move a host result to the device of the `given` rows.
 
     Text stays on the host, and so do whole numbers that the device cannot hold exactly.
     """
@@ -112,12 +114,12 @@ def to_host(array: Array) -> Array:
 
 
 def off_device(table: Any) -> Any:
-    """A device array as a NumPy one. A frame, or anything else, stays what it is."""
+    """Convert a device array to NumPy. Anything else, such as a frame, is unchanged."""
     return to_host(table) if is_device_array(table) else table
 
 
 def block_rows(array: Array, row_bytes: int, least: int = 256) -> int:
-    """How many rows of so many working bytes to take at a time."""
+    """How many rows fit in a block, if each needs `row_bytes` of working memory."""
     if isinstance(array, Columns):
         # Each block costs a call for each column.
         least = max(least, min(4096, FRAME_VALUES // array.shape[1]))
@@ -125,7 +127,7 @@ def block_rows(array: Array, row_bytes: int, least: int = 256) -> int:
 
 
 def take_rows(array: Array, index: Integers, use: str | None = None) -> Array:
-    """With a `use`, the rows may be put in that workspace."""
+    """`array[index]`. With `use`, the result may be written into the workspace of that name."""
     if isinstance(array, np.ndarray) and array.flags.c_contiguous:
         if use is None:
             return array.take(index, axis=0)
@@ -138,7 +140,7 @@ def take_rows(array: Array, index: Integers, use: str | None = None) -> Array:
 
 
 def workspace(use: str, shape: tuple[int, int], dtype: Any, by_column: bool = False) -> Array:
-    """This thread's array for one use, which the next call for that use overwrites.
+    """A reusable buffer, one for each thread and `use`. The next such call overwrites it.
 
     Fresh memory costs a page fault for every 4 KB wherever the allocator hands it back eagerly,
     as it does in Dask's workers.
@@ -183,7 +185,7 @@ def centred_in_workspace(block: Array, centre: Floats) -> Array:
 
 
 def product(left: Array, right: Array) -> Array:
-    """`left @ right`. With a small result, NumPy's `@` would hold the interpreter's lock."""
+    """`left @ right`. With a small result, NumPy's `@` would hold the GIL."""
     return left.dot(right) if isinstance(right, np.ndarray) else left @ right
 
 

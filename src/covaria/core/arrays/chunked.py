@@ -21,7 +21,7 @@ def is_chunked(table: Any) -> bool:
 
 
 def _whole_rows(table: Any) -> Any:
-    """An array whose chunks split the columns is joined along them."""
+    """Rechunk an array so that each chunk holds all the columns."""
     if table.ndim != 2:
         raise InputError(f"Expected a table of rows by columns, but got {table.ndim} dimensions.")
     return table if hasattr(table, "columns") or table.numblocks[1] == 1 else table.rechunk({1: -1})
@@ -33,6 +33,7 @@ def _is_frame(value: Any) -> bool:
 
 
 def _is_cut_from(table: Any, column: Any) -> bool:
+    """Whether a Dask series has the same partitions as the frame, row for row."""
     if not (_is_frame(table) and _is_frame(column)):
         return False
     from dask.dataframe.dask_expr._expr import are_co_aligned
@@ -47,8 +48,8 @@ def _bundle(*parts: Any) -> tuple[Any, ...]:
 def _chunks(table: Any, columns: Sequence[Any]) -> list[Any]:
     """For each chunk, a delayed tuple of its values and its part of each column.
 
-    Dask optimises each collection alone, and may then cut and order its rows in a way of its own.
-    So whatever comes from the table's frame is made one collection with it first.
+    Dask optimises each collection separately, and may partition and order its rows differently. So
+    columns of the table's own frame are bundled with it first.
     """
     from dask import delayed
 
@@ -70,13 +71,13 @@ def _with_part(chunk: tuple[Any, ...], at: int, part: Any) -> tuple[Any, ...]:
 
 
 def _disk_shuffles(value: Any) -> set[str]:
-    """Each leaves the rows of a partition in the order in which its tasks happened to end."""
+    """The graph's disk shuffles, after which the order of rows in a partition is arbitrary."""
     keys = value.__dask_graph__() if is_chunked(value) else ()
     return {key[0] for key in keys if isinstance(key, tuple) and key[0].startswith("zpartd-")}
 
 
 def _cut_like(column: Any, table: Any, chunks: Sequence[Any]) -> list[Any]:
-    """Labels or weights from elsewhere, paired with the rows by position."""
+    """Split labels or weights from another collection to match the chunks, by position."""
     import dask.array
 
     if _disk_shuffles(column) != _disk_shuffles(chunks[0]):
@@ -117,7 +118,7 @@ def _measure_chunk(
 
 
 def check_cluster(client: Any) -> None:
-    """A process without Covaria cannot read its tasks, and fails in a way that hides why."""
+    """Refuse a cluster that lacks Covaria, where tasks would fail with an obscure error."""
     # Only a function of the standard library can be sent to such a process.
     workers = client.run(find_spec, "covaria", on_error="ignore")
     found = {**workers, "the scheduler": client.run_on_scheduler(find_spec, "covaria")}
@@ -142,7 +143,7 @@ def _merge(*summaries: Any) -> Any:
 
 
 def reduce_chunks(measure: Callable[[Rows], Total], X: Any, y: Any, weights: Any) -> Total:
-    """The sum of `measure` over the chunks. Only these travel."""
+    """The sum of `measure` over the chunks. Only its results move between workers."""
     from dask import delayed
 
     _check_default_cluster()

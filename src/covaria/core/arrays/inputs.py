@@ -1,4 +1,4 @@
-"""Arrays and frames to a matrix with column names, or to an error that names the bad cell."""
+"""Convert arrays and frames to a matrix with column names. Errors name the bad cell."""
 
 from collections.abc import Sequence
 from typing import Any, NoReturn, TypeAlias
@@ -18,7 +18,7 @@ LARGEST = 1e150
 
 
 class NotNumericError(InputError, TypeError):
-    """A cell that is no number. NumPy and scikit-learn report that as a TypeError."""
+    """A cell that is not a number. NumPy and scikit-learn report that as a TypeError."""
 
 
 def library_of(value: object) -> str:
@@ -98,7 +98,7 @@ def _frame_values(frame: Any, library: str) -> Array:
     if library == "polars":
         kinds: set[Any] = {*map(type, frame.dtypes)}
         if not all(kind.is_numeric() for kind in kinds):
-            # Polars would turn dates into numbers without a word.
+            # Polars would turn dates into numbers silently.
             return np.array(frame.rows(), dtype=object).reshape(count, width)
         single = all(kind.__name__ == "Float32" for kind in kinds)
         columns = Columns(frame, single)
@@ -106,7 +106,7 @@ def _frame_values(frame: Any, library: str) -> Array:
     if (
         is_large
         and all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in frame.dtypes)
-        # A frame that is one array inside gives views of it, and needs no stand-in.
+        # A frame that is backed by a single array gives views of it, and needs no stand-in.
         and not np.may_share_memory(frame.iloc[:2].to_numpy(), frame.iloc[:2].to_numpy())
     ):
         return Columns(frame, all(kind == np.float32 for kind in frame.dtypes))

@@ -1,4 +1,4 @@
-"""Labels of any type to sorted classes and a narrow integer code for each row."""
+"""Encode labels of any type as sorted classes and a small integer code for each row."""
 
 from typing import Any
 
@@ -57,7 +57,7 @@ def _of_polars_text(labels: Any) -> tuple[Labels, Integers]:
 
     if labels.null_count():
         _refuse_missing(labels.is_null().to_numpy())
-    # Polars sorts on its threads, for which a forked child would wait forever.
+    # Polars sorts on its threads, which deadlocks in a forked child.
     classes = sorted(labels.unique().to_list())
     codes = labels.cast(pl.String).cast(pl.Enum(classes)).to_physical().to_numpy()
     return np.array(classes, object), codes.astype(code_type(len(classes)), copy=False)
@@ -132,7 +132,7 @@ def labels_at(classes: Labels, codes: Array) -> Array:
 
 
 def positions_in(known: Labels | None, classes: Labels | None) -> Integers:
-    """Of each class among the known ones, or -1. Unlabelled rows are one class."""
+    """Each class's index in `known`, or -1. Unlabelled rows count as one class."""
     if known is None or classes is None:
         return np.zeros(1, np.intp)
     position_of = {label: at for at, label in enumerate(known.tolist())}
@@ -140,7 +140,7 @@ def positions_in(known: Labels | None, classes: Labels | None) -> Integers:
 
 
 def union(first: Labels, second: Labels) -> Labels:
-    """The sorted classes of both, which must be of one kind: 1 and "1" would run together."""
+    """The sorted union of two sets of classes. Text and numbers cannot mix, or 1 would be "1"."""
     if isinstance(first[0], str | bytes) != isinstance(second[0], str | bytes):
         raise InputError(
             f"One set of labels is text and the other is not ({first[0]!r}, {second[0]!r}). "

@@ -1,4 +1,4 @@
-"""Checked rows with their classes and weights: what a scan reads."""
+"""Validated rows with their classes and weights: the input of a scan."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -53,7 +53,7 @@ class Rows:
 
     @property
     def sample_count(self) -> int:
-        """Repeat readings count once."""
+        """The number of samples, where repeat readings of one count once."""
         return len(self if self.replicates is None else np.unique(self.replicates))
 
     @property
@@ -65,10 +65,11 @@ class Rows:
 
     @property
     def frequencies(self) -> Floats:
+        """The weights, or ones if there are none."""
         return np.ones(len(self)) if self.weights is None else self.weights
 
     def take(self, index: Integers) -> Self:
-        """A copy of some rows, on the host. `classes` stays whole, and sparse rows sparse."""
+        """A host copy of some rows. `classes` is unchanged, and sparse rows stay sparse."""
         values = take_rows(self.values, index)
         return replace(
             self,
@@ -112,14 +113,14 @@ def crossed(first: Integers, second: Integers | Flags) -> Integers:
 
 
 def sample_keys(names: Any) -> Integers:
-    """A number for each sample's name, the same in whatever batch it comes."""
+    """A hash of each sample's name, which is the same in every batch."""
     import polars as pl
 
     return np.asarray(pl.Series(names, dtype=pl.String).hash().to_numpy())
 
 
 def joined(parts: Sequence[Rows]) -> Rows:
-    """Host rows, one set after another."""
+    """Concatenate sets of host rows."""
     labelled = [part.classes for part in parts if part.classes is not None]
     classes = reduce(union, labelled) if labelled else None
     weighted = any(part.weights is not None for part in parts)

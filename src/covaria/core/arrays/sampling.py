@@ -1,4 +1,4 @@
-"""Draw rows by their content, so that neither their order nor their batches matter.
+"""Sample rows by their content, so that neither their order nor their batches matter.
 
 Each row's key is a hash of its values, and a sample is the rows with the lowest keys: bottom-k
 sampling. The lowest keys of a table are among the lowest of its parts, so samples merge exactly.
@@ -16,7 +16,7 @@ from covaria.core.arrays.stand_ins import Sparse
 from covaria.core.arrays.threads import in_parallel, spans
 from covaria.core.types import Array, Floats, Integers, Labels
 
-# With more copies of each row than this, on average, a table is one of coded levels.
+# With more copies of each row than this on average, the columns are taken to be categorical.
 CODED_COPIES = 5
 
 
@@ -37,13 +37,13 @@ def scrambled(keys: Integers, seed: int) -> Integers:
 
 @functools.lru_cache(32)
 def spread_out(count: int, size: int) -> Integers:
-    """So many positions all over a longer table, in no rhythm that its rows could share."""
+    """A jittered systematic sample of `size` positions out of `count`."""
     jitter = scrambled(np.arange(size), 0) % np.uint64(count // size)
     return np.arange(size) * count // size + jitter.astype(np.intp)
 
 
 def spread_over_classes(rows: Rows, size: int) -> Integers:
-    """The positions that `spread_out` gives, and more of any class that they nearly miss."""
+    """The positions from `spread_out`, plus more of any class that has too few."""
     index, quota = spread_out(len(rows), size), size // (4 * rows.class_count)
     short = np.bincount(rows.codes[index], minlength=rows.class_count) < quota
     if not short.any():
@@ -102,18 +102,18 @@ def _quota(rows: Rows, size: int) -> int:
 
 
 def are_coded_levels(distinct: int, count: float) -> bool:
-    """Whether so few of the rows differ that equal rows are separate samples, and not copies."""
+    """Whether the data look categorical, so that equal rows are samples and not duplicates."""
     return CODED_COPIES * distinct < count
 
 
 def without_copies(rows: Rows) -> Rows:
-    """Exact copies as one row with their summed weight."""
+    """Merge duplicate rows, and add their weights."""
     index, weights = _collapsed(rows, np.arange(len(rows)), row_keys(rows.values, distinct=False))
     return _weighted(rows.take(index), weights, len(index) < len(rows))
 
 
 def lowest(rows: Rows, keys: Integers, size: int) -> Integers:
-    """The positions of the rows that `draw` chooses among, with all that tie."""
+    """The positions of the `size` lowest keys and of each class's lowest few, with ties."""
     if len(rows) <= size:
         return np.arange(len(rows))
     chosen = keys <= np.partition(keys, size - 1)[size - 1]
@@ -153,14 +153,14 @@ def _weighted(rows: Rows, weights: Floats, has_copies: Any) -> Rows:
 
 
 class Cutoff(NamedTuple):
-    """What a full sample says of the rows to come: most have too high a key to enter it."""
+    """The highest key in a full sample. Later rows above it can be skipped."""
 
     key: Any
-    ample: Labels | None  # the classes that have their quota below it
+    ample: Labels | None  # the classes whose quota is already filled
 
     @classmethod
     def of(cls, sample: Rows, size: int) -> "Cutoff | None":
-        """For a sample as `draw` gives it."""
+        """From a sample that `draw` gave. None if it is not yet full."""
         if len(sample) < size:
             return None
         key = row_keys(take_rows(sample.values, np.array([size - 1])), distinct=False)[0]

@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 
 from covaria.core.types import Integers
 
-# Up to this many columns, a call for each costs no more than waking Polars' threads.
+# Up to this width, converting column by column is as fast as Polars' thread pool.
 FEW_COLUMNS = 64
 _IMPORTED_BY = os.getpid()
 
 
 class StandIn:
-    """Takes the place of a matrix on the host. Indexing it gives a NumPy array.
+    """A lazy matrix on the host. Indexing it gives a NumPy array.
 
-    It is no `ABC`, since `isinstance` would then be slow, and every block is asked.
+    It is not an `ABC`, which would slow the `isinstance` check that every block gets.
     """
 
     ndim = 2
@@ -56,7 +56,7 @@ class Columns(StandIn):
 
 
 def polars_values(frame: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
-    """Polars converts a whole frame on its threads, for which a forked child would wait forever."""
+    """Convert a frame, without Polars' thread pool in a forked child, where it deadlocks."""
     if frame.width > FEW_COLUMNS and not _may_be_forked():
         return np.asarray(frame.to_numpy(), dtype)
     return _stacked(frame.get_columns(), dtype).reshape(frame.shape)
@@ -72,6 +72,8 @@ def _may_be_forked() -> bool:
 
 
 class Sparse(StandIn):
+    """A SciPy sparse matrix, of which only one block of rows is dense at a time."""
+
     def __init__(self, matrix: Any, single: bool | None = None) -> None:
         """`single` says that the values came as float32, whatever their type is now."""
         from scipy.sparse import csr_array
@@ -102,7 +104,7 @@ class Sparse(StandIn):
         return _view(type(self.matrix), (stop - start, self.shape[1]), *parts)
 
     def parts(self, entries: int) -> list[slice]:
-        """Ranges of rows that hold about so many entries each."""
+        """Ranges of rows with about `entries` nonzeros each."""
         starts = self.matrix.indptr
         marks = np.linspace(0, starts[-1], -(-int(starts[-1]) // entries) + 1)[1:-1]
         bounds = np.unique([0, *starts.searchsorted(marks), len(self)]).tolist()
@@ -122,14 +124,14 @@ def transposed(block: Any) -> Any:
 
 
 def _view(kind: Any, shape: tuple[int, int], data: Any, indices: Any, starts: Any) -> Any:
-    """Given these arrays, SciPy's constructors would copy any that is part of a larger one."""
+    """Wrap arrays without a copy, which SciPy's constructors would make of any slice."""
     view = kind(shape, dtype=data.dtype)
     view.data, view.indices, view.indptr = data, indices, starts
     return view
 
 
 def stacked(parts: Sequence[Any]) -> Any:
-    """Host rows, one set after another; sparse if any set is."""
+    """Concatenate sets of host rows. The result is sparse if any set is."""
     if not any(isinstance(part, Sparse) for part in parts):
         return np.concatenate(parts)
     from scipy.sparse import csr_array, vstack

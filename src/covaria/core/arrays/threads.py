@@ -14,11 +14,11 @@ from typing import Any, TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# The least work, in multiply-adds, that repays waking a thread.
+# The least work, in multiply-adds, that is worth starting a thread for.
 THREAD_OPERATIONS = 1.2e7
 # The BLAS limit may be global to the process, so one call at a time may lower and restore it.
 _limit_owner = threading.Lock()
-# What sets the threads of a BLAS that threadpoolctl cannot see, such as Apple's.
+# Thread limits of a BLAS that threadpoolctl cannot see, such as Apple's.
 THREAD_VARIABLES = ("VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS")
 
 
@@ -61,9 +61,9 @@ def single_threaded_blas() -> Iterator[int]:
 
 
 def blas_for(operations: float) -> AbstractContextManager[Any]:
-    """Keep BLAS's threads asleep through middling work.
+    """Limit BLAS to one thread for medium-sized work.
 
-    They would gain nothing there, and once woken they spin on the cores that the next scan needs.
+    More would gain nothing, and would then busy-wait on the cores that the next scan needs.
     """
     return single_threaded_blas() if 1e4 < operations < 5e7 else nullcontext()
 
@@ -71,7 +71,7 @@ def blas_for(operations: float) -> AbstractContextManager[Any]:
 def in_parallel(
     function: Callable[[Item], Result], items: Sequence[Item], operations: float = math.inf
 ) -> list[Result]:
-    """Apply `function` to each item; on threads, if `operations` multiply-adds repay them."""
+    """Map `function` over the items, on threads if `operations` multiply-adds justify them."""
     if len(items) < 2 or operations < 2 * THREAD_OPERATIONS:
         return [function(item) for item in items]
     results: list[Any] = [None] * len(items)
@@ -109,7 +109,7 @@ def spans(stop: int, step: int, start: int = 0) -> list[slice]:
 
 
 def shares(count: int, operations: float, most: int | None = None) -> list[slice]:
-    """Split `count` items evenly among as many threads as `operations` multiply-adds repay."""
+    """Split `count` items evenly among as many threads as `operations` multiply-adds justify."""
     worthwhile = int(operations // THREAD_OPERATIONS)
     if worthwhile < 2:
         return [slice(0, count)]

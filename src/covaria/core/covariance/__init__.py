@@ -1,1 +1,1 @@
-"""Moments to distances: standardising, shrinkage, and the law of typicality."""
+"""From moments to distances: standardising, shrinkage, and the distribution of distances."""

@@ -1,7 +1,7 @@
 """Fisher's (1936) discriminant features, for any number of classes (Rao 1948).
 
-They are the eigenvectors of W^-1 B. Let U sphere the pooled covariance. The principal components b
-of the sphered class means, weighted by the priors, then give the features U b.
+They are the eigenvectors of W^-1 B. Let U whiten the pooled covariance. The principal components b
+of the whitened class means, weighted by the priors, then give the features U b.
 """
 
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class DiscriminantAxes:
 
     centre: Floats
     features: Floats  # as rows, on the original columns
-    sphered: Floats  # the same axes as unit rows in the normalised space
+    sphered: Floats  # the same axes as unit rows in the whitened space
     variances: Floats  # of the class means along each, weighted by the priors
 
     @cached_property
@@ -43,7 +43,7 @@ def discriminant_axes(
     column_means: Floats,
     weights: Floats,
 ) -> DiscriminantAxes:
-    """For two means or more, given both in coordinates and in the original columns."""
+    """The axes of two or more means, given in standardised and in original coordinates."""
     weights = weights / weights.sum()
     offsets = (means - weights @ means) @ sphering.T * np.sqrt(weights)[:, None]
     _, roots, axes = np.linalg.svd(offsets, full_matrices=False)

@@ -1,18 +1,21 @@
-"""Whether held-out rows contradict a law that theory gives."""
+"""Goodness of fit of held-out distances to their theoretical distribution."""
 
 import numpy as np
 
 from covaria.core.covariance.tail import Law
 from covaria.core.types import Floats, Integers
 
-# A law is given up where one of the tests has a p-value below this.
+# The distribution is rejected if one of the tests has a p-value below this.
 LEVEL = 0.001
 TAIL_LEVELS = np.array([0.01, 0.001])
 
 
 def is_contradicted(law: Law, codes: Integers, distances: Floats, weights: Floats) -> bool:
-    """By the normal scores of their typicalities: a chi-square test of the classes' means, one of
-    the variance, and a binomial test of the rows in the far tail."""
+    """Test the normal scores of the distances' p-values.
+
+    There are chi-square tests of the class means and of the variance, and a binomial test of the
+    count in the far tail.
+    """
     from scipy.special import bdtrc, chdtrc, ndtri
 
     if len(codes) < 2:
@@ -31,7 +34,7 @@ def is_contradicted(law: Law, codes: Integers, distances: Floats, weights: Float
 
 
 def _distinct(values: Floats, codes: Integers, weights: Floats) -> tuple[Floats, Integers, Floats]:
-    """Copies of a row, and the two rows of a pair, count once. The total weight is Kish's count."""
+    """Merge equal distances, as of duplicates. Weights sum to Kish's effective sample size."""
     order = np.lexsort((values, codes))
     values, codes = values[order], codes[order]
     is_new = (np.diff(values) > 1e-7 * values[1:]) | (codes[1:] != codes[:-1])

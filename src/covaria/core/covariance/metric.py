@@ -31,7 +31,7 @@ class Metric:
     dimension: int
     means: Floats
     groups: Integers  # for each class
-    maps: Floats  # for each group, lower-triangular, from coordinates to a unit sphere
+    maps: Floats  # for each group, lower-triangular, that whitens the coordinates
     shrinkage: Floats
     floors: Floats
     pooling: float | Floats  # for all groups, or for each
@@ -39,6 +39,7 @@ class Metric:
 
     @property
     def has_outside(self) -> bool:
+        """Whether directions outside the span of a wide table's rows count in the distance."""
         return bool(self.dimension > self.means.shape[1])
 
     @cached_property
@@ -56,9 +57,9 @@ class Metric:
 
     @cached_property
     def log_volume_factor(self) -> float:
-        """What a log-determinant gains in the original units.
+        """The term that converts a log-determinant from standardised to original units.
 
-        Of redundant columns the earliest count, so that appending a copy changes nothing.
+        Of collinear columns only the first count, so that appending a copy of one changes nothing.
         """
         standardiser = self.standardiser
         if self.dimension == len(standardiser.varying):
@@ -121,8 +122,8 @@ class Covariances(NamedTuple):
 
     matrices: Floats
     freedom: Floats
-    own_weights: Floats  # the coefficient of the group's own scatter; 0 where it borrows
-    pooled_weights: Floats  # that of every other group's
+    own_weights: Floats  # the coefficient of the group's own scatter; 0 if it has no spread
+    pooled_weights: Floats  # the coefficient of each other group's scatter
 
 
 def group_scatter(space: Space, groups: Integers) -> Floats:
@@ -135,7 +136,7 @@ def group_scatter(space: Space, groups: Integers) -> Floats:
 
 
 def freedom_and_divisors(sizes: Floats, groups: Integers, ddof: int) -> tuple[Floats, Floats]:
-    """Of each group's covariance."""
+    """The degrees of freedom and the divisor of each group's covariance."""
     freedom: Any = np.bincount(groups, np.maximum(sizes - 1, 0))
     divisors: Any = freedom if ddof else np.bincount(groups, sizes)
     return freedom, divisors
@@ -144,7 +145,7 @@ def freedom_and_divisors(sizes: Floats, groups: Integers, ddof: int) -> tuple[Fl
 def covariances_of(
     space: Space, groups: Integers, pooling: float | Floats, ddof: int
 ) -> Covariances:
-    """Blend each group's covariance with the pooled one, which a group with no spread borrows."""
+    """Blend each group's covariance with the pooled one. A group with no spread takes that."""
     freedom, divisors = freedom_and_divisors(space.sizes, groups, ddof)
     pooled_divisor = float(divisors.sum()) or 1.0
     if len(freedom) == 1:
@@ -157,7 +158,7 @@ def covariances_of(
     matrices = scatter * own[:, None, None]
     if shared.any():
         matrices += space.pooled * (space.freedom * shared)[:, None, None]
-        # Satterthwaite's count for a weighted sum of independent scatters.
+        # Satterthwaite's degrees of freedom for a weighted sum of independent scatters.
         total = own * freedom + shared * space.freedom
         squares = (own + shared) ** 2 * freedom + shared**2 * (space.freedom - freedom)
         freedom = np.divide(total**2, squares, out=np.zeros_like(total), where=squares > 0)
@@ -165,7 +166,7 @@ def covariances_of(
 
 
 def may_be_textbook(shrinkage: str | float | Floats, pooling: float | Floats) -> bool:
-    """Whether these settings leave a covariance of ample rows as it is."""
+    """Whether these settings leave a covariance unregularised, given enough rows."""
     if isinstance(shrinkage, np.ndarray) or isinstance(pooling, np.ndarray):
         return False
     return shrinkage in ("as-needed", 0) and not pooling
@@ -216,7 +217,7 @@ def fit_metric(
 def _textbook_maps(
     space: Space, groups: Integers, freedom: Floats, divisors: Floats, least: float
 ) -> Floats | None:
-    """The usual case, from factors at hand: LDA or QDA with rows enough and full rank."""
+    """The whitening maps of unregularised LDA or QDA. None with too few rows or low rank."""
     if min(freedom.tolist()) < least - 1e-9 or space.means.shape[1] < space.dimension:
         return None
     if len(freedom) == 1:
@@ -231,7 +232,7 @@ def _textbook_maps(
 def _needs(
     space: Space, covariances: Covariances, groups: Integers, shrinkage: str | float, pooling: Any
 ) -> Floats:
-    """How far each group needs shrinkage, from 0 to 1; all do fully, if it is asked for."""
+    """Each group's need of shrinkage, from 0 to 1. It is 1 where shrinkage was asked for."""
     matrices, freedom, _, pooled_weights = covariances
     if shrinkage not in ("as-needed", 0) or matrices.shape[1] < space.dimension:
         return np.ones(len(freedom))

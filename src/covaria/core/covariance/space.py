@@ -64,9 +64,9 @@ def space_of(
     inverse_scales: Floats | None = None,
     checks_rank: bool = True,
 ) -> Space:
-    """Standardise, and drop redundant directions where there are rows enough to prove them so.
+    """Standardise, and drop redundant directions if there are enough rows to identify them.
 
-    With fewer rows, a direction that they lack is merely unseen, and shrinkage gives it a variance.
+    With fewer rows, a direction without variance may only be unobserved, and is left to shrinkage.
 
     Parameters
     ----------
@@ -109,8 +109,8 @@ def space_of(
 
 
 def _without_redundancy(space: Space, textbook: bool) -> Space:
-    # If a small block of the columns has full rank, the rank is too high to be proved, and the
-    # eigenvectors need not be found.
+    # If a leading block has full rank, the rank is too high for so few rows to show redundancy.
+    # That spares the eigendecomposition.
     size = int(space.freedom / AMPLE_FREEDOM) + 1
     if (
         not textbook
@@ -122,7 +122,7 @@ def _without_redundancy(space: Space, textbook: bool) -> Space:
     noise = axes**2 @ space.noise
     spread = variances > noise
     rank = int(spread.sum())
-    # A direction with no spread inside the classes but a gap between them is the best feature.
+    # A direction with no spread inside the classes but a difference between them must stay.
     squared_gap = ((space.means @ axes[~spread].T) ** 2).sum(axis=1).max()
     rounding = 4 * noise[~spread].sum() + 1e-12 * (1 + (space.means**2).sum(axis=1).max())
     if (
@@ -151,7 +151,7 @@ def _row_space(
     pooled: bool,
     textbook: bool,
 ) -> Space:
-    """A wide table's space, whose axes span the rows' deviations and the gaps between the means."""
+    """A wide table's space, spanned by the centred rows and the differences between means."""
     rows, sizes = span.rows, moments.sizes
     level = float(noise[standardiser.varying].mean())
     if isinstance(standardiser.span, BasisSpan):
@@ -177,7 +177,7 @@ def _row_space(
 def _principal_axes(span: RowSpan, noise: float) -> tuple[Floats, Floats]:
     """The coordinates of the span's vectors, and the axes as combinations of those vectors."""
     gram = span.gram()
-    # Long gaps between classes are shortened, or they would drown the spread inside them.
+    # Scale down long differences between means, or rounding would hide the spread within classes.
     lengths = np.sqrt(gram.diagonal())
     longest = lengths[: len(span.rows)].max() or 1.0
     shortening = longest / np.maximum(lengths, longest)

@@ -1,4 +1,4 @@
-"""Rows to coordinates in which units, offsets and constant columns are gone."""
+"""Centre and scale the columns, and drop constant and redundant directions."""
 
 import numpy as np
 
@@ -68,7 +68,7 @@ class Standardiser:
 def standardiser_of(
     moments: Moments, inverse_scales: Floats | None = None
 ) -> tuple[Standardiser, Floats]:
-    """Scale by the pooled deviation, or the total one in a column with no spread inside classes.
+    """Scale by the pooled standard deviation, or by the total one where that is zero.
 
     Also gives the variance that rounding leaves in each scaled column.
     """
@@ -94,7 +94,7 @@ def standardiser_of(
 def _sparseness(moments: Moments) -> Floats:
     """A factor on each column's variance, for n rows in d >= n columns: (K / J)^(3 (1 - n / d)).
 
-    The column varies in J of the K classes. If J is small, its deviation rests on a few cells, and
+    The column varies in J of the K classes. If J is small, its variance rests on a few values, and
     every new value in it would look extreme. The rule is this project's own: without it, sparse
     counts reject up to twice as many true members as they should.
     """

@@ -1,1 +1,1 @@
-"""Rows with cells that were not measured: their conditional law, and its fit by EM."""
+"""Missing values ("gaps"): their conditional Gaussian distribution, and its fit by EM."""

@@ -1,9 +1,9 @@
-"""The Gaussian law of a row's gaps, given its measured cells.
+"""The Gaussian distribution of a row's missing values ("gaps"), given its measured ones.
 
 Let P be the precision matrix, g a row's gaps, and x its deviation from the mean, with the gaps at
 0. The gaps then have the covariance V = (P_gg)^-1 and the mean -V (P x)_g. So a row with k gaps
 takes one k x k inverse. Where P is a multiple of the identity less a matrix of rank r, Woodbury's
-identity gives the same from an r x r inverse. Rows with as many gaps are inverted together.
+identity gives the same from an r x r inverse. Rows with equally many gaps are inverted together.
 """
 
 from collections import defaultdict
@@ -17,12 +17,12 @@ from covaria.core.records import record
 from covaria.core.types import Flags, Floats, Integers
 
 BATCH_VALUES = 2**17
-# Up to this size, a sweep across all the matrices at once is quicker than LAPACK on each.
+# Up to this size, the sweep operator on the whole stack is quicker than LAPACK on each.
 SWEPT_SIZE = 12
 
 
 class GapBatch(NamedTuple):
-    """Rows with as many gaps. The last axis has length 1 where all share one pattern."""
+    """Rows with equally many gaps. The last axis has length 1 if all share one pattern."""
 
     rows: Integers
     columns: Integers  # gaps by rows
@@ -99,7 +99,7 @@ class Dense:
         return products
 
     def given(self, gaps: Gaps) -> "DenseConditional":
-        """The law of the gaps, if these are precisions."""
+        """The conditional distribution of the gaps, taking these matrices as precisions."""
         return DenseConditional(self, gaps)
 
 
@@ -123,12 +123,12 @@ class LowRank:
         return np.asarray(self.floor * rows + excess)
 
     def given(self, gaps: Gaps) -> "LowRankConditional":
-        """The law of the gaps, if this is a precision."""
+        """The conditional distribution of the gaps, taking this matrix as the precision."""
         return LowRankConditional(self, gaps)
 
 
 class DenseConditional:
-    """Holds each row's V, and in `log_determinants` its log det V."""
+    """Each row's conditional covariance V, with log det V in `log_determinants`."""
 
     def __init__(self, precision: Dense, gaps: Gaps) -> None:
         self.precision, self.gaps = precision, gaps
@@ -213,7 +213,7 @@ Conditional: TypeAlias = DenseConditional | LowRankConditional
 def conditionals(
     precision: Matrix, flags: Flags, codes: Integers
 ) -> Iterator[tuple[slice, Conditional]]:
-    """The law of these gaps, for so few rows at a time that it fits in some megabytes."""
+    """The conditional distribution of the gaps, in blocks of rows of a few megabytes."""
     counts = np.count_nonzero(flags, axis=1)
     if isinstance(precision, Dense):
         held, group_count = counts @ counts, len(precision.matrices)

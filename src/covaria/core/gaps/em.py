@@ -1,17 +1,17 @@
-"""Gaussian classes from rows with gaps, by EM (Dempster, Laird and Rubin 1977); and draws of gaps.
+"""Fit Gaussian classes to incomplete rows by EM (Dempster, Laird and Rubin 1977), and impute.
 
 Let S be the expected scatter within the classes, with n degrees of freedom in d columns.
 
 - The pooled covariance C has an inverse Wishart prior worth d rows, whose scale is estimated too,
-  much as in Huang and Wand (2013): C = (S + d R) / (n + d). The diagonal R holds the variance that
-  the other columns leave in each, so an exact relation between columns stays exact.
-- A class's covariance has an inverse Wishart prior about c C, where c is the size of its spread.
+  much as in Huang and Wand (2013): C = (S + d R) / (n + d). The diagonal R holds each column's
+  residual variance given the others, so an exact relation between columns stays exact.
+- A class's covariance has an inverse Wishart prior about c C, where c is its relative variance.
 - With n < 2 d, all classes share the covariance of probabilistic PCA (Tipping and Bishop 1999),
-  with the root of min(n, d) components.
+  with sqrt(min(n, d)) components.
 
-A gap is drawn from its conditional law, as in stochastic regression imputation. Its variance is
-multiplied by 1 + 2 h for the leverage h: a fit's residuals are too small by 1 - h, and its
-predictions err by 1 + h. It also grows with the row's distance, as under Student's law.
+A missing value is drawn from its conditional distribution, as in stochastic regression imputation.
+Its variance is multiplied by 1 + 2 h for the leverage h: a fit's residuals are too small by 1 - h,
+and its predictions err by 1 + h. It also grows with the row's distance, as under a t distribution.
 """
 
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ from covaria.core.types import Floats, Integers
 
 # The prior of a class's covariance is worth so many rows for each column.
 PRIOR_ROWS = 6
-# Of the Student's law that the draws follow.
+# The degrees of freedom of the t distribution that the draws follow.
 TAIL_FREEDOM = 6
 # EM stops when a round changes the covariance by this share.
 TOLERANCE, MOST_ROUNDS = 0.01, 30
@@ -48,10 +48,10 @@ class GapLaw:
     units: Floats  # each column's deviation within the classes; 0 where it has none
     precision: Matrix  # in those units, for each class or for all
     leverages: Floats  # for each class
-    doubts: Floats  # where a class lacks a column altogether, the deviation of its unknown mean
-    ranks: Integers  # of the columns by their content, which seed their draws
+    doubts: Floats  # where a class lacks a column altogether, the uncertainty of its mean
+    ranks: Integers  # an order of the columns by content, which seeds their draws
     rounds: int
-    usual: float  # the fitted rows' squared distance for each measured cell
+    usual: float  # the fitted rows' mean squared distance per measured value
 
     def covariances(self) -> Floats:
         """For each class or for all, in the columns' own units."""
@@ -71,9 +71,9 @@ class GapLaw:
         return filled
 
     def balanced(self, drawn: Floats, values: Floats, codes: Integers, weights: Floats) -> Floats:
-        """The draws, centred so that their errors cancel in each class's mean, with their variance.
+        """Centre the draws' errors within each class, and keep their variance.
 
-        Otherwise a test would take those errors for differences between the classes.
+        Otherwise a test would mistake imputation noise for differences between the classes.
         """
         centres, count, gaps = self.filled(values, codes, None), len(self.means), np.isnan(values)
         errors = drawn - centres
@@ -90,7 +90,7 @@ class GapLaw:
         return np.vecdot(self.precision.times(filled, codes), filled), self._cells(values)
 
     def _drawn(self, scores: Floats, codes: Integers, noise: Floats) -> Floats:
-        """A free draw, less its regression on its own measured cells, is a conditional error."""
+        """Conditional simulation: an unconditional draw, less its regression on measured cells."""
         free = self.precision.power(-0.5).times(noise, codes)
         centres, errors = np.empty((2, *scores.shape))
         for rows, conditional in conditionals(self.precision, np.isnan(scores), codes):
@@ -117,7 +117,7 @@ def _expected(precision: Matrix, deviations: Floats, codes: Integers) -> Floats:
 
 
 def _noise(scores: Floats, ranks: Integers, seed: int) -> Floats:
-    """Standard normals that follow from the seed and a row's scores, whatever its place."""
+    """Standard normals that depend on the seed and a row's values, but not on its position."""
     # The odd grid keeps round scores, such as 0 and 1, away from its edges.
     rounded = np.floor(np.nan_to_num(scores, nan=1e9) * 91307.7 + 0.4183)
     keys = row_keys(rounded[:, ranks.argsort()])
@@ -138,7 +138,7 @@ class _Round(NamedTuple):
 
 
 def fit_gap_law(rows: Rows, tolerance: float = TOLERANCE, most_rounds: int = MOST_ROUNDS) -> GapLaw:
-    """A column with no value at all is filled with 0."""
+    """Fit by EM. A column with no value at all is filled with 0."""
     values, codes, weights = np.asarray(rows.values, np.float64), rows.codes, rows.frequencies
     weights = weights / min(1.0, float(weights[weights > 0].mean()))
     gaps, width = np.isnan(values), rows.width
@@ -157,7 +157,7 @@ def fit_gap_law(rows: Rows, tolerance: float = TOLERANCE, most_rounds: int = MOS
     spreads = means.std(axis=0, where=(counts > 0) | ~counts.any(axis=0))
     doubts = np.where(counts > 0, 0, spreads)
 
-    # Any statistic that ignores units would do, if it seldom ties.
+    # Order the columns by an arbitrary scale-free statistic, so that their positions do not matter.
     shapes = weights @ (scores**2 * (scores + scores**2) + gaps) / weights.sum()
     ranks = shapes.round(9).argsort(kind="stable").argsort()
 
@@ -180,15 +180,15 @@ def fit_gap_law(rows: Rows, tolerance: float = TOLERANCE, most_rounds: int = MOS
 
 
 def _dense_rounds(rows: Rows, freedom: float) -> Iterator[_Round]:
-    """The change is the root mean square of that in the sphered covariances."""
+    """EM with full covariances. `change` is the RMS change of the whitened covariances."""
     codes, count, width = rows.codes, rows.class_count, rows.width
     is_shared = count == 1 or count * width**3 * MOST_ROUNDS > MOST_OPERATIONS
     means, identity = np.zeros((count, width)), np.eye(width)
     covariances: Floats = np.tile(identity, (1 if is_shared else count, 1, 1))
     precisions = covariances
     gaps, pooled_precision = Gaps.of(np.isnan(rows.values), codes, len(precisions)), identity
-    # Where a class lacks a column, no measured cell there gives up the mean's degree of freedom.
-    # Its gaps must, or their variance would grow in every round.
+    # If a class has no value in a column, its gaps must lose the mean's degree of freedom.
+    # Otherwise their variance would grow in every iteration.
     measured = class_sums(1.0 - gaps.flags, codes, rows.frequencies, count)
     lost = (measured == 0).any(axis=1) / np.bincount(codes, rows.frequencies, count).clip(1)
     while True:
@@ -220,7 +220,7 @@ def _symmetric(matrices: Floats) -> Floats:
 
 
 def _low_rank_rounds(rows: Rows, freedom: float, rank: int, ranks: Integers) -> Iterator[_Round]:
-    """The change is that in the variance off the components."""
+    """EM with a low-rank covariance. `change` is the relative change of the noise variance."""
     codes, weights, count, width = rows.codes, rows.frequencies, rows.class_count, rows.width
     gaps, sizes = np.isnan(rows.values), np.bincount(codes, weights, count).clip(1e-300)
     measured_share = 1 - np.average(gaps.mean(axis=1), weights=weights)

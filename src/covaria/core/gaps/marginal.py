@@ -1,4 +1,4 @@
-"""A fitted metric as it measures rows with gaps, with no refit for any pattern.
+"""Distances of rows with missing values under a fitted metric, without refitting.
 
 A row's distance on its measured columns is the full distance with each gap at its conditional
 mean, and the log-determinant loses that of the gaps' conditional covariance.
@@ -15,12 +15,12 @@ from covaria.core.covariance.standardiser import Standardiser
 from covaria.core.gaps.conditional import Conditional, Dense, LowRank, Matrix, conditionals
 from covaria.core.types import Floats
 
-# The variance given to a direction that redundant columns rule out, so that they fill each other.
+# The variance of a redundant direction. It is tiny, so that collinear columns impute each other.
 RULED_OUT = 1e-8
 
 
 class GapBlock(NamedTuple):
-    """Some rows, and the law of their gaps on standardised columns."""
+    """Some rows, and the conditional distribution of their gaps on standardised columns."""
 
     rows: slice
     conditional: Conditional
@@ -35,14 +35,14 @@ class GapBlock(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Conditioner:
-    """One group's covariance, ready for any gaps. Those in constant columns are of no account."""
+    """One group's precision, to condition on any pattern. Constant columns are ignored."""
 
     precision: Matrix  # on standardised columns
     inverse_scales: Floats
 
     @property
     def diagonal(self) -> Floats:
-        """Of the precision."""
+        """The diagonal of the precision matrix."""
         if isinstance(precision := self.precision, Dense):
             return np.diagonal(precision.matrices[0])
         excess = (precision.values - precision.floor) @ precision.axes**2
@@ -54,7 +54,7 @@ class Conditioner:
             yield GapBlock(rows, conditional, self.inverse_scales)
 
     def expected(self, values: Floats, mean: Floats) -> Floats:
-        """The rows with each gap at its conditional mean, were they drawn about this mean."""
+        """The rows with each gap at its conditional mean, for a class with this `mean`."""
         deviations = values - mean
         for block in self.blocks(values):
             deviations[block.rows] = block.filled(deviations[block.rows])

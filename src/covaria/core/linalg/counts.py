@@ -38,7 +38,7 @@ def fewest_reaching(variances: Floats, amount: float) -> int:
 
 
 def count_kept(variances: Floats, wanted: int | float) -> int:
-    """How many of the falling variances a count or a share asks for."""
+    """How many of the descending variances a count or a share asks for."""
     if is_share(wanted):
         return fewest_reaching(variances, wanted * float(variances.sum()))
     return min(int(wanted), len(variances))

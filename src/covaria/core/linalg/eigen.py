@@ -15,11 +15,11 @@ from covaria.core.types import Floats
 EPSILON = float(np.finfo(np.float64).eps)
 # Entries this close to an axis's largest count as tied with it, and the first of them decides.
 SIGN_TIE = 1e-6
-# From this size, and this multiple of the pairs wanted, LAPACK finds those alone in half the time.
+# From this size, and this multiple of the pairs wanted, LAPACK's subset solver is twice as fast.
 SUBSET_SIZE, SUBSET_RATIO = 48, 10
 # For each shape with a closed form, the smallest stack for which that beats LAPACK.
 CLOSED_FORM_STACKS: dict[tuple[int, ...], int] = {(2, 2): 64, (3, 3): 128}
-# Breaks the tie in a round matrix. Its square is still an ordinary number.
+# Breaks the tie in an isotropic matrix. Its square does not underflow.
 NUDGE = 1e-150
 SMALLEST = float(np.finfo(np.float64).tiny)
 
@@ -39,7 +39,7 @@ def rank_tolerance(size: int) -> float:
 
 
 def eigen(symmetric: Floats) -> tuple[Floats, Floats]:
-    """Falling eigenvalues, and unit axes as rows, of one or a stack of covariance matrices.
+    """Descending eigenvalues, and unit axes as rows, of one or a stack of covariance matrices.
 
     `axes.T @ diag(values) @ axes` is the matrix. Values lost in rounding are exactly zero, so the
     rank is the count of the others.

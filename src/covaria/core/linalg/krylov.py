@@ -60,7 +60,7 @@ def _lanczos(
         # Products are squared below, so they are brought near 1.
         unit = unit or float(np.abs(block).max()) or 1.0
         block /= unit
-        # Woken BLAS threads would spin on the cores that the next `times` needs.
+        # BLAS threads would busy-wait on the cores that the next `times` needs.
         with blas_for(step * used * size):
             projected[new, :used] = block @ basis[:used].T
             projected[:used, new] = projected[new, :used].T
@@ -89,6 +89,6 @@ def _orthonormal(block: Floats, basis: Floats, random: np.random.Generator) -> F
         block[lengths == 0] = random.standard_normal((np.sum(lengths == 0), block.shape[1]))
         block -= (block @ basis.T) @ basis
         squares = block @ block.T
-        # Unless little was taken away, rounding has left some of the basis behind.
+        # Reorthogonalise if the projection removed much, since rounding error then remains.
         if np.abs(squares - np.eye(len(block))).sum(axis=1).max() < 0.5:
             return np.asarray(np.linalg.inv(np.linalg.cholesky(squares)) @ block)

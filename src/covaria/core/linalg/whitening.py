@@ -1,4 +1,4 @@
-"""Covariances to the triangular maps that sphere them, and how far to shrink them first.
+"""Triangular whitening maps of covariances, and the shrinkage that is applied first.
 
 With the Cholesky factorisation `C = L L'`, the map is the inverse of L, and the squared length of
 a mapped deviation is its squared Mahalanobis distance. Shrinkage by a gives
@@ -18,7 +18,7 @@ from covaria.core.types import Flags, Floats
 Shrinkage: TypeAlias = str | float | None
 # A covariance is trusted as it is with this many degrees of freedom for each dimension.
 AMPLE_FREEDOM = 2
-# With more dimensions than this it needs more for each, in proportion, and up to the most.
+# Above NARROW dimensions that requirement grows in proportion, up to MOST_AMPLE for each.
 NARROW, MOST_AMPLE = 20, 6
 
 
@@ -28,7 +28,7 @@ def ample_freedom(dimension: int) -> float:
 
 
 def need_of_shrinkage(freedom: Floats, dimension: int) -> Floats:
-    """From 1 down to 0. Were it switched off at once, more rows would give a worse model."""
+    """A weight from 1 down to 0. With an abrupt cut-off, more rows could fit worse."""
     ample = ample_freedom(dimension)
     fading = max(ample - AMPLE_FREEDOM * dimension, 1e-9)
     return np.clip((ample - 1e-9 - freedom) / fading, 0, 1)
@@ -93,7 +93,7 @@ def _by_halves(covariances: Floats) -> Floats:
 
 
 def estimate_shrinkage(covariances: Floats, freedom: Floats, dimension: int) -> Floats:
-    """The oracle-approximating amount (Chen, Wiesel, Eldar and Hero, 2010), from moments alone.
+    """Oracle approximating shrinkage (OAS; Chen, Wiesel, Eldar and Hero, 2010).
 
     Any of the `dimension` directions that the matrices leave out has no variance.
     """
@@ -107,7 +107,7 @@ def estimate_shrinkage(covariances: Floats, freedom: Floats, dimension: int) -> 
 
 
 def mean_variances(matrices: Floats, dimension: int) -> Floats:
-    """What shrinkage pulls toward; 1 on standardised columns if no class has any spread."""
+    """The shrinkage target: the mean variance, or 1 if there is no spread at all."""
     variances = matrices.trace(axis1=1, axis2=2) / dimension
     return np.where(variances > 1e-20, variances, 1.0)
 

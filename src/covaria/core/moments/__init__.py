@@ -1,1 +1,1 @@
-"""Rows to each class's count, mean and scatter: the scan, the merge, and folds."""
+"""Each class's count, mean and scatter: computing, merging and splitting them into folds."""

@@ -1,4 +1,4 @@
-"""Deal rows into folds, and get each fold's complement by merging alone."""
+"""Cross-validation folds, and each fold's training moments by merging."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
@@ -38,7 +38,7 @@ def assign_folds(rows: Rows, count: int, seed: int | np.random.Generator | None)
 
 
 def sample_numbers(rows: Rows, least: int = 2) -> Integers:
-    """Number the samples by their content. Exact copies of a row are one sample."""
+    """Number the samples in an order that depends only on content. Duplicates are one sample."""
     is_large = len(rows) * rows.width > CONTENT_VALUES
     keys = row_keys(rows.values) if is_large else _remoteness(rows)
     # Only equal rows of different classes are told apart by anything else.
@@ -72,12 +72,13 @@ def _remoteness(rows: Rows) -> Integers:
 
 
 def members_of(folds: Integers) -> list[Integers]:
+    """The row positions of each fold, in fold order."""
     order = np.argsort(folds, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(folds[order])) + 1)
 
 
 def measure_some(rows: Rows, index: Integers, pooled: bool) -> Moments:
-    """The moments of the rows at `index`, gathered a bounded number at a time."""
+    """The moments of the rows at `index`, copied a bounded number at a time."""
     step = max(2 * rows.width, GATHER_BYTES // (8 * rows.width))
     parts = (
         Moments.of_rows(rows.take(index[part]), pooled, owned=True)

@@ -1,8 +1,8 @@
 """Sparse rows, centred implicitly: the means are taken from each product, not from the rows.
 
 With m the mean of the n rows X, `(X - m) v = X v - (m . v)` and the scatter is `X'X - n m m'`.
-That costs digits only in a column whose mean exceeds its deviation. Such a column is more than
-half filled, so it is centred outright, which at most doubles its entries.
+That costs digits only in a column whose mean exceeds its deviation. Such a column is more than half
+nonzero, so it is centred explicitly, which at most doubles its entries.
 """
 
 from collections.abc import Iterator
@@ -33,7 +33,7 @@ def product_costs(values: Sparse) -> tuple[float, float]:
 
 
 def _members(rows: Rows, part: slice, factors: Floats) -> Any:
-    """Rows by classes, with a row's factor under its class."""
+    """A sparse rows-by-classes indicator matrix, scaled by `factors`."""
     from scipy.sparse import csr_array
 
     starts = np.arange(len(factors) + 1, dtype=np.int32)
@@ -41,7 +41,7 @@ def _members(rows: Rows, part: slice, factors: Floats) -> Any:
 
 
 def _class_sums(rows: Rows, part: slice, block: Any, data: Any, weights: Floats) -> Floats:
-    """Of `data`, which takes the place of the block's entries."""
+    """Each class's weighted column sums of `data`, which replaces the block's nonzeros."""
     places = transposed(block)
     places.data = data
     if rows.class_count == 1:
@@ -50,7 +50,7 @@ def _class_sums(rows: Rows, part: slice, block: Any, data: Any, weights: Floats)
 
 
 class Anchored:
-    """Rows less their class's mean in its filled columns. The `steps` lead on to the means."""
+    """Sparse rows, centred only in mostly nonzero columns. `anchors + steps` are the means."""
 
     def __init__(self, rows: Rows) -> None:
         from scipy.sparse import csr_array
@@ -130,7 +130,7 @@ def _mirrored(lower: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class SparseSpan(RowSpan):
-    """The vectors are a sparse matrix less one whose rank is the number of classes."""
+    """A `RowSpan` whose vectors are a sparse matrix minus one of rank K, for K classes."""
 
     anchored: Anchored
 

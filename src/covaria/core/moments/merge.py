@@ -25,7 +25,7 @@ class ClassStatistics(NamedTuple):
 def checked_statistics(
     classes: Any, counts: Any, means: Any, scatter: Any, names: Names
 ) -> ClassStatistics:
-    """From values that were computed elsewhere, with the classes sorted."""
+    """Validate statistics that were computed elsewhere, and sort their classes."""
     counts, means = np.array(counts, float, ndmin=1), np.array(means, float, ndmin=2)
     scatter, (size, width) = np.array(scatter, float, ndmin=3), means.shape[:2]
     found, codes = (None, np.arange(1)) if classes is None else encode(classes, size)

@@ -36,11 +36,11 @@ MOST_NOISE = 1e-6
 @record("moments", "classes counts means scatter row_count features resolution pooled")
 @dataclass(frozen=True, eq=False, repr=False)
 class Moments:
-    """All that most methods need to know of a table.
+    """The sufficient statistics of a table: each class's count, mean and scatter.
 
     `Moments.of(A) + Moments.of(B)` equals the moments of A and B stacked, up to rounding.
     A table with no more rows than columns is held as its rows, which take less room; `save`
-    replaces them with random blends that have the same moments.
+    replaces them with synthetic rows that have the same moments.
 
     Attributes
     ----------
@@ -113,9 +113,10 @@ class Moments:
         leading_only: bool = False,
         owned: bool = False,
     ) -> "Moments":
-        """`keep` overrides the choice between holding the rows and scanning them.
+        """Scan checked rows. `keep` forces storing the rows in place of their scatter, or not.
 
-        Rows that are `owned` by the caller, and will not change, are held without a copy.
+        Rows that are `owned` will not change, and are stored without a copy. With `leading_only`,
+        only the largest eigenvalues need to be accurate.
         """
         count, width = rows.values.shape
         present = count if rows.weights is None else int(np.count_nonzero(rows.weights))
@@ -222,28 +223,28 @@ class Moments:
 
     @cached_property
     def stand_in_spreads(self) -> Floats | None:
-        """The usual deviation, for any column that is zero but for rounding; 0 for the rest."""
+        """The median column's SD for each column of pure rounding noise; 0 for the rest."""
         return stand_in_spreads(self.counts, self.means, self.squares)
 
     def at_least_usual(self, spreads: Floats) -> Floats:
-        """These deviations, with the usual one for any column that is zero but for rounding."""
+        """These SDs, with the median column's for any column of pure rounding noise."""
         usual = self.stand_in_spreads
         return spreads if usual is None else np.maximum(spreads, usual)
 
     @property
     def column_units(self) -> Floats:
-        """Each column's pooled deviation; its total one where that is zero; and otherwise 1."""
+        """Each column's pooled SD; its total SD where that is zero; and otherwise 1."""
         pooled = self.at_least_usual(np.sqrt(self.pooled_variances))
         return np.where(pooled > 0, pooled, np.where(self.spreads > 0, self.spreads, 1.0))
 
     @cached_property
     def sizes(self) -> Floats:
-        """The counts, as the numbers of rows that set degrees of freedom."""
+        """The effective counts, from which the degrees of freedom follow."""
         return self.counts if self.weight_scale == 1 else self.counts * self.weight_scale
 
     @cached_property
     def weight_scale(self) -> float:
-        """Weights that average below 1 cannot be frequencies, and count as if they averaged 1."""
+        """The factor that raises the mean weight to 1, if it is below that."""
         return max(1.0, self.row_count / self.total_count)
 
     @cached_property
@@ -267,7 +268,7 @@ class Moments:
             A matrix for each class, one pooled within the classes, or one that ignores them. The
             default is "class" where the classes' own scatters are known, and otherwise "pooled".
         ddof : int, default=1
-            What each class's count loses in the divisor. 0 gives the likeliest covariance.
+            Is subtracted from each class's count in the divisor. 0 gives maximum likelihood.
 
         Returns
         -------
@@ -345,7 +346,7 @@ class Moments:
         return self.plus(other) if isinstance(other, Moments) else NotImplemented
 
     def plus(self, *others: "Moments") -> "Moments":
-        """The sum of many, in which any rows that stand in are joined once and not one by one."""
+        """The sum of several, which concatenates any stored rows only once."""
         if not others:
             return self
         parts = (self, *others)
@@ -367,7 +368,7 @@ class Moments:
         return Moments(total.classes, total.counts, total.means, scatter_of(total.scatter), *origin)
 
     def minus(self, some: "Moments") -> "Moments":
-        """Without a minority of the rows. Unlike a merge, this costs a few digits."""
+        """Remove a minority of the rows. Unlike a merge, this loses a few digits."""
         left = merge(self._statistics(self.pooled), some._statistics(self.pooled, -1), self.pooled)
         origin = (self.row_count - some.row_count, self.features, self.resolution, self.pooled)
         return Moments(left.classes, left.counts, left.means, MatrixScatter(left.scatter), *origin)

@@ -1,14 +1,14 @@
-"""Columns that are zero but for rounding, as a few dimensions of an embedding are.
+"""Find columns of pure rounding noise, such as the unused dimensions of an embedding.
 
-Standardising would magnify their noise to the size of the real columns. Size alone proves nothing,
-since columns may differ in their units, so it counts only where nearly all share one scale.
+Standardising would magnify them to the size of the real columns. A small column may just have other
+units, so the rule applies only where nearly all columns share one scale.
 """
 
 import numpy as np
 
 from covaria.core.types import Flags, Floats
 
-# Columns share a scale if so many of them, and this share, lie within this factor of the median.
+# Columns share a scale if this many of them, and this share, lie within this factor of the median.
 LEAST_ALIKE, ALIKE_SHARE, ALIKE_FACTOR = 100, 0.9, 10
 # Beside that scale, a column this small is within a hundred roundings of float32.
 NEGLIGIBLE = 1e-5
@@ -17,7 +17,7 @@ OUTSTANDING = 4
 
 
 def stand_in_spreads(counts: Floats, means: Floats, squares: Floats) -> Floats | None:
-    """The usual deviation for each negligible column, and 0 for the rest. None if there is none.
+    """The median column's SD for each negligible column, and 0 for the rest. None if there is none.
 
     `means` has a row for each class, and `squares` are the sums of squared deviations from them.
     """

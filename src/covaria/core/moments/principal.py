@@ -28,11 +28,11 @@ from covaria.core.types import Array, Floats
 
 # Eigenvalues this far below the largest have lost half of their digits in a direct solution.
 GRADED = 1e-8
-# An axis built from the rows is good to rounding error over this share of the largest deviation.
+# Singular values below this share of the largest count as zero.
 SPAN_ROOTS = 1e-11
 # Float32 products give each eigenvalue to about 1e-7 of the largest.
 SINGLE_LEAST_SHARE = 1e-3
-# Up to this size, the digits that iteration loses are worth the room of a direct solution.
+# Up to this size, an ill-conditioned problem is solved directly, for precision.
 DIRECT_SIZE = 4000
 # What iteration costs for each value of the table and each axis, in BLAS's multiply-adds.
 DENSE_ITERATION_COST, SPARSE_ITERATION_COST = 80, 300
@@ -72,12 +72,12 @@ class Eigensystem:
         if span and wanted and rows_suit_iteration(span.rows.values, wanted):
             iterate = _iterate_on_sparse if isinstance(span, SparseSpan) else _iterate_on_dense
             found = iterate(moments, span, wanted)
-        # Where it is set, the vectors are coefficients of its rows.
+        # If there is a span, the eigenvectors are coefficients of its rows.
         self._span = span if found is None and moments.row_count <= moments.width else None
         if self._span:
             found = _solve_wide(self._span, wanted)
         self.values, self._vectors = found or _solve_tall(moments, inverse_scales, wanted)
-        # Centring takes one dimension away, whatever rounding says.
+        # Centring removes one dimension, so any eigenvalue beyond is rounding error.
         self.values[moments.row_count - 1 :] = 0
         self._width = moments.width
         if self.values[-1] <= MOST_NOISE * self.values[0]:
@@ -88,7 +88,7 @@ class Eigensystem:
             self.values = np.minimum.accumulate(np.where(self.values > levels, self.values, 0.0))
 
     def axes(self, count: int) -> Floats:
-        """Unit rows. Those with no variance complete the others in a repeatable way."""
+        """Orthonormal axes as rows. Those without variance are an arbitrary, repeatable basis."""
         rank = int(np.count_nonzero(self.values[:count]))
         if self._span is None and rank == count and count * self._width <= 2**16:
             return np.multiply(self._vectors[:count], axis_signs(self._vectors[:count]), order="C")
@@ -153,7 +153,7 @@ def _solve_graded(scatter: Floats) -> tuple[Floats, Floats] | None:
 
 
 def _iterate_on_dense(moments: Moments, span: RowSpan, wanted: int) -> tuple[Floats, Floats] | None:
-    """Multiplies float32 rows in float32, unless that leaves the least value wanted too rough."""
+    """Lanczos iteration, in float32 for float32 rows if that is precise enough."""
     values = span.rows.values
 
     def iterate(anchor: Floats) -> tuple[Floats, Floats] | None:
@@ -168,7 +168,7 @@ def _iterate_on_dense(moments: Moments, span: RowSpan, wanted: int) -> tuple[Flo
 
 
 def _iterate_on_sparse(_: Moments, span: RowSpan, wanted: int) -> tuple[Floats, Floats] | None:
-    """On the smaller of the rows' two products."""
+    """Lanczos iteration on `C'C` or `C C'`, whichever is smaller."""
     count, width = span.rows.values.shape
     if width <= count:
         found = leading_eigen(lambda axes: span.combine(span.products(axes)), width, wanted)
@@ -206,7 +206,7 @@ def _scatter_times(
 
 
 def _purify(axes: Floats) -> None:
-    """Take out of each axis the rounding error that it has along the longer ones before it."""
+    """Reorthogonalise each axis against those before it."""
     parts = spans(axes.shape[1], max(256, 2**17 // len(axes)))
     overlaps = sum(gram(axes[:, part].T.astype(np.float64)) for part in parts)
     correction = whiten(np.asarray(overlaps)[None]).maps[0]
@@ -215,6 +215,7 @@ def _purify(axes: Floats) -> None:
 
 
 def _complete(axes: Floats, rank: int) -> None:
+    """Fill the rows from `rank` on with an orthonormal complement."""
     filling = np.random.default_rng(0).standard_normal((len(axes) - rank, axes.shape[1]))
     for _ in range(2):
         filling -= (filling.astype(axes.dtype) @ axes[:rank].T) @ axes[:rank]

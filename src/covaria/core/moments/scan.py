@@ -50,7 +50,7 @@ SINGLE_COLUMNS, SINGLE_OPERATIONS = 24, 3e7
 SINGLE_LEAST_EIGENVALUE = 5e-4
 # Rows are grouped by class a chunk at a time. A chunk that must be copied first is kept smaller.
 CHUNK_BYTES, COPIED_CHUNK_BYTES = 2**25, 2**21
-# Among up to this many classes, dealing rows out is quicker than fetching each class's.
+# Among up to this many classes, scattering rows by class is faster than gathering them.
 DEALT_CLASSES, DEALT_BYTES = 32, 5 * 2**20
 
 
@@ -84,7 +84,7 @@ def scan(rows: Rows, pooled: bool, leading_only: bool = False) -> Scan:
 
 
 def _single_may_suffice(rows: Rows) -> bool:
-    """A look at a few rows, to spare a scan that would only be done again."""
+    """Try float32 on a pilot sample, to avoid a full scan that would have to be redone."""
     wanted = 3 * rows.width // 2 + rows.class_count
     if len(rows) < 20 * wanted or rows.width**2 * len(rows) < 1e9:
         return True
@@ -116,7 +116,7 @@ def _single_suffices(scatter: Floats, strictness: float) -> bool:
 
     if len(scatter) > 1:
         return all(in_parallel(is_well_conditioned, list(scatter)))
-    with single_threaded_blas():  # Woken BLAS threads would spin through the next batch's scan.
+    with single_threaded_blas():  # BLAS threads would busy-wait through the next batch's scan.
         return is_well_conditioned(scatter[0])
 
 
@@ -129,7 +129,7 @@ def _scan(rows: Rows, pooled: bool, precision: Any) -> Scan:
         if sparse_cost < dense_cost:
             anchored = Anchored(rows)
             return Scan(anchored.counts, anchored.means, anchored.scatter()[None])
-    # One wild row as an anchor costs up to a factor of the count in precision.
+    # An outlier as the anchor could multiply the rounding error by the row count.
     averaged = count > 2**16 or rows.weights is not None or precision is np.float32
     anchors = class_anchors(rows, averaged).astype(precision, copy=False)
     counts, sums, scatter = _sums_about(anchors, rows, matrices)
@@ -265,7 +265,7 @@ class Sums:
         return self._add_by_class, max(chunk, self.step)
 
     def _add_dealt(self, chunk: Array, codes: Integers, weights: Floats | None) -> None:
-        """Read the rows in their order, as memory is quickest, and deal them out by class."""
+        """Read the rows sequentially, which is fastest, and scatter them by class."""
         order, bounds = self._grouped(codes)
         places = workspace("places", (len(order), 1), np.intp)[:, 0]
         places[order] = np.arange(len(order))
@@ -276,7 +276,7 @@ class Sums:
             self._add_class(code, dealt[part], own, is_copy=True)
 
     def _grouped(self, codes: Integers) -> tuple[Integers, Integers]:
-        """The positions, class by class, and where each class's begin and the last's end."""
+        """The order that sorts the rows by class, and the class boundaries in it."""
         order = codes.argsort(kind="stable")
         every_code = np.arange(len(self.counts) + 1, dtype=codes.dtype)
         return order, codes.searchsorted(every_code, sorter=order)
@@ -293,7 +293,7 @@ class Sums:
         order, bounds = self._grouped(codes)
         if isinstance(chunk, np.ndarray) and not chunk.flags.c_contiguous:
             by_row = workspace("chunk", chunk.shape, chunk.dtype)
-            # A few rows at a time, the turn from columns to rows stays in the cache.
+            # A few rows at a time, the transposition stays in the cache.
             for part in spans(len(chunk), max(64, 2**15 // chunk.shape[1])):
                 by_row[part] = chunk[part]
             chunk = by_row

@@ -19,10 +19,10 @@ from covaria.core.types import Array, Floats, Integers
 
 # With more columns than this and than rows, the rows are smaller than their scatter.
 WIDE_COLUMNS = 32
-# A matrix of up to this size is solved at once, and takes no room to speak of.
+# A matrix of up to this size is cheap to store and to solve.
 SMALL_SIZE = 512
 SMALL_BYTES = 2**24
-# Rows are turned together in sets of up to this many, so that the work grows with their number.
+# Rows are rotated in sets of up to this many, so that the cost is linear in their number.
 MOST_TURNED = 512
 
 
@@ -54,14 +54,14 @@ class Scatter(ABC):
         return np.asarray(self.matrices(pooled=True)[0] @ matrix)
 
     def unlabelled(self, mean: Floats, between: Floats) -> "Scatter":
-        """About the `mean` of all rows. The class means add `between.T @ between`."""
+        """The total scatter about `mean`. The class means add `between.T @ between`."""
         return MatrixScatter(self.matrices(pooled=True) + between.T @ between)
 
     @abstractmethod
     def selected(self, columns: Integers) -> "Scatter": ...
 
     def mapped(self, centre: Floats, matrix: Floats) -> "Scatter":
-        """That of `(X - centre) @ matrix`."""
+        """The scatter of `(X - centre) @ matrix`."""
         return MatrixScatter(matrix.T @ self.matrices() @ matrix)
 
     def terms(self, pooled: bool) -> Floats:
@@ -69,7 +69,7 @@ class Scatter(ABC):
         return self.matrices(pooled)
 
     def span(self, inverse_scales: Floats | None) -> RowSpan | None:
-        """The vectors whose squares add up to the scatter, where those are at hand."""
+        """The centred rows, if the scatter is stored as rows."""
         return None
 
     def without_rows(self) -> "Scatter":
@@ -79,7 +79,7 @@ class Scatter(ABC):
 
 @record("scatter squares", "squares")
 class SquaresOnly(Scatter):
-    """What a model keeps of its scatter when it is only to score rows."""
+    """Only the diagonals of a scatter, for a compact model that just scores rows."""
 
     squares: Floats
 
@@ -94,7 +94,7 @@ class SquaresOnly(Scatter):
 
 @record("scatter diagonals", "diagonals width")
 class DiagonalScatter(Scatter):
-    """That of classes in which the columns are taken to be uncorrelated."""
+    """The scatter of classes whose columns are taken to be uncorrelated."""
 
     diagonals: Floats  # classes by columns; or one column, where the classes are spheres
     width: int
@@ -181,7 +181,7 @@ class RowScatter(Scatter):
 
 @dataclass(frozen=True, eq=False)
 class SparseScatter(RowScatter):
-    """Its rows are a sparse matrix, and stay so."""
+    """A scatter that is stored as sparse rows."""
 
     @cached_property
     def anchored(self) -> Anchored:
@@ -190,7 +190,7 @@ class SparseScatter(RowScatter):
     def times(self, matrix: Floats) -> Floats:
         span = self.span(None)
         products = span.products(matrix.T)
-        products[:, len(self.rows) :] = 0  # The gaps between classes are no part of the scatter.
+        products[:, len(self.rows) :] = 0  # Differences between means are not part of the scatter.
         return span.combine(products).T
 
     def selected(self, columns: Integers) -> Scatter:
@@ -220,10 +220,10 @@ def held_scatter(rows: Rows) -> tuple[Floats, RowScatter]:
 
 
 def turned(rows: Rows, means: Floats) -> Rows:
-    """Made-up rows with the same counts, means and scatters: random blends of each class's rows.
+    """Synthetic rows with the same counts, means and scatters, by a random rotation per class.
 
-    The rotation is drawn from a digest of the rows, so it repeats, but only for one who has them.
-    One row is its own mean, and two follow from their mean and scatter.
+    The seed is a hash of the rows, so the result repeats, but cannot be undone without them. A
+    class of one or two rows is still determined by its moments.
     """
     values = np.empty(rows.values.shape, np.float32 if rows.values.dtype.char == "f" else float)
     order = rows.codes.argsort(kind="stable")

@@ -1,8 +1,8 @@
 """Forward selection of columns by Wilks' lambda, from moments alone.
 
 Lambda is `det W / det T`, for the scatter W within the classes and the total T. A new column
-multiplies it by r, the ratio of what the chosen columns leave of its W and of its T. With n rows,
-K classes and p columns chosen, `F = (n - K - p) / (K - 1) * (1 / r - 1)` tests that gain.
+multiplies it by r, the ratio of its residual W to its residual T, given the chosen columns. With n
+rows, K classes and p columns chosen, `F = (n - K - p) / (K - 1) * (1 / r - 1)` tests that gain.
 
 Wilks (1932), Certain generalizations in the analysis of variance, Biometrika 24, 471-494.
 """
@@ -16,7 +16,7 @@ from covaria.core.errors import InputError
 from covaria.core.moments.moments import Moments, classes_of
 from covaria.core.types import Floats, Integers
 
-# A column must keep this share of its spread, once those chosen are accounted for, to be new.
+# A column can enter only if the chosen ones leave this share of its variance unexplained.
 TOLERANCE = 1e-9
 
 

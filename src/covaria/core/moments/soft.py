@@ -1,4 +1,4 @@
-"""The moments of classes in which each row has a weight, as it has in a mixture's components.
+"""Moments under soft assignments, such as the responsibilities of a mixture's components.
 
 `weights` has a row for each class and a column for each row of the table. The scatter comes as a
 matrix for each class, as one for all, or as diagonals alone.
@@ -27,7 +27,7 @@ AnchoredSums: TypeAlias = tuple[
     Floats, Floats, Floats
 ]  # the anchors, and the sums and squares about them
 
-# A weight below this share of its class's largest is not scanned. Most are, once classes part.
+# A weight below this share of its class's largest is not scanned. Most are, once classes separate.
 LEAST_WEIGHT = 1e-10
 # Gathering a row for one class costs about as much as this many classes do in a matrix product.
 GATHER_COST = 24
@@ -119,11 +119,12 @@ def _about_own_anchors(rows: Rows, weights: Floats, precision: Any, square: Squa
 
 
 def _counted(weights: Floats) -> Flags:
+    """Which weights are large enough to scan."""
     return np.asarray(weights > LEAST_WEIGHT * weights.max(axis=1, keepdims=True))
 
 
 def _moments(rows: Rows, counts: Floats, means: Floats, scatter: Scatter, pooled: bool) -> Moments:
-    """A class without rows keeps its place, with next to no weight."""
+    """An empty class keeps its place, with a tiny weight."""
     resolution = float(np.finfo(np.float32).eps) if is_single(rows.values) else EPSILON
     origin = (len(rows), rows.features, resolution, pooled)
     return Moments(np.arange(len(counts)), np.maximum(counts, TINY), means, scatter, *origin)

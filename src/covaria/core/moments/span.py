@@ -61,8 +61,8 @@ def column_statistics(rows: Rows) -> tuple[Floats, Floats, Floats]:
 class RowSpan:
     """Vectors that span the centred rows, made block by block so that they take no room.
 
-    They are the rows' weighted deviations from their class means, then the gaps between the first
-    class's mean and the others', all on scaled columns.
+    They are the rows' weighted deviations from their class means, then the differences between the
+    first class's mean and the others', all on scaled columns.
     """
 
     rows: Rows
@@ -129,7 +129,7 @@ class RowSpan:
 
 @record("basis span", "basis")
 class BasisSpan:
-    """Takes the place of a `RowSpan` in a saved model. Its vectors are orthonormal axes."""
+    """Replaces a `RowSpan` in a saved model, with orthonormal axes in place of the rows."""
 
     basis: Floats | None  # None where they would have taken far more room than the sparse rows
 

@@ -17,9 +17,9 @@ from covaria.core.moments.moments import Moments
 from covaria.core.moments.scatter import SquaresOnly
 from covaria.core.types import Array, Integers
 
-# So many held-out rows calibrate a law. Up to so many values, a model keeps the table to draw them.
+# The rows that calibrate typicality; and the most values in a table that a model copies whole.
 CALIBRATION_ROWS, COPIED_VALUES = 2000, 2**17
-# Below the first size a scan costs more to set up than a copy does. The others bound what waits.
+# Below the first size a scan costs more to set up than a copy does. The others limit the buffer.
 SMALL_BYTES, MOST_BYTES, MOST_BATCHES = 2**19, 2**22, 512
 # With no larger sum of squares, a batch has no NaN or infinity and cannot make a scan fail.
 SAFE_SQUARES = 1e290
@@ -37,18 +37,18 @@ class Summary:
 
     @classmethod
     def of_moments(cls, moments: Moments) -> Self:
-        """Moments that hold their rows are their own sample."""
+        """A summary of bare moments. If those store their rows, the rows are the sample."""
         rows = span.rows if (span := moments.scatter.span(None)) else None
         return cls(moments, rows, moments.row_count, 0 if rows is None else moments.row_count)
 
     @classmethod
     def of_sampled(cls, moments: Moments, sample: Rows | None) -> Self:
-        """Of a fitted model, whose calibration sample may be gone."""
+        """The summary of a fitted model, whose calibration sample may be gone."""
         return cls(moments, sample, moments.row_count, CALIBRATION_ROWS)
 
     @classmethod
     def of_sample(cls, rows: Rows) -> Self:
-        """Takes these rows for the whole table."""
+        """A summary that treats these rows as the whole table."""
         return cls(None, rows, len(rows), len(rows))
 
     @property
@@ -66,7 +66,7 @@ class Summary:
 
     @cached_property
     def sample(self) -> Rows:
-        """On the host, and with only the rows and classes that have weight."""
+        """The sampled rows, on the host, without rows or classes of zero weight."""
         rows = self.rows
         if rows is None:
             raise InputError("This method reads rows, so moments alone are not enough.")
@@ -99,7 +99,7 @@ class Summary:
         return rows.take(np.flatnonzero(rows.frequencies))
 
     def reduced(self) -> "Summary":
-        """With a copy of the sample, and no hold on the other rows: fit to keep or to send."""
+        """A summary with its own copy of the sample and no other rows, small enough to keep."""
         if self.rows is None or not self.sample_size:
             return replace(self, rows=None)
         sample = self.sample
@@ -127,7 +127,7 @@ class Summary:
         """For each fold of the sample, its rows' positions and the moments of the table's rest."""
         sample = self.sample
         tests = members_of(assign_folds(sample, count, seed))
-        # Outside the sample, a held-out reading may have twins.
+        # Rows outside the sample may be replicates of a held-out row, and would leak.
         if self.is_whole or self.scanned is None or sample.replicates is not None:
             rests = training_moments(sample, tests, pooled)
         else:
@@ -136,7 +136,7 @@ class Summary:
 
 
 def is_short(count: int, width: int) -> bool:
-    """Whether a model keeps a copy of so many rows, and not a sample of them."""
+    """Whether a table is small enough for a model to copy whole, and not sample."""
     return count <= max(2 * CALIBRATION_ROWS, COPIED_VALUES // width)
 
 
@@ -149,8 +149,7 @@ def drawn_for_calibration(rows: Rows) -> Rows:
 
 @dataclass(eq=False)
 class Stream:
-    """The summary of the batches given to `partial_fit`. It is immutable, so a failed batch is
-    undone.
+    """The immutable summary of the batches that were given to `partial_fit`.
 
     A scan has a fixed cost, so small batches are checked, copied and scanned together later. The
     sample is stratified by position: one row in every 2^k, where k grows with the stream.
@@ -202,7 +201,7 @@ class Stream:
 
 
 def _stride(count: int, width: int) -> int:
-    """Each row of the sample stands for so many."""
+    """How many rows of the stream each sampled row represents."""
     return 1 if is_short(count, width) else 1 << (count // CALIBRATION_ROWS).bit_length() - 1
 
 

@@ -1,1 +1,1 @@
-"""Estimates that a few wrong cells or rows do not move, and the search for those cells."""
+"""Robust estimates of location and covariance, and the detection of missing-value codes."""

@@ -1,8 +1,9 @@
 """The minimum covariance determinant: the mean and covariance of the tightest share of the rows.
 
 Concentration steps (Rousseeuw and Van Driessen, 1999) run from many starts at once on a sample,
-and from the best of them on all rows. Some starts are random, and some are computed, in the manner
-of Hubert, Rousseeuw and Verdonck (2012), since in many columns a random one is seldom clean.
+and from the best of them on all rows. Some starts are random, and some are deterministic, in the
+manner of Hubert, Rousseeuw and Verdonck (2012), since in many columns a random one is seldom free
+of outliers.
 """
 
 from typing import NamedTuple
@@ -18,7 +19,7 @@ START_OPERATIONS, LEAST_STARTS, MOST_STARTS = 4e6, 5, 500
 FINALISTS, MOST_STEPS = 5, 100
 # On standardised columns. It lets rows that lie exactly in a plane win, without a singular matrix.
 RIDGE = 1e-12
-# A row counts toward the final estimate unless Gaussian rows lie so far out this seldom.
+# Reweighting drops the rows whose chi-square p-value is below this.
 TRIMMED = 0.025
 
 
@@ -30,7 +31,7 @@ class RobustEstimate(NamedTuple):
 
 
 def consistency(width: int, share: float) -> float:
-    """What makes the covariance of the innermost share of Gaussian rows that of them all."""
+    """The consistency factor for the covariance of the innermost `share` of Gaussian rows."""
     from scipy.special import chdtr, chdtri
 
     return float(share / chdtr(width + 2, chdtri(width, 1 - share)))
@@ -60,7 +61,7 @@ def tightest(values: Floats, size: int, random: np.random.Generator) -> Flags:
 
 
 def estimate(values: Floats, support: Flags, centred: bool = False) -> RobustEstimate:
-    """`centred` takes the location to be 0."""
+    """The mean and covariance of the `support`. `centred` fixes the location at 0."""
     location = np.zeros(values.shape[1]) if centred else values[support].mean(axis=0)
     deviations = values - location
     inside = deviations[support]
@@ -72,7 +73,7 @@ def estimate(values: Floats, support: Flags, centred: bool = False) -> RobustEst
 
 
 def reweighted(values: Floats, distances: Floats, centred: bool = False) -> RobustEstimate:
-    """From every row that these squared distances do not reject, consistent for Gaussian rows."""
+    """The reweighted MCD: a consistent estimate from the rows that `distances` accept."""
     from scipy.special import chdtri
 
     width = values.shape[1]
@@ -99,7 +100,7 @@ def _measured(scores: Floats, subsets: Floats) -> tuple[Floats, Floats]:
 
 
 def _concentrate(scores: Floats, distances: Floats, size: int, steps: int) -> tuple[Floats, Floats]:
-    """Refit to the nearest rows, which never raises the determinant, until none falls."""
+    """C-steps: refit to the `size` nearest rows until no determinant falls."""
     volumes = np.full(len(distances), np.inf)
     for _ in range(steps):
         nearest, before = np.argpartition(distances, size - 1)[:, :size], volumes
@@ -110,7 +111,7 @@ def _concentrate(scores: Floats, distances: Floats, size: int, steps: int) -> tu
 
 
 def _starts(scores: Floats, random: np.random.Generator) -> Floats:
-    """Every row's squared distance under each first guess."""
+    """Every row's squared distance under each starting estimate."""
     count, width = scores.shape
     lengths = np.sqrt(np.vecdot(scores, scores))
     inner = scores[lengths <= np.median(lengths)]

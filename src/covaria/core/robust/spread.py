@@ -4,13 +4,13 @@ import numpy as np
 
 from covaria.core.types import Floats, Integers
 
-# The deviation of a Gaussian variable, over its median distance from its median.
+# The ratio of a Gaussian's standard deviation to its median absolute deviation.
 MAD_TO_DEVIATION = 1.4826
 ORDINARY_SHARE = 0.9
 
 
 def quantiles(values: Floats, share: float = 0.5) -> Floats:
-    """Of each column's measured cells. It is many times as quick as `np.nanquantile`."""
+    """Each column's quantile, ignoring NaN. It is many times as fast as `np.nanquantile`."""
     ordered, each = np.array(values.T, order="C"), np.arange(values.shape[1])
     ordered.sort()
     places = (np.count_nonzero(~np.isnan(ordered), axis=1) - 1) * share
@@ -31,9 +31,9 @@ def class_medians(values: Floats, codes: Integers) -> Floats:
 
 
 def robust_scores(values: Floats, codes: Integers) -> Floats:
-    """Each cell's distance from its class's median, over the distance that most cells stay within.
+    """Each value's absolute deviation from its class median, over their 90th percentile.
 
-    A gap scores 0, and so does a column in which most cells are at their class's median.
+    A missing value scores 0, and so does a column in which that percentile is 0.
     """
     gaps = np.abs(values - class_medians(values, codes))
     units = quantiles(gaps, ORDINARY_SHARE)

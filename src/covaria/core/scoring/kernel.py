@@ -1,4 +1,4 @@
-"""Score rows block by block, on threads or on the rows' device; and the linear form."""
+"""Apply a scoring kernel block by block, on threads or on a device; and the linear kernel."""
 
 import math
 from collections.abc import Callable
@@ -36,7 +36,7 @@ class NotFiniteError(Exception):
 
 
 def check_finite(scores: Array) -> None:
-    """For one score of each row."""
+    """Raise `NotFiniteError` unless all are finite. One score for each row is enough."""
     if not isinstance(scores, np.ndarray):
         xp = namespace(scores)
         if not xp.all(xp.isfinite(scores)):
@@ -63,7 +63,7 @@ class Kernel(Protocol):
 
     @property
     def single(self) -> Routine:
-        """In float32 where that is harmless."""
+        """The float32 routine, or the float64 one where float32 would lose too many digits."""
 
 
 def _placed(parameter: Any, values: Array) -> Any:
@@ -182,7 +182,7 @@ class Linear:
 
     @cached_property
     def sparse(self) -> Routine:
-        """Only columns that lie farther from zero than they spread are centred: the filled ones."""
+        """The routine for sparse rows, which centres only columns whose mean exceeds their SD."""
         is_near = self._gain(np.abs(self.centre)) < HARMLESS_GAIN[np.float64]
         far = np.flatnonzero((np.abs(self.centre) > self.spreads) & (not is_near))
         columns = np.array(self.rows.T, np.float64, order="C")

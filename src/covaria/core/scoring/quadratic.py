@@ -52,7 +52,7 @@ class Quadratic:
     def _strips(self, anchor: Floats) -> tuple[tuple[Floats, ...], ...]:
         """The maps in strips cut where their triangles end, each in panels of a few classes.
 
-        A panel's first column meets a row of ones, and subtracts the means.
+        A panel's first column multiplies a row of ones, and so subtracts the means.
         """
         count, height, width = self.maps.shape
         is_shared = count < len(self.means)
@@ -191,7 +191,7 @@ class Diagonal:
     offsets: Floats | float = 0.0
 
     def _routine(self, precision: Any) -> tuple[Routine, bool]:
-        """Also tells whether the products serve every class."""
+        """The routine, and whether every class is near enough to the anchor for it."""
         width, precisions = self.means.shape[1], 1 / self.variances
         anchor = (np.vecdot(precisions.T, self.means.T) / precisions.sum(axis=0)).astype(precision)
         gaps = self.means - anchor

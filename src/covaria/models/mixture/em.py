@@ -1,7 +1,7 @@
 """The maximum-likelihood Gaussian mixture, by EM (Dempster, Laird and Rubin 1977).
 
-The E-step scores the rows, and gives row i the share r_ik of component k, in proportion to
-w_k N(x_i; m_k, C_k). The M-step scans the rows with those shares: w, m and C are their moments.
+The E-step scores the rows, and gives row i the responsibility r_ik of component k, in proportion to
+w_k N(x_i; m_k, C_k). The M-step scans the rows with those weights: w, m and C are their moments.
 """
 
 from collections.abc import Callable
@@ -35,7 +35,7 @@ LEAST_LOG_SHARE = {"f": -50, "d": -500}
 
 @dataclass(frozen=True, eq=False)
 class Expectation:
-    """What some rows give to each component. These add."""
+    """The E-step's moments and log-likelihood for some rows. They add across batches."""
 
     moments: Moments
     log_likelihood: float
@@ -98,7 +98,7 @@ class MixtureMethod(Method[Mixture]):
         return self.summed_over_blocks(of_block, rows)
 
     def summed_over_blocks(self, measure: Callable[[Rows, slice], Total], rows: Rows) -> Total:
-        """A block at a time, since every row has a share in every component."""
+        """Sum `measure` over blocks of rows, which bounds the responsibilities' memory."""
         step = max(LEAST_BLOCK_ROWS, BLOCK_SHARES // self.n_components)
 
         def of_block(part: slice) -> Total:
@@ -114,7 +114,7 @@ class MixtureMethod(Method[Mixture]):
 
 
 def given_moments(counts: Floats, means: Floats, like: Moments | None = None) -> Moments:
-    """Those of components that were given and not fitted. `like` are moments of the table."""
+    """Moments for components that were given and not fitted. `like` supplies the rest."""
     codes, counts = np.arange(len(counts)), np.maximum(counts, LEAST_COUNT)
     if like is None:
         return Moments(codes, counts, means, SquaresOnly(means * np.nan), 0, None, EPSILON, False)
@@ -122,7 +122,7 @@ def given_moments(counts: Floats, means: Floats, like: Moments | None = None) ->
 
 
 def log_densities(scores: Floats, width: int | Integers) -> Floats:
-    """Of each row under the whole mixture. The scores are left as the row's shares."""
+    """Each row's log density under the mixture. `scores` become the responsibilities."""
     top = scores.max(axis=1, keepdims=True)
     scores -= top
     np.exp(np.maximum(scores, LEAST_LOG_SHARE[scores.dtype.char], out=scores), out=scores)

@@ -81,7 +81,7 @@ class DiagonalModel(Classifier):
         return replace(self, law=law_of_distances(codes, distances, len(self.priors), weights))
 
     def calibrated_on(self, rows: Rows, floor: float) -> Self:
-        """With the law of these fitted rows, each left out of its class by a downdate.
+        """The model with its law fitted to these rows' leave-one-out distances.
 
         Real columns are correlated, so their distances spread more than the model supposes.
         `floor` is what was added to every variance.
@@ -117,7 +117,7 @@ Mixture: TypeAlias = QuadraticModel | DiagonalModel
 
 
 def spherical_law(sizes: Floats, width: int) -> Law:
-    """Exact for a new row of a spherical Gaussian class that was fitted to so many rows."""
+    """The exact F distribution of a new row, for spherical Gaussian classes of these sizes."""
     sizes = np.maximum(sizes, 2)
     scales = width * (sizes + 1) / (sizes - 1)
     return Law(scales, np.full(len(sizes), float(width)), width * (sizes - 1))
@@ -134,7 +134,7 @@ class FullForm:
         self.is_shared = is_shared
 
     def shape(self, count: int, width: int) -> tuple[int, ...]:
-        """That of the covariances of so many components."""
+        """The shape of the covariances of `count` components."""
         return (width, width) if self.is_shared else (count, width, width)
 
     def parameter_count(self, count: int, width: int) -> int:
@@ -145,7 +145,7 @@ class FullForm:
         return matrix_moments(rows, shares, pooled=self.is_shared)
 
     def covariances(self, moments: Moments, floor: float = 0.0) -> Floats:
-        """The likeliest of this form, with `floor` added to every variance."""
+        """The maximum-likelihood covariances, with `floor` added to every variance."""
         scatter = moments.scatter.matrices(pooled=self.is_shared)
         matrices = scatter / self._divisors(moments) + floor * np.eye(moments.width)
         return matrices.reshape(self.shape(*moments.means.shape))
@@ -178,7 +178,7 @@ class FullForm:
         return QuadraticModel(QDAMethod(ddof=0), moments, metric, priors, None)
 
     def drawn(self, random: Any, means: Floats, covariances: Floats, counts: Any) -> Floats:
-        """So many new rows of each component."""
+        """Draw `counts` new rows from each component."""
         matrices = np.broadcast_to(covariances, (*means.shape, means.shape[1]))
         return np.vstack([*map(random.multivariate_normal, means, matrices, counts)])
 

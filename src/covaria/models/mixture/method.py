@@ -40,8 +40,8 @@ class GroupMethod(Method[Gaussian]):
         rows = summary.sample
         validation = ValidationSet.of(rows, np.ones(rows.class_count), self.random_state)
         method = tuned_description(validation)
-        # A small group's own covariance serves typicality, whose law allows for its errors. In a
-        # density they would make the odds far too bold.
+        # Typicality allows for the errors of a small group's covariance, but a density does not,
+        # and would be overconfident. So pool at least this much.
         least = round((rows.width / (rows.width + np.quantile(validation.sizes, 0.25))) ** 2, 1)
         model = replace(method, pooling=max(float(least), method.pooling)).fit(summary)
         return replace(model, priors=model.moments.counts / model.moments.total_count)

@@ -13,7 +13,7 @@ from covaria.core.linalg.eigen import eigen
 from covaria.core.types import Floats, Integers
 
 MOST_AXES, ROWS_FOR_AXIS = 40, 25
-# Strays range farther than the rows at hand. Else they would claim the rims of the groups.
+# The outlier component is this much wider than the data, or it would take the groups' edges.
 STRAY_REACH = 1.5
 # Singular values above this multiple of their median are taken to stand out of the noise.
 ABOVE_NOISE = 2.0
@@ -59,12 +59,12 @@ class SearchPoints:
 
     @cached_property
     def hierarchies(self) -> list[Floats]:
-        """One on the columns as they are, and one in which long, parallel groups are round."""
+        """Ward trees of the columns as they are, and of whitened ones for elongated groups."""
         return [ward(self.values), ward(sphered_by_neighbours(self.values))]
 
     @cached_property
     def stray_log_density(self) -> float:
-        """Of rows spread evenly over the box that holds all but the wildest."""
+        """The log density of outliers, which are uniform on a trimmed bounding box."""
         ordered, trim = np.sort(self.columns), len(self) // 20
         trimmed = ordered[:, -1 - trim] - ordered[:, trim]
         sides = np.minimum(ordered[:, -1] - ordered[:, 0], 4 * trimmed)
@@ -72,7 +72,7 @@ class SearchPoints:
 
 
 def standardised(values: Floats) -> Floats:
-    """By a deviation that a few wild rows cannot inflate. A constant column stays zero."""
+    """Standardise by the winsorised mean and SD. A constant column becomes zero."""
     ordered, trim = np.sort(values, axis=0), len(values) // 20
     low, high = ordered[trim], ordered[-1 - trim]
     tamed = np.where(high > low, values.clip(2 * low - high, 2 * high - low), values)
@@ -81,9 +81,9 @@ def standardised(values: Floats) -> Floats:
 
 
 def untied(values: Floats) -> Floats:
-    """Spread equal values over the interval that they stand for.
+    """Jitter tied values over their rounding interval, or below their detection limit.
 
-    Otherwise rounding and detection limits would leave gaps, which look like valleys.
+    Otherwise the empty stretches between them would look like dips in the density.
     """
     columns = values.T.copy()
     order = columns.argsort(kind="stable")
@@ -150,7 +150,7 @@ def cut(tree: Floats, count: int) -> Integers:
 
 
 def sphered_by_neighbours(values: Floats) -> Floats:
-    """Near rows mostly share a group, so their differences show the covariance inside groups.
+    """Whiten by the covariance of nearest-neighbour differences, which lie within groups.
 
     The idea is that of Art, Gnanadesikan and Kettenring (1982).
     """
@@ -161,7 +161,7 @@ def sphered_by_neighbours(values: Floats) -> Floats:
         nearness[np.arange(len(probes)), probes] = np.inf
         steps = values[probes, None] - values[nearness.argpartition(count - 1)[:, :count]]
         steps = steps.reshape(-1, values.shape[1])
-        # A stray's long steps count for no more than ordinary ones.
+        # Cap the long differences that an outlier gives.
         squares = np.vecdot(steps, steps) + 1e-12
         steps /= np.sqrt(np.maximum(squares / (9 * np.median(squares)), 1))[:, None]
         variances, axes = eigen(steps.T @ steps)

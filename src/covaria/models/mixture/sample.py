@@ -1,4 +1,4 @@
-"""The rows that are searched: a bounded number, in a fixed order, with each sample once."""
+"""The rows that the group search reads: a bounded number, in a fixed order, one per sample."""
 
 import math
 from collections.abc import Sequence
@@ -25,10 +25,10 @@ from covaria.steps.step import Step
 
 SEARCHED_ROWS = 2000
 DONORS = 3
-# Rounding leaves a sum of shares at most this much of a standardised column's variance. A column
-# is one of the shares if it has this much of the greatest weight in the sum.
+# Columns are compositional if a weighted sum has under CLOSURE of a standardised variance.
+# A column is one of the parts if it has LEAST_PART of the greatest weight in that sum.
 CLOSURE, LEAST_PART = 1e-3, 0.02
-# Rows are repeat readings where the usual distance to a neighbour leaps by this factor.
+# Rows are repeat readings where the usual distance to a neighbour jumps by this factor.
 TWIN_LEAP, MOST_TWINS, LEAST_SAMPLES, TWIN_PROBES = 3.0, 4, 20, 300
 
 
@@ -70,8 +70,8 @@ def sample_of(rows: Rows, steps: Sequence[Step], most: int = SEARCHED_ROWS) -> S
     columns = _by_content(both[1])
     values, plain = (_means(values, owners)[:, columns] for values in both)
     if any(isinstance(step, Scale) for step in steps) and len(parts := _parts_of_whole(plain)):
-        # Column by column, the logarithms of shares lie on a curved sheet, which pieces fit better
-        # than one cloud does. Their centred log ratios do not (Aitchison 1982).
+        # The logarithms of a composition lie on a curved surface, which would be split into false
+        # groups. Centred log ratios do not (Aitchison 1982).
         shares = plain[:, parts]
         logs = untied(np.arcsinh(2 * shares / np.where(shares > 0, shares, np.inf).min(axis=0)))
         values[:, parts] = logs - logs.mean(axis=1, keepdims=True)
@@ -107,9 +107,9 @@ def _by_content(values: Floats) -> Integers:
 
 
 def _hot_deck(values: Floats, gaps: Flags) -> Integers:
-    """For each cell, the row to take it from: its own, or for a gap a near one with a value.
+    """Hot-deck imputation: each cell's donor row, which for a missing value is a near one.
 
-    Gaps that were filled from one law for the whole table would fill the valleys too.
+    Imputing from one Gaussian for the whole table would fill the space between the groups.
     """
     needy, present = np.flatnonzero(gaps.any(axis=1)), 1.0 - gaps
     scores = standardised(values) * present
@@ -135,7 +135,7 @@ def _means(values: Floats, owners: Integers) -> Floats:
 
 
 def _twins(values: Floats) -> Integers:
-    """A number that unmarked repeat readings share. Singly, they would deepen every valley."""
+    """Detect unmarked repeat readings, and number their samples. They would look like groups."""
     singly = np.arange(len(values))
     if len(values) < 2 * LEAST_SAMPLES:
         return singly

@@ -23,7 +23,7 @@ MANY = 16
 # be cut somewhere with a gain by chance.
 PENALTY, PENALTY_FOR_COLUMN = 5.0, 2.0
 MOST_SUBDIVISIONS = 4
-# A count is a close second if it wins once the bars and the penalty move by this share.
+# A count is a close second if it wins once the thresholds and the penalty move by this share.
 LEEWAY = 0.15
 RESAMPLES, KEPT_SHARE, MOST_ROWS = 10, 2 / 3, 700
 
@@ -91,7 +91,7 @@ def search(points: SearchPoints, unscaled: Floats) -> Search:
 
 
 def with_count(found: Search, count: int) -> Search:
-    """The best mixture of so many groups, whether they are distinct or not."""
+    """The best mixture of `count` groups, whether they are distinct or not."""
     if found.chosen.mixture.count == count:
         return found
     points = found.chosen.mixture.points
@@ -102,7 +102,7 @@ def with_count(found: Search, count: int) -> Search:
 def best_of_count(
     points: SearchPoints, count: int, starts: list[Integers], spare: int = 0
 ) -> StudentMixture:
-    """From these starts and from the hierarchies, which are cut into `spare` more pieces too."""
+    """The best fit from `starts` and the Ward trees, which are also over-split by `spare`."""
     cuts, mixtures = [cut(tree, count) for tree in points.hierarchies], []
     if spare:
         for tree in points.hierarchies:
@@ -111,13 +111,13 @@ def best_of_count(
     mixtures += [fit_mixture(points, codes, 4) for codes in [*starts, *cuts]]
     if fitting := [each for each in mixtures if len(np.unique(each.codes)) == each.count == count]:
         return max(fitting, key=lambda mixture: mixture.log_likelihood)
-    # The rows do not hold so many groups apart, so the cut stands as it is.
+    # EM did not keep this many groups, so the cut stands as it is.
     shares = (np.arange(count)[:, None] == cuts[0]).astype(np.float64)
     return replace(fit_mixture(points, cuts[0], 1, least=0), shares=shares, codes=cuts[0])
 
 
 def descend(mixture: StudentMixture, last: int = 1) -> Iterator[CandidateMixture]:
-    """Join the nearest groups that are not distinct, or else those that are least so."""
+    """Merge groups step by step: the nearest indistinct pairs, or else the least distinct."""
     while mixture.count > last:
         wanted = max(1, min((mixture.count - MANY) // 2, mixture.count - last))
         pairs = _weakest(mixture, wanted)
@@ -131,7 +131,7 @@ def _candidate(mixture: StudentMixture) -> CandidateMixture:
 
 
 def _weakest(mixture: StudentMixture, wanted: int) -> list[Separation]:
-    """Of pairs with no group in common. Far pairs are not tried."""
+    """Up to `wanted` disjoint pairs to merge. Distant pairs are not tested."""
     distinct, others, taken = [], [], set[int]()
     for square, first, second in mixture.pairs[: 3 * mixture.count]:
         if taken.isdisjoint((first, second)):
@@ -158,7 +158,7 @@ def _best(tried: list[CandidateMixture], strictness: float = 1.0) -> CandidateMi
 def _subdivided(
     mixture: StudentMixture, unscaled: Floats
 ) -> tuple[Integers | None, Integers | None]:
-    """Search each group in its own units. Gives finer codes of distinct parts, and of overlaps."""
+    """Search within each group. Returns finer codes for distinct and for overlapping parts."""
     codes = mixture.codes
     distinct, overlaps = codes.copy(), codes.copy()
     for code in range(mixture.count):

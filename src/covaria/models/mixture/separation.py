@@ -20,13 +20,13 @@ from covaria.core.types import Floats
 from covaria.models.mixture.points import SearchPoints, standardised
 from covaria.models.mixture.student import StudentMixture, fit_mixture
 
-# Groups that were sought in many columns and few rows part more by chance, so each bar rises with
-# the columns for a row. All were set on simulated single clouds.
+# With many columns and few rows, groups separate more by chance, so each threshold rises with
+# their ratio. All were set on simulations of a single cluster.
 LEAST_DEPTH, DEPTH_FOR_COLUMNS, SLIGHT_DEPTH = 2.8, 2.4, 1.8  # in standard errors
-# The halves of a flat cloud have the index sqrt(3), and those of other clouds less. A pair needs
+# The halves of a uniform cluster have the index sqrt(3), and of others less. A pair needs
 # more if it is the only one, since nothing else then shows that the table has groups.
 LEAST_BIMODALITY, LEAST_OF_ONLY_PAIR, BIMODALITY_FOR_COLUMNS = 1.8, 2.0, 0.8
-# A valley is sought between each two of nine marks, from one group's median to the other's.
+# A dip is sought between each pair of nine marks, from one group's median to the other's.
 STARTS, ENDS = np.array(np.triu_indices(9, 1)) / 8
 LEAST_ROWS = 10
 LEAST_DISTANCE = 2.5  # between two groups' means, in their own deviations
@@ -73,7 +73,7 @@ def separation_of(mixture: StudentMixture, square: float, first: int, second: in
 
 
 def _positions(mixture: StudentMixture, own: int, other: int, precision: Floats) -> Floats:
-    """Of a group's rows toward another, along the discriminant axis that each had no part in.
+    """A group's leave-one-out scores on the discriminant axis toward another group.
 
     Leaving a row out moves its group's mean, and takes a rank-one term from the covariance.
     """
@@ -94,10 +94,10 @@ def _positions(mixture: StudentMixture, own: int, other: int, precision: Floats)
 
 
 def depth_between(left: Floats, right: Floats) -> float:
-    """By how many standard errors the emptiest stretch is less crowded than both of its sides.
+    """The depth of the deepest dip in density between two sorted samples, in standard errors.
 
-    Along one cloud, however skewed or flat, no stretch is. The figure is the root of the Poisson
-    deviance between a stretch's count and a side's. The values are sorted.
+    It is the root of the Poisson deviance between an interval's count and either side's. A single
+    cluster, however skewed or flat, has no such dip.
     """
     if min(len(left), len(right)) < 3:
         return 0.0
@@ -118,7 +118,7 @@ def depth_between(left: Floats, right: Floats) -> float:
 
 
 def _body(ordered: Floats) -> Floats:
-    """The median, between the bounds of the middle 70%."""
+    """The 15th, 50th and 85th percentiles."""
     last = len(ordered) - 1
     return np.interp([0.15 * last, 0.5 * last, 0.85 * last], np.arange(last + 1), ordered)
 
@@ -186,7 +186,7 @@ def _skewed_sources(values: Floats) -> Floats:
 
 
 def _without_skew(sources: Floats) -> Floats:
-    """Each on the curve that makes it most nearly normal. None of them can close a valley."""
+    """Make each source as normal as a Johnson curve can. No such curve removes a dip."""
     ratios = (sources * np.where((sources**3).sum(axis=0) < 0, -1, 1) - ORIGINS) / WIDTHS
     curved = np.arcsinh(ratios)
     costs = np.log(curved.std(axis=1) * WIDTHS[:, 0]) + np.log1p(ratios**2).mean(axis=1) / 2

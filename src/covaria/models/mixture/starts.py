@@ -40,11 +40,11 @@ class Restarts(Method[Run]):
     chooses_count: bool
     start: str  # one of STARTS
     attempts: int
-    # For so many components and columns: the user's first weights, means and covariances, or None.
+    # From (components, columns): the user's first weights, means and covariances, or None.
     given: Callable[[int, int], tuple[Floats | None, Floats | None, Floats | None]]
     warm: Run | None
     random: np.random.RandomState
-    # Of the values, the count and the start: each row's cluster, or the rows that k-means++ picks.
+    # From the values, count and start: each row's cluster, or the rows that k-means++ picks.
     k_means: Callable[[Floats, int, str], Integers]
     report: Callable[[int, Run], None]
 
@@ -101,7 +101,7 @@ class Restarts(Method[Run]):
         return form.mixture(moments, covariances)
 
     def _at_random(self, method: MixtureMethod, rows: Rows) -> Moments:
-        """From the same draws as scikit-learn makes."""
+        """Starting moments, from the same random draws as scikit-learn makes."""
         values, count = _finite_values(rows), method.n_components
         shares: Floats = np.eye(count)
         if self.start == "random":
@@ -136,7 +136,7 @@ def _searchable(summary: Summary, size: int) -> SearchSample:
 
 
 def _from_hierarchy(summary: Summary, count: int) -> Moments | None:
-    """With regularised covariances. None where there are too few rows for each component."""
+    """Starting moments from a Ward tree. None if there are too few rows per component."""
     sample = _searchable(summary, min(max(LEAST_ROWS, ROWS_FOR_COMPONENT * count), SEARCHED_ROWS))
     if len(sample.points) < LEAST_FOR_COMPONENT * count:
         return None

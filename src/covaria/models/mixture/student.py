@@ -1,8 +1,8 @@
-"""A mixture of Student's laws (Peel and McLachlan 2000), with a uniform background for strays.
+"""A mixture of t distributions (Peel and McLachlan 2000), with a uniform outlier component.
 
-In d columns, row i has the share r_ik of group k, and the weight u_ik = (v + d) / (v + D_ik^2) in
-it, for v degrees of freedom and the Mahalanobis distance D. The M-step takes each group's mean and
-scatter with the weights r u.
+In d columns, row i has the responsibility r_ik of group k, and the weight u_ik = (v + d) / (v +
+D_ik^2) in it, for v degrees of freedom and the Mahalanobis distance D. The M-step takes each
+group's mean and scatter with the weights r u.
 
 With many columns, ordinary EM stays where it starts, since each row bends its group's covariance
 toward itself. So the E-step scores each row as if it were left out. It does not use the scan and
@@ -19,7 +19,7 @@ from covaria.core.linalg.whitening import whiten
 from covaria.core.types import Flags, Floats, Integers
 from covaria.models.mixture.points import SearchPoints
 
-FREEDOM = 12.0  # of Student's law
+FREEDOM = 12.0  # of the t distribution
 # A group's covariance starts from the pooled one, as if from this many rows for each column.
 POOLED_ROWS = 3
 # Its size starts from the common one, as if from this many rows.
@@ -28,7 +28,7 @@ RIDGE = 1e-10
 
 
 def least_rows(count: int) -> int:
-    """Fewer than this, out of `count`, are strays and no group."""
+    """The smallest group among `count` rows. Fewer rows than this are outliers."""
     return min(5, max(3, count // 8))
 
 
@@ -63,14 +63,14 @@ def regularised(sizes: Floats, scatter: Floats) -> tuple[Floats, Floats]:
 
 @dataclass(frozen=True, eq=False)
 class StudentMixture:
-    """Groups by rows. What a row's shares leave of 1 is the chance that it is a stray."""
+    """Arrays are groups by rows. One minus a row's `shares` is its chance of being an outlier."""
 
     points: SearchPoints
     shares: Floats
     weights: Floats  # Student's, which are small for a row far from the group
     components: GroupParameters
     log_likelihood: float  # of the rows, each left out in turn
-    codes: Integers  # each row's most probable group, even if it is a stray
+    codes: Integers  # each row's most probable group, even if it is an outlier
 
     @property
     def count(self) -> int:
@@ -82,7 +82,7 @@ class StudentMixture:
 
     @cached_property
     def pairs(self) -> list[tuple[float, int, int]]:
-        """Each two groups after the squared distance between their means; the nearest first."""
+        """(squared distance, first, second) for each pair of groups, the nearest first."""
         means, sizes = self.components.means, self.components.sizes
         gaps = means - means[:, None]
         squares = np.vecdot(gaps @ np.linalg.inv(self.components.covariances), gaps) + 1e-12
@@ -111,7 +111,7 @@ class StudentMixture:
 def fit_mixture(
     points: SearchPoints, codes: Integers, rounds: int, least: float | None = None
 ) -> StudentMixture:
-    """From these groups, where -1 marks a stray. One with fewer than `least` rows is dissolved."""
+    """From these groups, where -1 marks an outlier. Groups below `least` rows are dropped."""
     shares = (np.unique(codes[codes >= 0])[:, None] == codes).astype(np.float64)
     return _iterate(points, shares, np.ones_like(shares), rounds, least)
 

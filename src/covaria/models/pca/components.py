@@ -1,4 +1,4 @@
-"""Principal components: the eigenvectors of the covariance, by falling eigenvalue.
+"""Principal components: the eigenvectors of the covariance, by descending eigenvalue.
 
 A row's scores are `(x - mean) / scales @ components.T`. The first k components leave the least
 squared error of any k axes: Pearson (1901), On lines and planes of closest fit to systems of
@@ -172,12 +172,12 @@ class PrincipalComponents:
         return laws_of(self, None)
 
     def following(self, other: "PrincipalComponents") -> "PrincipalComponents":
-        """With the corrections that held-out rows gave the laws of another fit."""
+        """This model with the calibration of another fit."""
         laws = self._gaussian_laws.moved_alike(other._gaussian_laws, other.laws)
         return replace(self, sample=None, saved_laws=laws)
 
     def to_save(self) -> "PrincipalComponents":
-        """With its laws settled, and so with no need of any row."""
+        """The model with its laws computed, so that it needs no rows."""
         return self if self.saved_laws else replace(self, sample=None, saved_laws=self.laws)
 
     @property
@@ -185,7 +185,7 @@ class PrincipalComponents:
         return self.variances / (self.total_variance or 1.0)
 
     def leading_variances(self, count: int | None) -> Floats:
-        """The first so many eigenvalues, or all, whether their components were kept or not."""
+        """The first `count` eigenvalues, or all, including those of dropped components."""
         if self.known_spectrum is not None:
             return self.known_spectrum[:count]
         found = Eigensystem(self.moments, None if self.scales is None else 1 / self.scales, count)
@@ -209,7 +209,7 @@ class PrincipalComponents:
 
     @property
     def loadings(self) -> Floats:
-        """Components times their deviations: with scaling, each column's correlation with each."""
+        """Components times their SDs. With scaling, these are correlations with the columns."""
         return self.components * np.sqrt(self.variances)[:, None]
 
     @cached_property
@@ -250,7 +250,7 @@ class PrincipalComponents:
         return map_rows(scores, back, like_input=True)
 
     def reconstruct(self, values: Array, count: int | None = None) -> Array:
-        """The rows as the first `count` components render them, in the original units."""
+        """The rows rebuilt from the first `count` components, in the original units."""
         if count is not None and not 1 <= count <= len(self.variances):
             raise InputError(f"The model has 1 to {len(self.variances)} components, not {count}.")
         return self.inverse_transform(self.transform(values)[:, :count])

@@ -33,7 +33,7 @@ from covaria.core.types import Array, Floats, Integers
 if TYPE_CHECKING:
     from covaria.models.pca.components import PrincipalComponents
 
-# Beyond these sizes the whole spectrum costs far more than a second fit, without a few rows.
+# Beyond these sizes, refitting without REFIT_ROWS rows is far cheaper than the whole spectrum.
 MOST_SPECTRUM, MOST_VALUES, REFIT_ROWS = 1500, 2**26, 400
 SAMPLE_FOLDS = 10
 # The angles crowd toward both ends of a diameter, as the eigenvalues may. The error is about 1e-6.
@@ -43,7 +43,7 @@ TANGENTS = np.exp(np.arange(-16, 16.1, STEP))
 
 @record("pca laws", "t_squared q bounds")
 class Laws:
-    """None where there is no such test."""
+    """The null distributions of T-squared and Q. None where there is no such test."""
 
     t_squared: Law | None
     q: Law | None
@@ -127,7 +127,7 @@ def laws_of(model: "PrincipalComponents", sample: Rows | None) -> Laws:
 
 
 def _law_of(found: Floats, weights: Floats, exact: Law | None = None) -> Law:
-    """From held-out distances, less a few grossly far ones."""
+    """Fit a law to held-out distances, ignoring a few gross outliers. `exact` is preferred."""
     codes = np.zeros(len(found), np.intp)
     if are_few(far := far_out(codes, found)):
         weights = weights * ~far
@@ -139,7 +139,7 @@ def _law_of(found: Floats, weights: Floats, exact: Law | None = None) -> Law:
 def _squared_scores(
     model: "PrincipalComponents", rows: Rows | None, spectrum: Eigensystem, variances: Floats
 ) -> tuple[Floats, Floats]:
-    """Of the rows, on all the components that have these variances; and the rows' weights."""
+    """The rows' squared scores on all components with variance, and their weights."""
     if rows is None:
         return simulated_squares(variances, model.size, CALIBRATION_ROWS), np.ones(CALIBRATION_ROWS)
     axes = spectrum.axes(len(variances))
@@ -148,7 +148,7 @@ def _squared_scores(
 
 
 def _scaling_stretch(model: "PrincipalComponents", rows: Rows | None) -> Floats | float:
-    """How much greater each row's squared length would be, were the columns scaled without it."""
+    """The factor by which a row's squared length grows if columns are scaled without it."""
     size, stretches = model.size, []
     if rows is None:
         return (size - 1) / max(size - 3, 1)

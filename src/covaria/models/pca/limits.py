@@ -18,7 +18,7 @@ class Diagnostics(NamedTuple):
     """A p-value is the chance that a new row like the fitted ones lies at least as far out.
 
     It is NaN where there is no test, as for Q when the components leave nothing out. A row that
-    leaves a constant column, or the span of ample fitted rows, has a `q_p` of 0.
+    differs in a constant column, or breaks an exact linear relation, has a `q_p` of 0.
 
     Attributes
     ----------
@@ -56,7 +56,7 @@ def diagnose(
     """`is_fitted` flags the rows that the model was fitted to.
 
     Their T-squared is larger than new rows' where the columns are many, and at most (n - 1)^2 / n.
-    It is also held to its own law, which is a Beta (Tracy, Young and Mason 1992).
+    So it is also tested against its own Beta null (Tracy, Young and Mason 1992).
     """
     (t_squared, q), laws = distances(model, values), model.laws
     t_squared_p, q_p = (
@@ -78,7 +78,7 @@ def diagnose(
 
 
 def log_densities(model: PrincipalComponents, values: Array) -> Floats:
-    """Under the Gaussian law with `model.covariance()`; within its span, if that is singular."""
+    """The Gaussian log density with `model.covariance()`; in its span, if it is singular."""
     t_squared, q = distances(model, values)
     terms = t_squared + np.log(2 * np.pi * model.variances[: model.rank]).sum()
     terms += 0 if model.scales is None else 2 * np.log(model.scales).sum()
