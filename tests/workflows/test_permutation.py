@@ -15,7 +15,7 @@ def test_classes_that_are_apart_beat_every_shuffle():
     found = result.summary["permutation_test"]
     assert found["p_value"] == 1 / 20
     assert np.mean(found["accuracies"]) == pytest.approx(1 / 3, abs=0.05)
-    assert "0.05 is the p-value by permutation" in repr(result)
+    assert "permutation test, p = 0.05" in " ".join(repr(result).split())
     assert "19 permutations" in result.methods_paragraph
 
 

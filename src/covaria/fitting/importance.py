@@ -21,12 +21,15 @@ from covaria.core.errors import InputError
 from covaria.core.gaps.marginal import conditioner
 from covaria.core.linalg.whitening import AMPLE_FREEDOM
 from covaria.core.moments.moments import Moments
+from covaria.core.moments.principal import column_scales
 from covaria.core.types import Floats, Integers
 from covaria.fitting.evaluation import Validation
 from covaria.fitting.sources import Source, Total
 from covaria.fitting.validation import fit_and_validate
 from covaria.models.classifier import Classifier
+from covaria.models.incomplete import Completer
 from covaria.models.pipeline import Fitted
+from covaria.models.projected import ProjectedModel
 from covaria.steps.step import Projection
 
 # A column is derived where others leave this share of its variance within the classes. A sum may
@@ -34,6 +37,7 @@ from covaria.steps.step import Projection
 COPY_RESIDUAL, SUM_RESIDUAL = 1e-4, 1e-2
 MOST_DERIVED, MOST_SEARCHED_COLUMNS = 10, 200
 MOST_PAIR_VALUES = 2e7
+LEAST_SHUFFLED, SHUFFLED_CELLS = 60, 3000  # rows, and rows times columns
 # A few columns are put to a validation of their own if each in turn holds this share of the
 # separation, unless the others would plainly keep the second share of the accuracy above chance.
 LEADING_SHARE, KEPT_SHARE, MOST_LEADING = 0.3, 0.85, 3
@@ -62,12 +66,52 @@ class GiveAway(NamedTuple):
 
 
 def deciding_columns(model: Classifier) -> Floats:
-    """For each column, the share of the separation between neighbouring classes that needs it.
+    """For each column, the share of the linear separation of neighbouring classes that needs it.
 
     A sum or a copy of other columns is set aside first, so that it neither gets nor hides credit.
     """
     has_rivals = len(model.classes) > 1
     return _separation(model).shares if has_rivals else np.zeros(model.moments.width)
+
+
+def permutation_importance(model: Classifier, values: Floats) -> Floats:
+    """For each column, the share of the model's margins that is lost when it is shuffled.
+
+    A row's margin is the score of its likeliest class less that of the next (after Breiman 2001).
+    """
+    random, width = np.random.default_rng(0), values.shape[1]
+    some = random.permutation(len(values))[: max(LEAST_SHUFFLED, SHUFFLED_CELLS // width)]
+    values = Completer(model.moments).completed(values[some])
+    rows, nearest = np.arange(len(values)), model.nearest(values)
+
+    def margins(shuffled: int | None) -> Floats:
+        mixed = np.where(np.arange(width) == shuffled, np.roll(values, 1, axis=0), values)
+        scores = np.maximum(model.scores(mixed), -1e30)
+        own = scores[rows, nearest]
+        scores[rows, nearest] = -np.inf
+        return np.asarray(own - scores.max(axis=1))
+
+    whole = margins(None)
+    kept = np.array([margins(column).clip(0, whole).sum() for column in range(width)])
+    return np.asarray(1 - kept / whole.sum()) if whole.any() else np.zeros(width)
+
+
+def vip_scores(model: ProjectedModel) -> tuple[Floats, Floats]:
+    """The variable importance in projection of a PLS model, and its loadings.
+
+    VIP_j^2 = d sum_a S_a w_aj^2 / sum_a S_a, where component a has the unit weights w_a and
+    explains S_a of the class indicators' sum of squares (Chong and Jun 2005).
+    """
+    moments, directions = model.moments, model.projection.rows.T
+    scales, gaps = column_scales(moments.total())[:, None], moments.means - moments.mean
+    with_classes = gaps @ directions * moments.counts[:, None]
+    with_columns = moments.scatter.times(directions) + gaps.T @ with_classes
+    squares = (directions * with_columns).sum(axis=0)
+    explained = (with_classes**2).sum(axis=0) / squares
+    # Each direction is a sum of the orthonormal weights so far.
+    weights = np.linalg.qr(directions * scales).Q
+    vip = np.sqrt(moments.width * weights**2 @ explained / explained.sum())
+    return vip, with_columns / scales / squares
 
 
 def _separation(model: Classifier, dropped: Sequence[int] = ()) -> _Separation:

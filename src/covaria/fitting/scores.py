@@ -12,6 +12,8 @@ from covaria.fitting.tally import ASSIGNED, TRUE, Tally, Verdicts
 
 # In place of a class's code: the row has no label, or one that the model lacks.
 UNLABELLED, STRANGER = -2, -1
+# The limits of typicality at which sensitivity and specificity are given.
+LIMITS = (0.01, 0.05, 0.1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +21,8 @@ class Scores:
     tally: Tally  # of the rows of the model's classes
     strangers: Integers  # the rest, by the class that they were assigned to, and last by none
     parents: Tally | None
+    # For each of `LIMITS`, the rows that their own class accepts, and the strangers that any does.
+    accepted: Integers
 
     @classmethod
     def of(cls, found: Assignment, truth: Integers, parents: Parents | None) -> Self:
@@ -38,15 +42,28 @@ class Scores:
         if parents is not None:
             above = parents.tally(np.append(parents.of(found.classes), [-1, -1])[truth], found)
         strangers = np.bincount(found.assigned_codes[truth == STRANGER] % size, minlength=size)
-        return cls(Tally.of(found.classes, verdicts, found.alpha, len(at)), strangers, above)
+        accepted = np.zeros((2, len(LIMITS)), int)
+        accepted[0] = (verdicts.own_typicality[:, None] >= LIMITS).sum(axis=0)
+        if strangers.any():
+            is_taken = (found.evidence.reaches(limit).any(axis=1) for limit in LIMITS)
+            accepted[1] = [np.count_nonzero(each[truth == STRANGER]) for each in is_taken]
+        tally = Tally.of(found.classes, verdicts, found.alpha, len(at))
+        return cls(tally, strangers, above, accepted)
 
     def __add__(self, other: Self) -> Self:
         parents = self.parents and other.parents and self.parents + other.parents
-        return type(self)(self.tally + other.tally, self.strangers + other.strangers, parents)
+        strangers, accepted = self.strangers + other.strangers, self.accepted + other.accepted
+        return type(self)(self.tally + other.tally, strangers, parents, accepted)
 
     @property
     def count(self) -> int:
         return self.tally.samples + int(self.strangers.sum())
+
+    def rates_by_limit(self) -> tuple[Floats, Floats]:
+        """At each of `LIMITS`, the share of members that pass, and of strangers that do not."""
+        members, strangers = self.accepted
+        counts = self.tally.samples or np.nan, self.strangers.sum() or np.nan
+        return members / counts[0], 1 - strangers / counts[1]
 
     def rates(self) -> tuple[Floats, Floats]:
         """Each class's sensitivity and specificity, by what rows were assigned to.

@@ -133,14 +133,18 @@ class Tally:
 
     def passes(self) -> tuple[Floats, Integers]:
         """The share of each class that would pass for another, and the class that takes most."""
-        true, other = self.outcomes[:, TRUE], self.outcomes[:, PASSES_FOR]
-        counts, takers = self.counts * (other >= 0), np.full(len(self.classes), -1)
-        _, first, pairs = np.unique(
-            true * (len(takers) + 1) + other, return_index=True, return_inverse=True
-        )
-        rising = first[np.bincount(pairs, counts).argsort(kind="stable")]
-        takers[true[rising]] = other[rising]
-        return self._per_class(counts) / self.class_judged.clip(1), takers
+        other = self.outcomes[:, PASSES_FOR]
+        counts = self._per_class(self.counts * (other >= 0))
+        return counts / self.class_judged.clip(1), self.commonest(other)
+
+    def commonest(self, codes: Integers) -> Integers:
+        """For each true class, the commonest of `codes`, which has one for each outcome; or -1."""
+        true, found = self.outcomes[:, TRUE], np.full(len(self.classes), -1)
+        keys = true * (len(found) + 1) + codes
+        _, first, pairs = np.unique(keys, return_index=True, return_inverse=True)
+        rising = first[np.bincount(pairs, self.counts * (codes >= 0)).argsort(kind="stable")]
+        found[true[rising]] = codes[rising]
+        return found
 
     @property
     def interval(self) -> tuple[float, float]:

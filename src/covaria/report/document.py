@@ -6,6 +6,7 @@ samples, at most three `Finding`s, and then the details, which a page folds and 
 
 import importlib
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -68,7 +69,7 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
     omitted: int = 0  # rows that exist but are not in `rows`
-    name: str = ""  # a table that has one is also written beside the figures, as table-NAME.csv
+    name: str = ""  # its file is table-NAME.csv. By default it is named after its section.
     class_column: str = ""  # the heading that the page's filter by class reads
 
     @staticmethod
@@ -181,8 +182,15 @@ def arranged(sections: Iterable[Section], reword: Callable[[str], str] = str) ->
                 sentences[type(part)].append(reword(part.text))
             elif isinstance(part, Headline):
                 counts.append(part)
+            elif isinstance(part, Table):
+                earlier = sum(isinstance(each, Table) for each in parts)
+                words = [
+                    *re.findall(r"[^\W_]+", section.title.lower()),
+                    *[str(earlier + 1)][:earlier],
+                ]
+                parts.append(replace(part, name=part.name or "-".join(words)))
             else:
-                parts.append(reword(part) if isinstance(part, str) else part)
+                parts.append(reword(part))
         joined[section.title] = replace(first, parts=parts)
     findings.sort(key=lambda finding: finding.level)
     warnings, others = [f for f in findings if f.opens], [f for f in findings if not f.opens]

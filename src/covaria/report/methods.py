@@ -7,9 +7,10 @@ from importlib.resources import files
 import covaria
 
 
-def methods_paragraph(method: str) -> str:
+def methods_paragraph(method: str, seed: int | None = None) -> str:
     """A method that is named without its source gets that from `literature.toml`."""
-    text = f"{method} The analysis used Covaria {covaria.__version__}."
+    seeded = "" if seed is None else f", with the random seed {seed}"
+    text = f"{method} The analysis used Covaria {covaria.__version__}{seeded}."
     for name, work in _literature()["methods"].items():
         if work not in text and (found := re.search(rf"{re.escape(name)}s?", text, re.IGNORECASE)):
             before, after = text[: found.end()], text[found.end() :]

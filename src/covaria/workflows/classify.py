@@ -190,7 +190,9 @@ class Classify(WithSampleRows, WithStandards, WithUnknowns, WithCircular, WithAl
         if validation and not samples and (answers.rows.count or not self.named("replicates")):
             validation = validation.singly()
         answers = replace(answers, held_out_parents=validation.parents if validation else None)
-        found = Classification(saved.fitted, validation, answers.rows, self.alpha, samples, faults)
+        found = Classification(
+            saved.fitted, validation, answers.rows, self.alpha, samples, faults, source.held
+        )
         mixed = mixture_hint(source, samples or answers.rows, self.seed)
         reading = Reading(
             dataset.notes, dataset.unknown_notes, saved.fitted, guessed_samples=guessed

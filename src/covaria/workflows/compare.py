@@ -43,8 +43,8 @@ class Compare(WithTransform, WithUnknowns, TableJob):
     Returns
     -------
     Result
-        Its `rows` have `first`, `second`, `log10_lr` and `log10_lr_uncalibrated`. Its `summary`
-        has the `cllr` of held-out items, and both rates of misleading evidence.
+        Its `rows` have `first`, `second`, `answer`, `log10_lr` and `log10_lr_uncalibrated`. Its
+        `summary` has the `cllr` of held-out items, and both rates of misleading evidence.
 
     Examples
     --------
@@ -96,6 +96,7 @@ def _frames(found: Comparison, values: Floats, items: Integers) -> Iterator[pl.D
         first, second = np.triu_indices(len(names[part]), part.start + 1, len(names))
         pairs = first + part.start, second
         columns: dict[str, Any] = {"first": names[pairs[0]], "second": names[second]}
+        columns["answer"] = found.answers(found.ratios[pairs])
         columns |= {"log10_lr": found.ratios[pairs], "log10_lr_uncalibrated": plain[pairs]}
         yield pl.DataFrame(columns, schema_overrides={"log10_lr": pl.Float64})
 

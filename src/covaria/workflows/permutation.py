@@ -12,13 +12,13 @@ import numpy as np
 from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError
 from covaria.core.moments.folds import members_of
-from covaria.core.wording import Option
+from covaria.core.wording import Option, count_of
 from covaria.fitting.evaluation import Validation
 from covaria.fitting.sources import HeldRows
 from covaria.fitting.validation import fit_and_validate
 from covaria.models.classifier import Classifier
 from covaria.models.pipeline import Pipeline
-from covaria.report.document import Headline, Level, Reportable, Section, Table, percent
+from covaria.report.document import Finding, Level, Reportable, Section, Table, Trust, percent
 from covaria.workflows.watcher import Watcher
 
 LEVEL = 0.05
@@ -34,19 +34,19 @@ class PermutationTest(Reportable):
         return (1 + sum(each >= self.accuracy for each in self.shuffled)) / (len(self.shuffled) + 1)
 
     def sections(self) -> list[Section]:
-        shuffled, level = self.shuffled, Level.NOTE if self.p_value <= LEVEL else Level.SERIOUS
-        detail = (
-            f"{len(shuffled):,} shuffles: {np.mean(shuffled):.1%} right, at best "
-            f"{max(shuffled):.1%}"
+        shuffled = self.shuffled
+        trust = Trust(
+            f"With the labels shuffled {count_of(len(shuffled), 'time')}, {np.mean(shuffled):.1%} "
+            f"were right on average (permutation test, p = {self.p_value:.2g})."
         )
-        headline = Headline(f"{self.p_value:.2g}", "is the p-value by permutation", detail, level)
+        doubts = [Finding("Shuffled labels do about as well as the true ones.", Level.SERIOUS)]
         values, times = np.unique(shuffled, return_counts=True)
         rows = [*zip(map(percent, values), times.tolist(), strict=True)]
         table = Table(["accuracy", "shuffles"], rows, name="permutations")
         text = (
             f"The accuracies with shuffled labels. With the true labels it is {self.accuracy:.1%}."
         )
-        return [Section("Answer", [headline]), Section("Permutation test", [text, table])]
+        return [Section("Permutation test", [trust, text, table, *doubts[: self.p_value > LEVEL]])]
 
     def summary(self) -> dict[str, Any]:
         return {"permutation_test": {"p_value": self.p_value, "accuracies": self.shuffled}}

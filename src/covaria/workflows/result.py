@@ -1,6 +1,7 @@
 """What every workflow returns, and the files that can be written from it."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -207,7 +208,9 @@ class Result:
         from covaria.report.methods import methods_paragraph
 
         records = sorted(self.records, key=lambda record: not record.is_preparation)
-        return methods_paragraph(worded(" ".join(filter(None, (r.methods() for r in records)))))
+        text = worded(" ".join(filter(None, (record.methods() for record in records))))
+        seed = self.study.kind.settings().get("seed")
+        return methods_paragraph(text, seed and self.study.settings.get("seed", seed.default))
 
     def report(self, path: PathLike) -> None:
         """Write one HTML page with the answer, pictures and methods, which needs no network.
@@ -245,7 +248,7 @@ class Result:
 
         check_folder(folder)
         gallery, sections = self.gallery, [*self.sections, *self._page_sections()]
-        tables = [table for table in tables_of(sections) if table.name]
+        tables = tables_of(arranged(sections))
         Path(folder).mkdir(exist_ok=True)
         write_figures(gallery.pictures, tables, self.methods_paragraph, Path(folder), self.inputs)
 
@@ -280,6 +283,18 @@ class Result:
         if self.saved is None:
             raise InputError("This result has no model to save.")
         write_model(self.saved, path, self.inputs)
+
+
+def without_folders(command: str, paths: Iterable[PathLike]) -> str:
+    """A report is passed on, so its command names these files without the user's folders."""
+    folders = {str(Path(path).parent) for path in paths} - {"."}
+    for folder in sorted(folders, key=len, reverse=True):
+        # As it is, and as a shell or Python would quote it.
+        forms = "|".join(
+            map(re.escape, {folder, folder.replace("'", "'\"'\"'"), repr(folder)[1:-1]})
+        )
+        command = re.sub(rf"""(?<![^\s'"=,])(?:\./)?(?:{forms})[/\\]+""", "", command)
+    return command
 
 
 def check_page(path: PathLike) -> None:

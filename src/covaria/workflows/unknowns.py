@@ -18,7 +18,7 @@ from covaria.fitting.assignment import assign
 from covaria.fitting.scores import Scores
 from covaria.fitting.tally import Tally
 from covaria.fitting.unknowns import Unknowns
-from covaria.report.document import Finding, Reportable, Section
+from covaria.report.document import Finding, Reportable, Section, Trust
 from covaria.report.rows import assignment_frame, empty_assignment_frame
 from covaria.report.summaries.samples import Samples, sample_json, sample_methods, sample_sections
 from covaria.report.summaries.scores import parent_json, parent_sections, score_json, score_sections
@@ -42,6 +42,7 @@ TOO_MANY = (
     "The unknowns are too many to gather into samples, so each reading is judged alone. Split them "
     "into smaller files."
 )
+NO_STRANGERS = "To learn how many fakes would pass, add known ones with a label of their own."
 
 Item = TypeVar("Item")
 
@@ -118,7 +119,13 @@ class Answers(Reportable):
         if self.are_too_many:
             yield Section("Samples", [Finding(TOO_MANY)])
         if scores and scores.count:
-            yield from score_sections(scores, "sample" if samples else "row")
+            yield from score_sections(scores, counted)
+        if (
+            counted.count
+            and len(counted.model.classes) == 1
+            and not (scores and scores.strangers.any())
+        ):
+            yield Section("Answer", [Trust(NO_STRANGERS)])
         if self.design.parents:
             yield from parent_sections(
                 counted, self.held_out_parents, scores.parents if scores else None

@@ -19,7 +19,7 @@ from covaria.models.lda import LDAMethod
 from covaria.models.mixture.points import SearchPoints
 from covaria.models.pca.components import PCAMethod
 from covaria.models.pipeline import Fitted
-from covaria.report.document import Level, Section, Table, Verdict, chance
+from covaria.report.document import Section, Table, Verdict, chance
 from covaria.report.figures import Picture
 from covaria.report.pictures.measurements import measured_pictures, score_pictures
 from covaria.report.pictures.sample import sampled
@@ -28,11 +28,10 @@ from covaria.report.pictures.verdicts import class_contributions, codes_of
 from covaria.report.plots.cloud import UNBOUNDED, Cloud, scatter
 from covaria.report.plots.drawing import Drawing
 from covaria.report.plots.style import INK, colour_of, dashes_of, marks_of
+from covaria.report.summaries.group_summary import MEMBERSHIPS
 from covaria.tables.batches import Batch
 
 MOST_LEAVES, MOST_NAMED_LEAVES = 600, 50
-
-LEVELS = {"one": Level.GOOD, "several": Level.CAUTION, "none": Level.SERIOUS}
 
 
 def group_gallery(
@@ -72,18 +71,21 @@ def group_gallery(
         caption = "Each group's mean in every column, on the scale of the model."
         pictures.append(Picture(caption, partial(_profiles, model), "profiles"))
     lines = [[name, *_cells(row)] for name, row in zip(scene.ids, rows, strict=True)]
-    header = ["id", "verdict", "group", "probability", "typicality"]
+    header = ["id", "answer", "group", "probability", "typicality"]
     table = Table(header, lines, sample.total - len(lines), "rows", "group")
-    listed = Section("Rows", [table], leads=True)
+    listed = Section("Samples", [table], leads=True)
     return Gallery([*pictures, *measured_pictures(scene)], scene, [listed])
 
 
 def _cells(row: dict[str, Any]) -> list[object]:
-    word = "none"
-    if row["group"] is not None:
-        word = "one" if row["probability"] >= SURE else "several"
-    chances = chance(row["probability"]), chance(row["typicality"])
-    return [Verdict(word, LEVELS[word]), row["group"], *chances]
+    member, unsettled, stray = (Verdict(*each) for each in MEMBERSHIPS.items())
+    answer = replace(stray, text="none of these")
+    if (group := row["group"]) is not None:
+        is_sure = row["probability"] >= SURE
+        answer = (
+            replace(member, text=group) if is_sure else replace(unsettled, text=f"probably {group}")
+        )
+    return [answer, group, chance(row["probability"]), chance(row["typicality"])]
 
 
 def _sentence(row: dict[str, Any]) -> str:

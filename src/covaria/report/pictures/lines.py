@@ -56,6 +56,11 @@ def line_gallery(result: LineResult) -> Gallery:
         draw_parts = partial(draw_points, [*parts.values()], [*parts])
         pictures.append(Picture(caption, draw_parts, "parts"))
     caption = f"The points, and each line as an arrow from its first points to its last.{remark}"
+    if len(result.bent) == (0 if result.lines is None else len(result.lines.count)) > 0:
+        if not parts:
+            caption = f"The points, which are not a line.{remark}"
+            pictures.append(Picture(caption, partial(draw_points, [], None), "points"))
+        return Gallery(pictures, scene)
     pictures.append(Picture(caption, partial(draw_points, found, result.labels), "lines"))
     if result.lines is not None and result.lines.has_direction.any():
         rotated = scene.plane("along", "across").values

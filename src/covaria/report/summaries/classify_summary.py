@@ -1,18 +1,22 @@
 """The summary of a classification: the answer, the unknowns, the validation and the model."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+from covaria.core.arrays.rows import Rows
 from covaria.core.wording import Option, count_of, natural_order
-from covaria.fitting.assignment import SURE, Kind
+from covaria.fitting.assignment import BORDERLINE, SURE, Kind
 from covaria.fitting.evaluation import Validation
 from covaria.fitting.unknowns import Unknowns
 from covaria.models.classifier import Classifier
 from covaria.models.pipeline import Fitted
 from covaria.report.document import Answer, Reportable, Section, Trust
 from covaria.report.summaries import classify_answer, classify_validation
-from covaria.report.summaries.deciding import deciding_json, deciding_sentence
+from covaria.report.summaries.deciding import Deciding
 from covaria.report.summaries.faults import Faults
+
+MOST_PROBED = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,12 +27,20 @@ class Classification(Reportable):
     alpha: float
     samples: Unknowns | None = None  # where the unknowns are repeat readings: each sample's verdict
     faults: Faults | None = None  # of the references
+    references: Rows | None = None  # as measured, where they are in memory
+
+    @cached_property
+    def deciding(self) -> Deciding | None:
+        rows, values = self.references, self.unknowns.values
+        if rows is not None:
+            values = self.fitted.transformed(rows.values[rows.sample_index(MOST_PROBED)])
+        return Deciding.of(self.fitted.model, values)
 
     def sections(self) -> list[Section]:
         """The answer comes first."""
         fitted, validation, unknowns = self.fitted, self.validation, self.unknowns
         alpha, samples, faults = self.alpha, self.samples, self.faults
-        model, counted = fitted.model, samples or unknowns
+        counted = samples or unknowns
         noun = "unknown sample" if samples else "unknown"
         answer = [*classify_answer.unknowns_answer(counted, noun)]
         if validation is not None:
@@ -46,8 +58,8 @@ class Classification(Reportable):
             every.append(classify_answer.verdicts_section(counted))
         every += classify_validation.check_sections(validation, faults)
         if validation is not None:
-            every += classify_validation.validation_sections(validation)
-        deciding = [deciding_sentence(model)] if len(model.classes) > 1 else []
+            every += classify_validation.validation_sections(validation, not unknowns.count)
+        deciding = [self.deciding.sentences()] if self.deciding else []
         return [*every, Section("Model", [describe(fitted), *deciding])]
 
     def methods(self) -> str:
@@ -59,18 +71,28 @@ class Classification(Reportable):
                 "A class was ruled out for a sample if its typicality, the probability that a true "
                 f"member has a Mahalanobis distance at least as great, was below {self.alpha:g}."
             )
-        if self.unknowns.count and len(model.classes) > 1:
-            rule = "no other class remained"
-            if model.has_probabilities:
-                rule = f"it was not ruled out and its posterior probability was at least {SURE:g}"
-            sentences.append(f"A sample was attributed to its likeliest class if {rule}.")
+        if count := (self.samples or self.unknowns).count:
+            rule = "it was not ruled out"
+            if len(model.classes) > 1 and model.has_probabilities:
+                rule += f" and its posterior probability was at least {SURE:g}"
+            elif len(model.classes) > 1:
+                rule = "all the other classes were ruled out"
+            which = "its likeliest class" if len(model.classes) > 1 else "the class"
+            sentences.append(
+                f"Each unknown (n = {count:,}) was attributed to {which} if {rule}. A match with a "
+                f"typicality below {BORDERLINE:g} was called borderline."
+            )
         if incomplete := self.unknowns.incomplete:
             sentences.append(
                 f"Samples with missing values ({incomplete:,}) were judged on their other "
                 "variables."
             )
         if validation is not None:
-            kind = "leave-one-out" if validation.folds is None else f"{validation.folds}-fold"
+            kind = (
+                "leave-one-out"
+                if validation.folds is None
+                else f"stratified {validation.folds}-fold"
+            )
             how = f"by {kind} cross-validation"
             if validation.is_sample:
                 how = f"on {classify_validation.scheme(validation)}"
@@ -96,7 +118,10 @@ class Classification(Reportable):
             "description": describe(fitted),
             **model.settings(),
             "transform": ",".join(asked) or model.settings().get("transform", "none"),
-            **(deciding_json(model) if len(order) > 1 else {"deciding_columns": {}}),
+            "deciding_columns": {},
+            "deciding_bands": [],
+            "accuracy_without": {},
+            **(self.deciding.summary() if self.deciding else {}),
             "alpha": self.alpha,
             "unknowns": unknowns.count,
             "unassigned": unknowns.count - unknowns.assigned_counts.sum(),
@@ -118,8 +143,8 @@ def describe(fitted: Fitted[Classifier]) -> str:
     tuned = ", with its settings chosen by cross-validation" if method.tunes else ""
     text = (
         f"{method.title[0].upper()}{method.title[1:]} was fitted to "
-        f"{count_of(model.moments.row_count, 'row')} of "
-        f"{count_of(len(model.classes), 'class', 'classes')} in "
-        f"{count_of(model.moments.width, 'column')}{tuned}."
+        f"{count_of(model.moments.row_count, 'reference')} of "
+        f"{count_of(len(model.classes), 'class', 'classes')} on "
+        f"{count_of(model.moments.width, 'variable')}{tuned}."
     )
     return " ".join([*fitted.describe_steps(), text, *model.describe()])

@@ -9,7 +9,7 @@ import numpy as np
 from covaria.core.errors import listing
 from covaria.core.wording import Option, count_of, in_words, natural_order
 from covaria.fitting.evaluation import Validation
-from covaria.fitting.tally import Tally
+from covaria.fitting.tally import NEAREST, TRUE, Tally
 from covaria.report.document import (
     Answer,
     Finding,
@@ -28,6 +28,10 @@ MOST_CONFUSION_CLASSES, MOST_LISTED_CLASSES = 15, 1000
 # It calls for caution if this share of a class would pass for another.
 NOTED_PASSES = 0.1
 FEW_REFERENCES = 20  # in a class
+CONFUSION = (
+    '"Right" counts the samples whose likeliest class is their own. The later columns count the '
+    'first class in each answer, with "none" where every class is ruled out.'
+)
 CHECKED = "looks", "label", "likeliest", "typicality for its label", "farthest value", "in the fit"
 
 
@@ -65,11 +69,12 @@ def held_out_answer(validation: Validation, alpha: float, is_answer: bool) -> li
         return [Answer(first) if is_answer else Trust(first), *_excess(tally, alpha)]
     (sure, right), findings = tally.sure, [*_excess(tally, alpha), *_findings(validation)]
     first = f"In cross-validation, {share_right(tally)} of {references} went to the right class."
-    second = f"Of the {sure:,} that matched one class, {right:,} were right." if sure else ""
+    were = "all were" if right == sure else count_of(right, "was", "were")
+    second = f"Of the {sure:,} that matched one class, {were} right." if 0 < sure < tested else ""
     if is_answer:
         second = f"Guessing would get {tally.chance:.0%} right. {second}"
         return [Answer(first), Trust(second.strip()), *findings]
-    return [Trust(f"{first} {second}" if 0 < sure < tested else first), *findings]
+    return [Trust(f"{first} {second}".strip()), *findings]
 
 
 def _excess(tally: Tally, alpha: float) -> Iterator[Finding]:
@@ -78,7 +83,7 @@ def _excess(tally: Tally, alpha: float) -> Iterator[Finding]:
     if share > 2 * alpha + 3 * (2 * alpha / tally.samples) ** 0.5:
         yield Finding(
             f"The true class is ruled out for {share:.1%} of the held-out references, not "
-            f'{100 * alpha:g}%. Take the verdict "none" with care.',
+            f'{100 * alpha:g}%. Take "none of these" with care.',
             why="The classes have heavier tails than the model, or some references are faulty.",
         )
 
@@ -87,16 +92,14 @@ def _findings(validation: Validation) -> Iterator[Finding]:
     tally = validation.tally
     if tally.interval[0] <= tally.chance < 1:
         yield Finding(
-            f"Guessing would be right for {tally.chance:.1%}, so these rows do not show that the "
-            "columns tell the classes apart.",
+            f"Guessing would be right for {tally.chance:.1%}, so these references do not show that "
+            "the measurements tell the classes apart.",
             Level.SERIOUS,
         )
     if len(untested := tally.classes[(tally.class_rows == 0) & (tally.class_judged > 0)]):
-        text = (
-            f"{listing(untested)} cannot be tested: a class that is one sample cannot be held out."
-        )
+        text = f"{listing(untested)} cannot be tested, having only one sample."
         if validation.readings is not None or tally.samples < tally.counts.sum():
-            text += f" {Option('replicates', 'none')} tests repeat readings one by one."
+            text += f" If its rows are separate samples, add {Option('replicates', 'none')}."
         yield Finding(text)
     if min(tally.class_judged.min(), tally.samples / len(tally.classes)) < FEW_REFERENCES:
         yield Finding("References are few. Run `plan` to see if more would help.", Level.NOTE)
@@ -113,7 +116,7 @@ def _findings(validation: Validation) -> Iterator[Finding]:
         )
 
 
-def confusion_table(tally: Tally, name: str = "confusion", unit: str = "row") -> Table:
+def confusion_table(tally: Tally, name: str = "confusion") -> Table:
     """True classes by assigned ones. Many classes get only their rates, the worst first."""
     order, rows, rates = natural_order(tally.classes), tally.class_rows, tally.class_rates
     cells, header = tally.class_unassigned[:, None], ["none"]
@@ -127,27 +130,47 @@ def confusion_table(tally: Tally, name: str = "confusion", unit: str = "row") ->
         [str(tally.classes[k]), int(rows[k]), percent(rates[k]), *cells[k].tolist()]
         for k in order[:MOST_LISTED_CLASSES]
     ]
-    return Table(["class", f"{unit}s", "right", *header], lines, len(order) - len(lines), name)
+    return Table(["class", "samples", "right", *header], lines, len(order) - len(lines), name)
 
 
-def validation_sections(validation: Validation) -> Iterator[Section]:
-    tally, unit = validation.tally, "row" if validation.readings is None else "sample"
+def _by_class(tally: Tally) -> Table:
+    """Each class's accuracy, the worst first, and the class that takes most of its errors."""
+    true, nearest = tally.outcomes[:, TRUE], tally.outcomes[:, NEAREST]
+    takers = tally.commonest(np.where((true != nearest) & (tally.tested > 0), nearest, -1))
+    order = np.argsort(tally.class_rates, kind="stable")[: np.count_nonzero(tally.class_rows)]
+    columns: dict[str, Any] = {
+        "class": map(str, tally.classes[order]),
+        "held out": tally.class_rows[order].tolist(),
+        "right": map(percent, tally.class_rates[order]),
+        "most often mistaken for": [
+            None if k < 0 else str(tally.classes[k]) for k in takers[order]
+        ],
+    }
+    return Table.of(columns, name="classes")
+
+
+def validation_sections(validation: Validation, leads: bool) -> Iterator[Section]:
+    """Without unknowns, the accuracy of each class `leads`."""
+    tally = validation.tally
     if len(tally.classes) == 1:
         return
+    if leads and tally.tested.any():
+        yield Section("Classes", [_by_class(tally)], leads=True)
     parts: list[Part] = [
-        f"Each {unit} was judged by a model that was fitted and tuned without it. "
-        '"Right" counts its likeliest class; the later columns count its first candidate.',
-        confusion_table(tally, unit=unit),
+        "Each reference was judged by a model that was fitted and tuned without it. The true class "
+        f"was among the candidates for {tally.own_class_listed:.1%}, and was ruled out for "
+        f"{tally.own_class_excluded:.1%}. {CONFUSION}",
+        confusion_table(tally),
     ]
     shares, takers = tally.passes()
     passing = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)][:MOST_LISTED_CLASSES]
     if len(passing):
         columns: dict[str, Any] = {
             "missing class": map(str, tally.classes[passing]),
-            "passes for another": map(percent, shares[passing]),
-            "mostly for": map(str, tally.classes[takers[passing]]),
+            "wrongly accepted": map(percent, shares[passing]),
+            "mostly as": map(str, tally.classes[takers[passing]]),
         }
-        text = "If a class were missing from the references, this share would be taken for another:"
+        text = "If a class were missing from the references, this share of it would fit another:"
         parts += [text, Table.of(columns)]
     yield Section("Validation", parts)
 

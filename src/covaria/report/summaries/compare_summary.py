@@ -1,15 +1,18 @@
 """Likelihood ratios of pairs of items, in words and as data."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from covaria.core.types import Floats
-from covaria.core.wording import count_of
+from covaria.core.types import Flags, Floats, Integers
+from covaria.core.wording import Option, count_of, in_words
 from covaria.models.two_level import FOLDS, Comparer, HeldOutRatios
 from covaria.report.document import (
+    Answer,
     Finding,
     Headline,
     Level,
@@ -18,11 +21,22 @@ from covaria.report.document import (
     Section,
     Shown,
     Table,
+    Trust,
     Verdict,
 )
 
-MOST_LISTED = 1000
-SAME, DIFFERENT = Verdict("same", Level.GOOD), Verdict("different", Level.NOTE)
+MOST_LISTED = 5000
+# The verbal scale of ENFSI (2015), by the log10 ratio at which each step starts.
+SCALE = {
+    np.log10(2): "weak",
+    1: "moderate",
+    2: "moderately strong",
+    3: "strong",
+    4: "very strong",
+    6: "extremely strong",
+}
+SAME, NEITHER, DIFFERENT = "the same source", "no evidence either way", "different sources"
+LEVELS = {SAME: Level.GOOD, NEITHER: Level.CAUTION, DIFFERENT: Level.NOTE}
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +47,36 @@ class Comparison(Reportable):
     names: Sequence[str]  # of the unknown items
     ratios: Floats  # log10, of each against each
 
+    def answers(self, ratios: Floats) -> pl.Series:
+        """Such as "moderate support for the same source"."""
+        steps = np.searchsorted([*SCALE], np.abs(ratios), "right")
+        sides = np.where(steps > 0, np.where(ratios > 0, 1, 2), 0)
+        words = [
+            f"{step} support for {side}" for step in SCALE.values() for side in (SAME, DIFFERENT)
+        ]
+        codes = np.where(steps > 0, 2 * steps - 2 + sides, 0)
+        answers = pl.Series([NEITHER, *words]).gather(codes)
+        return answers.zip_with(
+            pl.Series(~self.is_capped(ratios) | (steps == 0)), "at least " + answers
+        )
+
+    def is_capped(self, ratios: Floats) -> Flags:
+        return np.abs(ratios) >= self.model.bound
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        """The pairs, by what they support."""
+        same, different = (
+            np.count_nonzero(np.triu(sign * self.ratios >= min(SCALE), 1)) for sign in (1, -1)
+        )
+        pairs = len(self.names) * (len(self.names) - 1) // 2
+        return {SAME: int(same), NEITHER: int(pairs - same - different), DIFFERENT: int(different)}
+
     def summary(self) -> dict[str, Any]:
         return {
             "items": len(self.names),
-            "pairs": len(self.names) * (len(self.names) - 1) // 2,
-            "pairs_same": np.count_nonzero(np.triu(self.ratios > 0, 1)),
+            "pairs": sum(self.counts.values()),
+            "pairs_same": self.counts[SAME],
             "cllr": self.validation.cllr,
             "misleading_same_source": np.mean(self.validation.same < 0),
             "misleading_different_sources": np.mean(self.validation.different > 0),
@@ -49,44 +88,85 @@ class Comparison(Reportable):
 
     def sections(self) -> list[Section]:
         facts, items = self.summary(), len(self.validation.same)
-        answer: list[Part] = [Headline(f"{facts['cllr']:.2f}", "Cllr", "0 is best, 1 says nothing")]
-        if self.names:
-            same, of_all = f"{facts['pairs_same']:,}", f"of {count_of(facts['pairs'], 'pair')}"
-            label = "favours one source" if same == "1" else "favour one source"
-            answer.insert(0, Headline(same, label, of_all, Level.GOOD, SAME.word))
-        rates = facts["misleading_same_source"], facts["misleading_different_sources"]
-        for rate, kind in zip(rates, ("same", "different"), strict=True):
-            answer.append(Headline(f"{rate:.1%}", f"of {kind}-source pairs mislead", "held out"))
-        answer.append(
-            "A ratio says how many times likelier the measurements are if two items share a source "
-            f"than if they do not. {items:,} items can prove none beyond {items:,} or 1/{items:,}."
+        same, different = facts["misleading_same_source"], facts["misleading_different_sources"]
+        tested = (
+            "In cross-validation of the background, the ratio pointed the wrong way for "
+            f"{same:.1%} of same-source pairs and {different:.1%} of different-source pairs (Cllr "
+            f"{facts['cllr']:.2f}, where 0 is perfect and 1 is useless)."
         )
+        cap = f"With {items:,} background items, ratios are capped at {10**self.model.bound:,.0f}."
+        answer: list[Part] = [Answer(tested), Trust(cap)]
+        pairs = [self._table()] if len(self.names) > 1 else []
+        if pairs:
+            answer = [*self._answer(), Trust(f"{tested} {cap}")]
+        else:
+            answer.append(f"There are no items to compare. Give some with {Option('unknown')}.")
         if facts["cllr"] > 0.9:
-            text = "These columns hardly tell the background's items apart. Add others."
+            text = "These measurements hardly tell the background's items apart. Add others."
             answer.append(Finding(text, Level.SERIOUS))
-        pairs = [self._table(facts["pairs"])] if self.names else []
         return [Section("Answer", answer), Section("Pairs", pairs, leads=True)]
 
-    def _table(self, pairs: int) -> Table:
-        """The strongest come first. Of many pairs, only those that favour one source are listed."""
-        is_listed = np.triu(self.ratios > (0 if pairs > MOST_LISTED else -np.inf), 1)
-        order, rows = np.argsort(-self.ratios[is_listed], kind="stable")[:MOST_LISTED], []
-        for first, second in np.argwhere(is_listed)[order]:
-            log = float(self.ratios[first, second])
-            ratio = Shown(10**log, f"{'' if log >= 0 else '1/'}{10 ** abs(log):.3g}")
-            verdict = SAME if log > 0 else DIFFERENT
-            if abs(log) < 1:
-                verdict = replace(verdict, level=Level.CAUTION, remark="weakly")
-            cells = verdict, ratio, Shown(log, f"{log:+.2f}")
-            rows.append((self.names[first], self.names[second], *cells))
-        return Table(["first", "second", "favours", "ratio", "log10"], rows, pairs - len(rows))
+    def _answer(self) -> Iterator[Part]:
+        """A sentence on the pair that is likeliest to share a source, after the counts of all."""
+        counts, pairs = self.counts, sum(self.counts.values())
+        if pairs > 1:
+            verbs = {NEITHER: ("gives", "give")}
+            told = in_words(
+                f"{count_of(count, *verbs.get(side, ('supports', 'support')))} {side}"
+                for side, count in counts.items()
+                if count
+            )
+            yield Answer(f"Of {pairs:,} pairs, {told}.")
+            for side, count in counts.items():
+                yield Headline(f"{count:,}", side, "", LEVELS[side] if count else Level.NOTE, side)
+        if pairs == 1 or counts[SAME]:
+            yield Answer(self.sentence(*self._strongest[0]))
+
+    def sentence(self, first: int, second: int) -> str:
+        log = self.ratios[first, [second]]
+        ratio = f"{'at least' if self.is_capped(log) else 'about'} {_rounded(10 ** abs(log[0]))}"
+        odds = (
+            "share a source than if they do not"
+            if log > 0
+            else "are from different sources than if they share one"
+        )
+        return (
+            f"The measurements are {ratio} times more probable if {self.names[first]} and "
+            f"{self.names[second]} {odds}. That is {self.answers(log)[0]}."
+        )
+
+    @cached_property
+    def _strongest(self) -> Integers:
+        """The pairs to list. Of very many, they are those with a ratio above 1."""
+        is_all = sum(self.counts.values()) <= MOST_LISTED
+        is_listed = np.triu(self.ratios > (-np.inf if is_all else 0), 1)
+        order = np.argsort(-self.ratios[is_listed], kind="stable")[:MOST_LISTED]
+        return np.argwhere(is_listed)[order]
+
+    def _table(self) -> Table:
+        pairs, rows = self._strongest, []
+        logs = self.ratios[*pairs.T]
+        cells = zip(pairs, logs.tolist(), self.answers(logs), self.is_capped(logs), strict=True)
+        for (first, second), log, answer, is_capped in cells:
+            side = next(side for side in LEVELS if answer.endswith(side))
+            limit = ("at least " if log > 0 else "at most ") if is_capped else ""
+            ratio = Shown(10**log, f"{limit}{'' if log >= 0 else '1/'}{_rounded(10 ** abs(log))}")
+            verdict = Verdict(side, LEVELS[side], text=answer)
+            rows.append((self.names[first], self.names[second], verdict, ratio))
+        omitted = sum(self.counts.values()) - len(rows)
+        return Table(["first", "second", "answer", "likelihood ratio"], rows, omitted, "pairs")
 
     def methods(self) -> str:
-        scale = "" if self.model.model.quantiles is None else " on the columns' normal scores"
+        scale = "" if self.model.model.quantiles is None else " on the variables' normal scores"
         return (
             f"Likelihood ratios came from the two-level model (Aitken and Lucy 2004){scale}. They "
             f"were calibrated by logistic regression on {len(self.validation.same):,} items held "
             f"out in {FOLDS} folds, and bounded by that number. With each fold calibrated on the "
             f"others, and {count_of(self.readings, 'reading')} on each side of a pair, the cost "
-            f"Cllr (Brümmer and du Preez 2006) was {self.validation.cllr:.2f}."
+            f"Cllr (Brümmer and du Preez 2006) was {self.validation.cllr:.2f}. Ratios were worded "
+            "on the verbal scale of the European guideline (ENFSI 2015)."
         )
+
+
+def _rounded(ratio: float) -> str:
+    return f"{ratio:.1f}" if ratio < 9.95 else f"{ratio:,.0f}"

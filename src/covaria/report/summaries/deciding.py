@@ -1,53 +1,94 @@
 """The words and data on which columns decide."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from covaria.core.types import Floats
 from covaria.core.wording import Option, in_words
-from covaria.fitting.importance import GiveAway, deciding_columns
+from covaria.fitting.importance import (
+    GiveAway,
+    deciding_columns,
+    permutation_importance,
+    vip_scores,
+)
 from covaria.models.classifier import Classifier
+from covaria.models.lda import LinearModel
+from covaria.models.projected import ProjectedModel
 from covaria.report.document import Finding, Level, Reportable, Section
+from covaria.steps.pls import PLS
 from covaria.steps.spectrum import Band, axis_of, bands
 
 MOST_COLUMNS, LEAST_SHARE = 5, 0.02
+# Shuffling takes a pass for each column, and needs some rows to shuffle.
+MOST_SHUFFLED_COLUMNS, LEAST_ROWS = 100, 10
 
 
-def _leading(model: Classifier) -> dict[str, float]:
-    shares = deciding_columns(model)
-    order = np.argsort(-shares, kind="stable")[:MOST_COLUMNS]
-    return {model.moments.names[at]: float(shares[at]) for at in order if shares[at] >= LEAST_SHARE}
+class Deciding(NamedTuple):
+    """How much each of a model's columns matters to it."""
 
+    model: Classifier
+    weights: Floats
+    measure: Literal["vip", "margin", "separation"]
 
-def _bands(model: Classifier) -> list[Band] | None:
-    """None unless the columns are a spectrum."""
-    axis = axis_of(model.moments.features)
-    return None if axis is None else bands(axis, deciding_columns(model), MOST_COLUMNS)
+    @staticmethod
+    def of(model: Classifier, values: Floats | None = None) -> "Deciding | None":
+        """A model that is not linear is probed on `values`, unless it has very many columns."""
+        if len(model.classes) < 2:
+            return None
+        if isinstance(model, ProjectedModel) and isinstance(model.method.step, PLS):
+            return Deciding(model, vip_scores(model)[0] ** 2, "vip")
+        is_wide = (
+            model.moments.width > MOST_SHUFFLED_COLUMNS
+            or axis_of(model.moments.features) is not None
+        )
+        if isinstance(model, LinearModel) or is_wide:
+            return Deciding(model, deciding_columns(model), "separation")
+        if values is None or len(values) < LEAST_ROWS:
+            return None
+        return Deciding(model, permutation_importance(model, values), "margin")
 
+    @property
+    def bands(self) -> list[Band] | None:
+        """None unless the columns are a spectrum."""
+        axis = axis_of(self.model.moments.features)
+        return None if axis is None else bands(axis, self.weights, MOST_COLUMNS)
 
-def deciding_sentence(model: Classifier) -> str:
-    if (found := _bands(model)) is not None:
-        if not found:
-            return "No band decides: the differences are spread along the whole spectrum."
-        listed = in_words(f"{low:.5g} to {high:.5g} ({share:.0%})" for low, high, share in found)
-        return f"The bands that decide most, with their shares of the separation, are {listed}."
-    if not (leading := _leading(model)):
-        return "No single column decides: any one could be dropped at little loss."
-    return (
-        "The columns that decide most are "
-        f"{in_words(f'{name} ({share:.0%})' for name, share in leading.items())}. That is how much "
-        "of the separation between neighbouring classes would be lost without each."
-    )
+    @property
+    def leading(self) -> dict[str, float]:
+        values = np.sqrt(self.weights) if self.measure == "vip" else self.weights
+        order, names = np.argsort(-values, kind="stable")[:MOST_COLUMNS], self.model.moments.names
+        return {names[at]: float(values[at]) for at in order if values[at] >= LEAST_SHARE}
 
+    def sentences(self) -> str:
+        form = ".2f" if self.measure == "vip" else ".0%"
+        named = in_words(f"{name} ({value:{form}})" for name, value in self.leading.items())
+        ranges = in_words(
+            f"{low:.5g} to {high:.5g} ({of:.0%})" for low, high, of in self.bands or ()
+        )
+        if self.measure == "vip":
+            more = f" The bands that decide most are {ranges}." if ranges else ""
+            return f"The highest VIP scores are those of {named}. The average is 1.{more}"
+        separation = "the linear separation between neighbouring classes"
+        if self.bands is not None:
+            if not ranges:
+                return "No band decides: the differences are spread along the whole spectrum."
+            return f"The bands that decide most are {ranges}. Those are shares of {separation}."
+        if not named:
+            return "No single measurement decides: any one could be dropped at little loss."
+        loss = f"{separation} that would be lost without it"
+        if self.measure == "margin":
+            loss = "the likeliest class's lead that the model loses if that measurement is shuffled"
+        return f"The measurements that decide most are {named}. Each figure is the share of {loss}."
 
-def deciding_json(model: Classifier) -> dict[str, Any]:
-    spectral = _bands(model)
-    return {
-        "deciding_columns": _leading(model) if spectral is None else {},
-        "deciding_bands": [band._asdict() for band in spectral or ()],
-        "accuracy_without": {},
-    }
+    def summary(self) -> dict[str, Any]:
+        names, is_vip = self.model.moments.names, self.measure == "vip"
+        return {
+            "deciding_columns": self.leading if self.bands is None else {},
+            "deciding_bands": [band._asdict() for band in self.bands or ()],
+            **({"vip": dict(zip(names, np.sqrt(self.weights), strict=True))} if is_vip else {}),
+        }
 
 
 @dataclass(frozen=True, eq=False)

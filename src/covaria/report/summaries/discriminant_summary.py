@@ -1,5 +1,6 @@
 """The summary of a discriminant analysis: axes, tests, coefficients and the best columns."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -11,17 +12,18 @@ from covaria.core.wording import Option, count_of, in_words
 from covaria.models.lda import LinearModel
 from covaria.models.statistics import DiscriminantStatistics
 from covaria.report.document import (
+    Answer,
     Finding,
-    Headline,
     Level,
     Part,
     Reportable,
     Section,
     Table,
+    Trust,
     chance,
     percent,
 )
-from covaria.report.summaries.deciding import deciding_sentence
+from covaria.report.summaries.deciding import Deciding
 from covaria.report.summaries.pca_summary import coefficient_table
 
 NEEDED_SHARE, LEVEL = 0.95, 0.05
@@ -37,15 +39,15 @@ class Discriminant(Reportable):
         model, statistics = self.model, self.statistics
         shares, names, kept = model.axes.shares, model.moments.names, model.kept
         columns: dict[str, list[Any]] = {
-            "feature": [f"LD{at + 1}" for at in range(len(shares))],
+            "axis": [f"LD{at + 1}" for at in range(len(shares))],
             "eigenvalue": model.eigenvalues.tolist(),
             "share": [*map(percent, shares)],
             "cumulative": [*map(percent, shares.cumsum().tolist())],
         }
         standardised = model.axes.features[:kept] * model.moments.column_units
         every = [
-            Section("Answer", _answer(self)),
-            Section("Features", [Table.of(columns, name="features")], leads=True),
+            Section("Answer", [*_answer(self)]),
+            Section("Axes", [Table.of(columns, name="features")], leads=True),
             Section("Tests", _tests(statistics) if statistics else []),
             Section("Standardised coefficients", [coefficient_table(names, standardised, "LD")]),
         ]
@@ -53,14 +55,15 @@ class Discriminant(Reportable):
             structure = coefficient_table(names, statistics.structure_coefficients.T[:kept], "LD")
             every.append(Section("Structure coefficients", [structure]))
         if self.selection is not None:
-            every.append(Section("Columns worth measuring", _selection(self.selection, names)))
+            every.append(Section("Measurements worth measuring", _selection(self.selection, names)))
         return every
 
     def methods(self) -> str:
         moments, amount = self.model.moments, self.model.metric.shrinkage[0]
         text = (
-            f"Linear discriminant analysis was carried out on {count_of(moments.row_count, 'row')} "
-            f"of {len(moments.counts):,} classes in {count_of(moments.width, 'column')}."
+            "Linear discriminant analysis was carried out on "
+            f"{count_of(moments.row_count, 'sample')} of {len(moments.counts):,} classes and "
+            f"{count_of(moments.width, 'variable')}."
         )
         if amount:
             text += f" The pooled covariance was shrunk toward its diagonal by {amount:.2g}."
@@ -89,30 +92,35 @@ class Discriminant(Reportable):
         }
 
 
-def _answer(found: Discriminant) -> list[Part]:
-    """How many features are needed: for most of the separation, and by the tests."""
+def _answer(found: Discriminant) -> Iterator[Part]:
+    """How many axes are needed: for most of the separation, and by the tests."""
     model, shares = found.model, found.model.axes.shares
     needed, kept = fewest_reaching(shares, NEEDED_SHARE), model.kept
-    label = f"of {count_of(len(shares), 'feature')} {'is' if needed == 1 else 'are'} needed"
-    purpose = f"for {NEEDED_SHARE:.0%} of the variance between the {len(model.classes):,} classes"
-    first = f"the first alone holds {shares[0]:.1%}" if needed > 1 else ""
-    answer: list[Part] = [
-        Headline(f"{needed:,}", label, purpose),
-        Headline(f"{shares[:needed].sum():.1%}", "of that variance", first),
-    ]
+    first = f", and the first alone {shares[0]:.1%}" if needed > 1 else ""
+    yield Answer(
+        f"{count_of(needed, 'discriminant axis holds', 'discriminant axes hold')} "
+        f"{shares[:needed].sum():.1%} of the separation between the {len(model.classes):,} "
+        f"classes{first}."
+    )
     if found.statistics is None:
-        answer.append(Finding("There are too few rows for tests.", Level.NOTE))
+        yield Trust("There are too few samples for significance tests.")
     else:
         real = int(np.append(found.statistics.p_value >= LEVEL, True).argmax())
-        label = f"{'separates' if real == 1 else 'separate'} the classes beyond chance"
-        level = Level.NOTE if real else Level.SERIOUS
-        answer.append(Headline(f"{real:,}", label, f"Bartlett's tests, p below {LEVEL}", level))
+        yield Trust(
+            f"Of {count_of(len(shares), 'axis', 'axes')}, "
+            f"{count_of(real, 'separates', 'separate')} the classes more than chance would "
+            f"(Bartlett's test, p < {LEVEL})."
+        )
+        if not real:
+            yield Finding("These samples do not show that the classes differ.", Level.SERIOUS)
+    yield Trust("For the accuracy on new samples, run classify.")
     if kept < len(shares):
-        answer.append(f"Keeping {kept:,}, as asked, keeps {shares[:kept].sum():.1%}.")
+        yield f"The {count_of(kept, 'axis', 'axes')} that you kept: {shares[:kept].sum():.1%}."
     if amount := model.metric.shrinkage[0]:
-        text = f"The within-class scatter was shrunk by {amount:.2g}, as rows are scarce."
-        answer.append(Finding(text, Level.NOTE))
-    return [*answer, deciding_sentence(model)]
+        text = f"Samples are scarce, so the within-class covariance was shrunk by {amount:.2g}."
+        yield Finding(text, Level.NOTE)
+    if deciding := Deciding.of(model):
+        yield deciding.sentences()
 
 
 def _tests(statistics: DiscriminantStatistics) -> list[str | Table]:
@@ -126,9 +134,9 @@ def _tests(statistics: DiscriminantStatistics) -> list[str | Table]:
         "p": map(chance, statistics.p_value),
     }
     parts: list[str | Table] = [
-        "Each row tests whether the features from that one on separate the classes at all.",
+        "Each line tests whether the axes from that one on separate the classes at all.",
         Table.of(columns, name="tests"),
-        f"Rao's F for all features is {statistics.rao_f:.4g} on {first:.0f} and {second:,.0f} "
+        f"Rao's F for all axes is {statistics.rao_f:.4g} on {first:.0f} and {second:,.0f} "
         f"degrees of freedom (p {chance(statistics.rao_p_value)}).",
     ]
     if box := statistics.box_m:
@@ -149,7 +157,8 @@ def _selection(selection: ColumnSelection, names: tuple[str, ...]) -> list[str |
         "p": map(chance, selection.p_value),
     }
     return [
-        f"Forward selection takes {in_words(chosen)}. The p-values flatter, since each is the best "
-        f"of many. Classifying with {Option('select')} gives the honest accuracy of the first few.",
+        f"Forward selection takes {in_words(chosen)}. The p-values are too small, since each is "
+        f"the best of many. Classifying with {Option('select')} gives the honest accuracy of the "
+        "first few.",
         Table.of(columns),
     ]

@@ -15,20 +15,24 @@ from covaria.fitting.membership import SURE
 from covaria.models.mixture.search import RESAMPLES
 from covaria.models.mixture.separation import SLIGHT_DEPTH
 from covaria.report.document import (
+    Answer,
     Finding,
     Headline,
+    Level,
     Part,
     Reportable,
     Section,
     Table,
+    Trust,
     chance,
     shown,
 )
 
-LISTED_ROWS, NEARBY_COUNTS = 20, 3
+LISTED_ROWS, NEARBY_COUNTS = 5000, 3
 # Beside the best, a column is named from this many deviations on, up to so many in all.
 LEAST_CONTRAST, NAMED_COLUMNS = 1.0, 3
 STABLE = 0.75
+MEMBERSHIPS = {"in a group": Level.GOOD, "unsettled": Level.CAUTION, "in no group": Level.SERIOUS}
 CHANGES = ("move", "remove", "admit")
 
 
@@ -122,7 +126,7 @@ class Groups(Reportable):
     def sections(self) -> list[Section]:
         census, is_refined = self.census, self.grouping.search is None
         answer = _proposals(self) if is_refined else _found(self)
-        parts = [Section("Answer", answer)]
+        parts = [Section("Answer", [*answer, _trust(self)])]
         if len(census.names) > 1:
             parts.append(Section("Groups", _group_parts(self), leads=True))
         if census.listed is not None and census.listed.height:
@@ -134,7 +138,7 @@ class Groups(Reportable):
             rows = [
                 [*row[:-2], *map(chance, row[-2:])] for row in census.listed.select(columns).rows()
             ]
-            title = "Proposals" if is_refined else "Rows in no group"
+            title = "Proposals" if is_refined else "Samples in no group"
             parts.append(
                 Section(title, [Table(columns, rows, total - len(rows))], leads=is_refined)
             )
@@ -145,11 +149,11 @@ class Groups(Reportable):
     def methods(self) -> str:
         grouping, census = self.grouping, self.census
         if self.keeps:
-            how = "A regularised Gaussian was fitted to each given group, and no row was moved."
+            how = "A regularised Gaussian was fitted to each given group, and no sample was moved."
         elif grouping.search is None:
             how = (
-                "The given groups were refined by a regularised Gaussian mixture. A row was moved "
-                f"or admitted to a group if its probability was at least {SURE:g} and it was "
+                "The given groups were refined by a regularised Gaussian mixture. A sample was "
+                f"moved or admitted to a group if its probability was at least {SURE:g} and it was "
                 "typical of it."
             )
         else:
@@ -171,10 +175,10 @@ class Groups(Reportable):
             how += "A regularised Gaussian was then fitted to each group."
         sentences = [*grouping.fitted.describe_steps(), how, *grouping.fitted.model.describe()]
         if self.is_held_out:
-            sentences.append("Each row's probability and typicality came from a fit without it.")
+            sentences.append("Each sample's probability and typicality came from a fit without it.")
         if not self.keeps:
             sentences.append(
-                f"A row with a typicality below {census.alpha:g} was left in no group."
+                f"A sample with a typicality below {census.alpha:g} was left in no group."
             )
         if np.isfinite(self.stabilities).any():
             sentences.append(
@@ -203,21 +207,25 @@ class Groups(Reportable):
 
 def _found(found: Groups) -> list[Part]:
     census, count = found.census, len(found.census.names)
+    text = f"The {census.rows:,} samples form {count_of(count, 'group')}."
     if not found.is_chosen:
-        text = f"The {census.rows:,} rows were divided into {count_of(count, 'group')}, as asked."
+        text = (
+            f"The {census.rows:,} samples were divided into {count_of(count, 'group')}, as asked."
+        )
     elif count == 1:
-        text = f"The {census.rows:,} rows form one group: no division of them is clear enough."
-    else:
-        text = f"The {census.rows:,} rows form {count:,} groups."
-    typical, sure = f"typicality below {census.alpha:g}", f"probability below {SURE:g}"
-    parts: list[Part] = [
-        Headline(f"{count:,}", "group" if count == 1 else "groups"),
-        Headline(f"{census.unassigned:,}", "in no group", typical, verdict="none"),
-        Headline(f"{census.doubtful:,}", "between groups", sure, verdict="several"),
-        text,
-    ]
+        text = f"The {census.rows:,} samples form one group: no division of them is clear enough."
+    counts = census.rows - census.doubtful - census.unassigned, census.doubtful, census.unassigned
+    words = (
+        ("clearly belongs to a group", "clearly belong to a group"),
+        ("is unsettled between groups", "are unsettled between groups"),
+        ("fits none", "fit none"),
+    )
+    told = in_words(count_of(n, *each) for n, each in zip(counts, words, strict=True) if n)
+    parts: list[Part] = [Answer(f"{text} Of them, {told}.")]
+    for (kind, level), n in zip(MEMBERSHIPS.items(), counts, strict=True):
+        parts.append(Headline(f"{n:,}", kind, "", level if n else Level.NOTE, kind))
     if other := found.runner_up:
-        text = f"The runner-up, {count_of(other, 'group')}, is close: see it with "
+        text = f"{count_of(other, 'group')} would fit almost as well. Compare that with "
         why = "It would be chosen if the rule for the count were a little looser or stricter."
         parts.append(Finding(f"{text}{Option('groups', other)}.", why=why))
     return parts
@@ -228,11 +236,20 @@ def _proposals(found: Groups) -> list[Part]:
     moved, removed, admitted = (census.proposals[name] for name in CHANGES)
     text = (
         f"To refine the {count_of(len(census.names), 'given group')}, move "
-        f"{count_of(moved, 'row')}, remove {removed:,} and admit {admitted:,}."
+        f"{count_of(moved, 'sample')}, remove {removed:,} and admit {admitted:,}."
     )
     if left := census.proposals[None]:
-        text += f" {count_of(left, 'row')} without a label would stay in no group."
-    return [*(Headline(f"{census.proposals[name]:,}", f"to {name}") for name in CHANGES), text]
+        text += f" {count_of(left, 'sample')} without a label would stay in no group."
+    return [Answer(text)]
+
+
+def _trust(found: Groups) -> Trust:
+    if len(found.census.names) < 2 or not np.isfinite(found.stabilities).any():
+        return Trust("Groups that are small, or that overlap, can go unnoticed.")
+    return Trust(
+        f"In new searches of two thirds of the samples, every group came back with a stability of "
+        f"{np.nanmin(found.stabilities):.2f} or more, where 1 is exactly and {STABLE:g} is stable."
+    )
 
 
 def _group_parts(found: Groups) -> list[Part]:
@@ -242,8 +259,7 @@ def _group_parts(found: Groups) -> list[Part]:
         size, stability = found.census.sizes[names[code]], shown(stabilities[code], ".2f")
         rows.append([names[code], size, stability, ", ".join(found.set_apart_by(code))])
     parts: list[Part] = [
-        Table(["group", "rows", "stability", "set apart by"], rows, name="groups"),
-        "Stability is how fully a group is found again in two thirds of the rows, from 0 to 1.",
+        Table(["group", "samples", "stability", "set apart by"], rows, name="groups")
     ]
     if shaky := [names[code] for code in natural_order(names) if stabilities[code] < STABLE]:
         parts.append(Finding(f"Treat {in_words(shaky)} with care: stability is below {STABLE:g}."))

@@ -25,7 +25,7 @@ from covaria.tables.ledger import (
 )
 from covaria.tables.notes import Notes
 
-_MOST_SENTENCES = 8
+_MOST_SENTENCES, _MOST_NAMED = 8, 40
 
 
 class Column(NamedTuple):
@@ -106,7 +106,19 @@ class Reading(Reportable):
         }
 
     def methods(self) -> str:
-        sentences = []
+        notes, rows = self.notes, self.notes.reference_rows if self.fitted else self.notes.rows
+        names, units = notes.features, notes.header.units
+        if len(names) <= _MOST_NAMED:
+            named = in_words(
+                (f"{n} in {units[n]}" if units.get(n) else n for n in names), _MOST_NAMED
+            )
+        else:
+            named = f"{names[0]} to {names[-1]}"
+        by = f", labelled by {notes.label}," if notes.label and self.fitted else ""
+        sentences = [
+            f"The table had {count_of(rows, 'row')}{by} and {count_of(len(names), 'variable')} "
+            f"({named})."
+        ]
         below, coded = (
             sum(sum(t.cells(kind).values()) for t in self.tables) for kind in (LOW, CODED)
         )

@@ -1,8 +1,7 @@
 """What `covaria line` found, and its three forms: a summary, JSON, and a row for each point."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,14 +12,15 @@ from covaria.core.types import Floats, Integers
 from covaria.core.wording import Option, count_of, in_words
 from covaria.lines.line import Line
 from covaria.report.document import (
+    Answer,
     Finding,
-    Headline,
     Level,
     Part,
     Reportable,
     Section,
     Shown,
     Table,
+    Trust,
     number,
     shown,
 )
@@ -52,28 +52,24 @@ class LineResult(Reportable):
     def sections(self) -> list[Section]:
         lines, gaps = self.lines, int(np.isnan(self.values[:, 0]).sum())
         total, kind = len(self.values) - gaps, "point" if self.image is None else "bright spot"
-        file = Path(self.source).name
-        about: list[Part] = [f"{count_of(total, kind)} in {in_words(self.names)}, from {file}."]
+        about: list[Part] = [f"The {kind}s' coordinates are {in_words(self.names)}."]
         if gaps:
-            about.append(
-                Finding(f"Left out: {count_of(gaps, 'row')} with a missing value.", Level.NOTE)
-            )
+            text = f"Left out: {count_of(gaps, 'row')} with a missing value."
+            about.append(Finding(text, Level.NOTE))
         if lines is None:
-            return [Section("Answer", ["No line stands out from chance.", *about])]
-        listed: list[Part] = [
-            Table.of(_columns(self, lines), len(lines.count[MOST_LINES:]), "lines")
+            text = f"No line among the {count_of(total, kind)} stands out from chance."
+            return [Section("Answer", [Answer(text), *about])]
+        parts, straight = _parts_table(self, lines), Table.of(_columns(self, lines), name="lines")
+        rows = [row for track, row in enumerate(straight.rows) if track not in self.bent]
+        straight = replace(straight, rows=rows, omitted=len(lines.count[MOST_LINES:]))
+        answer = (
+            _bends(self, lines, parts) if self.bent else _answer(self, lines, count_of(total, kind))
+        )
+        return [
+            Section("Answer", [*answer, *about, *_remarks(self, lines)]),
+            Section("Straight parts", [parts] if parts.rows else [], leads=True),
+            Section("Lines", [straight] if rows else [], leads=True),
         ]
-        answer: list[Part] = [*_headlines(self, lines, total)]
-        if self.bent:
-            parts = _parts_table(self, lines)
-            answer = [_bends(self, lines, parts)]
-            listed.insert(0, "The best single line, which describes a bent track poorly:")
-            if parts.rows:
-                listed.insert(0, parts)
-                label = "straight part" if len(parts.rows) == 1 else "straight parts"
-                answer.append(Headline(f"{len(parts.rows):,}", label, level=Level.CAUTION))
-        listed += _remarks(self, lines, total)
-        return [Section("Answer", [*answer, *about]), Section("Lines", listed, leads=True)]
 
     def methods(self) -> str:
         """The report's methods paragraph."""
@@ -119,38 +115,54 @@ class Parts:
     fits: "list[LineResult]"
 
 
-def _headlines(result: LineResult, lines: Line, total: int) -> Iterator[Headline]:
-    count, on_line = len(lines.count), int(lines.count.sum())
+def _heading(result: LineResult, lines: Line) -> str:
+    """The first line's direction."""
+    if result.bearings is not None:
+        return f"on a bearing of {result.bearings[0]:.1f} degrees from true north"
+    if len(result.names) > 2:
+        return f"in the direction ({_vector(lines.direction[0], 4)})"
+    angle = (np.degrees(np.arctan2(*lines.direction[0, ::-1])) + 90) % 180 - 90
+    return f"at {angle:z.2f} degrees to the {result.names[0]} axis"
+
+
+def _precision(lines: Line) -> Iterator[Trust]:
+    if len(errors := np.degrees(lines.angle_error[lines.has_direction])):
+        whose = "its direction is" if len(lines.count) == 1 else "their directions is at most"
+        yield Trust(f"The standard error of {whose} {np.nan_to_num(errors).max():.2g} degrees.")
+
+
+def _answer(result: LineResult, lines: Line, points: str) -> list[Part]:
+    count, on_line = len(lines.count), f"{lines.count.sum():,} of the {points}"
+    text = f"The {points} have no one direction."
     if count > 1:
-        yield Headline(f"{count:,}", "lines")
+        text = f"There are {count:,} lines, through {on_line}."
     elif lines.has_direction[0]:
-        error = f"standard error {number(np.degrees(lines.angle_error[0]))} degrees"
-        if result.bearings is not None:
-            yield Headline(f"{result.bearings[0]:.1f}", "degrees from true north", error)
-        elif len(result.names) == 2:
-            angle = (np.degrees(np.arctan2(*lines.direction[0, ::-1])) + 90) % 180 - 90
-            yield Headline(f"{angle:z.2f}", f"degrees from the {result.names[0]} axis", error)
-        yield Headline(f"{lines.straightness[0]:.4f}", "straightness")
-    which = "a" if count > 1 else "the"
-    yield Headline(f"{on_line:,}", f"of {count_of(total, 'point')} on {which} line")
+        text = f"The line runs {_heading(result, lines)}, through {on_line}."
+    return [Answer(text), *_precision(lines)]
 
 
-def _bends(result: LineResult, lines: Line, parts: Table) -> str:
+def _bends(result: LineResult, lines: Line, parts: Table) -> list[Part]:
     """Says what is not a line, and offers its straight `parts`."""
     names, is_alone = in_words(_labels(result, lines).gather([*result.bent])), len(lines.count) == 1
     which = f"Tracks {names} are each" if len(result.bent) > 1 else f"Track {names} is"
-    measure = "direction" if result.bearings is None else "bearing"
     if all(each.spans is None for each in result.bent.values()):
-        return (
-            f"{'These points are' if is_alone else which} not a line, so no one {measure} "
-            f"describes them. To search them for straight parts, use {Option('lines', 'auto')}."
-        )
-    offer = "It has no straight part of any length."
-    if parts.rows:
-        first = Option("rows", str(parts.rows[0][2]))
-        offer = f"These are the straight parts. {first} fits the first alone."
-    which = "This track is" if is_alone else which
-    return f"{which} not a line: it bends, so no one {measure} describes it. {offer}"
+        text = f"{'These points are' if is_alone else which} not a line."
+        return [Answer(text), f"To search for straight parts, use {Option('lines', 'auto')}."]
+    text = f"{'This track is' if is_alone else which} not a line: it bends"
+    fits = [
+        (rows, fit, fit.lines)
+        for track in result.bent
+        for _, rows, fit in _parts_of(result, track)
+        if fit.lines
+    ]
+    if not fits:
+        return [Answer(f"{text}, and has no straight part of any length.")]
+    rows, fit, longest = max(fits, key=lambda each: each[2].length[0])
+    text += (
+        f", and has {count_of(len(parts.rows), 'straight part')}. The longest, in rows {rows}, "
+        f"runs {_heading(fit, longest)}."
+    )
+    return [Answer(text), *_precision(longest), f"{Option('rows', rows)} fits that part alone."]
 
 
 def _parts_of(result: LineResult, track: int) -> Iterator[tuple[int, str, LineResult]]:
@@ -171,7 +183,7 @@ def _parts_table(result: LineResult, lines: Line) -> Table:
             name = f"{part}" if len(labels) == 1 else f"{labels[track]}, {part}"
             cells = {"part": name, measure: own[measure], "rows": span} | own
             rows.append([*cells.values()])
-    return Table([*cells], rows)
+    return Table([*cells], rows, name="parts")
 
 
 def _columns(result: LineResult, lines: Line) -> dict[str, list[Any]]:
@@ -205,7 +217,7 @@ def _vector(values: Floats, places: int) -> str:
     return ", ".join(f"{v:z.{places}f}" if places < 12 else number(v) for v in values.tolist())
 
 
-def _remarks(result: LineResult, lines: Line, total: int) -> list[Part]:
+def _remarks(result: LineResult, lines: Line) -> list[Part]:
     labels, is_round = _labels(result, lines), ~lines.has_direction & (lines.count >= 2)
     units = "Angles are in degrees, and the angle error is one standard error."
     if result.bearings is not None:
@@ -214,14 +226,13 @@ def _remarks(result: LineResult, lines: Line, total: int) -> list[Part]:
     if 0 < result.checked < len(lines.count):
         text = f"Only the first {result.checked:,} tracks were checked for bends."
         remarks.append(Finding(text, Level.NOTE))
-    if strays := total - int(lines.count.sum()):
-        remarks.append(f"On no line: {count_of(strays, 'point')}.")
+    is_bent = np.isin(np.arange(len(labels)), [*result.bent])
     options = f"{Option('robust', True)} or {Option('lines', 'auto')}"
     doubts = {
         "Too few points for line {}: a line needs 2.": lines.count < 2,
         "No direction for line {}: the points coincide, or spread alike every way.": is_round,
         "The direction of line {} may be chance: the points are close to a round cloud. If there "
-        f"are strays or several lines, try {options}.": lines.angle_error > VAGUE,
+        f"are strays or several lines, try {options}.": (lines.angle_error > VAGUE) & ~is_bent,
     }
     for text, flags in doubts.items():
         if flags.any():
@@ -255,6 +266,35 @@ def _records(result: LineResult) -> Iterator[dict[str, Any]]:
         }
 
 
+def _across(rotated: Floats) -> Floats:
+    return rotated[:, 1] if rotated.shape[1] == 2 else np.linalg.norm(rotated[:, 1:], axis=1)
+
+
+def _along_parts(result: LineResult, whole: Mapping[str, Any]) -> dict[str, Any]:
+    """A bent track's points are placed by their straight part, and one in a bend has no place."""
+    is_straight = ~np.isin(result.line_of, [*result.bent])
+    along, across = (np.where(is_straight, whole[name], np.nan) for name in ("along", "across"))
+    numbers = np.zeros(len(along), int)
+    for track, parts in result.bent.items():
+        on_track = np.flatnonzero((result.line_of == track) & whole["inlier"])
+        for at, ((first, last), fit) in enumerate(
+            zip(parts.spans or (), parts.fits, strict=True), 1
+        ):
+            assert fit.lines is not None
+            rows, rotated = (
+                on_track[(on_track >= first) & (on_track <= last)],
+                fit.lines.rotate(fit.points),
+            )
+            numbers[rows], along[rows], across[rows] = at, rotated[:, 0], _across(rotated)
+    inlier = whole["inlier"] & np.isfinite(along)
+    return {
+        "inlier": inlier,
+        "along": along,
+        "across": across,
+        "part": pl.Series(numbers).replace(0, None),
+    }
+
+
 def point_rows(result: LineResult) -> pl.DataFrame:
     """The content of `--out`: each point, its line, and its place in the rotated track."""
     count, clutter = len(result.values), result.line_of < 0
@@ -264,8 +304,14 @@ def point_rows(result: LineResult) -> pl.DataFrame:
         label = _labels(result, lines).gather(result.line_of).scatter(np.flatnonzero(clutter), None)
         rotated, inlier = lines.rotate(result.points), lines.inliers
         rotated[clutter] = np.nan
-    across = rotated[:, 1] if rotated.shape[1] == 2 else np.linalg.norm(rotated[:, 1:], axis=1)
-    found = {"line": label, "inlier": inlier, "along": rotated[:, 0], "across": across}
+    found: dict[str, Any] = {
+        "line": label,
+        "inlier": inlier,
+        "along": rotated[:, 0],
+        "across": _across(rotated),
+    }
+    if result.bent:
+        found |= _along_parts(result, found)
     coordinates = {
         f"{name} (input)" if name in ("id", *found) else name: values
         for name, values in zip(result.names, result.values.T, strict=True)

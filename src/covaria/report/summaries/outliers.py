@@ -1,7 +1,7 @@
 """The rows that a principal component analysis finds unusual, and the columns to blame.
 
 A row is an outlier if Hotelling's T-squared, within the kept components, or the squared residual
-Q, off them, is too large for chance (Jackson and Mudholkar 1979).
+Q, off them, is too large for chance.
 """
 
 from collections.abc import Iterable
@@ -17,7 +17,16 @@ from covaria.models.pca.components import PrincipalComponents
 from covaria.models.pca.laws import distances
 from covaria.models.pca.limits import Diagnostics, diagnose, limits
 from covaria.models.pipeline import Fitted
-from covaria.report.document import Headline, Level, Reportable, Section, Table, Verdict, chance
+from covaria.report.document import (
+    Answer,
+    Level,
+    Reportable,
+    Section,
+    Table,
+    Trust,
+    Verdict,
+    chance,
+)
 from covaria.report.pictures.sample import Sample, sampled
 from covaria.report.summaries.classify_answer import blamed_in_words
 from covaria.tables.batches import Batch
@@ -43,6 +52,30 @@ def contributions(model: PrincipalComponents, values: Floats) -> tuple[Floats, F
     return np.where(np.isnan(values), 0, parts), sides
 
 
+def by_chance(model: PrincipalComponents, alpha: float, count: int) -> Trust:
+    expected = (1 - (1 - alpha) ** (1 if model.laws.q is None else 2)) * count
+    return Trust(f"Chance alone would flag up to about {expected:,.0f}, at p < {alpha:g}.")
+
+
+def outlier_methods(model: PrincipalComponents, alpha: float) -> str:
+    """It names Hotelling's distribution only where that gave the p-values."""
+    t_squared, q = model.laws.t_squared, model.laws.q
+    if t_squared is None:
+        return ""
+    empirical = "the ranks of held-out samples (Vovk et al. 2005), with a Pareto tail (Hill 1975)"
+    own = "the F distribution of Hotelling's T-squared" if t_squared.ranks is None else empirical
+    text = (
+        f"A sample was an outlier if it had p < {alpha:g} for its score distance within the "
+        f"components (T-squared), by {own}"
+    )
+    if q is None:
+        return f"{text}."
+    return (
+        f"{text}, or for its squared residual (Q), by "
+        f"{'the same' if own == empirical else empirical}."
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Outliers(Reportable):
     fitted: Fitted[PrincipalComponents]
@@ -55,20 +88,17 @@ class Outliers(Reportable):
         chances = {"far along": self.tests.t_squared_p[row], "off": self.tests.q_p[row]}
         return " and ".join(way for way, p in chances.items() if p < self.alpha)
 
-    def _answer(self) -> Section:
-        sample, count = self.sample, self.sample.urgent
-        tests = 1 if self.fitted.model.laws.q is None else 2
-        expected = (1 - (1 - self.alpha) ** tests) * sample.total
-        are = "is an outlier" if count == 1 else "are outliers"
-        label = f"of {count_of(sample.total, 'row')} {are}"
-        level = Level.CAUTION if count else Level.NOTE
-        headline = Headline(f"{count:,}", label, f"chance gives up to about {expected:,.0f}", level)
-        names = in_words(sample.names[sample.worst[:3]])
-        named = f"The worst outliers are {names}." if count > 1 else f"The outlier is {names}."
-        return Section("Answer", [headline, named] if count else [headline])
-
     def sections(self) -> list[Section]:
-        return [self._answer(), *self.listing()]
+        sample, count = self.sample, self.sample.urgent
+        are = count_of(count, "is an outlier", "are outliers") if count else "none is an outlier"
+        names = in_words(sample.names[sample.worst[:3]])
+        named = f", the worst being {names}" if count > 3 else f": {names}" if count else ""
+        answer = Answer(f"Of {count_of(sample.total, 'sample')}, {are}{named}.")
+        trust = by_chance(self.fitted.model, self.alpha, sample.total)
+        return [Section("Answer", [answer, trust]), *self.listing()]
+
+    def methods(self) -> str:
+        return outlier_methods(self.fitted.model, self.alpha)
 
     def listing(self) -> list[Section]:
         """The worst."""
@@ -90,7 +120,7 @@ class Outliers(Reportable):
         table = Table.of(columns, sample.urgent - len(worst), "outliers", "label")
         text = (
             f"These have p below {self.alpha:g} for T-squared (far along the kept components) or "
-            f"for Q (off them). {Option('out')} writes the p-values of every row."
+            f"for Q (off them). {Option('out')} writes the p-values of every sample."
         )
         return [Section("Outliers", [table, text], leads=True)]
 

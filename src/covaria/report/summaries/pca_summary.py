@@ -11,29 +11,25 @@ from covaria.core.types import Floats
 from covaria.core.wording import Option, count_of, in_words
 from covaria.models.pca.components import PrincipalComponents
 from covaria.report.document import (
+    Answer,
     Finding,
-    Headline,
     Level,
     Part,
     Reportable,
     Section,
     Table,
     percent,
-    shown,
 )
+from covaria.report.summaries.outliers import by_chance, outlier_methods
 from covaria.steps.spectrum import axis_of, bands
 
-LISTED_AXES, LISTED_COLUMNS = 6, 40
 NAMED_AXES, NAMED_COLUMNS = 3, 4
 
 
 def coefficient_table(names: Sequence[str], rows: Floats, prefix: str) -> Table:
-    """Columns by the leading axes; of many columns, those that weigh most."""
-    rows = rows[:LISTED_AXES]
-    listed = np.sort(np.argsort(-np.abs(rows).max(axis=0), kind="stable")[:LISTED_COLUMNS])
-    cells = [[names[at], *(shown(v, "z.3f") for v in rows[:, at].tolist())] for at in listed]
-    header = ["column", *(f"{prefix}{number + 1}" for number in range(len(rows)))]
-    return Table(header, cells, len(names) - len(listed))
+    """A line for each column, with its coefficient on each axis."""
+    cells = [[name, *values] for name, values in zip(names, rows.T.tolist(), strict=True)]
+    return Table(["column", *(f"{prefix}{at + 1}" for at in range(len(rows)))], cells)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,19 +40,16 @@ class Components(Reportable):
         model = self.model
         shares, names = model.shares, model.moments.names
         count = len(shares)
-        answer: list[Part] = ["The rows do not vary: every column is constant."]
+        answer: list[Part] = [Answer("The samples do not vary: every measurement is constant.")]
         if model.rank:
-            kept = "component is kept" if count == 1 else "components are kept"
-            first = f"the first alone holds {shares[0]:.1%}" if count > 1 else ""
-            answer = [
-                Headline(f"{count:,}", kept, f"of {count_of(len(names), 'column')}"),
-                Headline(f"{shares.sum():.1%}", "of the variance", first),
-                *(_meaning(model, axis) for axis in range(min(model.rank, NAMED_AXES))),
-            ]
+            held = count_of(count, "principal component holds", "principal components hold")
+            whole = f"{shares.sum():.1%} of the variance in {count_of(len(names), 'measurement')}"
+            meanings = (_meaning(model, axis) for axis in range(min(model.rank, NAMED_AXES)))
+            answer = [Answer(f"{held} {whole}."), " ".join(meanings)]
         own = model.column_deviations**2 / (model.total_variance or 1.0)
         if model.scales is None and len(names) > 2 and own.max() > max(0.5, 2 / len(names)):
             text = (
-                f"The column {names[own.argmax()]} alone has {own.max():.0%} of the variance. "
+                f"{names[own.argmax()]} alone has {own.max():.0%} of the variance. "
                 f"If that comes only from its unit, use {Option('scale', True)}."
             )
             answer.append(Finding(text, Level.SERIOUS))
@@ -65,7 +58,7 @@ class Components(Reportable):
             "variance": model.variances.tolist(),
             "share": map(percent, shares),
             "cumulative": map(percent, shares.cumsum()),
-            "main columns": [", ".join(_main_columns(model, axis)) for axis in range(count)],
+            "main measurements": [", ".join(_main_columns(model, axis)) for axis in range(count)],
         }
         return [
             Section("Answer", answer),
@@ -78,11 +71,9 @@ class Components(Reportable):
         return (
             "Principal component analysis was carried out on the "
             f"{'covariance' if model.scales is None else 'correlation'} matrix of "
-            f"{count_of(moments.row_count, 'row')} in {count_of(moments.width, 'column')}, and "
-            f"{count_of(len(model.variances), 'component was', 'components were')} kept "
-            f"({model.shares.sum():.1%} of the variance). Rows were tested by Hotelling's "
-            "T-squared within the components"
-            + ("." if model.laws.q is None else ", and by the squared residual Q.")
+            f"{count_of(moments.row_count, 'sample')} and {count_of(moments.width, 'variable')}, "
+            f"and {count_of(len(model.variances), 'component was', 'components were')} kept "
+            f"({model.shares.sum():.1%} of the variance)."
         )
 
     def summary(self) -> dict[str, Any]:
@@ -125,19 +116,23 @@ class Scored(Components):
 
     def sections(self) -> list[Section]:
         counts = self.counts
-        label = f"of {count_of(counts['rows'], 'row')} flagged, with p below {self.alpha:g}"
-        off = f", and {counts['outside_q']:,} off them (Q)"
+        off = f", and {counts['outside_q']:,} off them (Q)" if self.tests_q else ""
+        text = (
+            f"Of {count_of(counts['rows'], 'sample')}, "
+            f"{count_of(counts['flagged'], 'is an outlier', 'are outliers')} on the model's "
+            f"{count_of(len(self.model.variances), 'component')}: {counts['outside_t_squared']:,} "
+            f"far along them (T-squared){off}."
+        )
+        answer: list[Part] = [Answer(text), by_chance(self.model, self.alpha, counts["rows"])]
         if not self.tests_q:
-            off = ". The components leave nothing out, so there is no test of Q"
-        answer: list[Part] = [
-            Headline(f"{counts['flagged']:,}", label),
-            f"Scored on {count_of(len(self.model.variances), 'component')}, with "
-            f"{counts['outside_t_squared']:,} far out along them (T-squared){off}.",
-        ]
+            answer.append("The components leave nothing out, so there is no test of Q.")
         if incomplete := counts["incomplete"]:
-            text = f"{count_of(incomplete, 'row')} with an empty cell could not be tested."
+            text = f"{count_of(incomplete, 'sample')} with a missing value could not be tested."
             answer.append(Finding(text))
         return [Section("Answer", answer)]
+
+    def methods(self) -> str:
+        return f"{super().methods()} {outlier_methods(self.model, self.alpha)}"
 
     def summary(self) -> dict[str, Any]:
         outside_q = self.counts["outside_q"] if self.tests_q else None

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from covaria.core.arrays.blocks import class_sums
-from covaria.core.moments.principal import column_scales
 from covaria.core.types import Floats, Labels
 from covaria.core.wording import natural_order
+from covaria.fitting.importance import vip_scores
 from covaria.models.classifier import Classifier
 from covaria.models.lda import LDAMethod, LinearModel
 from covaria.models.projected import ProjectedModel
@@ -80,11 +80,10 @@ def _covariance(lda: LinearModel) -> str:
 
 
 def _distances(lda: LinearModel) -> Section:
-    from scipy.spatial.distance import cdist
-
     order = natural_order(lda.classes)
     means, names = lda.metric.sphered_means[order], [*map(str, lda.classes[order])]
-    table = _matrix(["class", *names], names, cdist(means, means, "sqeuclidean"), "class-distances")
+    squares = np.array([((means - mean) ** 2).sum(axis=1) for mean in means])
+    table = _matrix(["class", *names], names, squares, "class-distances")
     text = f"Squared Mahalanobis distances between the class means, by {_covariance(lda)}."
     return Section("Distances between classes", [text, table])
 
@@ -97,15 +96,15 @@ def _equation(lda: LinearModel, is_the_model: bool) -> Section:
     terms = [*lda.moments.names, "(constant)", *(f"(mean of {lda.classes[k]})" for k in order)]
     cells = np.vstack([coefficients.T, constants, centroids])
     text = (
-        "A row's score is the constant plus each coefficient times its column, after any transform "
-        f"that was asked for. Scores have unit variance by {_covariance(lda)}."
+        "A sample's score is the constant plus each coefficient times its column, after any "
+        f"transform that was asked for. Scores have unit variance by {_covariance(lda)}."
     )
     if len(order) == 2:
         cut_off, higher = centroids.mean(), lda.classes[order[centroids.argmax()]]
         terms, cells = [*terms, "(cut-off)"], np.vstack([cells, [cut_off]])
         text += f" With equal priors, a score above the cut-off, {cut_off:z.6g}, gives {higher}."
     else:
-        text += " With equal priors, a row goes to the class with the nearest mean scores."
+        text += " With equal priors, a sample goes to the class with the nearest mean scores."
     if not is_the_model:
         text += " This is plain linear discriminant analysis: its answers may differ."
     header = ["term", *(f"LD{at + 1}" for at in range(len(coefficients)))]
@@ -114,21 +113,13 @@ def _equation(lda: LinearModel, is_the_model: bool) -> Section:
 
 
 def _pls(model: ProjectedModel) -> Section:
-    """VIP_j^2 = d sum_a S_a w_aj^2 / sum_a S_a, where component a has the unit weights w_a and
-    explains S_a of the class indicators' sum of squares (Chong and Jun 2005)."""
-    moments, directions = model.moments, model.projection.rows.T
-    scales, gaps = column_scales(moments.total())[:, None], moments.means - moments.mean
-    with_classes = gaps @ directions * moments.counts[:, None]
-    with_columns = moments.scatter.times(directions) + gaps.T @ with_classes
-    squares = (directions * with_columns).sum(axis=0)
-    explained = (with_classes**2).sum(axis=0) / squares
-    # Each direction is a sum of the orthonormal weights so far.
-    weights = np.linalg.qr(directions * scales).Q
-    vip = np.sqrt(moments.width * weights**2 @ explained / explained.sum())
-    cells = np.column_stack([vip, with_columns / scales / squares])
-    header = ["column", "VIP", *(f"loading {at + 1}" for at in range(len(squares)))]
+    vip, loadings = vip_scores(model)
+    cells = np.column_stack([vip, loadings])
+    header = ["column", "VIP", *(f"loading {at + 1}" for at in range(loadings.shape[1]))]
     text = (
         "For the standardised columns. A variable importance in projection (VIP) above 1 is above "
         "the average (Chong and Jun 2005)."
     )
-    return Section("PLS loadings and VIP", [text, _matrix(header, moments.names, cells, "pls")])
+    return Section(
+        "PLS loadings and VIP", [text, _matrix(header, model.moments.names, cells, "pls")]
+    )

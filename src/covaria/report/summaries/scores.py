@@ -1,63 +1,88 @@
 """The summary of a test set, and of the answer one level up."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
-from covaria.core.wording import count_of, natural_order
-from covaria.fitting.scores import Scores
+from covaria.core.types import Floats
+from covaria.core.wording import Option, count_of, natural_order
+from covaria.fitting.scores import LIMITS, Scores
 from covaria.fitting.tally import Tally, wilson_interval
 from covaria.fitting.unknowns import Unknowns
-from covaria.report.document import Headline, Part, Section, Table, Trust, percent
-from covaria.report.summaries.classify_answer import commonest
+from covaria.report.document import Answer, Part, Section, Table, Trust, percent
+from covaria.report.summaries.classify_answer import commonest, unknowns_table
 from covaria.report.summaries.classify_validation import (
+    CONFUSION,
     MOST_LISTED_CLASSES,
-    accuracy_headline,
     confusion_json,
     confusion_table,
+    share_right,
 )
 
 
-def _right(tally: Tally, what: str) -> Headline:
-    right = f"; {tally.class_right.sum():,} right"
-    return accuracy_headline(tally, f"of {tally.class_rows.sum():,} {what}", right)
-
-
-def score_sections(scores: Scores, unit: str) -> list[Section]:
-    """`unit` is what was scored: "row" or "sample"."""
-    tally, strangers, answer = scores.tally, scores.strangers, list[Part]()
+def _test_answer(scores: Scores) -> Iterator[Trust]:
+    tally, count = scores.tally, int(scores.strangers.sum())
     if tally.samples and len(tally.classes) > 1:
         right = f"{tally.class_right.sum():,} of {count_of(tally.samples, 'labelled unknown')}"
-        answer.append(Trust(f"The likeliest class agrees with the label for {right}."))
+        yield Trust(f"The likeliest class agrees with the label for {right}.")
     elif tally.samples:
-        accepted = f"{tally.samples - tally.class_unassigned.sum():,} of the {tally.samples:,}"
-        answer.append(Trust(f"{accepted} unknowns labelled {tally.classes[0]} are accepted."))
-    if count := int(strangers.sum()):
-        missed = count - int(strangers[-1])
+        accepted = count_of(tally.samples - int(tally.class_unassigned.sum()), "is", "are")
+        yield Trust(f"Of {tally.samples:,} labelled {tally.classes[0]}, {accepted} accepted.")
+    if count:
+        missed = count - int(scores.strangers[-1])
         low, high = wilson_interval(missed / count, count)
-        text = (
-            f"Of the {count:,} labelled as something else, {count_of(missed, 'is', 'are')} wrongly "
-            f"accepted, so expect to miss {low:.0%} to {high:.0%} of such samples."
+        yield Trust(
+            f"Of {count:,} labelled as something else, {count_of(missed, 'is', 'are')} not ruled "
+            f"out, so expect to miss {low:.0%} to {high:.0%} of such samples."
         )
-        answer.append(Trust(text))
-    order = natural_order(tally.classes)[:MOST_LISTED_CLASSES]
-    sensitivity, specificity = scores.rates()
-    rates: dict[str, Any] = {
-        "class": map(str, tally.classes[order]),
-        "sensitivity": map(percent, sensitivity[order]),
-        "specificity": map(percent, specificity[order]),
-    }
-    parts: list[Part] = [
-        'The labels played no part in the answers. "Right" counts the likeliest class, and all '
-        "else the first candidate. Sensitivity is the share of a class that it took, and "
-        "specificity the share of all others that it did not.",
-        *([confusion_table(tally, "test-confusion", unit)] if tally.samples else []),
-        Table.of(rates, len(tally.classes) - len(order), "test-rates"),
-    ]
-    return [Section("Answer", answer), Section("Test set", parts)]
+
+
+def score_sections(scores: Scores, unknowns: Unknowns) -> list[Section]:
+    tally, parts = scores.tally, list[Part](["The labels played no part in the answers."])
+    if len(tally.classes) > 1:
+        order = natural_order(tally.classes)[:MOST_LISTED_CLASSES]
+        rates = _rates("class", map(str, tally.classes[order]), *(r[order] for r in scores.rates()))
+        parts += [CONFUSION, confusion_table(tally, "test-confusion")] if tally.samples else []
+        parts += [
+            "Sensitivity is the share of a class whose answers name it first, and specificity the "
+            "share of all other samples whose answers do not.",
+            Table.of(rates, len(tally.classes) - len(order), "test-rates"),
+        ]
+    if scores.strangers.any():
+        parts += [
+            "At each limit of typicality, sensitivity is the share of true members that their "
+            "class accepts, and specificity the share of samples from no known class that are "
+            f"rejected. Set the limit with {Option('alpha')}.",
+            Table.of(_rates("limit", LIMITS, *scores.rates_by_limit()), name="test-limits"),
+        ]
+    against = Section("Answers against their labels", [*_against_labels(unknowns)])
+    return [Section("Test set", [*_test_answer(scores), *parts]), against]
+
+
+def _rates(heading: str, names: Any, sensitivity: Floats, specificity: Floats) -> dict[str, Any]:
+    rates = {"sensitivity": map(percent, sensitivity), "specificity": map(percent, specificity)}
+    return {heading: names, **rates}
+
+
+def _against_labels(unknowns: Unknowns) -> Iterator[Table]:
+    """Members whose likeliest class is another or that fit none, and strangers that fit one."""
+    listed, known = unknowns.listed, {*map(str, unknowns.model.classes)}
+    assert listed is not None
+    cases = zip(unknowns.labels, listed.nearest, listed.fits, strict=True)
+    if chosen := [
+        row
+        for row, (label, nearest, fits) in enumerate(cases)
+        if None not in (label, nearest)
+        and ((label != str(nearest) or not fits) if label in known else fits)
+    ]:
+        table = unknowns_table(unknowns, "test-disagreements")
+        yield replace(table, rows=[table.rows[row] for row in chosen], omitted=0)
 
 
 def score_json(scores: Scores) -> dict[str, Any]:
     tally, order = scores.tally, natural_order(scores.tally.classes)
     sensitivity, specificity = scores.rates()
+    by_limit = zip(LIMITS, *scores.rates_by_limit(), strict=True)
     found = {
         "rows": scores.count,
         **_accuracy_json(tally),
@@ -69,6 +94,7 @@ def score_json(scores: Scores) -> dict[str, Any]:
         "own_class_listed": tally.own_class_listed,
         "strangers": scores.strangers.sum(),
         "strangers_caught": scores.strangers[-1],
+        "by_alpha": [{"alpha": a, "sensitivity": s, "specificity": t} for a, s, t in by_limit],
     }
     return found | ({"parent": _accuracy_json(scores.parents)} if scores.parents else {})
 
@@ -84,21 +110,21 @@ def parent_sections(
 ) -> list[Section]:
     parents, sure, count = unknowns.parents, unknowns.parent_counts, unknowns.count
     assert parents is not None
-    answer, parts, column = list[Part](), list[Part](), parents.column
+    parts, column = list[Part](), parents.column
     if count:
-        names = commonest(parents.names, sure)
-        answer.append(Headline(f"{sure.sum():,}", f"of {count:,} have a settled {column}", names))
+        names = f": {commonest(parents.names, sure)}" if sure.any() else ""
+        parts.append(Answer(f"The {column} is settled for {sure.sum():,} of the {count:,}{names}."))
     if held_out and held_out.tested.any():
-        answer.append(_right(held_out, f"held-out references have the right {column}"))
         settled, right = held_out.sure
-        parts = [
+        parts += [
+            Trust(f"The {column} was right for {share_right(held_out)} of the references."),
             f"The probability of a {column} is the sum of its classes'. It is settled from 0.95 "
-            f"up, if some class fits. Held out, {right:,} of {settled:,} such were right.",
-            confusion_table(held_out, "parent-confusion", "reference"),
+            f"up, if some class fits. Of {settled:,} such references, {right:,} were right.",
+            confusion_table(held_out, "parent-confusion"),
         ]
     if tested and tested.tested.any():
-        answer.append(_right(tested, f"labelled unknowns have the right {column}"))
-    return [Section("Answer", answer), Section(f"By {column}", parts)]
+        parts.append(f"The {column} is right for {share_right(tested)} of the labelled unknowns.")
+    return [Section(f"By {column}", parts)]
 
 
 def parent_json(unknowns: Unknowns, held_out: Tally | None) -> dict[str, Any]:
