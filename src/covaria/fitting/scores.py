@@ -45,8 +45,8 @@ class Scores:
         accepted = np.zeros((2, len(LIMITS)), int)
         accepted[0] = (verdicts.own_typicality[:, None] >= LIMITS).sum(axis=0)
         if strangers.any():
-            is_taken = (found.evidence.reaches(limit).any(axis=1) for limit in LIMITS)
-            accepted[1] = [np.count_nonzero(each[truth == STRANGER]) for each in is_taken]
+            reached = (found.evidence.reaches(limit)[truth == STRANGER] for limit in LIMITS)
+            accepted[1] = [np.count_nonzero(each.any(axis=1)) for each in reached]
         tally = Tally.of(found.classes, verdicts, found.alpha, len(at))
         return cls(tally, strangers, above, accepted)
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import matplotlib.style
 import polars as pl
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from covaria.report.document import RowId, Table, cell_value, printable
 from covaria.report.methods import literature_of
@@ -46,7 +47,8 @@ def styled() -> Iterator[None]:
 
 def figure_of(picture: Picture) -> Plate:
     with styled():
-        figure = Plate(figsize=(WIDTH, HEIGHT), layout="constrained")
+        figure = Plate(figsize=(WIDTH, HEIGHT))
+        FigureCanvasAgg(figure)  # which keeps one renderer for all that is measured
         figure.named = picture.named
         picture.draw(ax=figure.add_subplot())
     return figure

@@ -1,8 +1,9 @@
 """The report: one HTML page that needs nothing but itself."""
 
+import html
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import jinja2
@@ -11,7 +12,6 @@ from markupsafe import Markup
 
 from covaria.core.types import Floats
 from covaria.report.document import (
-    Part,
     RowId,
     Section,
     Table,
@@ -26,6 +26,7 @@ from covaria.report.figures import Picture, caption_of, figure_of, file_stem, sa
 from covaria.report.methods import literature_of
 from covaria.report.pictures.scene import MOST_EXPLAINED, Gallery, Scene
 from covaria.report.plots.drawing import Drawing
+from covaria.report.text import plain_data
 
 SCREEN_DPI = 200  # of the crowded parts of a figure, which are not drawn point by point
 # What the page holds for the rows that a reader may choose: lines of values, and points of curves.
@@ -37,7 +38,7 @@ _IDS = re.compile(r' id="|href="#|url\(#')
 class _Rows:
     """Numbers the rows that the page's tables and pictures share, the scene's first."""
 
-    def __init__(self, scene: Scene | None, sections: Sequence[Section] = ()) -> None:
+    def __init__(self, scene: Scene | None) -> None:
         self.scene = scene
         self.numbers: dict[Any, int] = {}
         self.references: dict[str, int | None] = {}
@@ -45,16 +46,11 @@ class _Rows:
             number = self.number(name)
             if not name.is_unknown:
                 self.references[name.name] = None if name.name in self.references else number
-        self.lines: dict[int, int | None] = {}  # by the identity of a table's line
-        for table in tables_of(sections):
-            at = table.header.index("id") if "id" in table.header else 0
-            for cells in table.rows:
-                self.lines[id(cells)] = self._row_of(cells, cells[at], table.header[at])
 
     def number(self, name: Any) -> int:
         return self.numbers.setdefault(name, len(self.numbers))
 
-    def _row_of(self, cells: Sequence[object], name: object, heading: str) -> int | None:
+    def row_of(self, cells: Sequence[object], name: object, heading: str) -> int | None:
         """A plain id stands for the reference of that name, if only one has it. Any other line
         with a verdict is a row of its own."""
         if isinstance(name, RowId):
@@ -62,9 +58,6 @@ class _Rows:
         if any(isinstance(cell, Verdict) for cell in cells):
             return self.number(RowId(cell_text(name), -len(self.numbers) - 1))
         return self.references.get(name) if heading == "id" and isinstance(name, str) else None
-
-    def of_line(self, cells: Sequence[object]) -> int | None:
-        return self.lines[id(cells)]
 
     def accounts(self, others: Mapping[str, Section]) -> list[dict[str, Any]]:
         """Each row's name, and what the panel says of it. `others` are for rows of no scene."""
@@ -94,7 +87,8 @@ def _text(cell: object) -> str:
     return printable(cell_text(cell))
 
 
-def _environment(rows: _Rows) -> jinja2.Environment:
+@cache
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("covaria.report"),
         autoescape=True,
@@ -103,44 +97,68 @@ def _environment(rows: _Rows) -> jinja2.Environment:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
-    environment.filters |= {"text": cell_text, "value": cell_value, "row": rows.of_line}
+    environment.filters |= {"text": cell_text, "lines": _html_lines, "cells": _cells}
     environment.filters["kind"] = lambda part: type(part).__name__
     environment.tests["numeric"] = is_numeric
+    environment.globals["MOST_CELLS"] = MOST_CELLS
     return environment
+
+
+def _html_lines(table: Table, count: int, rows: _Rows | None) -> Markup:
+    """A table's first lines. A template takes five times as long over so many cells."""
+    lines, at = [], table.header.index("id") if "id" in table.header else 0
+    by_class = (
+        table.header.index(table.class_column) if table.class_column in table.header else None
+    )
+    for cells in table.rows[:count]:
+        row = rows and rows.row_of(cells, cells[at], table.header[at])
+        texts = [html.escape(_text(cell)) for cell in cells]
+        marks = "" if row is None else f' data-row="{row}"'
+        if row is not None and by_class is not None:
+            marks += f' data-class="{texts[by_class]}"'
+        lines.append(f"<tr{marks}>")
+        for place, (cell, text) in enumerate(zip(cells, texts, strict=True)):
+            marks = f' class="number" data-value="{cell_value(cell)}"' if is_numeric(cell) else ""
+            inner = f"<span>{text}</span>" if place < 3 and not marks else text
+            if place == at and row is not None:
+                inner = f'<button type="button" tabindex="-1">{text}</button>'
+            elif isinstance(cell, Verdict):
+                level, word = cell.level.name.lower(), html.escape(cell.word)
+                inner = f'<span class="verdict {level}" data-verdict="{word}">{text}</span>'
+            lines.append(f"<td{marks}>{inner}</td>")
+        lines.append("</tr>\n")
+    return Markup("".join(lines))
+
+
+def _cells(table: Table) -> Any:
+    """All of a table that the page cuts short, for its download."""
+    return plain_data([table.header, *([*map(cell_value, cells)] for cells in table.rows)])
 
 
 def render_sections(sections: Sequence[Section]) -> str:
     """The summary alone, for a notebook or the app."""
-    return _environment(_Rows(None)).get_template("sections.html").render(sections=sections)
+    return _environment().get_template("sections.html").render(sections=sections)
 
 
 def render_result(sections: Sequence[Section], gallery: Gallery, methods: str) -> Markup:
     """All of a result, as markup for `report.css` and `result.js`."""
-    sections = [replace(each, parts=[*map(_shortened, each.parts)]) for each in sections]
-    rows = _Rows(gallery.scene, sections)
+    rows = _Rows(gallery.scene)
     figures = [inline_picture(each, at, rows) for at, each in enumerate(gallery.pictures, 1)]
+    # The tables number their own rows, so they come before the accounts of all the rows.
+    macros: Any = _environment().get_template("sections.html").module
+    shown = [(section, macros.section_of(section, rows)) for section in sections]
+    data = {"rows": rows.accounts(gallery.accounts), "figures": [each["data"] for each in figures]}
     content = {
-        "sections": sections,
         "figures": figures,
-        "data": {
-            "rows": rows.accounts(gallery.accounts),
-            "figures": [figure["data"] for figure in figures],
-        },
+        "data": data,
         "methods": methods,
         "literature": literature_of(methods),
     }
-    return Markup(_environment(rows).get_template("result.html").render(content))
-
-
-def _shortened(part: Part) -> Part:
-    if not isinstance(part, Table):
-        return part
-    rows = part.rows[: MOST_CELLS // len(part.header)]
-    return replace(part, rows=rows, omitted=part.omitted + len(part.rows) - len(rows))
+    return Markup(_environment().get_template("result.html").render(content, shown=shown))
 
 
 def render_page(title: str, result: Markup, command: str) -> str:
-    template = _environment(_Rows(None)).get_template("report.html")
+    template = _environment().get_template("report.html")
     return template.render(title=title, result=result, command=command)
 
 

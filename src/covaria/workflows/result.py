@@ -210,7 +210,7 @@ class Result:
         records = sorted(self.records, key=lambda record: not record.is_preparation)
         text = worded(" ".join(filter(None, (record.methods() for record in records))))
         seed = self.study.kind.settings().get("seed")
-        return methods_paragraph(text, seed and self.study.settings.get("seed", seed.default))
+        return methods_paragraph(text, self.study.settings.get("seed", seed and seed.default))
 
     def report(self, path: PathLike) -> None:
         """Write one HTML page with the answer, pictures and methods, which needs no network.

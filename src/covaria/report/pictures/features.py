@@ -18,6 +18,7 @@ from covaria.report.pictures.scene import Contributions, Gallery, Scene, medians
 from covaria.report.pictures.verdicts import class_contributions, codes_of
 from covaria.report.plots import components
 from covaria.report.plots.drawing import MOST_TICKS
+from covaria.report.summaries.deciding import Deciding
 from covaria.report.summaries.outliers import Outliers, contributions, find_outliers
 from covaria.report.summaries.referee import referee_sections
 from covaria.tables.batches import Batch
@@ -39,7 +40,10 @@ def discriminant_gallery(
     values, codes = fitted.transformed(sample.measured), codes_of(model, sample.labels)
     found = class_contributions(model, sample.labels, sample.measured, values, codes)
     scene = _scene(sample, found).on_axes(fitted, model)
-    pictures = [*score_pictures(scene, model, values), *measured_pictures(scene, model)]
+    pictures = [
+        *score_pictures(scene, model, values),
+        *measured_pictures(scene, Deciding.of(model)),
+    ]
     return Gallery(pictures, scene, [*referee_sections(model, batches)])
 
 
@@ -83,13 +87,15 @@ def _pca_pictures(outliers: Outliers, scene: Scene, values: Floats) -> Iterator[
     yield from score_pictures(scene, model, values)
     caption = "The share of the variance in each component (bars), and its running sum (line)."
     yield Picture(caption, partial(components.scree, model), "scree")
-    caption = "The weight of each column in the first components, each of which has its own colour."
+    caption = (
+        "The weight of each variable in the first components, each of which has its own colour."
+    )
     yield Picture(caption, partial(components.loadings, model), "loadings")
     if len(model.variances) > 1 and model.moments.width <= MOST_TICKS:
-        caption = "The rows, with an arrow for the direction in which each main column grows."
+        caption = "The samples, with an arrow for the direction in which each main variable grows."
         yield Picture(caption + scene.remark, partial(components.biplot, model, cloud), "biplot")
     if model.laws.q is not None:
-        caption = "A new row beyond a dashed limit lies too far along or off the components."
+        caption = "A new sample beyond a dashed limit lies too far along or off the components."
         draw = partial(components.influence, model, cloud, coverage=1 - outliers.alpha)
         yield scene.picture("outliers", caption, draw)
     yield from measured_pictures(scene)

@@ -9,10 +9,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from covaria.core.arrays.rows import Rows
-from covaria.core.types import Floats
+from covaria.core.types import Flags, Floats
 from covaria.core.wording import count_of
-from covaria.fitting.importance import deciding_columns
-from covaria.models.classifier import Classifier
 from covaria.models.lda import LinearModel
 from covaria.models.pca.components import PrincipalComponents
 from covaria.report.figures import Picture
@@ -22,32 +20,27 @@ from covaria.report.plots.drawing import Drawing
 from covaria.report.plots.scores import scores
 from covaria.report.plots.spectra import spectra
 from covaria.report.plots.style import plain
-from covaria.steps.spectrum import axis_of, bands, is_spectrum
+from covaria.report.summaries.deciding import Deciding
+from covaria.steps.spectrum import axis_of, is_spectrum
 
 MOST_CANDIDATES = 40
-# Classes that overlap get a close-up where they have less than this share of a picture.
-SPECK = 0.4
-# A far class reaches this many times as far from the middle as the median class does.
-FAR = 3
 
 
 def score_pictures(scene: Scene, axes: Any, values: Floats, remark: str = "") -> Iterator[Picture]:
-    """The rows on a model's first `axes`; a close-up of a crowd, and many classes' centroids."""
+    """The rows on a model's first `axes`, and many classes' centroids."""
     plural = "groups" if scene.noun == "group" else "classes"
-    caption = f"The {plural} on the discriminant axes that part them best."
+    caption = f"The {plural} on the discriminant axes that separate them best."
     if isinstance(axes, PrincipalComponents):
-        caption = "The rows on the first principal components."
+        caption = "The samples on the first principal components."
     if isinstance(axes, LinearModel) and not axes.is_textbook:
-        caption += " With rows so few beside the columns, new rows part less clearly than these."
+        caption += " With so few samples for each variable, new ones separate less clearly."
     is_gap = np.isnan(values)
     if count := int((is_gap.any(axis=1) & ~is_gap.all(axis=1)).sum()):
-        caption += f" Gaps in {count_of(count, 'row')} are estimated for the axes."
+        caption += f" Gaps in {count_of(count, 'sample')} are estimated for the axes."
     yield scene.picture("scores", caption + remark, partial(scores, axes, scene.cloud.at(values)))
-    if "LD2" in scene.features:
-        yield from _close_up(scene, "LD1", "LD2")
-        if len(scene.cloud.classes) > MOST_ELLIPSES:
-            caption = "The centroid of each class on the first discriminant axes."
-            yield Picture(caption, partial(_centroids, scene.plane("LD1", "LD2")), "centroids")
+    if "LD2" in scene.features and len(scene.cloud.classes) > MOST_ELLIPSES:
+        caption = "The centroid of each class on the first discriminant axes."
+        yield Picture(caption, partial(_centroids, scene.plane("LD1", "LD2")), "centroids")
 
 
 def _centroids(cloud: Cloud, ax: Axes) -> None:
@@ -65,49 +58,36 @@ def _centroids(cloud: Cloud, ax: Axes) -> None:
     drawing.finish("LD1", "LD2")
 
 
-def _close_up(scene: Scene, x: str, y: str) -> Iterator[Picture]:
-    """A view without the far classes, if those crowd the rest into a speck where they overlap."""
-    cloud = scene.plane(x, y).complete()
-    classes = [cloud.values[cloud.codes == code] for code in np.unique(cloud.codes) if code >= 0]
-    if len(classes) < 3 or scene.is_logarithmic(x) or scene.is_logarithmic(y):
-        return
-    boxes = np.array([np.quantile(members, [0.05, 0.95], axis=0) for members in classes])
-    reaches = np.abs(boxes - np.median(boxes, axis=(0, 1))).max(axis=1)
-    near = boxes[(reaches <= FAR * np.median(reaches, axis=0)).all(axis=1)]
-    starts_before_end = (near[:, None, 0] <= near[:, 1]).all(axis=2)
-    if np.triu(starts_before_end & starts_before_end.T, 1).any():
-        low, high = near.min(axis=(0, 1)), near.max(axis=(0, 1))
-        if 0 < np.prod(high - low) < SPECK * np.ptp(boxes, axis=(0, 1)).prod():
-            yield scene.pair(x, y, box=np.array([low, high]) + np.outer([-0.2, 0.2], high - low))
+def measured_pictures(
+    scene: Scene, deciding: Deciding | None = None, close_up: tuple[Flags, str] | None = None
+) -> Iterator[Picture]:
+    """Spectra, marked with what is `deciding`; or else the best pair of columns.
 
-
-def measured_pictures(scene: Scene, model: Classifier | None = None) -> Iterator[Picture]:
-    """Spectra, on which a `model` marks what decides; or else the two best pairs of columns."""
+    A `close_up` is the rows of some classes, and words for those. It gets its own best pair.
+    """
     some = scene.cloud.complete().values[:200]
     has_spectra = axis_of(tuple(scene.columns)) is not None
     if len(some) > 1:
         has_spectra = is_spectrum(replace(Rows.of(some), features=tuple(scene.columns)))
     if has_spectra:
-        yield from _spectra(scene, model)
+        yield from _spectra(scene, deciding)
     elif len(scene.columns) > 1 and len(scene.cloud.classes) > 1:
-        best, *others = best_pairs(scene)
-        yield scene.pair(*best, ": the two columns that part the classes best" if others else "")
-        for x, y in others[:1]:
-            yield scene.pair(x, y, ": the best pair of the other columns")
-        yield from _close_up(scene, *best)
+        best = ": the two measurements that best separate" if len(scene.columns) > 2 else ", for"
+        yield scene.pair(*best_pairs(scene)[0], f"{best} the classes")
+        if close_up is not None and len(scene.cloud.classes) > 2:
+            among, classes = close_up
+            yield scene.pair(*best_pairs(scene, among)[0], f"{best} {classes}", among)
 
 
-def _spectra(scene: Scene, model: Classifier | None) -> Iterator[Picture]:
+def _spectra(scene: Scene, deciding: Deciding | None) -> Iterator[Picture]:
     cloud, marks = scene.cloud, dict[str, Any](names=scene.columns)
-    if model is not None and len(model.classes) > 1:
-        importance = deciding_columns(model)
-        if (axis := axis_of(model.moments.features)) is not None:
-            marks["bands"] = bands(axis, importance)
-        shares = dict(zip(model.moments.names, importance, strict=True))
+    if deciding is not None:
+        shares = dict(zip(deciding.model.moments.names, deciding.weights, strict=True))
         weights = [shares.get(name, 0.0) for name in scene.columns]
         # Neighbouring points say nearly the same, so which of them gets the credit is chance.
         window = np.hanning(2 * (len(weights) // 60) + 3)
         marks["importance"] = np.convolve(weights, window / window.sum(), "same")
+        marks["bands"] = deciding.bands or ()
 
     def draw(values: Floats, quantity: str, ax: Axes) -> None:
         unit, *others = {scene.units.get(name) for name in scene.columns}
@@ -118,19 +98,20 @@ def _spectra(scene: Scene, model: Classifier | None) -> Iterator[Picture]:
     yield Picture(caption, partial(draw, cloud.values, "Value"), "spectra")
     if cloud.classes:
         differences = cloud.values - medians(cloud.values[cloud.codes >= 0])
-        caption = "The same spectra less the references' median, which shows how they differ."
+        caption = "The same spectra minus the references' median, which shows how they differ."
         yield Picture(caption, partial(draw, differences, "Difference"), "differences")
 
 
-def best_pairs(scene: Scene) -> list[tuple[str, str]]:
+def best_pairs(scene: Scene, among: Flags | None = None) -> list[tuple[str, str]]:
     """The pair of columns in which the classes overlap least, and then those without either.
 
     Two Gaussians at the Mahalanobis distance D overlap by exp(-D^2 / 8), which is Bhattacharyya's
     coefficient. In columns of the correlation r, the standardised gaps a and b between their means
     give D^2 = (a^2 + b^2 - 2rab) / (1 - r^2).
     """
-    cloud = scene.cloud
-    largest = np.argsort(-np.bincount(cloud.codes[cloud.codes >= 0]), kind="stable")[:MOST_CLASSES]
+    cloud = scene.cloud if among is None else scene.cloud[among]
+    sizes = np.bincount(cloud.codes[cloud.codes >= 0])
+    largest = np.argsort(-sizes, kind="stable")[: min(MOST_CLASSES, np.count_nonzero(sizes))]
     values = np.ma.masked_invalid(cloud.values)
     values[:, scene.logarithmic] = np.ma.log(values[:, scene.logarithmic])
     classes = [values[cloud.codes == code] for code in largest]

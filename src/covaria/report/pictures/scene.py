@@ -13,12 +13,12 @@ from matplotlib.axes import Axes
 
 from covaria.core.errors import InputError, listing
 from covaria.core.types import Flags, Floats, Labels
-from covaria.core.wording import Option, count_of, natural_order
+from covaria.core.wording import Option, natural_order
 from covaria.models.pca.components import PrincipalComponents
 from covaria.models.pipeline import Fitted
 from covaria.report.document import RowId, Section, Shown, Table, number
 from covaria.report.figures import Picture
-from covaria.report.plots.cloud import MISFIT, UNKNOWN, Cloud, is_beyond, scatter
+from covaria.report.plots.cloud import MISFIT, UNKNOWN, Cloud, scatter
 from covaria.report.plots.drawing import Drawing
 from covaria.report.plots.scores import scores_of, use_logarithms
 from covaria.tables.names import match
@@ -52,6 +52,7 @@ class Scene:
     verdict: Callable[[int], Sequence[str | Table]] = lambda row: ()
     contributions: Contributions | None = None
     draw_profile: Callable[[int], Picture | None] = lambda row: None
+    matches: Labels | None = None  # the class that each unknown matches, or None
     noun: str = ""  # "class" or "group", where a row without a label can fit none
     kind: str = "outliers"  # what the misfits are, unless they are unknowns
     remark: str = ""  # for captions: which rows are not drawn
@@ -83,7 +84,10 @@ class Scene:
             codes[(codes == UNKNOWN) & self.misfit] = MISFIT
         elif not classes:
             codes[:] = 0
-        return Cloud(self.measured, codes, classes, np.array(self.ids), self.noun or "class")
+        cloud = Cloud(self.measured, codes, classes, np.array(self.ids), self.noun or "class")
+        if self.matches is None or not classes:
+            return cloud
+        return replace(cloud, matches=np.array([ranks.get(each, -1) for each in self.matches], int))
 
     def on_axes(
         self, fitted: Fitted[Any], axes: Any, rescale: Callable[[Floats], Floats] = np.asarray
@@ -132,18 +136,16 @@ class Scene:
     def is_logarithmic(self, name: str) -> bool:
         return name in self._places and bool(self.logarithmic[self._places[name]])
 
-    def pair(self, x: str, y: str, why: str = "", box: Floats | None = None) -> Picture:
-        """Two columns or features against each other; as a close-up, inside a `box`."""
+    def pair(self, x: str, y: str, why: str = "", among: Flags | None = None) -> Picture:
+        """Two columns or features against each other; as a close-up, `among` some rows."""
         cloud, name = self.plane(x, y), f"{x} {y}"
-        if box is not None:
-            is_outside = is_beyond(cloud.values, box)
-            cloud, name = cloud[~is_outside], f"{name} close-up"
-            why = f", close up, without {count_of(int(is_outside.sum()), 'row')} beyond it"
+        if among is not None:
+            cloud, name = cloud[among], f"{name} close-up"
 
         def draw(ax: Axes) -> None:
             drawing = Drawing(ax)
             use_logarithms(ax, cloud, (self.is_logarithmic(x), self.is_logarithmic(y)))
-            scatter(drawing, cloud, 0.95 if box is None else None)
+            scatter(drawing, cloud, 0.95)
             drawing.finish(self.with_unit(x), self.with_unit(y))
 
         return self.picture(name, f"{y} against {x}{why}.", draw)

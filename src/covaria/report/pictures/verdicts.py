@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from covaria.core.types import Floats, Integers, Labels
-from covaria.fitting.assignment import SURE, Assignment, assign
+from covaria.fitting.assignment import SURE, Assignment, Kind, assign
 from covaria.fitting.evaluation import told_apart
 from covaria.fitting.tally import Verdicts
 from covaria.fitting.unknowns import Unknowns
@@ -101,8 +101,8 @@ class References:
             role += f", {look}"
         return role, f"{text}The table compares it with {label}."
 
-    def sections(self, leads: bool) -> list[Section]:
-        """The list of them all, with those to check and the wrong ones first."""
+    def sections(self) -> list[Section]:
+        """The list of them all, with those to check, the wrong and the unsettled first."""
         if (held_out := self.held_out) is None:
             return []
         sample, is_tested = self.sample, held_out.is_tested
@@ -110,52 +110,59 @@ class References:
         if len(self.classes) == 1:
             word, is_wrong = "rejected", is_tested & (held_out.assigned < 0)
         rows, ids = [], sample.ids
-        for row in np.lexsort((held_out.own_typicality, ~is_wrong, sample.urgency)):
+        for row in np.lexsort(
+            (held_out.own_typicality, held_out.is_sure, ~is_wrong, sample.urgency)
+        ):
             look, likeliest = self.looks.get(ids[row].name, ""), self.classes[held_out.nearest[row]]
             verdict = Verdict("right", Level.CAUTION if look else Level.GOOD, look)
             if is_wrong[row]:
                 verdict = Verdict(word, Level.SERIOUS, look)
             elif not is_tested[row]:
                 verdict, likeliest = Verdict("untested", Level.NOTE), ""
+            elif not held_out.is_sure[row]:
+                verdict = Verdict("right but unsettled", Level.CAUTION, look)
             typicality = chance(held_out.own_typicality[row])
             rows.append([ids[row], verdict, sample.labels[row], str(likeliest), typicality])
         header = ["id", "verdict", "label", "likeliest", "typicality for its label"]
         parts: list[Part] = [Table(header, rows, sample.total - len(rows), "references", "label")]
         if self.are_readings:
             parts.append("Each reading is judged alone here. The answer counts whole samples.")
-        return [Section("References, held out", parts, leads)]
+        return [Section("References, held out", parts)]
 
 
 def _unknown_words(found: Assignment) -> Iterator[tuple[str, str]]:
     """Each unknown's role, and its verdict in sentences."""
-    columns = found.verdict, found.nearest, found.assigned, found.probability, found.borderline
-    for verdict, likeliest, first, probability, is_borderline in zip(*columns, strict=True):
-        role, text = "without values", "It has no usable value."
-        if verdict == "one":
-            role, text = f"fits {likeliest}", f"It fits {likeliest}."
-        elif verdict == "several":
+    columns = found.kind_codes, found.answer, found.nearest, found.assigned, found.probability
+    for kind, answer, likeliest, first, probability in zip(*columns, strict=True):
+        text = "It has no usable value."
+        if kind in (Kind.CLEAR, Kind.BORDERLINE):
+            text = f"It fits {likeliest}{'' if kind == Kind.CLEAR else ', but is unusual for it'}."
+        elif kind == Kind.UNSETTLED:
             but = "" if first == likeliest else f", but that is ruled out, and {first} is not"
-            role, text = f"{first} or another", f"It is not settled. {likeliest} is likeliest{but}."
-        elif verdict == "none":
-            role, text = "fits no class", f"It fits no class. The likeliest is {likeliest}."
+            text = f"It is not settled. {likeliest} is likeliest{but}."
+        elif kind == Kind.NONE:
+            text = f"It fits no class. The likeliest is {likeliest}."
             if len(found.classes) > 1 and probability >= SURE:
                 text += " Its probability is high only because the other classes are farther still."
-        yield f"unknown, {role}", f"{text} The match is borderline." if is_borderline else text
+        yield f"unknown, {answer or 'without values'}", text
 
 
 def _candidates(found: Assignment, row: int) -> list[Table]:
-    """Every candidate, and the likeliest classes that are ruled out."""
+    """The candidates, and the likeliest of the other classes."""
     if found.nearest_codes[row] < 0:
         return []
     order = np.argsort(-found.evidence.scores[row], kind="stable")
-    order = order[found.is_candidate[row, order] | (np.arange(len(order)) < LEAST_CANDIDATES)]
+    rows, listed = found.ranked_candidates
+    states = np.where(found.is_candidate[row], "unlikely", "ruled out")
+    states[listed[slice(*rows.searchsorted([row, row + 1]))]] = "yes"
+    order = order[(states[order] == "yes") | (np.arange(len(order)) < LEAST_CANDIDATES)]
     # The panels of thousands of rows would otherwise each list hundreds of classes.
     codes = order[: max(LEAST_CANDIDATES, MOST_CANDIDATES // len(found.values))]
     columns = {
         "class": map(str, found.classes[codes]),
-        "probability": map(chance, found.probabilities[row, codes]),
-        "typicality": map(chance, found.typicalities[row, codes]),
-        "candidate": np.where(found.is_candidate[row, codes], "yes", "ruled out").tolist(),
+        "probability": map(chance, found.probabilities[row, codes].tolist()),
+        "typicality": map(chance, found.typicalities[row, codes].tolist()),
+        "candidate": states[codes].tolist(),
     }
     if not found.model.has_probabilities or len(found.classes) == 1:
         del columns["probability"]
@@ -202,12 +209,15 @@ def classification_scene(
 
     def draw_profile(row: int) -> Picture | None:
         name, label = ids[row], model.classes[codes[row]]
-        caption = f"{name} against {label}, column by column."
+        caption = f"{name} against {label}, in each variable."
         if name.is_unknown and np.isfinite(urgency[row]):
             caption = f"Why the unknown {name} does not fit {label}, its likeliest class."
         draw = partial(profile, model, values[row], name=name, against=label)
         return Picture(caption, draw, f"profile {name}") if codes[row] >= 0 else None
 
+    matches = np.full(len(ids), None)
+    if listed is not None:
+        matches[first_unknown:] = np.where(listed.is_sure, listed.nearest.astype(str), matches[:1])
     scene = Scene(
         ids,
         labels,
@@ -218,6 +228,7 @@ def classification_scene(
         verdict=verdict,
         contributions=class_contributions(model, labels, measured, values, codes),
         draw_profile=draw_profile,
+        matches=matches,
         noun="class",
         kind="references to check",
         remark=remark,

@@ -12,6 +12,7 @@ from covaria.core.types import Flags, Floats, Integers, Labels
 from covaria.core.wording import count_of
 from covaria.report.plots.drawing import Drawing
 from covaria.report.plots.style import (
+    COLOURS,
     GREY,
     INK,
     LIMIT_LINE,
@@ -37,6 +38,7 @@ class Cloud:
     classes: Sequence[Any] = ()  # in the order of the legend
     ids: Labels | None = None  # of a report's rows, which are few enough to be drawn all
     noun: str = "class"
+    matches: Integers | None = None  # the place in `classes` of each unknown's match, or -1
 
     @staticmethod
     def of(
@@ -61,8 +63,9 @@ class Cloud:
         return len(self.codes)
 
     def __getitem__(self, rows: Flags | Integers) -> Self:
-        ids = None if self.ids is None else self.ids[rows]
-        return replace(self, values=self.values[rows], codes=self.codes[rows], ids=ids)
+        ids, matches = (None if each is None else each[rows] for each in (self.ids, self.matches))
+        values, codes = self.values[rows], self.codes[rows]
+        return replace(self, values=values, codes=codes, ids=ids, matches=matches)
 
     def at(self, values: Floats) -> Self:
         """The same rows in other coordinates."""
@@ -150,20 +153,30 @@ def _dots(drawing: Drawing, code: int, name: str, members: Cloud, crowd: int) ->
     is_bitmap = crowd > MOST_VECTORS
     ink = GREY if is_bitmap else INK
     style: dict[str, Any] = {"linewidths": 0.7 if crowd <= 400 else 0.4, "zorder": 3}
-    if code == UNKNOWN:
-        style |= {"marker": "+", "color": ink}
-        drawing.key(name, "Crosses are unknowns.", color=ink, marker="+")
-    elif code == MISFIT:
-        style |= {"facecolors": "none", "edgecolors": ink}
-        meaning = f"Rings are rows that fit no {members.noun}."
-        drawing.key(name, meaning, color=ink, marker="o", fillstyle="none")
-    else:
-        style = {"linewidths": 0, **marks_of(code), "color": colour_of(members.codes)}
-        if members.classes:
-            meaning = f"Coloured points are the rows of each {members.noun}."
-            drawing.key(name, meaning, **marks_of(code))
-    x, y = members.values.T
-    drawing.ax.scatter(x, y, size, alpha=opacity, rasterized=is_bitmap, **style)
+    ranks = members.codes if code != UNKNOWN or members.matches is None else members.matches
+    ranks = np.where(ranks < 0, -1, ranks % len(COLOURS))
+    for rank in np.unique(ranks).tolist():
+        if code >= 0:
+            style = {"linewidths": 0, **marks_of(code), "color": colour_of(rank)}
+            if members.classes:
+                meaning = f"Coloured points are the samples of each {members.noun}."
+                drawing.key(name, meaning, **marks_of(code))
+        elif code == MISFIT:
+            style |= {"facecolors": "none", "edgecolors": ink}
+            meaning = f"Rings are samples that fit no {members.noun}."
+            drawing.key(name, meaning, color=ink, marker="o", fillstyle="none")
+        elif rank < 0:
+            style |= {"marker": "+", "color": ink}
+            kind = "unknown" if members.matches is None else "unsettled unknown"
+            drawing.key(kind, f"Thin crosses are {kind}s.", color=ink, marker="+")
+        else:
+            style |= {"marker": "P", "color": colour_of(rank), "edgecolors": ink, "linewidths": 0.4}
+            meaning = "Thick crosses are unknowns, in the colour of the class that they match."
+            drawing.key("unknown that matches", meaning, color=ink, marker="P", fillstyle="none")
+        # Matplotlib draws marks of one colour several times as fast as a list of colours.
+        x, y = members.values[ranks == rank].T
+        area = size * (1.6 if style.get("marker") == "P" else 1)
+        drawing.ax.scatter(x, y, area, alpha=opacity, rasterized=is_bitmap, **style)
     if members.ids is not None:
         drawing.points.update(zip(members.ids, members.values, strict=True))
 

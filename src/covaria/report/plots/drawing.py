@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import TightLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation
 
@@ -22,6 +23,9 @@ class Plate(Figure):
 
     drawing: "Drawing"
     named: Sequence[Any] = ()  # rows to label where there is room, the most important first
+
+    def draw_without_rendering(self) -> None:
+        """textalloc calls this to settle the layout, which `Drawing.finish` has done already."""
 
 
 class Drawing:
@@ -89,6 +93,8 @@ class Drawing:
         if isinstance(figure, Plate):
             figure.drawing = self
             figure.set_figheight(figure.get_figheight() + self.extra_height)
+            # Once, and not at each drawing: measuring the text costs as much as drawing it.
+            TightLayoutEngine(pad=0.4).execute(figure)
             named = [(row, self.points[row]) for row in figure.named if row in self.points]
         if labels := [*self.labels, *named[:MOST_NAMED_ROWS]]:
             self._write(labels)

@@ -100,10 +100,12 @@ def _curves(drawing: Drawing, places: Floats, cloud: Cloud) -> None:
     for code, name, members in cloud[cloud.codes >= 0].groups():
         mean = np.ma.masked_invalid(members.values).mean(axis=0).filled(np.nan)
         drawing.ax.plot(places, mean, linewidth=1.2, zorder=3, **dashes_of(code))
-        drawing.key(name, "Bold curves are means, and faint ones single rows.", **dashes_of(code))
+        drawing.key(
+            name, "Bold curves are means, and faint ones single samples.", **dashes_of(code)
+        )
         drawing.note(name, places, mean)
     some = f" ({len(shown)} of {len(cloud):,})" if len(shown) < len(cloud) else ""
-    drawing.key(f"single rows{some}", color=FAINT, linestyle="-", linewidth=0.5)
+    drawing.key(f"single samples{some}", color=FAINT, linestyle="-", linewidth=0.5)
     if cloud.ids is not None:
         drawing.curves = {row: (places, y) for row, y in zip(cloud.ids, cloud.values, strict=True)}
     drawing.ax.autoscale_view()

@@ -16,9 +16,10 @@ from covaria.report.document import printable
 # Each stands out on white and on a dark page, where only `INK`, black and white change.
 COLOURS = (
     *("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00"),
-    *("#8A5CC7", "#8C8C00", "#C42A52", "#7F7F7F", "#9A6636", "#6FCF3A"),
+    *("#8A5CC7", "#8C8C00", "#C42A52", "#00A3B4", "#9A6636", "#6FCF3A"),
 )
-MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", "p", ">", "d", "h", "*")
+# Crosses and rings are kept for unknowns, and stars for prototypes.
+MARKERS = ("o", "s", "^", "D", "v", "<", "p", ">", "d", "h", "H")
 DASHES = ("-", "--", "-.", ":", (0, (7, 2, 1, 2, 1, 2)))
 INK, GREY, FAINT = "#222222", "#777777", "#B5B5B5"
 LIMIT_LINE: dict[str, Any] = {"color": INK, "linestyle": "--", "linewidth": 0.8}

@@ -88,11 +88,7 @@ class Classification(Reportable):
                 "variables."
             )
         if validation is not None:
-            kind = (
-                "leave-one-out"
-                if validation.folds is None
-                else f"stratified {validation.folds}-fold"
-            )
+            kind = "leave-one-out" if validation.folds is None else f"{validation.folds}-fold"
             how = f"by {kind} cross-validation"
             if validation.is_sample:
                 how = f"on {classify_validation.scheme(validation)}"

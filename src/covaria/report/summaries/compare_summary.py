@@ -120,9 +120,10 @@ class Comparison(Reportable):
             for side, count in counts.items():
                 yield Headline(f"{count:,}", side, "", LEVELS[side] if count else Level.NOTE, side)
         if pairs == 1 or counts[SAME]:
-            yield Answer(self.sentence(*self._strongest[0]))
+            yield Answer(self.sentence("For the strongest, the" if pairs > 1 else "The"))
 
-    def sentence(self, first: int, second: int) -> str:
+    def sentence(self, opening: str) -> str:
+        first, second = self._strongest[0]
         log = self.ratios[first, [second]]
         ratio = f"{'at least' if self.is_capped(log) else 'about'} {_rounded(10 ** abs(log[0]))}"
         odds = (
@@ -131,7 +132,7 @@ class Comparison(Reportable):
             else "are from different sources than if they share one"
         )
         return (
-            f"The measurements are {ratio} times more probable if {self.names[first]} and "
+            f"{opening} measurements are {ratio} times more probable if {self.names[first]} and "
             f"{self.names[second]} {odds}. That is {self.answers(log)[0]}."
         )
 

@@ -55,7 +55,7 @@ class Discriminant(Reportable):
             structure = coefficient_table(names, statistics.structure_coefficients.T[:kept], "LD")
             every.append(Section("Structure coefficients", [structure]))
         if self.selection is not None:
-            every.append(Section("Measurements worth measuring", _selection(self.selection, names)))
+            every.append(Section("Best measurements", _selection(self.selection, names)))
         return every
 
     def methods(self) -> str:

@@ -45,14 +45,14 @@ def columns_of(notes: Notes) -> list[Column]:
     ]
 
 
-def what_was_read(notes: Notes) -> str:
+def what_was_read(notes: Notes, noun: str = "sample") -> str:
     """One sentence by which a table that was misunderstood, such as a sideways one, stands out."""
 
     def span(names: Sequence[str]) -> str:
         ends = dict.fromkeys(map(repr, [*names[:1], *names[-1:]]))
         return f" ({' to '.join(ends)})" if ends else ""
 
-    samples = count_of(notes.rows, "sample") + span(notes.ends if notes.id else ())
+    samples = count_of(notes.rows, noun) + span(notes.ends if notes.id else ())
     return (
         f"Read {samples} with {count_of(len(notes.features), 'measurement')}{span(notes.features)}."
     )
@@ -91,7 +91,23 @@ class Reading(Reportable):
             known = {*notes.header.names}
             parts += [*_columns(unknown, but=known), *_changes(unknown, " among the unknowns")]
         details = Section("Input", [*parts, *_by_hand(notes, unknown)])
-        return [Section("Answer", [what_was_read(notes)]), details]
+        read = what_was_read(notes, "row" if self.replicates else "sample")
+        return [Section("Answer", [read + self._what_was_changed()]), details]
+
+    def _what_was_changed(self) -> str:
+        """Counts of what the section "Input" lists."""
+        notes, entries = self.notes, [e for each in self.tables for e in each.ledger.entries]
+        columns = {*notes.columns_left_out} - {notes.id, self.replicates}
+        counts = {
+            "left out {:,} column": len(columns),
+            "left out {:,} line": sum(entry.count for entry in entries if _is_told(entry)),
+            "replaced {:,} undetected or coded value": self._cells(LOW) + self._cells(CODED),
+        }
+        told = in_words(f"{text.format(n)}{'s' * (n > 1)}" for text, n in counts.items() if n)
+        return f" {told.capitalize()}, as Input lists." if told else ""
+
+    def _cells(self, kind: Any) -> int:
+        return sum(sum(notes.cells(kind).values()) for notes in self.tables)
 
     def summary(self) -> dict[str, Any]:
         read = _reading_json(self.notes, self.unknown) | {"replicates": self.replicates}
@@ -108,26 +124,29 @@ class Reading(Reportable):
     def methods(self) -> str:
         notes, rows = self.notes, self.notes.reference_rows if self.fitted else self.notes.rows
         names, units = notes.features, notes.header.units
-        if len(names) <= _MOST_NAMED:
-            named = in_words(
-                (f"{n} in {units[n]}" if units.get(n) else n for n in names), _MOST_NAMED
+        by_unit = defaultdict(list)
+        for name in names:
+            by_unit[units.get(name)].append(name)
+        named = "; ".join(
+            (
+                in_words(some, _MOST_NAMED)
+                if len(some) <= _MOST_NAMED
+                else f"{some[0]} to {some[-1]}"
             )
-        else:
-            named = f"{names[0]} to {names[-1]}"
+            + (f", in {unit}" if unit else "")
+            for unit, some in by_unit.items()
+        )
         by = f", labelled by {notes.label}," if notes.label and self.fitted else ""
         sentences = [
             f"The table had {count_of(rows, 'row')}{by} and {count_of(len(names), 'variable')} "
             f"({named})."
         ]
-        below, coded = (
-            sum(sum(t.cells(kind).values()) for t in self.tables) for kind in (LOW, CODED)
-        )
-        if below:
+        if below := self._cells(LOW):
             sentences.append(
                 f"Values below detection ({below:,}) were replaced by half of the highest limit "
                 "or, where none was stated, by half of the variable's smallest value."
             )
-        if coded:
+        if coded := self._cells(CODED):
             cells = count_of(coded, "cell")
             sentences.append(f"Missing-value codes ({cells}) counted as unmeasured.")
         if edits := _edits_in_words(*self.tables):
@@ -192,6 +211,12 @@ def _columns(notes: Notes, but: Iterable[str] = ()) -> list[str]:
     return [f"Left out ({reason}): {in_words(names, 40)}." for reason, names in by_reason.items()]
 
 
+def _is_told(entry: Entry) -> bool:
+    # A line of words among the rows may be a sample that was not measured.
+    is_sample = entry.fate in (NO_MEASUREMENT, NOTE)
+    return entry.is_left_out and entry.fate != BY_HAND and (entry.holds_numbers or is_sample)
+
+
 def _changes(notes: Notes, among: str = "") -> Iterator[str]:
     """Whatever holds numbers and was left out or altered."""
     rows = Counter[str]()
@@ -201,11 +226,8 @@ def _changes(notes: Notes, among: str = "") -> Iterator[str]:
     if len(rows) > 1:
         yield f"The rows{among} are from {in_words((f'{w} ({n:,})' for w, n in rows.items()), 4)}."
     by_reason = defaultdict(list)
-    for entry in notes.ledger.entries:
-        # A line of words among the rows may be a sample that was not measured.
-        is_sample = entry.fate in (NO_MEASUREMENT, NOTE)
-        if entry.is_left_out and entry.fate != BY_HAND and (entry.holds_numbers or is_sample):
-            by_reason[entry.fate].append(entry)
+    for entry in filter(_is_told, notes.ledger.entries):
+        by_reason[entry.fate].append(entry)
     for reason, entries in by_reason.items():
         count = count_of(sum(entry.count for entry in entries), entries[0].noun)
         yield f"Left out {count} ({reason}): {in_words(map(_cited, entries), 3)}."

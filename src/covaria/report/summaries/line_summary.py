@@ -52,7 +52,7 @@ class LineResult(Reportable):
     def sections(self) -> list[Section]:
         lines, gaps = self.lines, int(np.isnan(self.values[:, 0]).sum())
         total, kind = len(self.values) - gaps, "point" if self.image is None else "bright spot"
-        about: list[Part] = [f"The {kind}s' coordinates are {in_words(self.names)}."]
+        about: list[Part] = []
         if gaps:
             text = f"Left out: {count_of(gaps, 'row')} with a missing value."
             about.append(Finding(text, Level.NOTE))
@@ -74,7 +74,7 @@ class LineResult(Reportable):
     def methods(self) -> str:
         """The report's methods paragraph."""
         text = (
-            f"The coordinates were {in_words(self.names)}. Each line was fitted by orthogonal "
+            "Each line was fitted by orthogonal "
             "regression: it passes through its points' mean along their first principal component."
         )
         if self.is_searched:
@@ -132,7 +132,10 @@ def _precision(lines: Line) -> Iterator[Trust]:
 
 
 def _answer(result: LineResult, lines: Line, points: str) -> list[Part]:
-    count, on_line = len(lines.count), f"{lines.count.sum():,} of the {points}"
+    count, total = len(lines.count), np.isfinite(result.values[:, 0]).sum()
+    on_line = (
+        f"all {points}" if lines.count.sum() == total else f"{lines.count.sum():,} of the {points}"
+    )
     text = f"The {points} have no one direction."
     if count > 1:
         text = f"There are {count:,} lines, through {on_line}."
@@ -204,7 +207,7 @@ def _columns(result: LineResult, lines: Line) -> dict[str, list[Any]]:
             Shown(value, "none" if np.isnan(value) else f"{round(value, 2) % 360:.2f}")
             for value in result.bearings[first].tolist()
         ]
-    columns["angle error"] = np.degrees(lines.angle_error[first]).tolist()
+    columns["standard error (degrees)"] = np.degrees(lines.angle_error[first]).tolist()
     columns[f"length{unit}"] = lines.length[first].tolist()
     columns[f"spread{unit}"] = lines.spread[first].tolist()
     columns["straightness"] = [shown(v, ".4f") for v in lines.straightness[first].tolist()]
@@ -219,10 +222,7 @@ def _vector(values: Floats, places: int) -> str:
 
 def _remarks(result: LineResult, lines: Line) -> list[Part]:
     labels, is_round = _labels(result, lines), ~lines.has_direction & (lines.count >= 2)
-    units = "Angles are in degrees, and the angle error is one standard error."
-    if result.bearings is not None:
-        units += " A bearing is clockwise from true north."
-    remarks: list[Part] = [units]
+    remarks: list[Part] = []
     if 0 < result.checked < len(lines.count):
         text = f"Only the first {result.checked:,} tracks were checked for bends."
         remarks.append(Finding(text, Level.NOTE))

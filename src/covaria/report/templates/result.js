@@ -4,6 +4,8 @@ const wireResult = (() => {
   const MOST_MATCHES = 12;
   const REACH = 12; // pixels from a point at which the pointer finds it
   const PRINT_DPI = 300;
+  // PNG's pHYs chunk for 11,811 pixels a metre, with its checksum. It follows the 33 bytes of the header.
+  const DPI_CHUNK = Uint8Array.of(0, 0, 0, 9, 112, 72, 89, 115, 0, 0, 46, 35, 0, 0, 46, 35, 1, 120, 165, 63, 118);
   const MOST_PRINTED = 200; // rows of a folded table that paper gets without its being opened
   const PRINTED_WIDTH = 100; // characters across a sheet of A4 or Letter
   const OVERLAY = 'aria-hidden="true" viewBox="0 0 1000 1000" preserveAspectRatio="none"';
@@ -32,7 +34,7 @@ const wireResult = (() => {
   function wireTable(box, choose) {
     box.addEventListener("click", ({ target }) => {
       if (target.closest("th")) sortBy(target.closest("th"));
-      if (target.closest("[data-row]")) choose(Number(target.closest("[data-row]").dataset.row));
+      if (target.closest("[data-row]")) choose(Number(target.closest("[data-row]").dataset.row), target.closest("[data-row]"));
     });
     box.addEventListener("keydown", (event) => {
       const buttons = all("[data-row]:not([hidden]) button", box);
@@ -45,7 +47,7 @@ const wireResult = (() => {
   }
 
   // Marks lie over the picture, and so stay out of its downloads.
-  function mark(picture, { points, curves, x }, row) {
+  function mark(picture, { points, curves, x }, row, classmates) {
     picture.querySelector(".mark")?.remove();
     const point = points.find((each) => each[2] === row);
     if (point) {
@@ -53,8 +55,11 @@ const wireResult = (() => {
       Object.assign(ring.style, { left: `${point[0] / 10}%`, top: `${point[1] / 10}%` });
       picture.append(ring);
     } else if (curves?.[row]) {
-      const path = curves[row].map((y, at) => (y < 0 ? "" : `${x[at]},${y}`)).join(" ");
-      picture.insertAdjacentHTML("beforeend", `<svg class="mark" ${OVERLAY}><polyline points="${path}"/></svg>`);
+      const path = (ys) => ys.map((y, at) => (y >= 0 ? `${x[at]},${y}` : ""));
+      const columns = x.map((_, at) => classmates.map((each) => curves[each]?.[at]).filter((y) => y >= 0).sort((a, b) => a - b));
+      const [low, median, high] = [0.05, 0.5, 0.95].map((share) => path(columns.map((ys) => ys[Math.floor(share * ys.length)])));
+      const band = `<polygon points="${[...low, ...high.reverse()].join(" ")}"/><polyline class="class-mean" points="${median.join(" ")}"/>`;
+      picture.insertAdjacentHTML("beforeend", `<svg class="mark" ${OVERLAY}>${classmates.length ? band : ""}<polyline points="${path(curves[row]).join(" ")}"/></svg>`);
     }
   }
 
@@ -78,11 +83,18 @@ const wireResult = (() => {
     return omitted ? [table, element("div", `And ${counted(omitted)} more, not shown.`, { className: "aside" })] : [table];
   }
 
-  function wirePicture(picture, number, points, showTip, choose) {
+  // Each curve's point under the pointer, in the form of a figure's `points`.
+  function curvePoints({ curves, x }, across) {
+    const at = x.reduce((best, place, index) => (Math.abs(place - across) < Math.abs(x[best] - across) ? index : best), 0);
+    return Object.entries(curves).map(([row, ys]) => [x[at], ys[at], Number(row)]);
+  }
+
+  function wirePicture(picture, number, figure, showTip, choose) {
+    const points = figure.curves ? curvePoints(figure, 500) : figure.points;
     const nearest = (event) => {
       const box = picture.getBoundingClientRect();
       let [least, found] = [REACH, null];
-      for (const point of points) {
+      for (const point of figure.curves ? curvePoints(figure, ((event.clientX - box.left) / box.width) * 1000) : points) {
         const gap = Math.hypot(
           box.left + (point[0] * box.width) / 1000 - event.clientX,
           box.top + (point[1] * box.height) / 1000 - event.clientY,
@@ -95,7 +107,7 @@ const wireResult = (() => {
     picture.addEventListener("click", (event) => {
       const point = nearest(event);
       showTip(picture, point);
-      if (point) choose(point[2]);
+      if (point) choose(point[2], picture);
     });
     for (const end of ["mouseleave", "blur"]) picture.addEventListener(end, () => showTip(picture));
 
@@ -112,7 +124,7 @@ const wireResult = (() => {
         event.preventDefault();
         at = Math.min(Math.max(at + step, 0), points.length - 1);
         showTip(picture, fromLeft[at]);
-      } else if (event.key === "Enter" && at >= 0) choose(fromLeft[at][2]);
+      } else if (event.key === "Enter" && at >= 0) choose(fromLeft[at][2], picture);
     });
   }
 
@@ -139,15 +151,14 @@ const wireResult = (() => {
 
     function matching() {
       const typed = words.value.trim().toLowerCase();
-      // Else "one" would find "none", and any name with "stone" in it.
-      const isVerdict = verdicts.includes(typed);
-      const isExact = (at) => rows[at].name.toLowerCase() === typed;
-      const matches = (row, at) =>
-        (isVerdict ? row.verdict === typed || isExact(at) : row.text.toLowerCase().includes(typed)) &&
-        (!verdict.value || row.verdict === verdict.value) &&
-        (!group.value || row.label === group.value);
       if (!typed && !verdict.value && !group.value) return null;
-      return [...rows.keys()].filter((at) => matches(rows[at], at)).sort((a, b) => isExact(b) - isExact(a));
+      const offered = [...rows.keys()].filter(
+        (at) => (!verdict.value || rows[at].verdict === verdict.value) && (!group.value || rows[at].label === group.value),
+      );
+      // Else "A1" would also find A10, and the class "B" every name with a b in it.
+      const isExact = ({ name, verdict, label }) => [name, verdict, label].some((text) => text?.toLowerCase() === typed);
+      const exact = typed ? offered.filter((at) => isExact(rows[at])) : [];
+      return exact.length ? exact : offered.filter((at) => rows[at].text.toLowerCase().includes(typed));
     }
 
     function show() {
@@ -190,10 +201,12 @@ const wireResult = (() => {
   const svgText = (svg) => `<?xml version="1.0" encoding="utf-8"?>\n${new XMLSerializer().serializeToString(svg)}`;
   const svgBy = (button) => button.closest("figure").querySelector("svg");
 
-  function csvCell({ dataset: { value }, textContent }) {
-    if (value !== undefined) return value === "nan" ? "" : value;
+  const valueOf = ({ dataset: { value }, textContent }) => (value === undefined ? textContent : Number(value));
+
+  function csvCell(value) {
+    if (typeof value !== "string") return Number.isFinite(value) ? value : "";
     // A spreadsheet would run text that starts like a formula.
-    return `"${textContent.replace(/^\s*[=+\-@]/, "'$&").replaceAll('"', '""')}"`;
+    return `"${value.replace(/^\s*[=+\-@]/, "'$&").replaceAll('"', '""')}"`;
   }
 
   const FILES = {
@@ -205,11 +218,14 @@ const wireResult = (() => {
       const { width, height } = svg.viewBox.baseVal; // in points
       [canvas.width, canvas.height] = [width, height].map((size) => (size * PRINT_DPI) / 72);
       canvas.getContext("2d").drawImage(image, 0, 0, canvas.width, canvas.height);
-      return new Promise((resolve) => canvas.toBlob(resolve));
+      const png = await new Promise((resolve) => canvas.toBlob(resolve));
+      return new Blob([png.slice(0, 33), DPI_CHUNK, png.slice(33)], { type: "image/png" });
     },
     csv(button) {
       const { rows } = button.closest("p").previousElementSibling.querySelector("table");
-      const lines = [...rows].map((line) => `${[...line.cells].map(csvCell).join(",")}\n`);
+      // The button of a table that is cut short holds all its cells.
+      const cells = button.dataset.cells ? JSON.parse(button.dataset.cells) : [...rows].map((line) => [...line.cells].map(valueOf));
+      const lines = cells.map((line) => `${line.map(csvCell).join(",")}\n`);
       return new Blob(["\ufeff", ...lines], { type: "text/csv" });
     },
   };
@@ -267,17 +283,36 @@ const wireResult = (() => {
     const data = JSON.parse(root.querySelector("script").textContent);
     const [tip, panel] = ["#tip", "#chosen"].map((id) => root.querySelector(id));
     const pictures = all(".picture", root);
+    const labels = new Set(data.rows.map((row) => row.label).filter(Boolean));
+    const onlyClass = labels.size === 1 ? [...labels][0] : undefined;
 
-    function choose(row) {
-      pictures.forEach((picture, at) => mark(picture, data.figures[at], row));
+    // A line that is no sample, such as a pair, opens its own cells.
+    function tablesOf(line) {
+      const heads = [...line.closest("table").rows[0].cells].map((cell) => cell.textContent);
+      const pairs = [...line.cells].map((cell, at) => `${heads[at]}\t${cell.textContent}`);
+      return [[pairs.join("\n"), 0]];
+    }
+
+    // The panel narrows the page, so whatever was `clicked` is kept where it was.
+    function choose(row, clicked) {
+      const [account, lines] = [data.rows[row], all(`tr[data-row="${row}"]`, root)];
+      const [label, top] = [account?.label ?? lines[0]?.dataset.class ?? onlyClass, clicked?.getBoundingClientRect().top];
+      const classmates = [...data.rows.keys()].filter((at) => label && data.rows[at].label === label);
+      pictures.forEach((picture, at) => mark(picture, data.figures[at], row, classmates));
       for (const line of all("[aria-current]", root)) line.removeAttribute("aria-current");
-      for (const line of all(`tr[data-row="${row}"]`, root)) line.setAttribute("aria-current", "true");
-      const account = data.rows[row];
-      panel.hidden = !account?.tables;
-      if (!panel.hidden) {
+      for (const line of lines) line.setAttribute("aria-current", "true");
+      panel.hidden = !account;
+      if (account) {
         const [words, tables] = all(":scope > div", panel);
         words.replaceChildren(element("h2", titleOf(account)), element("p", account.words));
-        tables.replaceChildren(...account.tables.flatMap(tableOf));
+        if (root.querySelector(".mark polygon")) {
+          words.append(element("p", `Its spectrum is drawn over the median and the middle 90% of ${label}.`));
+        }
+        tables.replaceChildren(...(account.tables ?? lines.slice(0, 1).flatMap(tablesOf)).flatMap(tableOf));
+      }
+      if (clicked) {
+        scrollBy(0, clicked.getBoundingClientRect().top - top);
+        if (clicked.cells) clicked.scrollIntoView({ block: "nearest" });
       }
       root.dispatchEvent(new CustomEvent("choose", { detail: account?.role ? row : null }));
     }
@@ -294,8 +329,8 @@ const wireResult = (() => {
 
     panel.querySelector("button").addEventListener("click", () => choose(null));
     for (const box of all(".scroll", root)) wireTable(box, choose);
-    data.figures.forEach(({ points }, at) => {
-      if (points.length) wirePicture(pictures[at], at + 1, points, showTip, choose);
+    data.figures.forEach((figure, at) => {
+      if (figure.points.length || figure.curves) wirePicture(pictures[at], at + 1, figure, showTip, choose);
     });
     if (data.rows.length) wireSearch(root, data, choose);
     for (const button of all(".downloads button", root)) button.addEventListener("click", () => download(button));
