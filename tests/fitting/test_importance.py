@@ -1,8 +1,10 @@
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
 
+import covaria as cv
 from covaria.core.arrays.rows import Rows
 from covaria.fitting.importance import deciding_columns, give_away
 from covaria.fitting.sources import HeldRows
@@ -88,3 +90,24 @@ def test_the_same_classes_are_compared_as_columns_are_dropped(monkeypatch):
     settings = (HeldRows(rows), 5, 0.01, 0)
     found = give_away(*fit_and_validate(Pipeline(LDAMethod()), *settings)[:2], *settings)
     assert found.columns == ("a", "c")
+
+
+@pytest.mark.parametrize("method", ["auto", "qda"])
+def test_the_deciding_columns_are_those_of_the_model_that_is_used(method):
+    random, y = np.random.default_rng(0), np.arange(300) % 2
+    turn, radius = random.uniform(0, 7, 300), random.normal(1 + 2 * y, 0.2)
+    rings = {"u": radius * np.cos(turn), "v": radius * np.sin(turn)}
+    table = pl.DataFrame({**rings, "weak": random.normal(0.5 * y), "kind": y})
+    found = cv.classify(table, label="kind", method=method, cv="none").summary["deciding_columns"]
+    assert {*[*found][:2]} == {"u", "v"}
+    assert found.get("weak", 0) < min(found["u"], found["v"]) / 2
+
+
+def test_pls_is_explained_by_its_vip_scores():
+    X, y = shifted(0, 3, 0, 0)
+    table = pl.DataFrame(X, [*"abcd"]).with_columns(kind=y)
+    result = cv.classify(table, label="kind", pls=1, cv="none")
+    # With one component and two classes, a weight is the column's correlation with the class.
+    weights = np.abs(np.corrcoef(X.T, y)[-1, :-1])
+    close([*result.summary["vip"].values()], 2 * weights / np.linalg.norm(weights))
+    assert "VIP scores are those of b (" in result.details

@@ -36,8 +36,12 @@ def test_a_noisy_line_is_not_bent_in_any_order_or_with_strays(count, noise):
 def test_a_u_is_not_a_line_and_offers_its_legs(count):
     track = on_globe(walk(U, count, 1))
     result = cv.line(track)
-    assert result.sections[0].parts[0].startswith("This track is not a line")
-    assert "The bearing is" not in str(result)
+    assert repr(result).startswith("This track is not a line")
+    assert [section.title for section in result.worded_sections() if section.leads] == [
+        "Answer",
+        "Straight parts",
+    ]
+    assert [picture.name for picture in result.gallery.pictures] == ["parts"]
     (line,) = result.summary["lines"]
     first, *_, last = line["parts"]
     assert not line["is_straight"]
@@ -45,6 +49,8 @@ def test_a_u_is_not_a_line_and_offers_its_legs(count):
     assert last["bearing"] == pytest.approx(180, abs=1)
     (alone,) = cv.line(track, rows=last["rows"]).summary["lines"]
     assert alone["is_straight"]
+    exported = result.rows.filter(part=len(line["parts"]))["along", "across"]
+    np.testing.assert_allclose(exported, cv.line(track, rows=last["rows"]).rows["along", "across"])
     assert alone["bearing"] == pytest.approx(last["bearing"])
 
 

@@ -10,6 +10,7 @@ from PIL import Image
 
 import covaria as cv
 from covaria.report.figures import caption_of, figure_of
+from covaria.report.plots.style import MARKERS
 from tests.report.conftest import STUDIES
 from tests.report.test_gallery import apart, drawn, legend, points_of, table_of
 from tests.samples import close
@@ -67,21 +68,26 @@ def test_many_classes_get_numbered_centroids(study):
     close(ax.collections[0].get_offsets()[0], [scene.axis(n)[first].mean() for n in ("LD1", "LD2")])
 
 
-def test_a_far_class_gets_a_close_up_of_the_rest_and_classes_that_are_apart_do_not():
-    def names(X, y):
-        result = cv.discriminant(table_of(X, y), label="kind")
-        return result, [picture.name for picture in result.gallery.pictures]
-
+def test_the_close_up_has_the_classes_between_which_most_unknowns_are_unsettled():
     X, y = apart()
-    assert not any("close-up" in name for name in names(X, y)[1])
-    crowd = np.random.default_rng(1).normal(10, 1, (120, 4))
-    crowd[30:60, 1] += 2
-    crowd[60:90, 2] += 2
-    crowd[90:, 0] += 90
-    result, _ = names(crowd, np.repeat([*"abcd"], 30).tolist())
-    shown = {name.number for name in points_of(drawn(result, "LD1 LD2 close-up"))[0]}
-    assert max(shown) < 90 < len(shown) + 10
-    assert legend(drawn(result, "LD1 LD2 close-up")) == [*"abc"]
+    X[60:, -1] -= 9
+    between = (X[30:40] + X[60:70]) / 2
+    new = table_of(np.vstack([between, X[:4]]), [None] * 14)
+    result = cv.classify(table_of(X, y), label="kind", unknown=new, method="lda")
+    (name,) = [picture.name for picture in result.gallery.pictures if "close-up" in picture.name]
+    assert "s" in name.split()
+    ax = drawn(result, name)
+    assert legend(ax)[:2] == ["b", "c"]
+    assert {row.number for row in points_of(ax)[0] if row.is_unknown} == {*range(10)}
+
+
+def test_an_unknown_has_the_colour_of_its_match_and_a_mark_that_no_class_has():
+    X, y = apart()
+    result = cv.classify(table_of(X, y), label="kind", unknown=table_of(X[30:], y[30:]), cv=2)
+    _, b, c, *matches = drawn(result, "scores").collections[:5]
+    for references, unknowns in zip((b, c), matches, strict=True):
+        close(unknowns.get_facecolor(), references.get_facecolor())
+    assert not {"+", "P", "x", "X"} & {*MARKERS}
 
 
 def test_the_deciding_bands_are_shaded_on_the_spectrum(study):
@@ -102,7 +108,7 @@ def test_a_caption_explains_the_marks_that_are_drawn_and_no_others():
         picture = result.gallery.pictures[0]
         return " ".join(caption_of(picture, figure_of(picture)))
 
-    marks = ("Crosses", "Rings", "Labels name the unknowns that fit no class")
+    marks = ("crosses", "Rings", "Labels name the unknowns that fit no class")
     assert all(mark in caption(unknown=new) for mark in (*marks, "ellipse"))
     assert not any(mark in caption() for mark in marks)
     assert "Labels" not in caption(unknown=new, names=False)

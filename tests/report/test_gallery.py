@@ -111,7 +111,7 @@ def test_pca_draws_unlabelled_rows_and_rows_with_gaps_and_names_its_outliers():
     assert {row[0].name for row in listed} == set(flagged)
     assert (listed[0][0].name, listed[0][-1]) == ("s40", "r high")
     answer = " ".join(repr(result).split("Outliers")[0].split())
-    assert f"{len(flagged)} of 90 rows" in answer
+    assert f"Of 90 samples, {len(flagged)} " in answer
     assert "s40" in answer
     assert re.search(r"PC1 \(.*?\) is led by [qs] \(\+0\.\d\d\) and [qs] ", answer)
     assert "kept: 2" in legend(drawn(result, "scree"))
@@ -124,9 +124,9 @@ def test_the_outliers_of_a_wide_table_are_those_of_its_written_rows():
     assert result.gallery.scene.misfit.sum() == flagged <= 2
 
 
-def test_the_scree_plot_marks_the_components_of_the_headline():
+def test_the_scree_plot_marks_the_components_that_are_kept():
     result = cv.pca(table_of(*apart()), ignore="kind")
-    assert f"kept: {result.sections[0].parts[0].value}" in legend(drawn(result, "scree"))
+    assert f"kept: {result.summary['kept']}" in legend(drawn(result, "scree"))
     assert "the rest" in legend(drawn(result, "scree"))
 
 
@@ -156,12 +156,12 @@ def test_a_single_class_is_drawn_against_the_limit_of_its_verdicts():
     X[60:] = np.random.default_rng(1).normal(10, 4, (30, 4))
     X[60:75, 0] = np.nan
     result = cv.classify(table_of(X[np.r_[:30, 60:90]], ["a"] * 30 + [None] * 30), label="kind")
-    ax = drawn(result, "distance")
-    (limit,) = [line.get_ydata()[0] for line in ax.lines if line.get_linestyle() == "--"]
+    ax = drawn(result, "acceptance")
+    (limit,) = [line.get_xydata() for line in ax.lines if line.get_linestyle() == "--"]
     above = {
         name.name
-        for name, (_, distance) in zip(*points_of(ax), strict=True)
-        if name.is_unknown and distance > limit
+        for name, (h, q) in zip(*points_of(ax), strict=True)
+        if name.is_unknown and q > np.interp(h, *limit.T, right=-1)
     }
     assert 0 < len(above) < 30
     assert above == set(result.rows.filter(verdict="none")["id"])
@@ -172,7 +172,7 @@ def test_the_page_of_a_grouping_lists_each_row_with_its_group():
     result = cv.group(table_of(X, y), ignore="kind")
     listed = result.gallery.sections[0].parts[0].rows
     assert [(row[0].name, row[2]) for row in listed] == result.rows["id", "group"].rows()
-    assert all((row[1].word == "none") == (row[2] is None) for row in listed)
+    assert all((row[1].text == "none of these") == (row[2] is None) for row in listed)
 
 
 def test_a_ratio_can_be_plotted():
@@ -181,10 +181,9 @@ def test_a_ratio_can_be_plotted():
     close(points_of(drawn(result, "p/q s"))[1][:, 0], X[:, 0] / X[:, 1])
 
 
-def test_the_discriminant_headline_counts_the_features_that_are_needed(shared_data):
+def test_the_discriminant_answer_counts_the_axes_that_are_needed(shared_data):
     result = cv.discriminant(shared_data / "vowel" / "vowel.train", label="y")
-    needed, share = result.sections[0].parts[:2]
-    assert (needed.value, needed.label, share.value) == ("3", "of 10 features are needed", "95.8%")
+    assert repr(result).startswith("3 discriminant axes hold 95.8% of the separation")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -58,3 +59,33 @@ def test_the_methods_tell_only_of_what_was_done():
 def test_the_software_can_be_cited():
     lines = (Path(__file__).parents[2] / "CITATION.cff").read_text("utf-8").splitlines()
     assert {"cff-version", "message", "title", "authors"} <= {line.split(":")[0] for line in lines}
+
+
+def test_the_methods_name_the_variables_the_label_and_the_seed():
+    result = cv.classify(table_of(*apart()), label="kind", method="lda", cv=3, seed=7)
+    for words in ("labelled by kind", "(p, q, r and s)", "3-fold", "seed 7"):
+        assert words in result.methods_paragraph
+
+
+@pytest.mark.parametrize("components", [2, 4])
+def test_outliers_are_credited_to_the_distribution_that_gave_their_p_values(components):
+    X = np.random.default_rng(0).normal(size=(300, 4))
+    result = cv.pca(pl.DataFrame(X), components=components)
+    laws, text = result.saved.model.laws, result.methods_paragraph
+    assert ("Hotelling's T-squared" in text) == (laws.t_squared.ranks is None)
+    assert ("(Q)" in text) == ("ranks of held-out" in text) == (components == 2)
+
+
+def test_a_report_holds_no_folder_of_the_users(run, tmp_path):
+    (folder := tmp_path / "Ann's work").mkdir()
+    table = table_of(*apart(8)).rename({"p": "work/Zn"})
+    for name in ("t.csv", "new.csv"):
+        table.write_csv(folder / name)
+    job = "classify", folder / "t.csv", f"--unknown={folder}/new.csv", "--label", "kind"
+    run(*job, "--method", "lda", "--columns", "work/Zn,q", "--report", folder / "a.html")
+    cv.pca(folder / "t.csv", report=str(folder / "b.html"))
+    for name in ("b.html", "a.html"):
+        page = (folder / name).read_text("utf-8")
+        assert not re.search(rf"Ann|{tmp_path.name}", page)
+    assert "--unknown=new.csv" in page
+    assert "--columns work/Zn,q" in page

@@ -110,6 +110,10 @@ def test_the_first_screen_shows_the_counts_the_picture_and_the_first_verdicts(re
         box = each.bounding_box()
         assert box["y"] + box["height"] <= WIDE["height"]
     assert page.locator("details[open]").count() == 0
+    assert page.locator("[data-kind=csv]").count() == page.locator(".scroll").count()
+    page.set_viewport_size(PHONE)
+    box = page.locator(".trust").bounding_box()
+    assert box["y"] + box["height"] <= PHONE["height"]
 
 
 def count_in(text):
@@ -127,8 +131,8 @@ def test_the_counts_in_the_text_the_search_the_tables_and_the_pictures_agree(rep
 
     if not summary["unknowns"]:
         accuracy = (summary["by_reading"] or summary)["accuracy"]
-        page.get_by_role("searchbox").fill("right")
-        assert counts() == {round(accuracy * summary["rows"])}
+        page.get_by_role("searchbox").fill("wrong")
+        assert counts() == {round((1 - accuracy) * summary["rows"])}
         return
     borderline, (none, several, one) = summary["borderline"], summary["verdicts"].values()
     for verdict, count in zip(KINDS, (one - borderline, borderline, several, none), strict=True):
@@ -175,6 +179,7 @@ def test_downloads_open_and_names_turn_off(report):
         with Image.open(download(figure, "PNG")) as picture:
             assert picture.width == pytest.approx(170 / 25.4 * 300, abs=2)
             assert picture.convert("L").getextrema() == (0, 255)
+            assert picture.info["dpi"] == pytest.approx((300, 300), abs=0.01)
     columns = "id", "probability", "typicality"
     assert pl.read_csv(download(page, "CSV"))[columns].equals(result.rows[columns])
     names = page.locator("svg [id*=row-name] text:visible")
@@ -333,6 +338,40 @@ def test_twelve_long_names_print_whole_and_headers_repeat(opened, tmp_path):
     for name, counts in zip(names, result.summary["confusion"], strict=True):
         lines = re.findall(rf"(?m)^\s*{name.split()[0]}(?: quarry)?((?: +[\d.%]+)+)$", validation)
         assert " ".join(lines).split()[2:] == [*map(str, counts)]
+
+
+def test_a_spectrum_is_drawn_against_its_class_and_a_row_stays_in_place(loaded):
+    page = loaded("olive-oil").page
+    page.locator("figure[data-name*=differences] .picture").click()
+    label = chosen(page).locator("h2").inner_text().split("reference of ")[1].split(",")[0]
+    assert f"the middle 90% of {label}." in chosen(page).inner_text()
+    assert page.locator(".mark polygon").count() == 2
+    page.keyboard.press("Escape")
+    page = loaded("obsidian").page
+    row = rows_table(page).locator("tbody tr").nth(2)
+    row.scroll_into_view_if_needed()
+    before = row.bounding_box()["y"]
+    row.click()
+    assert row.bounding_box()["y"] == pytest.approx(before, abs=2)
+    page.keyboard.press("Escape")
+    page.get_by_role("searchbox").fill("A1")
+    assert rows_table(page).locator("tbody tr:visible td:first-child").all_inner_texts() == ["A1"]
+    page.get_by_role("searchbox").fill("")
+
+
+def test_a_table_that_is_cut_downloads_whole_and_a_pair_opens(opened, tmp_path, monkeypatch):
+    monkeypatch.setattr("covaria.report.page.MOST_CELLS", 20)
+    X, y = blobs(4, 3, 40)
+    table = pl.DataFrame(X + 3 * np.sin(y[:, None] * [1, 2, 3])).with_columns(item=y)
+    result = cv.compare(table.filter(y >= 6), label="item", unknown=table.filter(y < 6))
+    with opened(result, tmp_path) as page:
+        assert rows_table(page).locator("tbody tr").count() == 5
+        with page.expect_download() as arriving:
+            page.get_by_role("button", name="the table pairs").click()
+        ratios = pl.read_csv(arriving.value.path())["likelihood ratio"]
+        assert ratios.log10().sort().to_list() == pytest.approx(result.rows["log10_lr"].sort())
+        rows_table(page).locator("td button").first.click()
+        assert "support for" in chosen(page).inner_text()
 
 
 def test_names_stay_text_and_tables_sort(opened, wine, tmp_path):

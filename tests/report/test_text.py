@@ -42,7 +42,7 @@ def test_tables_align_wide_letters_and_count_what_they_leave_out(capsys):
 def test_the_order_is_warning_answer_trust_samples_three_findings_and_details(capsys):
     notes = [Finding(f"Note {at}.", Level.NOTE) for at in range(3)]
     sections = [
-        Section("Answer", ["Read.", Trust("Tested."), *notes, Headline("7", "fit", verdict="a")]),
+        Section("Answer", ["Read.", Trust("Tested."), *notes, Headline("7", "fit", Level.GOOD)]),
         Section(
             "Model", ["Last.", Finding("Grave.", Level.SERIOUS, why="Folded."), Trust("Twice.")]
         ),

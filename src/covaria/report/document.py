@@ -46,10 +46,14 @@ class Headline:
     """A count from the answer's sentences, which a page repeats as a coloured button."""
 
     value: str
-    label: str
-    detail: str = ""  # a few words more, in small type
-    level: Level = Level.NOTE
-    verdict: str = ""  # the `Verdict` whose rows it counts; a click on it then shows them
+    label: str  # the word of the `Verdict` whose rows it counts; a click on it shows them
+    level: Level
+
+
+def headlines(levels: Mapping[str, Level], counts: Iterable[int]) -> list[Headline]:
+    """One for each kind of answer. A count of 0 is grey."""
+    kinds = zip(levels.items(), counts, strict=True)
+    return [Headline(f"{n:,}", word, level if n else Level.NOTE) for (word, level), n in kinds]
 
 
 @dataclass(frozen=True)
@@ -85,7 +89,7 @@ class Table:
         )
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Shown:
     """A number with its own text. It sorts, and is written to a file, by its value."""
 
@@ -226,7 +230,7 @@ def percent(share: float) -> Shown:
 
 def chance(value: float | None) -> Shown:
     """A probability, never rounded to a certain 0 or 1, nor up to a usual limit that it misses."""
-    value = math.nan if value is None else value
+    value = math.nan if value is None else float(value)
     if value < 0.001 or value > 0.999:
         return Shown(value, "<0.001" if value < 0.001 else ">0.999")
     if (rounded := round(value, 3)) > value and rounded in (0.01, 0.05, 0.9, 0.95):

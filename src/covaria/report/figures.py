@@ -50,7 +50,9 @@ def figure_of(picture: Picture) -> Plate:
         figure = Plate(figsize=(WIDTH, HEIGHT))
         FigureCanvasAgg(figure)  # which keeps one renderer for all that is measured
         figure.named = picture.named
-        picture.draw(ax=figure.add_subplot())
+        ax = figure.add_subplot()
+        ax.locator_params(nbins=7, steps=[1, 2, 5, 10])
+        picture.draw(ax=ax)
     return figure
 
 

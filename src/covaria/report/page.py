@@ -100,7 +100,7 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {"text": cell_text, "lines": _html_lines, "cells": _cells}
     environment.filters["kind"] = lambda part: type(part).__name__
     environment.tests["numeric"] = is_numeric
-    environment.globals["MOST_CELLS"] = MOST_CELLS
+    environment.filters["shown_count"] = lambda t: min(len(t.rows), MOST_CELLS // len(t.header))
     return environment
 
 

@@ -9,7 +9,6 @@ from covaria.core.wording import count_of
 from covaria.report.document import (
     Answer,
     Finding,
-    Headline,
     Level,
     Section,
     Table,
@@ -68,14 +67,10 @@ def _blocks(sections: Sequence[Section], width: int, most_rows: int) -> Iterator
                 yield _filled(part, width), None
             elif isinstance(part, Answer | Trust):
                 yield _filled(part.text, width), "bold" if isinstance(part, Answer) else None
-            elif isinstance(part, Headline):
-                if not any(isinstance(each, Answer) for each in section.parts) or not part.verdict:
-                    words = f"{part.label}: {part.detail}" if part.detail else part.label
-                    yield _filled(words, width, f"  {printable(part.value)} "), None
             elif isinstance(part, Finding):
                 bullet = BULLETS.get(part.level, " - ")
                 yield _filled(part.text, width, bullet), STYLES.get(part.level)
-            else:
+            elif isinstance(part, Table):
                 header, *rows = _aligned(part, most_rows)
                 yield header, "dim"
                 yield "\n".join(rows), None

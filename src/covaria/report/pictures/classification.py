@@ -60,7 +60,7 @@ def classification_gallery(
         pictures = [_acceptance(found, scene, values, within), *pictures, *measured_pictures(scene)]
     misfits = [name for name in scene.worst_first() if name.is_unknown]
     pictures += filter(None, map(scene.profile, misfits[:PROFILES]))
-    sections = references.sections() if references else []
+    sections = references.sections(leads=not found.unknowns.count) if references else []
     sections += referee_sections(model, dataset.reference() if dataset else ())
     return Gallery(pictures, scene, sections, sample_accounts(found.samples))
 

@@ -101,7 +101,7 @@ class References:
             role += f", {look}"
         return role, f"{text}The table compares it with {label}."
 
-    def sections(self) -> list[Section]:
+    def sections(self, leads: bool) -> list[Section]:
         """The list of them all, with those to check, the wrong and the unsettled first."""
         if (held_out := self.held_out) is None:
             return []
@@ -127,7 +127,7 @@ class References:
         parts: list[Part] = [Table(header, rows, sample.total - len(rows), "references", "label")]
         if self.are_readings:
             parts.append("Each reading is judged alone here. The answer counts whole samples.")
-        return [Section("References, held out", parts)]
+        return [Section("References, held out", parts, leads)]
 
 
 def _unknown_words(found: Assignment) -> Iterator[tuple[str, str]]:

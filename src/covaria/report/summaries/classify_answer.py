@@ -14,7 +14,6 @@ from covaria.fitting.unknowns import Unknowns
 from covaria.report.document import (
     Answer,
     Finding,
-    Headline,
     Level,
     Part,
     RowId,
@@ -22,6 +21,7 @@ from covaria.report.document import (
     Table,
     Verdict,
     chance,
+    headlines,
 )
 
 # The name of each `Kind`, which the page filters by, and its colour.
@@ -44,9 +44,10 @@ def unknowns_answer(unknowns: Unknowns, noun: str) -> Iterator[Part]:
     """The counts in sentences and as buttons, and the findings."""
     if unknowns.count:
         yield Answer(_counts_in_words(unknowns, noun))
-        for (kind, level), count in zip(KINDS.items(), unknowns.counts.sum(axis=1), strict=True):
-            if kind != "unsettled" or len(unknowns.model.classes) > 1:
-                yield Headline(f"{count:,}", kind, "", level if count else Level.NOTE, kind)
+        buttons = headlines(KINDS, unknowns.counts.sum(axis=1))
+        if len(unknowns.model.classes) == 1:
+            del buttons[Kind.UNSETTLED]
+        yield from buttons
     yield from _findings(unknowns, noun)
 
 

@@ -13,7 +13,6 @@ from covaria.fitting.tally import NEAREST, TRUE, Tally
 from covaria.report.document import (
     Answer,
     Finding,
-    Headline,
     Level,
     Part,
     Section,
@@ -39,11 +38,6 @@ def scheme(validation: Validation) -> str:
     if validation.is_sample:
         return f"a sample of {count_of(int(validation.tally.counts.sum()), 'row')}"
     return "leave-one-out" if validation.folds is None else f"{validation.folds} folds"
-
-
-def accuracy_headline(tally: Tally, label: str, more: str = "") -> Headline:
-    low, high = tally.interval
-    return Headline(f"{tally.accuracy:.1%}", label, f"95% interval {low:.1%} to {high:.1%}{more}")
 
 
 def share_right(tally: Tally) -> str:

@@ -14,7 +14,6 @@ from covaria.models.two_level import FOLDS, Comparer, HeldOutRatios
 from covaria.report.document import (
     Answer,
     Finding,
-    Headline,
     Level,
     Part,
     Reportable,
@@ -23,6 +22,7 @@ from covaria.report.document import (
     Table,
     Trust,
     Verdict,
+    headlines,
 )
 
 MOST_LISTED = 5000
@@ -117,8 +117,7 @@ class Comparison(Reportable):
                 if count
             )
             yield Answer(f"Of {pairs:,} pairs, {told}.")
-            for side, count in counts.items():
-                yield Headline(f"{count:,}", side, "", LEVELS[side] if count else Level.NOTE, side)
+            yield from headlines(LEVELS, counts.values())
         if pairs == 1 or counts[SAME]:
             yield Answer(self.sentence("For the strongest, the" if pairs > 1 else "The"))
 

@@ -17,7 +17,6 @@ from covaria.models.mixture.separation import SLIGHT_DEPTH
 from covaria.report.document import (
     Answer,
     Finding,
-    Headline,
     Level,
     Part,
     Reportable,
@@ -25,6 +24,7 @@ from covaria.report.document import (
     Table,
     Trust,
     chance,
+    headlines,
     shown,
 )
 
@@ -222,8 +222,7 @@ def _found(found: Groups) -> list[Part]:
     )
     told = in_words(count_of(n, *each) for n, each in zip(counts, words, strict=True) if n)
     parts: list[Part] = [Answer(f"{text} Of them, {told}.")]
-    for (kind, level), n in zip(MEMBERSHIPS.items(), counts, strict=True):
-        parts.append(Headline(f"{n:,}", kind, "", level if n else Level.NOTE, kind))
+    parts += headlines(MEMBERSHIPS, counts)
     if other := found.runner_up:
         text = f"{count_of(other, 'group')} would fit almost as well. Compare that with "
         why = "It would be chosen if the rule for the count were a little looser or stricter."

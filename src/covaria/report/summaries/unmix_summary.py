@@ -15,7 +15,6 @@ from covaria.report import document
 from covaria.report.document import (
     Answer,
     Finding,
-    Headline,
     Level,
     Reportable,
     RowId,
@@ -24,12 +23,14 @@ from covaria.report.document import (
     Table,
     Trust,
     Verdict,
+    headlines,
 )
 
-MOST_LISTED = 1000
+MOST_LISTED = 5000
 TRACE = 0.05  # A source is called absent if its interval runs from 0 to less than this.
 KINDS = "share", "low", "high"
-FITS, MISFIT = Verdict("fits", Level.GOOD), Verdict("none", Level.SERIOUS)
+LEVELS = {"fits a mixture": Level.GOOD, "fits none": Level.SERIOUS}
+FITS, MISFIT = (Verdict(*each) for each in LEVELS.items())
 
 
 def _parts(names: Sequence[str], shares: Floats) -> str:
@@ -148,10 +149,8 @@ class Unmixing(Reportable):
             f"average, and {facts['coverage']:.0%} of the 90% intervals held the truth."
         )
         answer: list[Any] = [Answer(self._answer(facts["unexplained"])), Trust(trust)]
-        for count, verdict in ((facts["explained"], FITS), (facts["unexplained"], MISFIT)):
-            if count and len(self.rows) > 1:
-                label = "explained by a mixture" if verdict is FITS else "explained by none"
-                answer.append(Headline(f"{count:,}", label, "", verdict.level, verdict.word))
+        if len(self.rows) > 1:
+            answer += headlines(LEVELS, (facts["explained"], facts["unexplained"]))
         answer += self._findings()
         if self.lone:
             answer.append(f"With only one sample, treated as an unknown: {in_words(self.lone)}.")
@@ -212,7 +211,7 @@ class Unmixing(Reportable):
         typicality, verdicts = rows["typicality"], {True: FITS, False: MISFIT}
         columns: dict[str, list[Any]] = {
             self.by or "id": [RowId(name, row, True) for row, name in enumerate(rows["id"])],
-            "verdict": [verdicts.get(fits) for fits in typicality >= self.alpha],
+            "answer": [verdicts.get(fits) for fits in typicality >= self.alpha],
         }
         for name, ends in self.intervals.items():
             columns[f"{name} %"] = [
