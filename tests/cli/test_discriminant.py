@@ -19,4 +19,4 @@ def test_statistics_and_scores(run):
 
 
 def test_a_wide_table_gets_features_but_no_tests(run):
-    assert "too few rows for tests" in " ".join(run(*write(*blobs(5, 60))).out.split())
+    assert "too few samples for" in " ".join(run(*write(*blobs(5, 60))).out.split())

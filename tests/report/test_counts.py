@@ -22,7 +22,7 @@ class Shown:
     def __init__(self, result, folder):
         result.write(folder / "out.csv")
         self.result, self.out = result, pl.read_csv(folder / "out.csv")
-        sections = result.worded_sections(more=result._page_sections())
+        sections = result._page_sections(result.gallery)
         self.parts = [part for section in sections for part in section.parts]
         self.tables = {part.name: part for part in self.parts if isinstance(part, Table)}
         self.text = " ".join(p.text for p in self.parts if isinstance(p, Answer | Trust))
@@ -62,7 +62,7 @@ def study(classes="abc"):
     return table, table_of(new, labels)
 
 
-def check_unknowns(shown):
+def check_unknowns(shown, figure="scores"):
     out, summary = shown.out, shown.result.summary
     is_one, is_low = out["verdict"] == "one", out["typicality"] < 0.05
     flags = is_one & ~is_low, is_one & is_low, out["verdict"] == "several", out["verdict"] == "none"
@@ -82,7 +82,7 @@ def check_unknowns(shown):
     assert counts[1] == out["borderline"].sum() == summary["borderline"]
     assert counts[1] == out["answer"].str.ends_with("(borderline)").sum()
     assert [counts[3], counts[2], is_one.sum()] == [*summary["verdicts"].values()]
-    drawn = Counter(numbers_of(figure_of(shown.result.gallery.pictures[0]))["series"])
+    drawn = Counter(shown.figure(figure)["series"])
     assert (drawn["unknown"], drawn["fits no class"]) == (sum(counts[:3]), counts[3])
     return counts
 
@@ -114,7 +114,7 @@ def classify(shown_of):
 def one_class(shown_of):
     table, new = study("b")
     shown = shown_of(cv.classify(table, label="kind", unknown=new))
-    check_unknowns(shown)
+    check_unknowns(shown, "acceptance")
     typicality, is_genuine = shown.out["typicality"], new["kind"] == "b"
     assert (
         0
@@ -128,9 +128,9 @@ def one_class(shown_of):
 
 
 def predict(shown_of):
-    table, new = study()
+    table, new = study("bc")
     fitted = cv.classify(table, label="kind", method="lda", cv="none")
-    assert all(check_unknowns(shown_of(cv.predict(fitted, new))))
+    assert all(check_unknowns(shown_of(cv.predict(fitted, new)), "distances"))
     shown = shown_of(cv.predict(cv.pca(table, components=2), new))
     assert 0 < shown.count("are outliers") == len(outliers_in(shown.out))
 

@@ -83,8 +83,10 @@ def test_the_close_up_has_the_classes_between_which_most_unknowns_are_unsettled(
 
 def test_an_unknown_has_the_colour_of_its_match_and_a_mark_that_no_class_has():
     X, y = apart()
-    result = cv.classify(table_of(X, y), label="kind", unknown=table_of(X[30:], y[30:]), cv=2)
-    _, b, c, *matches = drawn(result, "scores").collections[:5]
+    result = cv.classify(
+        table_of(X, y), label="kind", unknown=table_of(X[30:], y[30:]), method="lda", alpha=1e-6
+    )
+    _, b, c, *matches = drawn(result, "scores").collections
     for references, unknowns in zip((b, c), matches, strict=True):
         close(unknowns.get_facecolor(), references.get_facecolor())
     assert not {"+", "P", "x", "X"} & {*MARKERS}

@@ -86,6 +86,6 @@ def test_a_report_holds_no_folder_of_the_users(run, tmp_path):
     cv.pca(folder / "t.csv", report=str(folder / "b.html"))
     for name in ("b.html", "a.html"):
         page = (folder / name).read_text("utf-8")
-        assert not re.search(rf"Ann|{tmp_path.name}", page)
+        assert not re.search(rf"s work|{tmp_path.name}", page)
     assert "--unknown=new.csv" in page
     assert "--columns work/Zn,q" in page

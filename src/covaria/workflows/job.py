@@ -13,7 +13,7 @@ from covaria.tables.formats.files import find_files
 from covaria.tables.opening import readable
 from covaria.tables.options import Input
 from covaria.tables.output import check_output, check_results
-from covaria.workflows.result import Frames, Result, check_folder, check_page, without_folders
+from covaria.workflows.result import Frames, Result, check_folder, check_page, folder_remover
 from covaria.workflows.setting import (
     COLUMN,
     COLUMNS,
@@ -148,7 +148,7 @@ class Job(ABC):
         settings = self.settings().items()
         written = [getattr(self, name) for name, each in settings if each.is_written]
         typed = [e.source for e in self.study.used() if e.is_file]
-        command = without_folders(self.command, [*typed, *self.paths, *filter(None, written)])
+        command = folder_remover([*typed, *self.paths, *filter(None, written)])(self.command)
         more |= {"command": command, "plotted": self.plot, "names_points": self.names}
         return Result(study, (*filter(None, records),), frames, draw, self.paths, **more)
 

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -12,7 +12,7 @@ import polars as pl
 
 from covaria.core.errors import InputError
 from covaria.core.wording import Option, as_flag, as_keyword, worded
-from covaria.report.document import Figures, Reportable, Section, arranged, tables_of
+from covaria.report.document import Figures, Part, Reportable, Section, Table, arranged, tables_of
 from covaria.report.summaries.input_summary import Reading
 from covaria.report.text import as_text, plain_data, styled_blocks
 from covaria.tables.output import PathLike, check_output, whole_file, write_results
@@ -130,17 +130,13 @@ class Result:
             pictures = [replace(picture, named=()) for picture in pictures]
         return replace(gallery, pictures=pictures)
 
-    def worded_sections(
-        self, spell: Callable[[Option], str] = as_keyword, more: Sequence[Section] = ()
-    ) -> list[Section]:
+    def worded_sections(self, spell: Callable[[Option], str] = as_keyword) -> list[Section]:
         """The summary, in the order in which it is shown.
 
         Parameters
         ----------
         spell : callable
             Words an option, by default as a keyword.
-        more : sequence of Section
-            Further sections to place among its own.
 
         Returns
         -------
@@ -150,7 +146,7 @@ class Result:
         --------
         >>> result.worded_sections()[0].title  # doctest: +SKIP
         """
-        return arranged([*self.sections, *more], lambda text: worded(text, spell))
+        return arranged(self.sections, lambda text: worded(text, spell))
 
     def __repr__(self) -> str:
         return self._text("print(result.details)")
@@ -189,18 +185,25 @@ class Result:
         from covaria.report.page import render_result
         from covaria.report.pictures.scene import Gallery
 
-        gallery, more = Gallery([]), []
+        gallery = Gallery([])
         if pictures != 0:
             gallery = replace(self.gallery, pictures=self.gallery.pictures[:pictures])
-            more = self._page_sections()
-        if self.reading is not None:
-            more.append(self.reading.ledger_section())
-        return render_result(self.worded_sections(spell, more), gallery, self.methods_paragraph)
+        return render_result(self._page_sections(gallery, spell), gallery, self.methods_paragraph)
 
-    def _page_sections(self) -> list[Section]:
-        """The gallery's sections, but for any that the summary has already."""
+    def _page_sections(
+        self, gallery: "Gallery", spell: Callable[[Option], str] = as_keyword
+    ) -> list[Section]:
+        """With the gallery's sections and the account of the input, and without any folder."""
         titles = {section.title for section in self.sections}
-        return [section for section in self.gallery.sections if section.title not in titles]
+        more = [section for section in gallery.sections if section.title not in titles]
+        more += [self.reading.ledger_section()] if self.reading else []
+        private = folder_remover(
+            [*self.inputs, *(e.source for e in self.study.used() if e.is_file)]
+        )
+        sections = arranged([*self.sections, *more], lambda text: private(worded(text, spell)))
+        return [
+            replace(s, parts=[_with_files(part, private) for part in s.parts]) for s in sections
+        ]
 
     @cached_property
     def methods_paragraph(self) -> str:
@@ -247,8 +250,7 @@ class Result:
         from covaria.report.figures import write_figures
 
         check_folder(folder)
-        gallery, sections = self.gallery, [*self.sections, *self._page_sections()]
-        tables = tables_of(arranged(sections))
+        gallery, tables = self.gallery, tables_of(self._page_sections(self.gallery))
         Path(folder).mkdir(exist_ok=True)
         write_figures(gallery.pictures, tables, self.methods_paragraph, Path(folder), self.inputs)
 
@@ -285,16 +287,20 @@ class Result:
         write_model(self.saved, path, self.inputs)
 
 
-def without_folders(command: str, paths: Iterable[PathLike]) -> str:
-    """A report is passed on, so its command names these files without the user's folders."""
+def folder_remover(paths: Iterable[PathLike]) -> Callable[[str], str]:
+    """A report is passed on, so it names these files without the user's folders."""
     folders = {str(Path(path).parent) for path in paths} - {"."}
-    for folder in sorted(folders, key=len, reverse=True):
-        # As it is, and as a shell or Python would quote it.
-        forms = "|".join(
-            map(re.escape, {folder, folder.replace("'", "'\"'\"'"), repr(folder)[1:-1]})
-        )
-        command = re.sub(rf"""(?<![^\s'"=,])(?:\./)?(?:{forms})[/\\]+""", "", command)
-    return command
+    # As each is, and as a shell or Python would quote it.
+    forms = {form for f in folders for form in (f, f.replace("'", "'\"'\"'"), repr(f)[1:-1])}
+    either = "|".join(map(re.escape, sorted(forms, key=len, reverse=True))) or "(?!)"
+    return partial(re.compile(rf"""(?<![^\s'"=,(])(?:\./)?(?:{either})[/\\]+""").sub, "")
+
+
+def _with_files(part: Part, reword: Callable[[str], str]) -> Part:
+    """A table of places in the input has them in its first column."""
+    if not isinstance(part, Table) or part.header[0] not in ("input", "file"):
+        return part
+    return replace(part, rows=[[reword(str(place)), *rest] for place, *rest in part.rows])
 
 
 def check_page(path: PathLike) -> None:

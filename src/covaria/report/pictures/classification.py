@@ -24,7 +24,6 @@ from covaria.report.pictures.verdicts import References, classification_scene, s
 from covaria.report.plots import classes
 from covaria.report.plots.cloud import MOST_ELLIPSES, UNBOUNDED, scatter
 from covaria.report.plots.drawing import Drawing
-from covaria.report.plots.scores import scores_of
 from covaria.report.plots.style import LIMIT_LINE
 from covaria.report.summaries.classify_summary import Classification
 from covaria.report.summaries.referee import referee_sections
@@ -56,7 +55,7 @@ def classification_gallery(
         pictures += measured_pictures(scene, found.deciding, close_up if is_doubted else None)
         pictures += _between_classes(found, axes, scene, values, pair, close_up)
     else:
-        within = _score_distances(measuring, axes, rescale(values))
+        within = _score_shares(measuring, axes, rescale(values))
         pictures = [_acceptance(found, scene, values, within), *pictures, *measured_pictures(scene)]
     misfits = [name for name in scene.worst_first() if name.is_unknown]
     pictures += filter(None, map(scene.profile, misfits[:PROFILES]))
@@ -65,11 +64,13 @@ def classification_gallery(
     return Gallery(pictures, scene, sections, sample_accounts(found.samples))
 
 
-def _score_distances(model: Classifier, pca: PrincipalComponents, values: Floats) -> Floats:
-    """The part of each row's squared distance that lies within the class's main components."""
+def _score_shares(model: Classifier, pca: PrincipalComponents, values: Floats) -> Floats:
+    """The share of each row's squared distance that lies within the class's main components."""
     kept, scales = worth_keeping(pca), 1.0 if pca.scales is None else pca.scales
-    nearest = pca.moments.mean + np.nan_to_num(scores_of(kept, values)) @ kept.components * scales
-    return np.asarray(model.mahalanobis(nearest)[:, 0])
+    values = Completer(model.moments).completed(values)
+    nearest = pca.moments.mean + kept.transform(values) @ kept.components * scales
+    within, whole = (model.mahalanobis(each)[:, 0] for each in (nearest, values))
+    return np.asarray((within / whole.clip(1e-300)).clip(0, 1))
 
 
 def _acceptance(found: Classification, scene: Scene, values: Floats, within: Floats) -> Picture:
@@ -80,7 +81,7 @@ def _acceptance(found: Classification, scene: Scene, values: Floats, within: Flo
         drawing = Drawing(ax)
         distances, (limit,) = classes.distances_and_limits(model, values, alpha)
         squares = distances[:, 0] ** 2
-        parts = np.column_stack([np.fmin(within, squares), (squares - within).clip(0)])
+        parts = np.column_stack([within, 1 - within]) * squares[:, None]
         inside = parts[squares <= limit**2]
         usual = np.maximum(inside.sum(axis=0) / max(len(inside), 1), 0.01 * min(limit**2, 1e3))
         scatter(drawing, scene.cloud.at(np.log1p(parts / usual)), bounds=UNBOUNDED)

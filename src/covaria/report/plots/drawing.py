@@ -87,21 +87,27 @@ class Drawing:
 
     def finish(self, xlabel: str = "", ylabel: str = "") -> Axes:
         self.ax.set(xlabel=plain(xlabel), ylabel=plain(ylabel, 45))
-        if self.legend:
-            self._draw_legend()
-        figure, named = self.ax.figure, []
+        figure, named, is_beneath = self.ax.figure, [], bool(self.legend) and self._draw_legend()
         if isinstance(figure, Plate):
             figure.drawing = self
             figure.set_figheight(figure.get_figheight() + self.extra_height)
-            # Once, and not at each drawing: measuring the text costs as much as drawing it.
-            TightLayoutEngine(pad=0.4).execute(figure)
+            self._lay_out(figure, is_beneath)
             named = [(row, self.points[row]) for row in figure.named if row in self.points]
         if labels := [*self.labels, *named[:MOST_NAMED_ROWS]]:
             self._write(labels)
         return self.ax
 
-    def _draw_legend(self) -> None:
-        """Beside the plot; or beneath it, if the names are many and long."""
+    def _lay_out(self, figure: Plate, is_beneath: bool) -> None:
+        """Once, and not at each drawing: measuring the text costs as much as drawing it."""
+        foot = 0.0
+        if is_beneath and (legend := self.ax.get_legend()):
+            legend.set(loc="lower left", in_layout=False)
+            legend.set_bbox_to_anchor((0.005, 0.005), figure.transFigure)
+            foot = legend.get_window_extent().y1 / figure.bbox.height
+        TightLayoutEngine(pad=0.4, rect=(0, foot, 1, 1)).execute(figure)
+
+    def _draw_legend(self) -> bool:
+        """Beside the plot; or beneath it, if the names are many and long. It tells which."""
         texts = [plain(text, 22) for text, _ in self.legend]
         lines = _line_count(texts)
         place: dict[str, Any] = {"bbox_to_anchor": (1.01, 1)}
@@ -126,6 +132,7 @@ class Drawing:
         # Set afterwards, since some versions drop a label that starts with an underscore.
         for artist, text in zip(legend.get_texts(), texts, strict=True):
             artist.set_text(text)
+        return lines > MOST_LINES_BESIDE
 
     def _write(self, labels: Sequence[tuple[Any, Floats]]) -> None:
         """A label that would cover a point, another label or a leader line is left out."""

@@ -19,7 +19,7 @@ COLOURS = (
     *("#8A5CC7", "#8C8C00", "#C42A52", "#00A3B4", "#9A6636", "#6FCF3A"),
 )
 # Crosses and rings are kept for unknowns, and stars for prototypes.
-MARKERS = ("o", "s", "^", "D", "v", "<", "p", ">", "d", "h", "H")
+MARKERS = ("o", "s", "^", "D", "v", "<", "p", ">", "d", "h", "H", "8")
 DASHES = ("-", "--", "-.", ":", (0, (7, 2, 1, 2, 1, 2)))
 INK, GREY, FAINT = "#222222", "#777777", "#B5B5B5"
 LIMIT_LINE: dict[str, Any] = {"color": INK, "linestyle": "--", "linewidth": 0.8}

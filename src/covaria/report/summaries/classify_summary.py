@@ -9,6 +9,7 @@ from covaria.core.wording import Option, count_of, natural_order
 from covaria.fitting.assignment import BORDERLINE, SURE, Kind
 from covaria.fitting.evaluation import Validation
 from covaria.fitting.unknowns import Unknowns
+from covaria.models.auto.model import AutoModel
 from covaria.models.classifier import Classifier
 from covaria.models.pipeline import Fitted
 from covaria.report.document import Answer, Reportable, Section, Trust
@@ -136,9 +137,12 @@ class Classification(Reportable):
 def describe(fitted: Fitted[Classifier]) -> str:
     """The method and its settings, in sentences fit for a paper."""
     model, method = fitted.model, fitted.pipeline.method
+    title = method.title
+    if isinstance(model, AutoModel):  # which says itself what it chose
+        title = "a classifier" if len(model.classes) > 1 else "a one-class model"
     tuned = ", with its settings chosen by cross-validation" if method.tunes else ""
     text = (
-        f"{method.title[0].upper()}{method.title[1:]} was fitted to "
+        f"{title[0].upper()}{title[1:]} was fitted to "
         f"{count_of(model.moments.row_count, 'reference')} of "
         f"{count_of(len(model.classes), 'class', 'classes')} on "
         f"{count_of(model.moments.width, 'variable')}{tuned}."

@@ -119,7 +119,7 @@ class Comparison(Reportable):
             yield Answer(f"Of {pairs:,} pairs, {told}.")
             yield from headlines(LEVELS, counts.values())
         if pairs == 1 or counts[SAME]:
-            yield Answer(self.sentence("For the strongest, the" if pairs > 1 else "The"))
+            yield Answer(self.sentence("For the closest pair, the" if pairs > 1 else "The"))
 
     def sentence(self, opening: str) -> str:
         first, second = self._strongest[0]

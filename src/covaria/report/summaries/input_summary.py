@@ -104,7 +104,7 @@ class Reading(Reportable):
             "replaced {:,} undetected or coded value": self._cells(LOW) + self._cells(CODED),
         }
         told = in_words(f"{text.format(n)}{'s' * (n > 1)}" for text, n in counts.items() if n)
-        return f" {told.capitalize()}, as Input lists." if told else ""
+        return f" {told.capitalize()} (see the details)." if told else ""
 
     def _cells(self, kind: Any) -> int:
         return sum(sum(notes.cells(kind).values()) for notes in self.tables)

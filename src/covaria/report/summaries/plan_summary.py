@@ -7,7 +7,16 @@ import numpy as np
 
 from covaria.core.wording import count_of, in_words
 from covaria.fitting.planning import FEW_SAMPLES, LEAST_GAIN, Curve, Selection
-from covaria.report.document import Answer, Finding, Part, Reportable, Section, Table, percent
+from covaria.report.document import (
+    Answer,
+    Finding,
+    Part,
+    Reportable,
+    Section,
+    Table,
+    Trust,
+    percent,
+)
 
 FEW, ERRORS = "too few samples for sharp limits", "errors that more samples would remove"
 MUCH_GAIN = 0.02
@@ -54,6 +63,9 @@ class Advice(Reportable):
     def sections(self) -> list[Section]:
         facts, classes, counts = self.summary(), self.by_class(), self.selection.accuracies
         answer: list[Part] = [*map(Answer, (self._gain(), self._sampling(), self._measuring()))]
+        answer.append(
+            Trust("The gain is extrapolated from cross-validation with fewer references.")
+        )
         if pairs := [f"{first} with {second}" for first, second in facts["overlapping"]]:
             text = f"More references will hardly help where classes overlap: {in_words(pairs, 4)}."
             answer.append(Finding(f"{text} Try other measurements, or join those classes."))
@@ -61,7 +73,7 @@ class Advice(Reportable):
         by_count = {"count": counts, "accuracy": map(percent, counts.values())}
         return [
             Section("Answer", answer),
-            Section("Classes", [Table.of(classes, name="classes")]),
+            Section("Classes", [Table.of(classes, name="classes")], leads=True),
             Section("Accuracy by count", [Table.of(by_count, name="counts")]),
         ]
 
