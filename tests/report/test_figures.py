@@ -22,7 +22,7 @@ def labels_of(ax):
     def by_number(artists, shape):
         return {each.get_gid().split("-")[-2]: shape(each) for each in artists if each.get_gid()}
 
-    ax.figure.draw_without_rendering()
+    ax.figure.canvas.draw()
     return (
         by_number(ax.texts, lambda text: text.get_window_extent()),
         by_number(ax.lines, lambda line: ax.transData.transform_path(line.get_path())),

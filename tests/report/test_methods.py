@@ -77,15 +77,15 @@ def test_outliers_are_credited_to_the_distribution_that_gave_their_p_values(comp
 
 
 def test_a_report_holds_no_folder_of_the_users(run, tmp_path):
-    (folder := tmp_path / "Ann's work").mkdir()
-    table = table_of(*apart(8)).rename({"p": "work/Zn"})
+    (folder := tmp_path / "Ann's files").mkdir()
+    table = table_of(*apart(8)).rename({"p": "lab/Zn"})
     for name in ("t.csv", "new.csv"):
         table.write_csv(folder / name)
     job = "classify", folder / "t.csv", f"--unknown={folder}/new.csv", "--label", "kind"
-    run(*job, "--method", "lda", "--columns", "work/Zn,q", "--report", folder / "a.html")
+    run(*job, "--method", "lda", "--columns", "lab/Zn,q", "--report", folder / "a.html")
     cv.pca(folder / "t.csv", report=str(folder / "b.html"))
     for name in ("b.html", "a.html"):
         page = (folder / name).read_text("utf-8")
-        assert not re.search(rf"s work|{tmp_path.name}", page)
+        assert not re.search(rf"s files|{tmp_path.name}", page)
     assert "--unknown=new.csv" in page
-    assert "--columns work/Zn,q" in page
+    assert "--columns lab/Zn,q" in page

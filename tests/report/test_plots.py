@@ -164,7 +164,7 @@ def test_long_names_of_many_classes_are_whole_and_inside_the_figure():
     held_out = cv.evaluate(LDA(), X, names[y])
     for draw in (partial(plot.pair, X, names[y], 0, 1), partial(plot.confusion, held_out)):
         figure = figure_of(Picture("", draw))
-        figure.draw_without_rendering()
+        figure.canvas.draw()
         (ax,) = figure.axes
         texts = ax.get_legend().get_texts()[:25] if ax.get_legend() else ax.get_yticklabels()
         assert [" ".join(text.get_text().split(": ")[-1].split()) for text in texts] == [*names]

@@ -129,7 +129,7 @@ def test_many_unknowns_are_kept_from_every_class_and_verdict(monkeypatch):
     result = cv.classify(table(TWINS_AND_LONER), label="kind", unknown=new, method="lda", cv=None)
     listed = result.sections[1].parts[0]
     assert (len(listed.rows), listed.omitted) == (60, 445)
-    assert sum(row[1].word == "none" for row in listed.rows) >= 5
+    assert sum(row[1].word == "no match" for row in listed.rows) >= 5
 
 
 def test_lead_ores_that_fit_one_region_are_nearly_always_from_it(shared_data):

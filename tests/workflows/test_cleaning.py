@@ -66,7 +66,7 @@ def test_a_give_away_that_no_name_betrays_is_shown_up():
     result = cv.classify(table(X, y), label="source")
     assert result.summary["accuracy"] == 1
     assert result.summary["accuracy_without"]["m3"] < 0.5
-    assert "rests on m3" in str(result)
+    assert "rests on m3" in result.details
 
 
 def test_a_held_out_row_is_judged_as_the_same_row_is_as_an_unknown(tmp_path):

@@ -90,7 +90,7 @@ def test_the_evidence_bears_out_the_count_and_a_close_second_is_named():
             is_bimodal = row["valley"] > 1.8 and row["bimodality"] > row["bimodality_needed"]
             assert row["valley"] > row["needed"] or is_bimodal
         seconds.append(summary["runner_up"])
-        assert ("The runner-up" in text) == (summary["runner_up"] is not None)
+        assert ("would fit almost as well" in text) == (summary["runner_up"] is not None)
     assert {1, 2} & {*seconds}
     assert seconds[-1] is None
 

@@ -96,7 +96,7 @@ def _findings(validation: Validation) -> Iterator[Finding]:
             text += f" If its rows are separate samples, add {Option('replicates', 'none')}."
         yield Finding(text)
     if min(tally.class_judged.min(), tally.samples / len(tally.classes)) < FEW_REFERENCES:
-        yield Finding("References are few. Run plan to see if more would help.", Level.NOTE)
+        yield Finding("References are few. Run `plan` to see if more would help.", Level.NOTE)
     shares, takers = tally.passes()
     if mean := shares[tally.class_judged > 0].mean():
         worst = shares.argmax()

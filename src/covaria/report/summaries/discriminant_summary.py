@@ -113,7 +113,7 @@ def _answer(found: Discriminant) -> Iterator[Part]:
         )
         if not real:
             yield Finding("These samples do not show that the classes differ.", Level.SERIOUS)
-    yield Trust("For the accuracy on new samples, run classify.")
+    yield Trust("For the accuracy on new samples, run `classify`.")
     if kept < len(shares):
         yield f"The {count_of(kept, 'axis', 'axes')} that you kept: {shares[:kept].sum():.1%}."
     if amount := model.metric.shrinkage[0]:
