@@ -127,7 +127,12 @@ def test_an_unfitted_mixture_scores_once_its_parameters_are_assigned(kind):
     ours.covariances_ /= 2
     ours.weights_, ours.means_ = theirs.weights_, theirs.means_
     close(ours.score_samples(IRIS), theirs.score_samples(IRIS))
-    assert np.median(ours.typicality(IRIS).max(axis=1)) > 0.3
+    # Assigned parameters count as exact, so the squared distances are chi-square.
+    factors = theirs.precisions_cholesky_
+    if kind in ("diag", "spherical"):
+        factors = factors.reshape(3, -1, 1) * np.eye(4)
+    squares = (((IRIS - theirs.means_[:, None]) @ factors) ** 2).sum(axis=2).T
+    close(ours.typicality(IRIS), stats.chi2.sf(squares, 4), 1e-5)
     ours.precisions_cholesky_ = theirs.precisions_cholesky_ = theirs.precisions_cholesky_ * 2
     close(ours.predict_proba(IRIS), theirs.predict_proba(IRIS))
 
@@ -211,7 +216,7 @@ def test_one_cloud_is_one_group(cloud):
         mixing = np.eye(width) + random.normal(size=(width, width)) / width**0.5 / 2
         normal = random.normal(size=(max(size, width), width)) @ mixing
         counts.append(GaussianMixture().fit(cloud(normal, random)[: 3 * size]).n_components_)
-    assert counts.count(1) >= 4
+    assert counts == [1] * 5
 
 
 @pytest.mark.parametrize(
@@ -262,7 +267,7 @@ def test_gaps_and_wild_cells_do_not_hide_the_groups():
     X[:6, 0] = -999
     model = GaussianMixture().fit(X)
     assert model.n_components_ == 3
-    assert adjusted_rand_score(y[6:], model.predict(X[6:])) > 0.9
+    assert adjusted_rand_score(y[6:], model.predict(X[6:])) > 0.98
     assert np.isfinite(model.score_samples(X)).all()
 
 

@@ -117,7 +117,7 @@ def test_typicality_keeps_its_rate_under_other_covariances(model, width):
         X, y = blobs(130, width, seed=seed)
         typicality = model.fit(X[:90], y[:90]).typicality(X[90:])[np.arange(300), y[90:]]
         rates.append((typicality < 0.1).mean())
-    assert 0.03 < np.mean(rates) < 0.14
+    assert np.mean(rates) == pytest.approx(0.1, abs=0.03)
 
 
 def test_a_gap_is_judged_by_the_estimates_of_the_other_columns():

@@ -1,9 +1,7 @@
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist, pdist
-from sklearn.datasets import load_digits
 
-import covaria as cv
 from tests.samples import Sebestyen, blobs, close
 
 
@@ -31,13 +29,23 @@ def test_each_map_makes_its_class_the_tightest_sphere():
         close(pdist(X[y == k] @ T.T, "sqeuclidean").mean(), 2 * 4 * volume * 30 / 29)
 
 
-def test_vowel_errors(vowel):
-    X, y, test, truth = vowel
-    assert (Sebestyen().fit(X, y).predict(test) != truth).mean() < 0.48
+def test_vowels_are_assigned_by_the_published_formula(vowel):
+    X, y, test, _ = vowel
+    classes, width, scores = np.unique(y), X.shape[1], []
+    for members in (X[y == label] for label in classes):
+        covariance = np.cov(members.T, ddof=0)
+        inverse, mean = np.linalg.inv(covariance), members.mean(0, keepdims=True)
+        squares = cdist(test, mean, "mahalanobis", VI=inverse)[:, 0] ** 2
+        scores.append(np.linalg.det(covariance) ** (1 / width) * (squares + width))
+    assert (Sebestyen().fit(X, y).predict(test) == classes[np.argmin(scores, axis=0)]).all()
 
 
-def test_a_singular_class_does_not_swallow_the_others():
-    X, y = load_digits(return_X_y=True)
-    assert len(set(Sebestyen().fit(X, y).shrinkage_)) == 1
-    assert cv.evaluate(Sebestyen(), X, y, cv=5).accuracy > 0.96
-    assert not hasattr(Sebestyen(), "predict_proba")
+@pytest.mark.parametrize("constant", [1, 3, 5])
+def test_a_singular_class_does_not_swallow_the_others(constant):
+    y = np.arange(600) % 3
+    X = np.random.default_rng(constant).normal(size=(600, 8)) + 12 * np.eye(8)[5 + y]
+    X[y == 0, :constant] = 0
+    model = Sebestyen().fit(X[:150], y[:150])
+    assert len(set(model.shrinkage_)) == 1
+    assert (model.predict(X[150:]) == y[150:]).all()
+    assert not hasattr(model, "predict_proba")

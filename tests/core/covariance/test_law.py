@@ -3,7 +3,6 @@ import pickle
 import numpy as np
 import pytest
 from scipy import stats
-from sklearn.datasets import load_wine
 
 from covaria import AutoClassifier, Moments, load, save
 from tests.samples import CLASSIFIERS, LDA, QDA, RDA, Sebestyen, blobs, close
@@ -48,15 +47,7 @@ def test_classes_of_two_rows_do_not_reject_their_own_members(kind):
         X = random.standard_normal((330, 10)) + 3 * random.standard_normal((15, 10))[y]
         typicality = kind().fit(X[:30], y[:30]).typicality(X[30:])
         below.append(np.mean(typicality[np.arange(300), y[30:]] < 0.01))
-    assert np.mean(below) < 0.04
-
-
-@pytest.mark.parametrize(
-    ("model", "most"), [(QDA(), 0.2), (LDA(), 0.55), (RDA(priors="equal"), 0.55)]
-)
-def test_a_cultivar_that_was_never_seen_is_mostly_rejected(model, most):
-    X, y = load_wine(return_X_y=True)
-    assert model.fit(X[y < 2], y[y < 2]).assign(X[y == 2]).fits.mean() <= most
+    assert np.mean(below) < 0.01
 
 
 @pytest.mark.parametrize("kind", CLASSIFIERS)
@@ -134,3 +125,15 @@ def test_a_streamed_law_is_settled_before_its_rows_are_dropped(tmp_path):
     assert not any(row.tobytes() in pickled + (tmp_path / "model").read_bytes() for row in X)
     for model in (pickle.loads(pickled), load(tmp_path / "model")):
         close(model.typicality(X), expected, 1e-7)
+
+
+@pytest.mark.parametrize("kind", [LDA, QDA])
+@pytest.mark.parametrize("distance", [2, 4, 6])
+def test_an_unseen_class_is_accepted_as_often_as_theory_says(kind, distance):
+    random, y = np.random.default_rng(distance), np.arange(4000) % 2
+    mixing, axes = np.eye(5) + random.normal(size=(5, 5)) / 4, np.eye(5)
+    X = (random.normal(size=(4000, 5)) + 30 * y[:, None] * axes[0]) @ mixing
+    unseen = (random.normal(size=(4000, 5)) + distance * axes[1]) @ mixing
+    accepted = kind().fit(X, y).assign(unseen, alpha=0.05).fits.mean()
+    expected = stats.ncx2.cdf(stats.chi2.isf(0.05, 5), 5, distance**2)
+    assert accepted == pytest.approx(expected, abs=0.04)
