@@ -12,7 +12,7 @@ from covaria.core.arrays.sampling import row_keys
 from covaria.core.errors import InputError
 from covaria.core.moments.summary import Summary
 from covaria.core.types import Array
-from covaria.estimators.base import MomentsEstimator, by_rows, guarded
+from covaria.estimators.base import MomentsEstimator, by_rows, checks_detections
 from covaria.estimators.classifier import (
     ProbabilitiesMixin,
     VerdictsMixin,
@@ -31,7 +31,7 @@ KEPT_VALUES = 16_000_000
 REFIT = "Call `fit` with the earlier rows and the new ones together."
 
 
-class TakesGaps(MomentsEstimator):
+class CleaningMixin(MomentsEstimator):
     """Cleans the training rows first: missing values, missing-value codes and gross outliers."""
 
     clean: bool
@@ -50,7 +50,7 @@ class TakesGaps(MomentsEstimator):
 
 
 @with_parameters(kw_only=True)
-class AutoClassifier(TakesGaps, ProbabilitiesMixin):
+class AutoClassifier(CleaningMixin, ProbabilitiesMixin):
     """Says which classes each row could belong to, which is likeliest, and how sure that is.
 
     The probabilities come from a blend of linear, quadratic and kernel boundaries, chosen and
@@ -207,7 +207,7 @@ def _with_classes(rows: Rows) -> Rows:
 
 
 @with_parameters()
-class NoveltyDetector(OutlierMixin, TakesGaps, VerdictsMixin):
+class NoveltyDetector(OutlierMixin, CleaningMixin, VerdictsMixin):
     """Learns what genuine rows look like, and tells whether new rows could be among them.
 
     It is `AutoClassifier`'s model of typicality, so it suits chemistry, spectra and embeddings,
@@ -271,7 +271,7 @@ class NoveltyDetector(OutlierMixin, TakesGaps, VerdictsMixin):
         """
         return self._fit_source(source_of(X, y, None, replicates, _with_classes))
 
-    @guarded
+    @checks_detections
     @by_rows
     def typicality(self, X: Any) -> Array:
         """Test each row.

@@ -277,7 +277,7 @@ class MomentsEstimator(BaseEstimator):
         """The rows, validated and preprocessed for the model."""
         return transformed(self._fitted.transforms, self._checked(X))
 
-    def _picked(self, X: Any) -> Any:
+    def _model_columns(self, X: Any) -> Any:
         """For a model that was fitted to a table file, select its columns from a frame."""
         state = self._fitted
         if state.preparation is not None and (given := column_names(X)) is not None:
@@ -286,7 +286,7 @@ class MomentsEstimator(BaseEstimator):
             return X[list(state.preparation.features)]
         return X
 
-    def _foreign(self, X: Any) -> Labels:
+    def _unseen_detections(self, X: Any) -> Labels:
         """For each row, a column that is detected in it but not in the references, or "".
 
         Such columns were left out of the fit, since the references were below the detection limit.
@@ -299,7 +299,7 @@ class MomentsEstimator(BaseEstimator):
         return detected_in(X, columns)
 
     def _checked(self, X: Any) -> Array:
-        state, X = self._fitted, self._picked(X)
+        state, X = self._fitted, self._model_columns(X)
         try:
             values, names = as_matrix(self._accepted(X))
         except InputError:
@@ -375,13 +375,13 @@ def by_rows(method: Function) -> Function:
     return cast(Function, checked)
 
 
-def guarded(typicality: Function) -> Function:
-    """Decorate `typicality` so that it is 0 for the rows that `_foreign` flags."""
+def checks_detections(typicality: Function) -> Function:
+    """Decorate `typicality` so that it is 0 for the rows that `_unseen_detections` flags."""
 
     @wraps(typicality)
     def checked(self: MomentsEstimator, X: Any) -> Any:
         found = typicality(self, X)
-        if (is_foreign := self._foreign(X) != "").any():
+        if (is_foreign := self._unseen_detections(X) != "").any():
             found[is_foreign] = 0
         return found
 

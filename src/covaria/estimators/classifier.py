@@ -18,7 +18,13 @@ from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError, listing
 from covaria.core.moments.moments import classes_of
 from covaria.core.types import Floats, Labels
-from covaria.estimators.base import FitMomentsMixin, MomentsEstimator, by_rows, guarded, read_only
+from covaria.estimators.base import (
+    FitMomentsMixin,
+    MomentsEstimator,
+    by_rows,
+    checks_detections,
+    read_only,
+)
 from covaria.fitting.assignment import Assignment, assign
 from covaria.fitting.sources import Source, source_of
 from covaria.models.classifier import first_largest
@@ -54,7 +60,7 @@ class VerdictsMixin(MomentsEstimator):
             judge = partial(self._snapshot().assign, alpha=alpha)
             return cast(Assignment, LazyAssignment(judge, X, example))
         found = assign(self._model, to_host(self._values(X)).astype(np.float64), alpha)
-        return found.holding(self._foreign(X))
+        return found.holding(self._unseen_detections(X))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -210,7 +216,7 @@ class BaseClassifier(ClassifierMixin, VerdictsMixin):
         """
         return self._widened(self._model.distances(X), np.inf)
 
-    @guarded
+    @checks_detections
     @by_rows
     def typicality(self, X: Any) -> Floats:
         """Test each row against each class.
@@ -245,7 +251,7 @@ class BaseClassifier(ClassifierMixin, VerdictsMixin):
             The share of the rows, or of their weight, that is labelled as in `y`.
         """
         check_labels(y)
-        X = self._picked(X)
+        X = self._model_columns(X)
         self._check_names(X)
         # One pass over rows and labels together keeps them paired in a shuffled Dask frame.
         source = source_of(self._batch(X), y, sample_weight, check=check_discrete)

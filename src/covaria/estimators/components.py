@@ -12,7 +12,7 @@ from covaria.core.moments.scatter import SquaresOnly
 from covaria.core.types import Floats
 from covaria.estimators.attributes import Assignable, Given, numbers
 from covaria.estimators.base import MomentsEstimator
-from covaria.estimators.export import check_plain, namesake, refuse
+from covaria.estimators.export import check_plain, refuse, sklearn_twin
 from covaria.models.pca.components import PCAMethod, PrincipalComponents
 from covaria.models.pca.laws import Laws
 from covaria.models.pipeline import Fitted
@@ -101,10 +101,10 @@ class ComponentsMixin(MomentsEstimator):
         if self.whiten and self.rank_ < self.n_components_:
             advice = f"Keep {self.rank_} components."
             refuse(self, "the whitening of components that have no variance", advice)
-        twin = self._namesake()
+        twin = self._sklearn_twin()
         if self.scale_ is None:
             return twin
-        scaler = namesake(StandardScaler, self, "mean_ scale_ n_samples_seen_")
+        scaler = sklearn_twin(StandardScaler, self, "mean_ scale_ n_samples_seen_")
         scaler.var_, twin.mean_ = scaler.scale_**2, np.zeros_like(twin.mean_)
         if hasattr(twin, "var_"):
             twin.var_ /= scaler.var_
@@ -112,11 +112,13 @@ class ComponentsMixin(MomentsEstimator):
             vars(twin).pop("feature_names_in_", None)  # The scaler gives it an array.
         return make_pipeline(scaler, twin)
 
-    def _namesake(self) -> Any:
+    def _sklearn_twin(self) -> Any:
         from sklearn.decomposition import PCA
 
         attributes = f"{ATTRIBUTES} n_samples_"
-        return namesake(PCA, self, attributes, n_components=self.n_components_, whiten=self.whiten)
+        return sklearn_twin(
+            PCA, self, attributes, n_components=self.n_components_, whiten=self.whiten
+        )
 
     @Assignable
     def components_(self) -> Floats:

@@ -15,7 +15,7 @@ from covaria.core.types import Floats, Labels
 from covaria.estimators.attributes import Assignable, Given, numbers
 from covaria.estimators.base import FeaturesMixin
 from covaria.estimators.classifier import FromMomentsMixin, PriorsMixin
-from covaria.estimators.export import check_plain, namesake
+from covaria.estimators.export import check_plain, sklearn_twin
 from covaria.estimators.parameters import (
     FLAG,
     NOT_NEGATIVE,
@@ -191,7 +191,7 @@ class LinearDiscriminantAnalysis(FeaturesMixin, GaussianMixin):
         InputError
             If there is something that it cannot carry over, such as the steps of `preprocess`.
         """
-        from sklearn.discriminant_analysis import LinearDiscriminantAnalysis as Namesake
+        from sklearn.discriminant_analysis import LinearDiscriminantAnalysis as SklearnClass
 
         check_plain(self)
         attributes = (
@@ -201,7 +201,7 @@ class LinearDiscriminantAnalysis(FeaturesMixin, GaussianMixin):
         if self.store_covariance:
             attributes += " covariance_"
         parameters = {"n_components": self.n_components_, "store_covariance": self.store_covariance}
-        twin = namesake(Namesake, self, attributes, **parameters)
+        twin = sklearn_twin(SklearnClass, self, attributes, **parameters)
         twin._max_components = self.n_components_
         return twin
 
@@ -398,13 +398,13 @@ class QuadraticDiscriminantAnalysis(GaussianMixin):
         InputError
             If there is something that it cannot carry over, such as the steps of `preprocess`.
         """
-        from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis as Namesake
+        from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis as SklearnClass
 
         check_plain(self)
         attributes = "classes_ priors_ means_"
         if self.store_covariance:
             attributes += " covariance_"
-        twin = namesake(Namesake, self, attributes, store_covariance=self.store_covariance)
+        twin = sklearn_twin(SklearnClass, self, attributes, store_covariance=self.store_covariance)
         # The whitening map, unlike the covariance, omits the directions that the model drops.
         metric, twin.scalings_, twin.rotations_ = self._metric, [], []
         for group in metric.groups:

@@ -66,7 +66,9 @@ def evaluate(
         raise InputError("`evaluate` needs rows in memory. Pass a sample, or use the command line.")
     if is_ours := isinstance(estimator, BaseClassifier):
         # A model of a file picks its own columns from a frame.
-        X = estimator._accepted(estimator._picked(X) if estimator.__sklearn_is_fitted__() else X)
+        X = estimator._accepted(
+            estimator._model_columns(X) if estimator.__sklearn_is_fitted__() else X
+        )
     # Another estimator's input need not be numbers.
     check_labels(y)
     rows = check_discrete(

@@ -10,7 +10,7 @@ from covaria.core.errors import InputError, listing
 from covaria.estimators.base import MomentsEstimator
 
 
-def namesake(kind: type, estimator: Any, attributes: str, **parameters: Any) -> Any:
+def sklearn_twin(kind: type, estimator: Any, attributes: str, **parameters: Any) -> Any:
     """An instance of scikit-learn's `kind`, with copies of the space-separated `attributes`."""
     twin = kind(**parameters)
     names = [*attributes.split(), "n_features_in_"]

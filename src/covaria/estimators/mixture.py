@@ -16,7 +16,7 @@ from covaria.core.errors import InputError
 from covaria.core.types import Array, Floats, Integers
 from covaria.estimators.attributes import Assignable, Given, numbers
 from covaria.estimators.base import ESTIMATORS, MomentsEstimator, by_rows, in_precision_of
-from covaria.estimators.export import check_plain, namesake, refuse
+from covaria.estimators.export import check_plain, refuse, sklearn_twin
 from covaria.estimators.parameters import (
     NOT_NEGATIVE,
     check,
@@ -444,7 +444,7 @@ class GaussianMixture(DensityMixin, MomentsEstimator):
         InputError
             If there is something that it cannot carry over, such as the columns' scales.
         """
-        from sklearn.mixture import GaussianMixture as Namesake
+        from sklearn.mixture import GaussianMixture as SklearnClass
 
         if self._scales is not None:
             advice = "Give preprocess=[] to keep the columns as they are."
@@ -460,7 +460,7 @@ class GaussianMixture(DensityMixin, MomentsEstimator):
         attributes = "weights_ means_ covariances_ precisions_ precisions_cholesky_"
         if hasattr(self, "converged_"):
             attributes += " converged_ n_iter_ lower_bound_ lower_bounds_"
-        return namesake(Namesake, self, attributes, **parameters)
+        return sklearn_twin(SklearnClass, self, attributes, **parameters)
 
     @property
     def _scales(self) -> Scales | None:

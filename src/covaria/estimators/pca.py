@@ -14,7 +14,7 @@ from covaria.core.types import Floats
 from covaria.estimators.attributes import Assignable
 from covaria.estimators.base import FeaturesMixin, FitMomentsMixin, by_rows, in_precision_of
 from covaria.estimators.components import ATTRIBUTES, ComponentsMixin
-from covaria.estimators.export import namesake
+from covaria.estimators.export import sklearn_twin
 from covaria.estimators.parameters import (
     FLAG,
     NOT_NEGATIVE,
@@ -466,12 +466,12 @@ class IncrementalPCA(PCA):
         """
         return super().partial_fit(X, y, sample_weight)
 
-    def _namesake(self) -> Any:
-        from sklearn.decomposition import IncrementalPCA as Namesake
+    def _sklearn_twin(self) -> Any:
+        from sklearn.decomposition import IncrementalPCA as SklearnClass
 
         attributes = f"{ATTRIBUTES} var_ n_samples_seen_ batch_size_"
         parameters = {"n_components": self.n_components_, "batch_size": self.batch_size}
-        return namesake(Namesake, self, attributes, whiten=self.whiten, **parameters)
+        return sklearn_twin(SklearnClass, self, attributes, whiten=self.whiten, **parameters)
 
     @Assignable
     def var_(self) -> Floats:

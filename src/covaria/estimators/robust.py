@@ -12,7 +12,7 @@ from covaria.core.arrays.inputs import column_label
 from covaria.core.errors import InputError
 from covaria.core.robust import mcd
 from covaria.core.types import Flags, Floats
-from covaria.estimators.export import namesake
+from covaria.estimators.export import sklearn_twin
 from covaria.estimators.parameters import with_parameters
 
 
@@ -221,4 +221,4 @@ class MinCovDet(covariance.EmpiricalCovariance):
             "location_ covariance_ precision_ support_ dist_ raw_location_ raw_covariance_ "
             "raw_support_"
         )
-        return namesake(covariance.MinCovDet, self, attributes, **self.get_params())
+        return sklearn_twin(covariance.MinCovDet, self, attributes, **self.get_params())

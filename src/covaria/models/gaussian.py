@@ -30,7 +30,7 @@ GAUSSIAN_KEYS = (
     "method moments metric priors held_out temperature law:saved_law bounds:saved_bounds"
 )
 # Saved log distances get random noise of this share of their SD, for privacy.
-BLUR = 0.1
+PRIVACY_NOISE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -245,13 +245,13 @@ class Gaussian(Classifier):
     def resumable(self) -> Self:
         """As `to_save`, but with the held-out distances of its sample, for `resuming`."""
         assert self.sample is not None
-        return replace(self.to_save(), held_out=self._blurred(self.space(), self.sample))
+        return replace(self.to_save(), held_out=self._noisy_distances(self.space(), self.sample))
 
-    def _blurred(self, space: Space, rows: Rows) -> HeldOut:
+    def _noisy_distances(self, space: Space, rows: Rows) -> HeldOut:
         """Leave-one-out distances with noise, so that a saved model identifies no row."""
         found, random = self._left_out(space, rows), np.random.default_rng(self.moments.row_count)
         deviations = np.sqrt(sum(self._uncorrected_law.log_moments()[1:]))[found.codes]
-        distances = found.distances * random.lognormal(0, BLUR * deviations)
+        distances = found.distances * random.lognormal(0, PRIVACY_NOISE * deviations)
         order = distances.argsort()
         copies = None if (found.copies == 1).all() else found.copies[order]
         return HeldOut(found.codes[order], distances[order], False, copies)
@@ -264,7 +264,7 @@ class Gaussian(Classifier):
         # More rows bring a held-out row nearer its class, by a factor that theory gives.
         shifts = self._log_scales[at] - earlier._log_scales
         old = HeldOut(at[old.codes], old.distances * np.exp(shifts[old.codes]), False, old.weights)
-        new = self._blurred(replace(space, deviations=None), rows)
+        new = self._noisy_distances(replace(space, deviations=None), rows)
         both = joined([_as_rows(part, self.classes) for part in (old, new)])
         both = drawn_for_calibration(both)
         held_out = HeldOut(both.codes, both.values[:, 0], False, both.weights)
@@ -288,8 +288,8 @@ class Gaussian(Classifier):
             sentences.append(f"Covariances were shrunk by {low}{amounts.max():.2g}.")
         if self.temperature > 1:
             sentences.append(
-                "Held-out rows showed the odds to be too bold, so their logarithms are divided by "
-                f"{self.temperature:.3g}."
+                "The probabilities of held-out samples were overconfident, so temperature scaling "
+                f"divides the log odds by {self.temperature:.3g}."
             )
         if self.has_probabilities:
             sentences.append(describe_priors(getattr(self.method, "priors", None)))

@@ -59,7 +59,7 @@ class Marginals:
         return [conditioner(metric, group) for group in range(len(metric.maps))]
 
     @cached_property
-    def _pulls(self) -> list[Floats]:
+    def _gradient_covariances(self) -> list[Floats]:
         """For each group, the covariance of P x over its members x, as `traces` takes it."""
         metric, pulls = self.metric, []
         precisions = metric.maps.mT @ metric.maps
@@ -85,7 +85,9 @@ class Marginals:
                     squares[rows, code] = np.vecdot(filled, metric.solve(filled, group))
                 log_determinants[rows, codes] = -conditional.log_determinants[:, None]
                 if with_losses:
-                    losses[rows, codes] = conditional.traces(self._pulls[group])[:, None]
+                    losses[rows, codes] = conditional.traces(self._gradient_covariances[group])[
+                        :, None
+                    ]
         log_determinants += metric.log_determinants[metric.groups]
         return Measured(squares.clip(0), log_determinants, losses)
 

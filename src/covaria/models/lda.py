@@ -1,6 +1,6 @@
 """Linear discriminant analysis: one covariance for all classes."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
@@ -26,8 +26,8 @@ from covaria.models.priors import Priors, priors_for
 @record(
     "lda",
     "priors shrinkage ddof n_components min_between_variance reduced_rank covariance_estimator",
+    eq=True,
 )
-@dataclass(frozen=True)
 class LDAMethod(EstimatingMethod["LinearModel"]):
     name, title = "lda", "linear discriminant analysis"
 

@@ -102,7 +102,7 @@ class Eigensystem:
             mixes = self._vectors[:rank] / np.sqrt(self.values[:rank, None])
             self._span.combine(mixes, out=axes[:rank])
             if rank and self.values[rank - 1] < GRADED * self.values[0]:
-                _purify(axes[:rank])
+                _reorthogonalise(axes[:rank])
         if rank < count:
             _complete(axes, rank)
         for part in spans(count, max(1, 2**16 // self._width)):
@@ -205,7 +205,7 @@ def _scatter_times(
     return np.asarray((about_anchor - excess) * scaling)
 
 
-def _purify(axes: Floats) -> None:
+def _reorthogonalise(axes: Floats) -> None:
     """Reorthogonalise each axis against those before it."""
     parts = spans(axes.shape[1], max(256, 2**17 // len(axes)))
     overlaps = sum(gram(axes[:, part].T.astype(np.float64)) for part in parts)

@@ -23,7 +23,7 @@ WIDE_COLUMNS = 32
 SMALL_SIZE = 512
 SMALL_BYTES = 2**24
 # Rows are rotated in sets of up to this many, so that the cost is linear in their number.
-MOST_TURNED = 512
+MOST_ROTATED = 512
 
 
 def is_wide(count: int, width: int) -> bool:
@@ -176,7 +176,7 @@ class RowScatter(Scatter):
             return SquaresOnly(self.squares)
         if len(self.rows) > len(self.means) * self.rows.width:
             return MatrixScatter(scan(self.rows, pooled=False).scatter)
-        return RowScatter(turned(self.rows, self.means), self.means, self.squares)
+        return RowScatter(rotated_rows(self.rows, self.means), self.means, self.squares)
 
 
 @dataclass(frozen=True, eq=False)
@@ -219,7 +219,7 @@ def held_scatter(rows: Rows) -> tuple[Floats, RowScatter]:
     return counts, RowScatter(rows, means, squares)
 
 
-def turned(rows: Rows, means: Floats) -> Rows:
+def rotated_rows(rows: Rows, means: Floats) -> Rows:
     """Synthetic rows with the same counts, means and scatters, by a random rotation per class.
 
     The seed is a hash of the rows, so the result repeats, but cannot be undone without them. A
@@ -230,7 +230,7 @@ def turned(rows: Rows, means: Floats) -> Rows:
     classes = np.split(order, np.flatnonzero(np.diff(rows.codes[order])) + 1)
     roots = np.sqrt(rows.frequencies)
     for mean, members in zip(means, classes, strict=True):
-        for index in np.array_split(members, -(-len(members) // MOST_TURNED)):
+        for index in np.array_split(members, -(-len(members) // MOST_ROTATED)):
             deviations = np.subtract(rows.values[index], mean, order="C")
             seed = int.from_bytes(hashlib.sha256(deviations.data).digest())
             blend = _rotation_about(roots[index], seed) * roots[index] / roots[index, None]

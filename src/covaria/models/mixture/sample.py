@@ -62,7 +62,9 @@ def sample_of(rows: Rows, steps: Sequence[Step], most: int = SEARCHED_ROWS) -> S
         donors = _hot_deck(ready.values, gaps)
         both = [np.take_along_axis(values, donors, axis=0) for values in both]
     owners = (
-        _twins(SearchPoints.of(both[0]).values) if ready.replicates is None else ready.replicates
+        _repeat_readings(SearchPoints.of(both[0]).values)
+        if ready.replicates is None
+        else ready.replicates
     )
     # Numbered by their first rows, so that the names of samples play no part.
     _, firsts, owners = np.unique(owners, return_index=True, return_inverse=True)
@@ -134,7 +136,7 @@ def _means(values: Floats, owners: Integers) -> Floats:
     return np.asarray(class_sums(values, owners, np.ones(len(values)), len(sizes)) / sizes[:, None])
 
 
-def _twins(values: Floats) -> Integers:
+def _repeat_readings(values: Floats) -> Integers:
     """Detect unmarked repeat readings, and number their samples. They would look like groups."""
     singly = np.arange(len(values))
     if len(values) < 2 * LEAST_SAMPLES:
