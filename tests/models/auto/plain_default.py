@@ -156,8 +156,8 @@ def typicality(Z, y):
         M = M - (np.bincount(y, M[y, range(n)]) / (f + 1))[:, None]
         return M / M[y, range(n)].std()
 
-    def residual(excess, effect, f):
-        return (excess - effect * np.where(effect > 0, 1, f / (f + 8))) / (1 + 8 / f) ** 0.5
+    def residual(x, effect, f):
+        return (x - effect * np.where(effect > 0, 1, f / (f + 8))) / (1 + 8 / f.clip(3)) ** 0.5
 
     (n, d), f = Z[: len(y)].shape, np.bincount(y) - 1
     p, s = tuned(misfit, POOLINGS)

@@ -27,6 +27,8 @@ STRAY_DEVIATIONS, MOST_STRAYS, MOST_STRAY_SHARE = 5.0, 2, 0.02
 PRIOR_COUNT, PRIOR_EXCESS = 2, 0.5
 # A class with so many degrees of freedom is half believed to be tighter than the others.
 FEW_SAMPLES = 8
+# Below so many, its limits widen no more, or it would take in every stranger.
+LEAST_COUNTED = 3
 KNOTS = 100
 # Distances that differ by less than this share differ by rounding.
 ROUNDING = 1e-7
@@ -227,7 +229,7 @@ def cautious_law(codes: Integers, logs: Floats, weights: Floats, class_count: in
     def centre_and_width(effects: Floats, count: Any) -> tuple[Floats, Floats]:
         freedom = (count - 1).clip(0)
         trust = np.where(effects > 0, freedom.clip(max=1), freedom / (freedom + FEW_SAMPLES))
-        return mean + trust * effects, np.sqrt(1 + FEW_SAMPLES / freedom.clip(1))
+        return mean + trust * effects, np.sqrt(1 + FEW_SAMPLES / freedom.clip(LEAST_COUNTED))
 
     # Each row is measured as its class would measure it without that row.
     others = sizes[codes] - 1

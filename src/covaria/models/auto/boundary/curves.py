@@ -32,8 +32,8 @@ from covaria.models.tuning.probabilities import Calibration, confusion, fit_cali
 from covaria.models.tuning.validation_set import ValidationSet
 from covaria.steps.similarities import NEIGHBOURS, Ranked, Similarities, Sphered
 
-# There is a prototype for so many rows of a large table, within these bounds.
-ROWS_PER_PROTOTYPE, PROTOTYPES = 10, (300, 1000)
+# The count of prototypes at these counts of rows, and in proportion between them.
+ROWS, PROTOTYPES = (1200, 2000, 5000, 10_000), (300, 500, 500, 1000)
 RIDGES = (0.3, 0.03)
 # A curve's scores are bounded, so its calibration needs little bend.
 KNEE = 8
@@ -69,7 +69,7 @@ def curves(
 ) -> Iterator[Candidate]:
     """In the guide's view: a smooth one for broad bends, and one on ranks for thresholds."""
     rows = replace(validation.rows, values=guide.view.values)
-    count = int(np.clip(row_count // ROWS_PER_PROTOTYPE, *PROTOTYPES))
+    count = int(np.interp(row_count, ROWS, PROTOTYPES))
     # A curve needs a few prototypes for each class, and a sample for every two columns.
     if rows.class_count > count / 2 or validation.sample_count <= max(rows.width / 2, NEIGHBOURS):
         return
