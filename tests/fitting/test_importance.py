@@ -68,7 +68,9 @@ def test_accuracy_is_measured_without_a_column_that_carries_it(shifts, column, b
     X, y = shifted(*shifts)
     rows = Rows(X, np.arange(2), y, features=tuple(f"c{at}" for at in range(len(shifts))))
     settings = (HeldRows(replace(rows, ids=range(len(y)))), 5, 0.01, 0)
-    found = give_away(*fit_and_validate(Pipeline(LDAMethod()), *settings)[:2], *settings)
+    found = give_away(
+        *fit_and_validate(Pipeline(LDAMethod()), *settings)[:2], *settings, lambda name: False
+    )
     assert (found and ",".join(found.columns)) == column
     assert found is None or bounds[0] < found.validation.tally.accuracy < bounds[1]
 
@@ -77,7 +79,9 @@ def test_a_sum_cannot_stand_in_for_a_give_away():
     X, y = shifted(0, 40, 0)
     rows = Rows(np.column_stack([X, X.sum(axis=1)]), np.arange(2), y, features=tuple("abcd"))
     settings = (HeldRows(replace(rows, ids=range(len(y)))), 5, 0.01, 0)
-    found = give_away(*fit_and_validate(Pipeline(LDAMethod()), *settings)[:2], *settings)
+    found = give_away(
+        *fit_and_validate(Pipeline(LDAMethod()), *settings)[:2], *settings, lambda name: False
+    )
     assert (found.columns, found.derived) == (("b",), ("d",))
     assert found.validation.tally.accuracy < 0.65
 
@@ -88,7 +92,9 @@ def test_the_same_classes_are_compared_as_columns_are_dropped(monkeypatch):
     X = random.normal(size=(200, 6)) + np.outer(y, [40, 0, 30, 0, 0, 0])
     rows = Rows(X, np.arange(20), y, features=tuple("abcdef"), ids=range(200))
     settings = (HeldRows(rows), 5, 0.01, 0)
-    found = give_away(*fit_and_validate(Pipeline(LDAMethod()), *settings)[:2], *settings)
+    found = give_away(
+        *fit_and_validate(Pipeline(LDAMethod()), *settings)[:2], *settings, lambda name: False
+    )
     assert found.columns == ("a", "c")
 
 

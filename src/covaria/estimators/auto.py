@@ -24,6 +24,7 @@ from covaria.fitting.sources import HeldRows, source_of
 from covaria.models.auto.model import AutoMethod, NoveltyMethod
 from covaria.models.pipeline import Pipeline
 from covaria.models.priors import Priors
+from covaria.steps.binning import Binning
 from covaria.steps.clean import Cleaning
 from covaria.steps.registry import Steps
 
@@ -43,7 +44,7 @@ class CleaningMixin(MomentsEstimator):
 
     def _pipeline(self) -> Pipeline[Any]:
         pipeline = super()._pipeline()
-        if any(step.mends for step in pipeline.transforming):
+        if any(isinstance(step, Cleaning) for step in pipeline.transforming):
             return pipeline
         cleaning = Cleaning(self.clean, random_state=getattr(self, "random_state", 0) or 0)
         return replace(pipeline, steps=(cleaning, *pipeline.steps))
@@ -102,6 +103,12 @@ class AutoClassifier(CleaningMixin, ProbabilitiesMixin):
     chooses_scale: bool = True
     clean: bool = True
     preprocess: Steps = None
+
+    def _pipeline(self) -> Pipeline[Any]:
+        pipeline = super()._pipeline()
+        if Binning() in pipeline.steps or pipeline.steps != pipeline.transforming:
+            return pipeline
+        return replace(pipeline, steps=(*pipeline.steps, Binning()))
 
     def fit(self, X: Any, y: Any, replicates: Any = None, sample_weight: Any = None) -> Self:
         """Learn the classes, and choose every setting on held-out rows.

@@ -66,7 +66,9 @@ class Evaluation:
 
     def enter(self, index: Integers, found: Assignment) -> None:
         """Verdicts by a model that may lack some classes."""
-        verdicts, known = self.verdicts, self.classes.searchsorted(found.classes)
+        verdicts, known = self.verdicts, np.arange(len(self.classes))
+        if len(found.classes) < len(known):
+            known = self.classes.searchsorted(found.classes)
         codes, nearest = verdicts.codes[index], found.nearest_codes
         own = np.searchsorted(known[:-1], codes)
         is_known = (known[own] == codes) & (nearest >= 0)

@@ -43,7 +43,7 @@ def with_steps(pipeline: Pipeline[Gaussian], by_class: bool = True) -> Pipeline[
     """The user's steps, between the mending of cells and the choice of scales."""
     method = pipeline.method
     assert isinstance(method, GroupMethod)
-    is_mended = any(step.mends for step in pipeline.transforming)
+    is_mended = any(isinstance(step, Cleaning) for step in pipeline.transforming)
     mending = () if is_mended else (Cleaning(by_class=by_class),)
     scale = (ClearScale(),) if method.scaled else ()
     return Pipeline(method, (*mending, *pipeline.steps, *scale))

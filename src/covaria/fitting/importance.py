@@ -63,6 +63,7 @@ class GiveAway(NamedTuple):
     columns: tuple[str, ...]
     derived: tuple[str, ...]  # sums and copies from which they could be recovered
     validation: Validation  # without them all
+    is_doubtful: bool  # whether one of them may be no measurement
 
 
 def deciding_columns(model: Classifier) -> Floats:
@@ -217,6 +218,7 @@ def give_away(
     cv: str | int,
     alpha: float,
     seed: int,
+    is_doubtful: Callable[[str], bool],
 ) -> GiveAway | None:
     """Validate again without the columns that the accuracy seems to rest on; say if it does."""
     if validation is None or fitted.features is None or min(fitted.model.moments.means.shape) < 2:
@@ -229,6 +231,10 @@ def give_away(
     names = [fitted.model.moments.names[at] for at in (*columns, *derived)]
     width, pipeline = fitted.width - len(names), fitted.pipeline
     if not names or not width or not {*names} <= {*fitted.features}:
+        return None
+    doubted = any(map(is_doubtful, names[: len(columns)]))
+    # Of a large table, sound measurements are not worth a second fit.
+    if validation.is_sample and not doubted:
         return None
     steps = (
         step.within(width) if isinstance(step, Projection) else step for step in pipeline.steps
@@ -244,7 +250,9 @@ def give_away(
         assert other is not None
         kept = (other.tally.accuracy - tally.chance) / (tally.accuracy - tally.chance)
         if kept < _kept_share(columns):
-            return GiveAway(tuple(names[: len(columns)]), tuple(names[len(columns) :]), other)
+            return GiveAway(
+                tuple(names[: len(columns)]), tuple(names[len(columns) :]), other, doubted
+            )
     return None
 
 

@@ -104,7 +104,7 @@ class Pipeline(Generic[Model]):
             if transforms[-1].keeps_order:
                 fences = fences_of(summary.sample.values) if fences is None else fences
                 fences = transforms[-1].apply(np.where(fences > 0, fences, np.nan))
-            else:
+            elif not transforms[-1].is_idle:
                 fences = None
             summary = replace(summary, rows=transforms[-1].references(summary.sample))
             if not transforms[-1].is_idle:
@@ -161,7 +161,7 @@ class Fitted(Generic[Model]):
 
 
 def _only_impute(steps: Sequence[Step | Projection]) -> bool:
-    return all(isinstance(step, Cleaning) and not step.wild for step in steps)
+    return all(getattr(step, "mends", False) and not getattr(step, "wild", False) for step in steps)
 
 
 def _outweighs(summary: Summary, earlier: Moments) -> bool:

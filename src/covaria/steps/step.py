@@ -17,7 +17,7 @@ class Step(ABC):
     """A change to each row's values. Its settings are its fields."""
 
     name: ClassVar[str | None] = None  # by which users ask for a step that needs no settings
-    mends: ClassVar[bool] = False  # whether it changes only faulty cells, which a table may lack
+    mends: ClassVar[bool] = False  # whether it leaves most tables as they are
 
     @abstractmethod
     def fit(self, summary: Summary) -> "Transform": ...

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import repeat
 
 import numpy as np
 import polars as pl
@@ -149,11 +148,14 @@ class Classify(WithSampleRows, WithStandards, WithUnknowns, WithCircular, WithAl
     ) -> Iterator[Reportable | None]:
         """Whether the accuracy can be believed."""
         pipeline, seed = fitted.pipeline, self.seed
-        if found := give_away(fitted, validation, source, self.cv, self.alpha, seed):
-            batch, count = source.first_batch, len(fitted.model.classes)
-            cells = (batch.values[:, batch.features.index(name)] for name in found.columns)
-            doubts = map(may_be_no_measurement, found.columns, cells, repeat(count))
-            yield RestsOnColumns(found, is_doubtful=any(doubts))
+
+        def is_doubtful(name: str) -> bool:
+            batch = source.first_batch
+            cells = batch.values[:, batch.features.index(name)]
+            return may_be_no_measurement(name, cells, len(fitted.model.classes))
+
+        if found := give_away(fitted, validation, source, self.cv, self.alpha, seed, is_doubtful):
+            yield RestsOnColumns(found)
 
         def accuracy_on(other: TableRows) -> str:
             if validation is None or len(fitted.model.classes) < 2:

@@ -13,6 +13,7 @@ from covaria.models.priors import Priors, priors_by_class
 from covaria.models.registry import METHODS
 from covaria.steps.axes import Axes
 from covaria.steps.best_columns import BestColumns
+from covaria.steps.binning import Binning
 from covaria.steps.clean import Cleaning
 from covaria.steps.components import Components
 from covaria.steps.pls import PLS
@@ -104,6 +105,8 @@ class ClassifierJob(FitJob):
             notices.append(f"With {cause}, the method is {title}, and not the default.")
         if name == "auto" and self.chooses_scale:
             steps = tuple(step for step in steps if step != Scale())
+        if name == "auto":
+            steps = (*steps, Binning())
         takes = {field.name for field in fields(METHODS[name])}
         given = {k: None if v == "none" else v for k, v in fixed.items() if k not in REDUCTIONS}
         for key in sorted({*given, *(["priors"] if self.priors != "equal" else [])} - takes):

@@ -96,7 +96,6 @@ class RestsOnColumns(Reportable):
     """A few columns carry the accuracy, and may give the class away."""
 
     found: GiveAway
-    is_doubtful: bool  # whether a name or the values suggest that one is no measurement
 
     def sections(self) -> list[Section]:
         columns, tally = self.found.columns + self.found.derived, self.found.validation.tally
@@ -104,7 +103,7 @@ class RestsOnColumns(Reportable):
             f"Much of the accuracy rests on {in_words(columns)}: it is {tally.accuracy:.1%} "
             f"without, and {tally.chance:.1%} by guessing."
         )
-        if not self.is_doubtful:
+        if not self.found.is_doubtful:
             return [Section("Model", [text])]
         text += f" If not measured on the sample itself, add {Option('ignore', ','.join(columns))}."
         return [Section("Model", [Finding(text, Level.SERIOUS)])]

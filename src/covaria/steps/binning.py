@@ -1,0 +1,103 @@
+"""Average the neighbouring points of a large spectrum, where that loses only noise.
+
+The cost of a fit grows with the cube of the points, and most spectra have several times more than
+their narrowest band needs. The cosine transform shows how many: beyond that frequency the power
+of the rows lies on the floor of the noise, and no point tells the classes apart.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from covaria.core.arrays.blocks import class_sums
+from covaria.core.arrays.inputs import Names
+from covaria.core.moments.summary import Summary
+from covaria.core.records import record
+from covaria.core.types import Floats
+from covaria.steps.spectrum import is_spectrum
+from covaria.steps.step import Step, Transform
+
+# A fit is quick anyway with no more rows, or no more points, than these.
+QUICK_SIZE = 256
+# The power is averaged over blocks of so many frequencies. Bins sample the highest so many times.
+BLOCK, OVERSAMPLING = 8, 1.5
+# A class's mean stands out at so many standard errors. Below this share of the spread is rounding.
+STANDS_OUT, NEGLIGIBLE = 6, 1e-4
+
+
+def _cosine_terms(rows: Floats) -> Floats:
+    """Each row's, up to a phase."""
+    return np.fft.rfft(np.hstack([rows, rows[:, ::-1]]))
+
+
+def _remainder(terms: Floats, count: int) -> Floats:
+    """The rows without their first so many terms."""
+    width = terms.shape[1] - 1
+    return np.fft.irfft(terms * (np.arange(width + 1) >= count))[:, :width]
+
+
+def terms_needed(rows: Floats, class_scores: Floats) -> int:
+    """How many terms hold all but the noise of these centred rows, and of the classes' means.
+
+    The means are scaled so that their noise is that of one row.
+    """
+    width, terms, class_terms = rows.shape[1], _cosine_terms(rows), _cosine_terms(class_scores)
+    power = (np.abs(terms[:, : width // BLOCK * BLOCK]) ** 2).mean(axis=0)
+    power = power.reshape(-1, BLOCK).mean(axis=1)
+    is_signal = power > 2 * np.median(power[len(power) // 2 :])
+    is_signal &= power[::-1].cumsum()[::-1] > NEGLIGIBLE**2 * power.sum()
+    # Without any signal above the floor, nothing shows that the rest is noise.
+    count = BLOCK * (1 + int(np.flatnonzero(is_signal).max())) if is_signal.any() else width
+    while count < width:
+        noise = _remainder(terms, count).std(axis=0).clip(NEGLIGIBLE * rows.std())
+        if (np.abs(_remainder(class_terms, count)) < STANDS_OUT * noise).all():
+            break
+        count += count // 2
+    return count
+
+
+@record("binning", "")
+@dataclass(frozen=True)
+class Binning(Step):
+    mends = True
+
+    def fit(self, summary: Summary) -> "Bins":
+        rows = summary.sample
+        if min(len(rows), rows.width) <= QUICK_SIZE:
+            return Bins(1)
+        some = rows.take(np.arange(0, len(rows), len(rows) // QUICK_SIZE))
+        if not np.isfinite(rows.values).all() or not is_spectrum(some):
+            return Bins(1)
+        mean, count = rows.values.mean(axis=0), rows.class_count
+        sizes = np.bincount(rows.codes, minlength=count)[:, None]
+        sums = class_sums(rows.values, rows.codes, np.ones(len(rows)), count) - sizes * mean
+        needed = terms_needed(some.values - mean, sums / np.sqrt(sizes.clip(1)))
+        return Bins(max(1, int(rows.width / max(OVERSAMPLING * needed, QUICK_SIZE / 2))))
+
+
+@record("bins", "size")
+@dataclass(frozen=True, eq=False)
+class Bins(Transform):
+    """Each is named by its middle point. The last takes any points that are left over."""
+
+    size: int
+
+    @property
+    def is_idle(self) -> bool:
+        return self.size == 1
+
+    def apply(self, values: Floats) -> Floats:
+        if self.is_idle:
+            return values
+        starts = np.arange(values.shape[1] // self.size) * self.size
+        return np.asarray(
+            np.add.reduceat(values, starts, axis=1) / np.diff(starts, append=values.shape[1])
+        )
+
+    def names(self, names: Names) -> Names:
+        return names and names[self.size // 2 :: self.size][: len(names) // self.size]
+
+    def describe(self) -> str:
+        if self.is_idle:
+            return ""
+        return f"The spectra were averaged in bins of {self.size} points, which lost only noise."
