@@ -74,7 +74,7 @@ def test_members_from_new_specimens_and_runs_are_seldom_ruled_out(cases, name):
 def test_rows_that_are_alike_in_order_open_the_answer_and_change_no_verdict(cases):
     result = classify(cases, "loose_twins")
     [blocks] = result.summary["by_group"]
-    assert blocks["accuracy"] < 0.65 < result.summary["accuracy"]
+    assert blocks["accuracy"] < result.summary["interval"][0]
     assert f"{blocks['accuracy']:.0%} right" in opening(result)
     table = cases / "loose_twins.csv"
     plain = cv.classify(table, label="source", replicates="none")
@@ -127,3 +127,16 @@ def test_standards_whose_numbers_restart_are_matched_within_the_class(cases):
 def test_a_class_of_three_is_named_and_the_instrument_is_not_blamed(cases):
     result = classify(cases, "small_class")
     assert result.summary["design"]["small_classes"] == ["C"]
+    assert (result.rows["verdict"] == "none").sum() <= 10
+    assert not result.summary["common_shift"]
+
+
+def test_a_true_delta_of_nines_is_judged_as_its_neighbour_is(cases):
+    unknown = pl.read_csv(cases / "delta_unknown.csv")
+    assert -9.9 in unknown["d13C"]
+    found, expected = (
+        cv.classify(cases / "delta.csv", label="source", unknown=table).rows
+        for table in (unknown, unknown.with_columns(pl.col("d13C").replace(-9.9, -9.8)))
+    )
+    assert found.select("verdict", "nearest").equals(expected.select("verdict", "nearest"))
+    assert found["typicality"].to_numpy() == pytest.approx(expected["typicality"], abs=0.005)

@@ -17,6 +17,8 @@ from covaria.models.classifier import Classifier
 KEPT_ROWS, KEPT_VALUES, FIRST_ROWS = 5000, 2**22, 40
 # A row is unusual for its class below this typicality, even if it still fits.
 UNUSUAL = 0.1
+# A class of fewer samples than these cannot show its own spread.
+SMALL_CLASS = 5
 
 
 class Shift(NamedTuple):
@@ -36,7 +38,11 @@ class Drift:
 
     @classmethod
     def of(cls, assignment: Assignment) -> Self:
-        missed = assignment.deviations[assignment.typicality < max(assignment.alpha, UNUSUAL)]
+        is_unusual = assignment.typicality < max(assignment.alpha, UNUSUAL)
+        # Members of a small class lie to one side of it because its own mean is off.
+        is_small = assignment.model.moments.counts < SMALL_CLASS
+        is_explained = assignment.fits & is_small[assignment.assigned_codes]
+        missed = assignment.deviations[is_unusual & ~is_explained]
         sums = (
             np.isfinite(missed).sum(axis=0),
             (missed > 0).sum(axis=0),

@@ -13,7 +13,7 @@ from covaria.core.arrays.blocks import class_sums
 from covaria.core.arrays.inputs import Names
 from covaria.core.moments.summary import Summary
 from covaria.core.records import record
-from covaria.core.types import Floats
+from covaria.core.types import Array, Floats
 from covaria.steps.spectrum import is_spectrum
 from covaria.steps.step import Step, Transform
 
@@ -25,12 +25,12 @@ BLOCK, OVERSAMPLING = 8, 1.5
 STANDS_OUT, NEGLIGIBLE = 6, 1e-4
 
 
-def _cosine_terms(rows: Floats) -> Floats:
+def _cosine_terms(rows: Floats) -> Array:
     """Each row's, up to a phase."""
     return np.fft.rfft(np.hstack([rows, rows[:, ::-1]]))
 
 
-def _remainder(terms: Floats, count: int) -> Floats:
+def _remainder(terms: Array, count: int) -> Floats:
     """The rows without their first so many terms."""
     width = terms.shape[1] - 1
     return np.fft.irfft(terms * (np.arange(width + 1) >= count))[:, :width]

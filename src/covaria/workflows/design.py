@@ -24,6 +24,7 @@ from covaria.fitting.replicates import (
     nearness_across,
     units_per_class,
 )
+from covaria.fitting.unknowns import SMALL_CLASS
 from covaria.fitting.validation import cross_validate
 from covaria.models.lda import LDAMethod
 from covaria.models.pipeline import Pipeline
@@ -48,8 +49,6 @@ from covaria.workflows.source import TableRows, rows_of
 NONE = "none"
 # Fewer values than these that recur in the classes are a trait, such as sex, and not runs.
 LEAST_RUNS = 4
-# A class of fewer samples than these cannot show its own spread.
-LEAST_SAMPLES = 5
 
 
 @dataclass(eq=False)
@@ -238,7 +237,7 @@ class DesignSearch:
             found = replace(
                 found,
                 confounded=confounded(self.source.dataset.notes, self.batch, rows, found.batch),
-                small_classes={name: size for name, size in sizes if size < LEAST_SAMPLES},
+                small_classes={name: size for name, size in sizes if size < SMALL_CLASS},
             )
         averaged = crossed(fine, units) if averages and repeats else None
         is_grouped = len(np.unique(units)) < len(rows)
