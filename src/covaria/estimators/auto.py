@@ -122,7 +122,7 @@ class AutoClassifier(CleaningMixin, ProbabilitiesMixin):
         replicates : array of shape (n_samples,) or None, default=None
             Each row's sample, so that repeat readings are held out together.
         sample_weight : array of shape (n_samples,) or None, default=None
-            A weight counts as so many copies of its row, which are held out together.
+            A weight of w counts as w copies of its row, which are held out together.
 
         Returns
         -------
@@ -156,7 +156,7 @@ class AutoClassifier(CleaningMixin, ProbabilitiesMixin):
         classes : array or None, default=None
             Not needed. Results have a column for each class that has been seen.
         sample_weight : array of shape (n_samples,) or None, default=None
-            A weight counts as so many copies of its row.
+            A weight of w counts as w copies of its row.
         replicates : array of shape (n_samples,) or None, default=None
             Each row's sample, as for `fit`.
 

@@ -326,7 +326,7 @@ class FromMomentsMixin(FitMomentsMixin, BaseClassifier):
         y : array of shape (n_samples,)
             Each row's class.
         sample_weight : array of shape (n_samples,) or None, default=None
-            A weight counts as so many copies of its row.
+            A weight of w counts as w copies of its row.
 
         Returns
         -------
@@ -346,7 +346,7 @@ class FromMomentsMixin(FitMomentsMixin, BaseClassifier):
         classes : array or None, default=None
             All the classes, so that results have a column for each from the start.
         sample_weight : array of shape (n_samples,) or None, default=None
-            A weight counts as so many copies of its row.
+            A weight of w counts as w copies of its row.
 
         Returns
         -------

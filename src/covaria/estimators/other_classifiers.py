@@ -41,7 +41,7 @@ class SebestyenClassifier(FromMomentsMixin):
     classes_, means_, shrinkage_ : arrays
         Each class's label, mean and amount of shrinkage.
     transforms_ : array
-        For each class, the volume-preserving map that makes it a sphere.
+        For each class, the volume-preserving map that makes its covariance spherical.
 
     Examples
     --------
@@ -74,7 +74,7 @@ class SebestyenClassifier(FromMomentsMixin):
 
     @property
     def transforms_(self) -> Floats:
-        """The volume-preserving maps T_k that make each class a sphere: `T_k @ x`."""
+        """The volume-preserving maps T_k that make each covariance spherical: `T_k @ x`."""
         return self._shown(self._final.transforms)
 
 
@@ -209,7 +209,7 @@ class RegularizedDiscriminantAnalysis(PriorsMixin):
         y : array of shape (n_samples,)
             Each row's class.
         sample_weight : array of shape (n_samples,) or None, default=None
-            A weight counts as so many copies of its row.
+            A weight of w counts as w copies of its row.
         replicates : array of shape (n_samples,) or None, default=None
             Each row's sample, so that repeat readings share a fold.
 
@@ -299,7 +299,7 @@ class PrototypeClassifier(FeaturesMixin, ProbabilitiesMixin):
         replicates : array of shape (n_samples,) or None, default=None
             Each row's sample, so that repeat readings share a fold.
         sample_weight : array of shape (n_samples,) or None, default=None
-            A weight counts as so many copies of its row.
+            A weight of w counts as w copies of its row.
 
         Returns
         -------

@@ -133,7 +133,7 @@ class PCA(FeaturesMixin, FitMomentsMixin, ComponentsMixin):
         y : None
             Not used.
         sample_weight : array of shape (n_samples,) or None, default=None
-            A weight counts as so many copies of its row.
+            A weight of w counts as w copies of its row.
 
         Returns
         -------
@@ -154,7 +154,7 @@ class PCA(FeaturesMixin, FitMomentsMixin, ComponentsMixin):
         y : None
             Not used.
         sample_weight : array of shape (n_samples,) or None, default=None
-            A weight counts as so many copies of its row.
+            A weight of w counts as w copies of its row.
 
         Returns
         -------
@@ -458,7 +458,7 @@ class IncrementalPCA(PCA):
         check_input : bool, default=True
             As in scikit-learn. The batch is checked in any case.
         sample_weight : array of shape (n_samples,) or None, default=None
-            A weight counts as so many copies of its row.
+            A weight of w counts as w copies of its row.
 
         Returns
         -------

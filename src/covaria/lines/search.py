@@ -161,7 +161,7 @@ def _thinnest_strip(
 
 
 def _evidence(across: Floats, widths: Floats) -> Floats:
-    """For each line and width, minus the logarithm of the chance of so many points within it."""
+    """For each line and width, minus the log p-value of the count of points within it."""
     lines, steps = len(across), len(widths) + 1
     step = np.log2(np.maximum(across / widths[0] ** 2, 0.75)) + 1
     cells = np.minimum(step, steps - 1).astype(np.intp) + steps * np.arange(lines)[:, None]

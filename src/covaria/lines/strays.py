@@ -19,7 +19,7 @@ from covaria.core.types import Flags, Floats, Integers
 PAIRS = 66
 SAMPLE, PAIR_SAMPLE = 2048, 400
 BLOCK_ENTRIES = 2**15
-# A point this close, as a share of the line's length, is on it: float32 input rounds so much.
+# A point this close, as a share of the line's length, is on it: that is float32's rounding.
 EXACT = 1e-6
 
 
@@ -71,7 +71,7 @@ def refit(points: Floats, weights: Floats | Flags) -> tuple[Floats, Floats]:
 
 
 def pairs_among(n: int, most: int, seed: int) -> tuple[Integers, Integers]:
-    """All pairs of n points if there are at most so many, or else a seeded choice."""
+    """All pairs of n points if there are at most `most`, or else a seeded choice."""
     if n * (n - 1) // 2 <= most:
         first, second = np.triu_indices(n, 1)
         return first, second
@@ -81,7 +81,7 @@ def pairs_among(n: int, most: int, seed: int) -> tuple[Integers, Integers]:
 
 
 def sample_of(points: Floats, seed: int, most: int = SAMPLE) -> Floats:
-    """A seeded choice of at most so many points, which run along the last axis."""
+    """A seeded choice of at most `most` points, which run along the last axis."""
     n = points.shape[-1]
     if n <= most:
         return points

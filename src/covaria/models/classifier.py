@@ -18,7 +18,7 @@ from covaria.core.scoring.kernel import BlockFunction
 from covaria.core.types import Array, Flags, Floats, Integers, Labels
 from covaria.models.method import Method
 
-# One value of the F law takes about as long as this many multiply-adds.
+# One value of the F distribution takes about as long as this many multiply-adds.
 LAW_OPERATIONS = 5000
 
 
@@ -84,7 +84,7 @@ class Evidence:
         if alpha == 0:
             return np.asarray(~np.isnan(self.squares))
         if self.law.scales.ndim == 2 and self.law.ranks is None:
-            # An F law is quicker to apply than to invert.
+            # An F distribution is faster to evaluate than to invert.
             found = self._by_law >= alpha
         else:
             found = self.squares <= self.law.limits(alpha)

@@ -112,7 +112,7 @@ class TwoLevel:
         return np.asarray(sums / counts @ self.axes.T).clip(-1e15, 1e15)
 
     def terms(self, first: Floats, second: Floats, readings: Readings) -> Terms:
-        """For each of the `first` places against each of the `second`: means of so many readings.
+        """For each of the `first` places against each of the `second`: means of `readings` values.
 
         On an axis, two means of one source have the covariance [[b + u, b], [b, b + w]], where u
         and w are one over their readings. For different sources, the corners are 0.
@@ -128,7 +128,7 @@ class TwoLevel:
         return Terms(constant, *rarities, left @ np.vstack([y.T, np.ones(len(y)), their]))
 
     def fill(self, table: Floats, places: Floats, counts: Integers, score: Score) -> Floats:
-        """Enter the score of each pair of places, which are means of so many readings."""
+        """Enter the score of each pair of places, which are means of `counts` readings."""
         for readings in product(np.unique(counts).tolist(), repeat=2):
             first, second = np.flatnonzero(counts == readings[0]), counts == readings[1]
             for rows in (first[part] for part in spans(len(first), BLOCK_ROWS)):
@@ -220,7 +220,7 @@ class Comparer:
         return min(cuts, key=lambda cut: abs(2 * cut - len(item)), default=len(item) // 2)
 
     def validation(self, readings: int) -> HeldOutRatios:
-        """For pairs with so many readings on each side."""
+        """For pairs with this many readings on each side."""
         table, is_same, folds = self._held_out((readings, readings))
         fits = np.array([calibration(table[folds != f], is_same[folds != f]) for f in range(FOLDS)])
         ratios = np.vecdot(table, fits[folds]).clip(-self.bound, self.bound)

@@ -29,7 +29,7 @@ from covaria.core.moments.scan import scan
 from covaria.core.records import record
 from covaria.core.types import Floats, Integers
 
-# The prior of a class's covariance is worth so many rows for each column.
+# The prior of a class's covariance is worth this many rows for each column.
 PRIOR_ROWS = 6
 # The degrees of freedom of the t distribution that the draws follow.
 TAIL_FREEDOM = 6

@@ -30,7 +30,7 @@ RESIDUAL = 1e-7
 def leading_eigen(
     times: Product, size: int, wanted: int, block_size: int = 8, most: float = math.inf
 ) -> tuple[Floats, Floats] | None:
-    """The `wanted` largest eigenvalues, falling, and their unit axes as rows.
+    """The `wanted` largest eigenvalues, descending, and their unit axes as rows.
 
     A wider block reads the matrix less often, but needs more vectors in all. Once `most` vectors
     have been multiplied, a direct solution is the cheaper, and this returns None.

@@ -92,7 +92,7 @@ class Moments:
         y : array of shape (n,) or None, default=None
             Each row's class.
         sample_weight : array of shape (n,) or None, default=None
-            A weight counts as so many copies of its row.
+            A weight of w counts as w copies of its row.
         pooled : bool, default=False
             Keep one scatter for all classes, which is all that LDA needs.
 

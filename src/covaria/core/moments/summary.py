@@ -79,7 +79,7 @@ class Summary:
         return rows.take(np.flatnonzero(rows.frequencies)).present()
 
     def calibration_rows(self) -> Rows | None:
-        """A copy of some rows, for a model to keep until its law of typicality is first needed.
+        """A copy of some rows, for a model to keep until typicality is first calibrated.
 
         Those of a large table are taken by position, since drawing by content is a second pass.
         """

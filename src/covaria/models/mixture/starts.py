@@ -27,7 +27,7 @@ from covaria.models.mixture.search import best_of_count, search
 from covaria.models.mixture.student import regularised
 
 STARTS = ("auto", "kmeans", "k-means++", "random", "random_from_data", "hierarchy")
-# A start reads this many rows for each component; a hierarchy, at least and at most so many in all.
+# Rows that a start reads per component; and the least for a hierarchy, in all and per component.
 ROWS_FOR_COMPONENT, LEAST_ROWS, LEAST_FOR_COMPONENT = 40, 500, 8
 CALIBRATION_ROWS = 1000
 

@@ -58,7 +58,7 @@ class PCAMethod(Method["PrincipalComponents"]):
 
     @property
     def _keeps_leading(self) -> bool:
-        """Whether the small eigenvalues have no say in the result."""
+        """Whether the small eigenvalues do not affect the result."""
         return bool(self.n_components) and self.n_components != "mle"
 
     def pools(self, class_count: int, width: int) -> bool:
