@@ -31,7 +31,8 @@ def rows(work: Work) -> dict[str, Any]:
     points = work.points
     scene, found, sample, deciding = points.scene, points.rows, points.sample, points.deciding
     words = pl.Series(scene.roles if scene else [], dtype=pl.String).gather(found["drawn"])
-    words = words.fill_null(found["group"] if points.compared is None else points.compared)
+    if points.compared is not None:
+        words = points.compared.fill_null(found["group"] + ", in the background")
     misfits = pl.Series(scene.misfit if scene else [], dtype=pl.Boolean).gather(found["drawn"])
     arrows = {} if points.is_spectrum else points.loadings
     titles, plain = roles.titles(work.study), (roles.USED, roles.LEFT_OUT)
@@ -48,7 +49,7 @@ def rows(work: Work) -> dict[str, Any]:
         "loadings": {name: each.tolist() for name, each in arrows.items()},
         "map": points.map,
         "ids": found["id"].to_list(),
-        "roles": words.fill_null("").to_list(),
+        "roles": words.fill_null(found["group"]).fill_null("").to_list(),
         "misfits": misfits.arg_true().to_list(),
         "unknowns": found["is_new"].arg_true().to_list(),
         "corrections": points.corrections,

@@ -241,7 +241,7 @@ class Workbench(History):
     def role(self, name: str, value: str) -> None:
         """Give the column `name` a role."""
         study = roles.with_role(self.work, name, value)
-        self._choose(study, f"{name}: {roles.titles(study)[value].lower()}.")
+        self._choose(study, f"{roles.titles(study)[value]}: {name}.")
 
     def pick(self, rows: list[int]) -> None:
         """Compare the items that these rows of the points belong to."""

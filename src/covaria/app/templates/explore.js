@@ -82,7 +82,7 @@ window.plot = plots[0];
 
   function showTools({ axes, arePairs, path, hasArrows }) {
     for (const [at, id] of ["x", "y"].entries()) $(id).replaceChildren(...rows.axes.map((name) => new Option(name, name, false, name === axes[at])));
-    $("colour").replaceChildren(new Option(rows.compares ? "Compared items" : rows.map ? "Line" : "Class", ""));
+    $("colour").replaceChildren(new Option(rows.compares ? "Item" : rows.map ? "Line" : "Class", ""));
     for (const [label, titles] of Object.entries(rows.colourings)) {
       const options = titles.map((title, at) => new Option(title.replaceAll("_", label === "Answer" ? " " : "_"), JSON.stringify([label, title]), false, `${label}/${at}` === path));
       if (options.length) $("colour").appendChild(make("optgroup", { label })).append(...options);
