@@ -88,3 +88,13 @@ def test_contents_are_set_by_clicking(visitor, shared_data):
         visitor.settle()
     assert visitor.study["contents"] == ["d15N:Concd15N", "d13C:Concd13C"]
     assert visitor.rows().equals(weighted)
+
+
+def test_a_column_of_the_file_takes_over_from_groups_that_were_found(study, example):
+    study.open(example, method="lda")
+    study.job("group")
+    assert study.result
+    study.adopt()
+    assert study.result
+    study.role("Source", "label")
+    assert study.result.rows.height == 15

@@ -101,7 +101,6 @@ def test_all_faces_agree_after_each_step_of_a_random_walk(visitor, example, run,
     def checked():
         jobs.append(check(visitor, run))
         if jobs[-1] is None:
-            print(visitor.text(".question"))
             visitor.click("Undo")
 
     for deed in chance.sample([*deeds, *deeds, regroup], 13):

@@ -85,10 +85,9 @@ def _with_column(work: Work, study: Study, name: str, is_used: bool) -> Study:
     used, ignored = work.columns_used, study.settings.get("ignore", ())
     ignore = [each for each in ignored if each != name]
     columns = [each for each in study.settings.get("columns", ()) if each != name]
-    is_known = any(each.name == name for each in work.columns) and name not in work.made
     if not is_used and used == [name]:
         raise InputError("That would leave no measurement.")
-    if not is_used and not columns and is_known:
+    if not is_used and not columns and name in work.written:
         ignore.append(name)
     elif is_used and (columns or name not in work.measurable):
         columns = [*dict.fromkeys([*used, name])]

@@ -12,7 +12,7 @@ from covaria.app.parts import unsettled
 from covaria.app.points import Points
 from covaria.app.preview import Preview
 from covaria.core.errors import InputError
-from covaria.report.summaries.input_summary import Column, Reading, columns_of
+from covaria.report.summaries.input_summary import Reading
 from covaria.tables.dataset import Selection, open_dataset
 from covaria.tables.options import Input
 from covaria.workflows.result import Result
@@ -76,26 +76,20 @@ class Work(Watcher):
         return {n: self.resolved.settings[n] for n in self.resolved.guesses if n not in given}
 
     @property
-    def made(self) -> Sequence[str]:
-        """The columns that name a reference's folder, file or sheet."""
-        return self.previews["table"].made if "table" in self.previews else ()
-
-    @property
-    def columns(self) -> list[Column]:
-        """The last result's account of the columns. Before there is one, all are taken as used."""
-        if self.reading is not None:
-            return columns_of(self.reading.notes)
-        names = self.previews["table"].cells.columns if "table" in self.previews else []
-        return [Column(name, "feature", None, None) for name in names if name not in self.made]
+    def written(self) -> list[str]:
+        """The columns that the references' files have."""
+        table = self.previews.get("table")
+        return [name for name in table.cells.columns if name not in table.made] if table else []
 
     @property
     def columns_used(self) -> list[str]:
         """Also during a run: those of the last result, with the changes since then."""
         settings = self.study.without_guesses().settings
-        used = [c.name for c in self.columns if c.role == "feature" or c.name in self.measurable]
+        features = {*self.reading.notes.features, *self.measurable} if self.reading else None
+        used = [name for name in self.written if features is None or name in features]
         others = [*settings.get("ignore", ()), label_of(self.study)]
         named = settings.get("columns", ())
-        is_named = named and {*named} <= {each.name for each in self.columns}
+        is_named = named and {*named} <= {*self.written}
         return [name for name in (named if is_named else used) if name not in others]
 
     @cached_property
