@@ -170,7 +170,7 @@ class Points:
     def deciding(self) -> list[str]:
         """The answer's deciding columns, then those that part the classes or carry the axes."""
         scene, names = self.sample, [*self.result.summary.get("deciding_columns", ())]
-        if len(scene.columns) > 1 and len(scene.cloud.classes) > 1:
+        if len(scene.columns) > 1 and 1 < len(scene.cloud.classes) < len(scene.ids):
             names += [name for pair in best_pairs(scene)[:2] for name in pair]
         lengths = sum(
             (each**2 for each in [*self.loadings.values()][:2]), np.zeros(len(scene.columns))

@@ -50,6 +50,11 @@ def of_columns(work: Work) -> dict[str, Role]:
     reasons = work.reading.notes.reasons if work.reading and "columns" not in given else {}
     guesses = {name: work.resolved.guesses[name] for name in work.guessed}
     holders, roles = _holders(work, names), {}
+    if work.reading and work.reading.unknown:  # They may spell a measurement otherwise.
+        used |= {*work.reading.unknown.features} - {*work.written}
+    for name, value in (work.guessed | {**given}).items():
+        if work.study.takes(name) and work.study.field(name).kind.control == "pairs":
+            used.update(column for pair in value for column in pair.split(":"))
     for name in names:
         if own := tuple(role for role, columns in holders.items() if name in columns):
             roles[name] = Role(own, next(filter(None, map(guesses.get, own[::-1])), ""))

@@ -41,7 +41,8 @@ window.plot = plots[0];
     const arePairs = Boolean(wanted.arePairs) && of.deciding.length > 2;
     const pairs = arePairs ? of.deciding.flatMap((x, at) => of.deciding.slice(at + 1).map((y) => [x, y])) : [axes];
     const names = [...new Set(pairs.flat())];
-    const usual = of.compares ? "compared/0" : "";
+    const answer = of.groups.length ? -1 : of.colourings.Answer.indexOf("answer");
+    const usual = of.compares ? "compared/0" : answer < 0 ? "" : `Answer/${answer}`;
     const [kind, title] = wanted.colour ?? [];
     const path = of.colourings[kind]?.includes(title) ? `${kind}/${of.colourings[kind].indexOf(title)}` : usual;
     const [colouring, ...values] = await Promise.all([
@@ -144,6 +145,7 @@ window.plot = plots[0];
     const [chosen, of] = [scene.chosen, rows.state];
     const fill = (id) => (html) => chosen === scene.chosen && ($(id).innerHTML = html);
     if (row !== null) await load(of, `row/${row}`, fill("row"));
+    if (chosen === scene.chosen) $("rows").querySelector(`[value="${row}"]`)?.scrollIntoView({ block: "nearest" });
     setTimeout(() => {
       if (chosen !== scene.chosen || of !== state || waiting || !$("rows").checkVisibility()) return;
       if (row !== null) load(of, `profile/${row}`, fill("profile"));
