@@ -4,6 +4,7 @@ import shutil
 import statistics
 import subprocess
 import sys
+from functools import partial
 
 from playwright.sync_api import sync_playwright
 
@@ -30,14 +31,17 @@ def settle(page, shown):
     page.wait_for_function(f"() => {IS_SETTLED} && document.querySelector({shown!r})")
 
 
-def changes_of_columns(page):
+def changes_of_role(page):
+    """Until the side panel has the new answer, and the table its new roles."""
+    page.click("nav [href='#study']")
     for _ in range(REPEATS):
-        settle(page, "#answer-view[data-pictures='1']")
-        yield timed(page, "click", IS_SETTLED, page.locator("#column-list :checked").first.click)
+        settle(page, "#brief p")
+        menu = page.locator("#grid [data-role=measurement] select").first
+        yield timed(page, "change", IS_SETTLED, partial(menu.select_option, "left out"))
 
 
 def point(page, row):
-    box, (x, y) = page.locator("canvas").bounding_box(), page.evaluate(f"plot.placeOf({row})")
+    box, (x, y) = page.locator("#plot canvas").bounding_box(), page.evaluate(f"plot.placeOf({row})")
     page.mouse.move(box["x"] + x, box["y"] + y)
 
 
@@ -48,6 +52,17 @@ def choices_of_points(page):
         page.mouse.down()
         yield timed(page, "pointerup", "document.querySelector('#row h2')", page.mouse.up)
         settle(page, "#profile svg")
+
+
+def drags(page, canvas):
+    """Each chooses the rows in half of the plot."""
+    for _ in range(REPEATS):
+        page.click("#choose-none", force=True)
+        box = page.locator(canvas).first.bounding_box()
+        page.mouse.move(box["x"] + 1, box["y"] + 1)
+        page.mouse.down()
+        page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"])
+        yield timed(page, "pointerup", "Plot.scene.chosen.size", page.mouse.up)
 
 
 def zooms(page):
@@ -66,12 +81,16 @@ def main(table, label):
             page.goto(app.stdout.readline().split()[-1])
             settle(page, "#welcome")
             page.set_input_files("#pick-files", table)
-            page.select_option("#set-label", label)
-            times = {"change of columns": ([*changes_of_columns(page)], 0.5)}
+            page.click(f"#which-label [value='{label}']")
+            times = {"change of role": ([*changes_of_role(page)], 0.5)}
             page.click("nav [href='#explore']")
             settle(page, "#legend button")
             times["choosing a point"] = [*choices_of_points(page)], 0.1
             times["zooming"] = [*zooms(page)], 0.1
+            times["dragging"] = [*drags(page, "#plot canvas")], 0.1
+            page.click("#as-pairs")
+            page.wait_for_function("() => plots[1].box")
+            times["dragging in pairs"] = [*drags(page, "#pairs canvas")], 0.1
         finally:
             app.terminate()
     for name, (seconds, most) in times.items():

@@ -13,7 +13,7 @@ window.plot = plots[0];
   // A row's role may name another group than the one that it was given.
   function titleOf(row) {
     const [role, group] = [rows.roles[row], rows.groups[rows.codes[row]]];
-    const words = [group && !role.includes(group) && `given ${group}`, role].filter(Boolean).join(", ");
+    const words = [group && !role.includes(group) && `given ${group}`, role !== "row" && role].filter(Boolean).join(", ");
     return words ? `${rows.ids[row]}: ${words}` : rows.ids[row];
   }
   const nameOf = (code) => scene.colouring.groups[code] ?? scene.colouring.rest;
