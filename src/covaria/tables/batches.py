@@ -56,7 +56,8 @@ class Batch:
 
     def ends(self, rows: NDArray[np.bool_]) -> tuple[str, ...]:
         """The ids of the first and the last of these rows, if there are any."""
-        return (*map(str, self.ids.gather(np.flatnonzero(rows)[[0, -1]])),) if rows.any() else ()
+        places = np.flatnonzero(rows)
+        return (*(str(self.ids[int(places[end])]) for end in (0, -1) if len(places)),)
 
     def place(self, row: int) -> Place:
         chunk, index = self._origin(row)
@@ -190,17 +191,19 @@ class Outcome(Generic[T]):
     ends: tuple[str, ...] = ()  # The ids of the first row and of the last.
 
 
-def reference_rows(batch: Batch, parsed: Parsed) -> tuple[NDArray[np.bool_], Ledger]:
-    """Which rows have a label and a measurement, and the fate of every line of the chunk."""
-    chunk, codes = batch.chunks[0][1], parsed.codes
-    lost = np.zeros(len(batch), bool)
-    if parsed.numbers.kinds.any():
-        lost = (codes >= 0) & np.isnan(batch.values).all(axis=1)
-    used = (codes >= 0) & ~lost
+def reference_rows(batch: Batch, parsed: Parsed) -> NDArray[np.bool_]:
+    """Which rows have a label and a measurement."""
+    has_gaps = parsed.numbers.kinds.any()
+    return (parsed.codes >= 0) & ~(np.isnan(batch.values).all(axis=1) if has_gaps else np.False_)
+
+
+def _fates(batch: Batch, codes: NDArray[np.intp], used: NDArray[np.bool_]) -> Ledger:
+    """The ledger of a chunk, with what became of each of its rows."""
+    [(_, chunk)], lost = batch.chunks, np.flatnonzero((codes >= 0) & ~used)
     fates = {REFERENCE: used, UNKNOWN: codes == UNLABELLED, BY_HAND: codes == OMITTED}
     ledger = account([chunk], fates | {"another class": codes == OTHER_CLASS})
-    lines, ids = chunk.lines[lost].tolist(), batch.ids.gather(np.flatnonzero(lost))
-    return used, ledger + Ledger.listing(chunk.where, chunk.noun, NO_MEASUREMENT, lines, ids)
+    lines, ids = chunk.lines[lost].tolist(), map(batch.ids.item, lost.tolist())
+    return ledger + Ledger.listing(chunk.where, chunk.noun, NO_MEASUREMENT, lines, ids)
 
 
 @dataclass(frozen=True)
@@ -225,7 +228,7 @@ class Pass(Generic[T]):
                 step.facts = survey(parsed.chunk, self.plan.columns, parsed.numbers, parsed.labels)
             if self.features is not None:
                 batch = self.plan.batch(parsed, self.features, offset + outcome.rows, text=False)
-                used, step.ledger = reference_rows(batch, parsed)
+                step.ledger = _fates(batch, parsed.codes, used := reference_rows(batch, parsed))
                 step.ends = batch.ends(parsed.codes >= UNLABELLED)
                 step.classes = parsed.labels.counts(used) if parsed.labels else Counter()
                 step.total = (self.measure(batch.filter(used)),) if used.any() else ()
@@ -251,8 +254,8 @@ def start_of(
         raise no_rows(where)
     parts = [parsed.numbers.values for parsed in chunks]
     values = np.concatenate(parts) if parts[1:] else parts[0]
-    labels = [parsed.labels.series({}) for parsed in chunks if parsed.labels]
-    given_away = give_aways(plan.columns, values, pl.concat(labels)) if labels else {}
+    labels = [parsed.labels for parsed in chunks if parsed.labels]
+    given_away = give_aways(plan.columns, values, labels) if labels else {}
     return facts, given_away | roles_of(plan.columns, values, facts)
 
 

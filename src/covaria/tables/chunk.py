@@ -42,7 +42,7 @@ class Chunk:
         if not columns:
             shape = (self.frame.height, 0)
             return Numbers(np.empty(shape), np.empty(shape, np.int8))
-        frame = self.frame[list(columns)]
+        frame = self.frame if list(columns) == self.frame.columns else self.frame[list(columns)]
         numbers = read_numbers(frame, self.decimals)
         if codes:
             mark_codes(frame, numbers, codes)
@@ -77,7 +77,7 @@ class Chunk:
         return replace(self, frame=self.frame.filter(keep), lines=self.lines[keep])
 
     def noting(self, ledger: Ledger) -> "Chunk":
-        return replace(self, ledger=self.ledger + ledger)
+        return replace(self, ledger=self.ledger + ledger) if ledger != Ledger() else self
 
     def remarking(self, sentence: str) -> "Chunk":
         return self.noting(Ledger(remarks=(sentence,)))
@@ -88,8 +88,8 @@ class Chunk:
 
     def listing(self, rows: NDArray[np.bool_], fate: str, *, numbers: bool = True) -> Ledger:
         """The ledger's entry for these rows. Those left out are quoted by their first cells."""
-        if fate in KEPT or not rows.any():
-            return Ledger.of(self.where, self.noun, fate, int(rows.sum()))
+        if not (count := np.count_nonzero(rows)) or fate in KEPT:
+            return Ledger.of(self.where, self.noun, fate, int(count))
         first = self.frame[np.flatnonzero(rows)[:LISTED_TEXTS], :6].rows()
         texts = (next(str(cell).strip() for cell in row if cell) for row in first if any(row))
         lines = self.lines[rows].tolist()
@@ -137,9 +137,9 @@ def account(chunks: Iterable[Chunk], fates: Mapping[str, NDArray[np.bool_]]) -> 
     """The chunks' ledgers, with a fate for each row. The masks run through all the chunks."""
     ledger, start = Ledger(), 0
     for chunk in chunks:
-        for fate, rows in fates.items():
-            chunk = chunk.noting(chunk.listing(rows[start : start + len(chunk.lines)], fate))
-        ledger, start = ledger + chunk.ledger, start + len(chunk.lines)
+        stop = start + len(chunk.lines)
+        listed = (chunk.listing(rows[start:stop], fate) for fate, rows in fates.items())
+        ledger, start = sum(listed, ledger + chunk.ledger), stop
     return ledger
 
 

@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, chain, repeat
+from operator import add
 from typing import Any, TypeVar
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from covaria.core.errors import InputError
@@ -72,6 +74,7 @@ class Dataset:
         self._held = sample if self.in_memory else None
         self._settled: tuple[Notes, Counter[str]] | None = None  # And the rows of each class.
         self._pieces: list[Any] | None = None
+        self._references: Batch | None = None  # Of a table in memory.
         self._changes: tuple[Change, Change] | None = None  # of its own rows, and the unknowns'
         facts, found = start_of(self._plan, sample, table.where)
         self._evidence = None
@@ -79,8 +82,8 @@ class Dataset:
             constant = [plan.columns[at] for at in facts.by_class]
             held = held_by_unknowns(unknown, plan.label, constant)
             # Without a header, a column that the unknowns lack means that the others have moved.
-            theirs = table.names if unknown is None or table.header.is_bare else unknown.names
-            absent = {*plan.columns} - {*names.match(plan.columns, theirs)}
+            needed = [] if unknown is None or table.header.is_bare else plan.columns
+            absent = {*needed} - {*names.match(needed, (unknown or table).names)}
             self._evidence = Evidence(found, absent, held)
         self._plan = replace(plan, id=self._find_id(sample, facts, found)) if finds_id else plan
         self._features: Features | None = None
@@ -90,12 +93,16 @@ class Dataset:
             # The start of a large file proves nothing: its labelled rows may come later.
             if self.in_memory:
                 raise
-        if self._features and NO_CODES not in plan.codes:
-            has_zeros = any(not parsed.numbers.values.all() for parsed in sample)
-            if has_zeros and (rows := next(self._rows(_is_reference, self._features), None)):
-                check_zeros(rows, table.where)
-        if self.in_memory:
-            self._settle(facts, Pass(self._plan, self._features, False, len, max).over(sample))
+        may_ask = NO_CODES not in plan.codes and not all(p.numbers.values.all() for p in sample)
+        if self._features and (self.in_memory or may_ask):
+            outcome = Pass(self._plan, self._features, False, lambda b: [b], add).over(sample)
+            for rows in Batch.joined(chain(*outcome.total)):
+                if may_ask:
+                    check_zeros(rows, table.where)
+                if self.in_memory:
+                    self._references = replace(rows, ids=rows.ids.cast(pl.String))
+            if self.in_memory:
+                self._settle(facts, outcome)
 
     def using(self, columns: Sequence[str]) -> "Dataset":
         """The same table, with these of its columns as the features."""
@@ -119,10 +126,8 @@ class Dataset:
         kept = {
             name: n for name, n in classes.items() if features.respell.get(name, name) != control
         }
-        other._settled, other._changes = (
-            (replace(notes, ledger=ledger), Counter(kept)),
-            (own, unknown),
-        )
+        other._settled = replace(notes, ledger=ledger), Counter(kept)
+        other._changes, other._references = (own, unknown), None
         return other
 
     def unlike_measurements(self) -> list[str]:
@@ -136,9 +141,10 @@ class Dataset:
         """For a streamed table, this is a forecast until the first `summarise`."""
         preparation, plan = (self._features or self._final()[0]).preparation, self._plan
         header = self._table.header
-        units = tuple(header.units.get(name, "") for name in preparation.features)
-        preparation = replace(preparation, units=units, axis_units=header.axis_units)
-        return replace(preparation, id=plan.id, codes=plan.codes)
+        units = tuple(map(header.units.get, preparation.features, repeat("")))
+        return replace(
+            preparation, id=plan.id, codes=plan.codes, units=units, axis_units=header.axis_units
+        )
 
     @property
     def notes(self) -> Notes:
@@ -179,11 +185,11 @@ class Dataset:
 
     def reference(self) -> Iterator[Batch]:
         """The labelled rows that have a measurement."""
-        return self._rows(_is_reference)
+        return iter([self._references]) if self._references else self._rows(reference_rows)
 
     def first_references(self) -> Batch:
         """The first batch of those, for which a streamed table is not read through."""
-        return next(self._rows(_is_reference, self._features))
+        return self._references or next(self._rows(reference_rows, self._features))
 
     def every_row(self) -> Iterator[Batch]:
         """All but those of classes that are not to be used, or that are left out by hand."""
@@ -309,7 +315,3 @@ class Dataset:
 
         joined = Batch.joined(batches()) if self.in_memory else batches()
         return map(self._changes[0], joined) if self._changes else joined
-
-
-def _is_reference(batch: Batch, parsed: Parsed) -> NDArray[np.bool_]:
-    return reference_rows(batch, parsed)[0]

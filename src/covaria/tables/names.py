@@ -10,6 +10,7 @@ from covaria.core.errors import InputError, listing
 from covaria.tables import units
 
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f-\x9f\u00ad\u200b\ufeff]")
+_TIDY = re.compile(r"\w[!-~]*(?: [!-~]+)*", re.ASCII)
 _ZEROS = re.compile(r"^(\d+)(?:[.,]0*|([.,]\d*[1-9])0*)$")
 
 
@@ -29,6 +30,8 @@ def key(text: str) -> str:
 
 def column_names(cells: Sequence[str]) -> tuple[str, ...]:
     """Distinct names for a header's cells: `column_3` for an empty one, `Fe_2` for a repeat."""
+    if all(map(_TIDY.fullmatch, cells)) and len({*cells}) == len(cells):
+        return tuple(cells)
     names: dict[str, None] = {}
     seen: Counter[str] = Counter()
     for number, cell in enumerate(cells, 1):
@@ -56,8 +59,8 @@ def match(wanted: Iterable[str], names: Sequence[str]) -> dict[str, str]:
 
     `Co` and `CO` stay apart if both occur.
     """
-    wanted, present = list(filter(None, wanted)), set(names)
-    found = {name: name for name in wanted if name in present}
+    wanted = list(filter(None, wanted))
+    found = {name: name for name in filter(set(names).__contains__, wanted)} if wanted else {}
     for form in (key, stem):
         if len(found) < min(len(wanted), len(names)):
             taken = set(found.values())

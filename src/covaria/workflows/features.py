@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -21,23 +22,26 @@ from covaria.models.pca.components import PCAMethod, PrincipalComponents
 from covaria.models.pca.limits import worth_keeping
 from covaria.models.pipeline import Fitted, Pipeline
 from covaria.models.statistics import discriminant_statistics
-from covaria.report.document import Figures, Reportable
+from covaria.report.document import Figures
 from covaria.report.rows import score_frame
 from covaria.report.summaries.discriminant_summary import Discriminant
 from covaria.report.summaries.faults import Faults
 from covaria.report.summaries.input_summary import Reading
-from covaria.report.summaries.outliers import find_outliers
+from covaria.report.summaries.outliers import Outliers, find_outliers
 from covaria.report.summaries.pca_summary import Components
 from covaria.report.summaries.remarks import Doubts, Steps
 from covaria.tables.dataset import Dataset
 from covaria.tables.output import write_results
 from covaria.workflows.cleaning import faults_of, with_cleaning
 from covaria.workflows.job import method
-from covaria.workflows.result import Result
+from covaria.workflows.result import Check, Deferred, Result
 from covaria.workflows.setting import COUNT_OR_SHARE, TICK, setting
 from covaria.workflows.source import TableRows, both_ways, transformed
 from covaria.workflows.table_job import FitJob, WithCircular
 from covaria.workflows.unknowns import Batches
+
+if TYPE_CHECKING:
+    from covaria.report.pictures.scene import Gallery
 
 SELECTION_STEPS = 20
 
@@ -50,30 +54,22 @@ class FeatureJob(FitJob):
         method: Method[Model],
         source: TableRows,
         figure: Callable[[Fitted[Any], TableRows], str],
-    ) -> tuple[Fitted[Model], Faults, Doubts]:
+    ) -> tuple[Fitted[Model], Deferred[Faults], Deferred[Doubts]]:
         """`figure` words the answer that is given with and without the columns in doubt."""
-
-        def fitted_to(rows: TableRows) -> Fitted[Model]:
-            return fit(with_cleaning(Pipeline(method, self.steps), rows, self.seed), rows)
-
-        fitted = fitted_to(source)
-        faults = faults_of(fitted, source)
-        return (
-            fitted,
-            faults,
-            both_ways(
-                source,
-                lambda: figure(fitted, source),
-                lambda other: figure(fitted_to(other), other),
-            ),
-        )
+        fit_to = partial(_fitted, Pipeline(method, self.steps), self.seed)
+        fitted = fit_to(source)
+        faults = Deferred(faults_of, fitted, source)
+        doubts = Deferred(_doubts, fitted, source, fit_to, figure)
+        if not source.dataset.in_memory:  # Its files, and any cluster, may be gone later.
+            faults, doubts = Deferred(copy, faults.value), Deferred(copy, doubts.value)
+        return fitted, faults, doubts
 
     def scored(
         self,
         fitted: Fitted[Any],
         dataset: Dataset,
-        records: Sequence[Reportable | None],
-        figures: Figures,
+        records: Sequence[Check | None],
+        figures: Callable[[], "Gallery"],
     ) -> Result:
         frames, saved = partial(_frames, fitted, dataset), self.saved(fitted, dataset)
         if self.out is not None:
@@ -119,12 +115,14 @@ class FindComponents(FeatureJob):
                 fitted, pipeline=replace(fitted.pipeline, method=kept.method), model=kept
             )
         dataset, outliers = source.dataset, None
-        figures = Figures(
+        figures: Callable[[], Gallery] = Figures(
             "features", "streamed_gallery", (fitted, Batches(dataset.every_row), self.seed)
         )
         if dataset.in_memory:
-            outliers = find_outliers(fitted, dataset.every_row(), self.seed, 0.01, True)
-            figures = Figures("features", "pca_gallery", (outliers,))
+            outliers = Deferred(
+                find_outliers, fitted, Batches(dataset.every_row), self.seed, 0.01, True
+            )
+            figures = partial(_pca_gallery, outliers)
         return self.scored(
             fitted, dataset, [Components(fitted.model), outliers, doubts, faults], figures
         )
@@ -159,25 +157,44 @@ class FindDiscriminants(WithCircular, FeatureJob):
             fitted, faults, doubts = self.fit(
                 LDAMethod(n_components=self.components), source, _accuracy
             )
-        statistics, chosen, tested = None, None, fitted.model.moments
-        # A wide table has no tests but those of single columns, and its scatter would be large.
         independent = source.held.cell_count / len(source.held) if source.held else 1
-        tested = (
-            _discounted(tested, faults.gaps, independent)
-            if tested.width < tested.row_count
-            else tested
-        )
-        with suppress(InputError):
-            statistics = discriminant_statistics(tested)
-        with suppress(InputError):
-            chosen = select_forward(tested, SELECTION_STEPS, p_to_enter=0.05)
-        found, rows = (
-            Discriminant(fitted.model, statistics, chosen),
-            Batches(source.dataset.every_row),
-        )
-        records = [found, doubts, faults, self.circularity(source.dataset)]
+        found = Deferred(_tested, fitted.model, faults, independent)
+        rows = Batches(source.dataset.every_row)
+        records: list[Check | None] = [found, doubts, faults, self.circularity(source.dataset)]
         figures = Figures("features", "discriminant_gallery", (fitted, rows, self.seed))
         return self.scored(fitted, source.dataset, records, figures)
+
+
+def _fitted(pipeline: Pipeline[Model], seed: int, rows: TableRows) -> Fitted[Model]:
+    return fit(with_cleaning(pipeline, rows, seed), rows)
+
+
+def _doubts(
+    fitted: Fitted[Any],
+    source: TableRows,
+    fit_to: Callable[[TableRows], Fitted[Any]],
+    figure: Callable[[Fitted[Any], TableRows], str],
+) -> Doubts:
+    return both_ways(
+        source, lambda: figure(fitted, source), lambda rows: figure(fit_to(rows), rows)
+    )
+
+
+def _pca_gallery(outliers: Deferred[Outliers | None]) -> "Gallery":
+    return Figures("features", "pca_gallery", (outliers.value,))()
+
+
+def _tested(model: Any, faults: Deferred[Faults], independent: float) -> Discriminant:
+    """The axes with their tests. `independent` is the samples' share of the rows."""
+    statistics, chosen, tested = None, None, model.moments
+    # A wide table has no tests but those of single columns, and its scatter would be large.
+    if tested.width < tested.row_count:
+        tested = _discounted(tested, faults.value.gaps, independent)
+    with suppress(InputError):
+        statistics = discriminant_statistics(tested)
+    with suppress(InputError):
+        chosen = select_forward(tested, SELECTION_STEPS, p_to_enter=0.05)
+    return Discriminant(model, statistics, chosen)
 
 
 def _first_share(fitted: Fitted[PrincipalComponents], source: TableRows) -> str:

@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from covaria.core.errors import InputError
-from covaria.report.document import Figures, Reportable
 from covaria.tables.formats.files import find_files
 from covaria.tables.opening import readable
 from covaria.tables.options import Input
 from covaria.tables.output import check_output, check_results
-from covaria.workflows.result import Frames, Result, check_folder, check_page, folder_remover
+from covaria.workflows.result import Check, Frames, Result, check_folder, check_page, folder_remover
 from covaria.workflows.setting import (
     COLUMN,
     COLUMNS,
@@ -32,6 +31,7 @@ from covaria.workflows.study_file import check_saving
 from covaria.workflows.watcher import Watcher
 
 if TYPE_CHECKING:
+    from covaria.report.pictures.scene import Gallery
     from covaria.workflows.study import Study
 
 Inputs = tuple[Input, ...]
@@ -139,9 +139,9 @@ class Job(ABC):
     def result(
         self,
         study: "Study",
-        records: Iterable[Reportable | None],
+        records: Iterable[Check | None],
         frames: Frames,
-        draw: Figures,
+        draw: Callable[[], "Gallery"],
         **more: Any,
     ) -> Result:
         """`study` is the resolved one. A check that was not made is None."""

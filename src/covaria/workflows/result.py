@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
 import polars as pl
 
 from covaria.core.errors import InputError
 from covaria.core.wording import Option, as_flag, as_keyword, worded
-from covaria.report.document import Figures, Part, Reportable, Section, Table, arranged, tables_of
+from covaria.report.document import Part, Reportable, Section, Table, arranged, tables_of
 from covaria.report.summaries.input_summary import Reading
 from covaria.report.text import as_text, plain_data, styled_blocks
 from covaria.tables.output import PathLike, check_output, whole_file, write_results
@@ -24,7 +24,22 @@ if TYPE_CHECKING:
     from covaria.store.saved import Saved
     from covaria.workflows.study import Study
 
+T = TypeVar("T", covariant=True)
 Frames: TypeAlias = Callable[[], Iterable[pl.DataFrame]]
+
+
+class Deferred(Generic[T]):
+    """A call that is made once, when its value is first needed. It pickles if its parts do."""
+
+    def __init__(self, function: Callable[..., T], *arguments: Any) -> None:
+        self._call = partial(function, *arguments)
+
+    @cached_property
+    def value(self) -> T:
+        return self._call()
+
+
+Check: TypeAlias = Reportable | Deferred[Reportable | None]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,9 +73,9 @@ class Result:
     """
 
     study: "Study"
-    records: tuple[Reportable, ...]  # of the fit and of each check, in the order shown
+    checks: tuple[Check, ...]  # the records of the fit and of each check, in the order shown
     frames: Frames  # the rows, in batches. A table that is too large to hold is read again.
-    draw: Figures
+    draw: Callable[[], "Gallery"]
     inputs: Sequence[PathLike]
     saved: "Saved | None" = None
     notices: Sequence[str] = ()
@@ -72,6 +87,10 @@ class Result:
     def __getstate__(self) -> dict[str, Any]:
         """Without what is cached."""
         return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    @property
+    def records(self) -> list[Reportable]:
+        return [*filter(None, (e.value if isinstance(e, Deferred) else e for e in self.checks))]
 
     @cached_property
     def sections(self) -> list[Section]:

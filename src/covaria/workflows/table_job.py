@@ -11,7 +11,6 @@ import numpy as np
 
 from covaria.core.wording import in_words
 from covaria.models.pipeline import Fitted
-from covaria.report.document import Reportable
 from covaria.report.summaries.design_summary import SamplesAndRuns
 from covaria.report.summaries.remarks import Circular
 from covaria.report.summaries.standards_summary import Alignment, Standards
@@ -38,7 +37,7 @@ from covaria.workflows.job import (
     method,
     output,
 )
-from covaria.workflows.result import Result
+from covaria.workflows.result import Check, Result
 from covaria.workflows.setting import (
     CLASSES,
     COLUMN,
@@ -200,7 +199,7 @@ class TableJob(WithDesign, ColumnJob):
                 )
 
     def result(
-        self, study: "Study", records: Iterable[Reportable | None], *others: Any, **more: Any
+        self, study: "Study", records: Iterable[Check | None], *others: Any, **more: Any
     ) -> Result:
         return super().result(
             study, [*records, self.samples_and_runs, self.alignment], *others, **more

@@ -14,6 +14,7 @@ from covaria.tables import hints, names
 from covaria.tables.cells import is_dates
 from covaria.tables.chunk import Chunk
 from covaria.tables.columns.facts import Facts
+from covaria.tables.columns.labels import LabelCodes
 
 COUNTER, IDENTIFIER, DATE, POSITION = "a row counter", "an identifier", "a date", "a position"
 
@@ -67,7 +68,7 @@ def roles_of(columns: Sequence[str], values: Floats, facts: Facts) -> dict[str, 
     # Points along a line have coordinates that count up.
     if {"x", "y"} <= {hints.hint(name) for name in hinted if not facts.labels or name.islower()}:
         found = {name: role for name, role in found.items() if hinted[name] not in ("x", "y", "z")}
-    return found | dict.fromkeys(_positions(cells, columns), Role(POSITION))
+    return found | dict.fromkeys(_positions(cells, columns) if cells else (), Role(POSITION))
 
 
 def _is_measured(name: str) -> bool:
@@ -76,7 +77,7 @@ def _is_measured(name: str) -> bool:
 
 def _is_whole(values: Floats) -> NDArray[np.bool_]:
     """Which columns hold whole numbers only. The first rows rule most out."""
-    flags = np.ravel(~(values[:_GLANCE] % 1 > 0).any(axis=0))
+    flags = np.ravel(~(np.floor(first := values[:_GLANCE]) < first).any(axis=0))
     flags[flags] = ~(np.floor(rest := values[:, flags]) < rest).any(axis=0)
     return flags
 
@@ -149,16 +150,17 @@ def _positions(cells: Mapping[str, Floats], columns: Sequence[str]) -> list[str]
     return found + axis("z") + axis("height") if found else []
 
 
-def give_aways(columns: Sequence[str], values: Floats, labels: pl.Series) -> dict[str, Role]:
+def give_aways(
+    columns: Sequence[str], values: Floats, labels: Sequence[LabelCodes]
+) -> dict[str, Role]:
     """Columns that are named as a place or a code, and vary mostly between the classes."""
     found = {}
-    for at, name in enumerate(columns):
-        hint = "" if name.lower() in _MAY_BE_LENGTH else hints.hint(name)
-        if (
-            most := _NO_MEASUREMENTS.get(hint, np.inf if hint and hints.names_place(name) else 0)
-        ) == 0:
+    for at, (name, hint) in enumerate(zip(columns, map(hints.hint, columns), strict=True)):
+        most = hint and _NO_MEASUREMENTS.get(hint, np.inf if hints.names_place(name) else 0)
+        if not most or name.lower() in _MAY_BE_LENGTH:
             continue
-        table = pl.DataFrame({"label": labels, "cell": values[:, at]}).fill_nan(None).drop_nulls()
+        classes = pl.concat(each.series({}) for each in labels)
+        table = pl.DataFrame({"label": classes, "cell": values[:, at]}).fill_nan(None).drop_nulls()
         cell, freedom = pl.col("cell"), len(table) - table["label"].n_unique()
         within, total, size = table.select(
             within=((cell - cell.mean().over("label")) ** 2).sum(),

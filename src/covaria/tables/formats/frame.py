@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from itertools import compress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -21,6 +20,8 @@ from covaria.tables.header import Header
 from covaria.tables.names import column_names
 
 _UNSPELLED = (pl.Binary, pl.Duration, pl.BaseExtension, pl.Object)
+_INTEGER_TYPES = (f"{kind}{bits}" for kind in ("Int", "UInt") for bits in (8, 16, 32, 64))
+_PLAIN_TYPES = {"String", "Decimal", "Float16", "Float32", "Float64", *_INTEGER_TYPES}
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
 WHERE, INDEX = "The frame", "the index of a pandas frame"
@@ -28,18 +29,21 @@ WHERE, INDEX = "The frame", "the index of a pandas frame"
 
 def open_frame(frame: Any, transpose: bool) -> Held:
     if isinstance(frame, pl.DataFrame):
-        frame = with_elements(frame, array_widths(frame.lazy(), WHERE))
+        frame = _unnested(frame)
         return hold_frame(frame, frame.columns, WHERE)
     if library_of(frame) != "pandas" or not hasattr(frame, "columns"):
         raise InputError(f"Give a path, or a pandas or Polars frame, not a {type(frame).__name__}.")
     # Polars' own conversion would need PyArrow.
-    names = [" ".join(map(str, n)).strip() if isinstance(n, tuple) else str(n) for n in frame]
+    stored = frame.columns.tolist()
+    names = [" ".join(map(str, n)).strip() if isinstance(n, tuple) else str(n) for n in stored]
     columns, is_float = column_names(names), np.array([t.kind == "f" for t in frame.dtypes], bool)
-    floats = frame.loc[:, is_float].to_numpy(np.float64, na_value=np.nan)
+    floats = (frame if is_float.all() else frame.loc[:, is_float]).to_numpy(
+        np.float64, na_value=np.nan
+    )
     table = frame_of(floats, list(compress(columns, is_float)))
     for at in np.flatnonzero(~is_float).tolist():
         table.insert_column(at, _of_pandas(frame.iloc[:, at]).alias(columns[at]))
-    table = with_elements(table, array_widths(table.lazy(), WHERE))
+    table = _unnested(table)
     names, width = table.columns, table.width
     for level in map(frame.index.get_level_values, range(frame.index.nlevels)):
         if level.name is not None or level.dtype.kind not in "iuf":
@@ -53,6 +57,8 @@ def open_frame(frame: Any, transpose: bool) -> Held:
 
 def frame_of(values: Floats, names: Sequence[str]) -> pl.DataFrame:
     """Without columns too, the frame has the array's rows."""
+    if len(names) > len(values) > 0:  # This spares a wide array a Python call for each column.
+        return pl.Series(np.ascontiguousarray(values)).arr.to_struct(names).struct.unnest()
     return pl.from_numpy(values, names, orient="row") if names else pl.DataFrame(height=len(values))
 
 
@@ -81,6 +87,17 @@ def array_widths(frame: pl.LazyFrame, where: str) -> dict[str, int]:
     return widths
 
 
+def _unnested(frame: pl.DataFrame) -> pl.DataFrame:
+    others = _other_columns(frame)
+    return with_elements(frame, array_widths(frame[others].lazy(), WHERE)) if others else frame
+
+
+def _other_columns(frame: pl.DataFrame) -> list[str]:
+    """Those that are neither text nor numbers of a type that NumPy has."""
+    typed = zip(frame.columns, frame.dtypes, strict=True)
+    return [name for name, dtype in typed if type(dtype).__name__ not in _PLAIN_TYPES]
+
+
 def with_elements(frame: Frame, widths: Mapping[str, int]) -> Frame:
     """Put each element of those arrays in a column of its own: `x[0]`, `x[1]` and so on."""
     for name, width in widths.items():
@@ -100,7 +117,7 @@ def hold_frame(frame: pl.DataFrame, names: Sequence[str], where: str, noun: str 
 def typed_header(frame: pl.DataFrame) -> Header:
     """Text that starts with numbers counts as numeric too."""
     first = ((name, frame[name].head(20).drop_nulls()) for name in text_columns(frame))
-    words = {name for name, cells in first if NUMBER not in map(kind_of, cells)}
+    words = {name for name, cells in first if NUMBER not in map(kind_of, {*cells.to_list()})}
     return Header.of(frame.columns, [at for at, n in enumerate(frame.columns) if n not in words])
 
 
@@ -108,10 +125,7 @@ def simplified(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
     """Leave only numbers and text: dates are spelled out, and a list shows as its type."""
     frame = frame.clone()
     frame.columns = list(names)
-    typed = zip(names, frame.dtypes, strict=True)
-    # NumPy has no integers of 128 bits, so those are read from their text.
-    is_plain = cache(lambda t: t == pl.String or (t.is_numeric() and "Int128" not in str(t)))
-    others = [name for name, kind in typed if not is_plain(kind)]
+    others = _other_columns(frame)
     return frame.with_columns(_spelled(frame[name]) for name in others) if others else frame
 
 

@@ -10,6 +10,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import accumulate, compress
 
 import numpy as np
 import polars as pl
@@ -63,8 +64,8 @@ def drop_summaries(chunk: Chunk, header: Header, *, is_start: bool) -> Chunk:
     ends = _ends(texts, frame.height) if is_start and frame.height < _MOST_ROWS else []
     if not numeric or not (words or ends):
         return chunk
-    search = _Search(chunk.numbers(numeric).values, texts, chunk.lines)
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        search = _Search(chunk.numbers(numeric).values, texts, chunk.lines)
         failed = search.run(words, ends, leading)
     unchecked = np.zeros(frame.height, bool)
     for row, word in failed.items():
@@ -103,9 +104,9 @@ def _headed(texts: Sequence[pl.Series]) -> Words:
     """If two cells of a row name a statistic, the rarer counts."""
     cells = []
     for column in texts:
-        rows = column.str.contains(_ANY_WORD).fill_null(False).arg_true()
-        if 2 * len(rows) <= len(column) + 8:
-            words = column.gather(rows).str.strip_chars()
+        is_headed = column.str.contains(_ANY_WORD)
+        if 0 < 2 * is_headed.sum() <= len(column) + 8:
+            rows, words = is_headed.arg_true(), column.filter(is_headed).str.strip_chars()
             cells += [(row, (column.name, word)) for row, word in zip(rows, words, strict=True)]
     counts = Counter(cell for _, cell in cells)
     return dict(sorted(cells, key=lambda found: counts[found[1]])[::-1])
@@ -141,6 +142,7 @@ class _Search:
         self.found = np.zeros(len(values), bool)
         self.hits = Counter[str]()  # How many summaries each word heads.
         self._steps = _steps(values[:50]).min(axis=0)
+        self._summands = np.array([np.where(gaps := np.isnan(values), 0, values), ~gaps])
         self._groups = [text.fill_null("").rank("dense").to_numpy() for text in texts]
         self._breaks = np.flatnonzero(np.diff(lines) > 1) + 1  # After a heading or an empty line.
         self._span = np.zeros(0, np.intp)  # The rows that the last summary is of.
@@ -159,7 +161,9 @@ class _Search:
             limit = _CHANCE_WITH_WORD if word or self.found[row - 1] else _CHANCE_WITHOUT
             if column in leading:
                 limit = 1 if column in named or counts[column, word] == 1 else _CHANCE_AS_CLASS
-            rows = next((s for s in self._spans(row) if self._matches(row, word, s, limit)), None)
+            spans = [span for span in self._spans(row) if len(span) > 1]
+            spans = self._screened(row, spans) if spans and limit == _CHANCE_WITHOUT else spans
+            rows = next((span for span in spans if self._matches(row, word, span, limit)), None)
             start = row
             if rows is None and self._continues(row, word):
                 rows, start = self._span, self._next
@@ -176,10 +180,19 @@ class _Search:
         failed = (row for row in sorted(words) if words[row][0] in leading and not self.found[row])
         return {row: words[row][1] for row in failed if misses[words[row][1]] == 1}
 
+    def _screened(self, row: int, spans: list[NDArray[np.intp]]) -> list[NDArray[np.intp]]:
+        """The spans whose sum or mean is near the row. This spares most rows the full test."""
+        own, starts = self.values[row], [*accumulate(map(len, spans[:-1]), initial=0)]
+        sums, counts = np.add.reduceat(self._summands.take(np.concatenate(spans), 1), starts, 1)
+        close = abs(np.array([sums, sums / counts]) - own) <= 2 * self._steps + 1e-8 * abs(own)
+        return [
+            *compress(spans, 4 * close.sum(axis=2).max(axis=0) >= 3 * self._summands[1, row].sum())
+        ]
+
     def _matches(self, row: int, word: str, rows: NDArray[np.intp], limit: float) -> bool:
         """Whether the row is a statistic of those rows, at a chance below the limit."""
         own, above = self.values[row], self.values[rows]
-        if len(above) < 2 or not (filled := (~np.isnan(own)).sum()):
+        if not (filled := (~np.isnan(own)).sum()):
             return False
         # Both the summary and the rows that it was computed from may have been rounded.
         own_steps = np.minimum(_steps(own), np.inf if limit >= _CHANCE_AS_CLASS else self._steps)
@@ -224,9 +237,6 @@ class _Search:
 
 def _steps(values: Floats) -> Floats:
     """The last decimal place that each value was written to."""
-    steps = np.full(values.shape, 1e-9)
-    with np.errstate(all="ignore"):
-        for decimals in range(9, -1, -1):
-            is_round = ~(abs(values.round(decimals) - values) > 1e-12 * abs(values))
-            steps[is_round] = 10.0**-decimals
-    return steps
+    scales, cells = 10.0 ** np.arange(10), values[..., None]
+    is_round = ~(abs(np.rint(cells * scales) / scales - cells) > 1e-12 * abs(cells))
+    return np.asarray(np.where(is_round, 1 / scales, 1e-9).max(axis=-1))
