@@ -294,7 +294,7 @@ class MomentsEstimator(BaseEstimator):
         columns, names = self._fitted.preparation, column_names(X)
         if columns is None or not columns.undetected or names is None or is_chunked(X):
             return np.zeros(1, str)
-        from covaria.tables.detections import detected_in
+        from covaria.tables.unknowns import detected_in
 
         return detected_in(X, columns)
 

@@ -1,4 +1,4 @@
-"""Batches of prepared rows, and a pass over a table that surveys or measures them."""
+"""Batches of prepared rows, and passes over a table that collect statistics from them."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -36,7 +36,7 @@ class Batch:
     replicates: pl.Series | None
     position: NDArray[np.int64]
     features: tuple[str, ...]
-    chunks: tuple[tuple[int, Chunk], ...]  # where the rows were read, by first position
+    chunks: tuple[tuple[int, Chunk], ...]  # the source chunks, with their first positions
 
     def __len__(self) -> int:
         return len(self.values)
@@ -74,7 +74,7 @@ class Batch:
         return self._of_rows(lambda chunk: chunk.constant(chunk.where))
 
     def text(self, column: str) -> pl.Series:
-        """Any column of the rows as text, with null for an empty cell or a lacking column."""
+        """Any column as text, with null for an empty cell or a missing column."""
 
         def read(chunk: Chunk) -> pl.Series:
             found = names.match([column], chunk.frame.columns)
@@ -83,17 +83,17 @@ class Batch:
         return self._of_rows(read).alias(column)
 
     def own_labels(self, label: str | None, classes: Collection[str]) -> pl.Series:
-        """The labels that unknowns came with, spelled as the classes are; null for none."""
+        """The unknowns' own labels in the spelling of `classes`, or null where there is none."""
         cells = self.text(label or "")
         spelled = {cell: labelling.as_class(cell, classes) for cell in cells.drop_nulls().unique()}
-        # Every file lies in some folder, whose name need not be meant as a label.
+        # Every file has a name and a folder, which need not be meant as labels.
         if label in (SHEET, FILE, FOLDER) and set(classes).isdisjoint(spelled.values()):
             spelled = dict.fromkeys(spelled)
         return cells.replace(spelled)
 
     @property
     def index(self) -> NDArray[np.int64]:
-        """Each row's place among all the rows of the chunks."""
+        """Each row's index among all rows of the chunks."""
         firsts, chunks = zip(*self.chunks, strict=True)
         starts = np.cumsum([0, *(len(chunk.lines) for chunk in chunks)])
         which = np.searchsorted(firsts, self.position, side="right") - 1
@@ -108,7 +108,7 @@ class Batch:
         return chunk, position - first
 
     def cite(self, row: int, column: int) -> str:
-        """A cell's place in its file, and its text, to open a message."""
+        """A cell's location and text, for the start of an error message."""
         (chunk, index), name = self._origin(row), self.features[column]
         return chunk.cite(index, names.match([name], chunk.frame.columns).get(name, name))
 
@@ -133,7 +133,7 @@ class Parsed:
 
     @property
     def codes(self) -> NDArray[np.intp]:
-        """Negative for each row that is no reference."""
+        """Each row's class index, which is negative if the row is not a reference."""
         if self.labels is not None:
             return self.labels.codes
         return np.where(self.chunk.omitted, OMITTED, np.zeros(self.chunk.frame.height, np.intp))
@@ -141,7 +141,7 @@ class Parsed:
 
 @dataclass(frozen=True)
 class ColumnPlan:
-    """Which columns a pass reads, and as what."""
+    """Which columns a pass parses as numbers, and the roles of the others."""
 
     columns: Sequence[str]
     text: frozenset[str]
@@ -151,8 +151,8 @@ class ColumnPlan:
     replicates: tuple[str, ...] = ()
     codes: tuple[str, ...] = ()
     classes: tuple[str, ...] = ()
-    set_aside: Mapping[str, str] = field(default_factory=dict)  # Why each other is not read.
-    undetected: tuple[str, ...] = ()  # Of named `columns`, those that few references hold.
+    set_aside: Mapping[str, str] = field(default_factory=dict)  # The other columns, with reasons.
+    undetected: tuple[str, ...] = ()  # Named `columns` that are detected in few references.
 
     def parse(self, chunk: Chunk) -> Parsed:
         labels = None
@@ -161,7 +161,7 @@ class ColumnPlan:
         return Parsed(chunk, chunk.numbers(self.columns, self.codes), labels)
 
     def batch(self, parsed: Parsed, features: Features, offset: int, text: bool = True) -> Batch:
-        """Every row of a chunk. Without `text`, ids that are row numbers are left as integers."""
+        """A chunk as a batch. With `text` False, row-number ids stay integers, which is faster."""
         chunk, columns = parsed.chunk, features.preparation.features
         values = features.preparation.apply(cells := parsed.numbers.take(features.indices))
         chunk = chunk.noting(features.preparation.remarks(cells, values))
@@ -171,7 +171,7 @@ class ColumnPlan:
         ids = numbers if self.id is None else chunk.text(self.id).alias("id")
         ids = ids.fill_null(numbers.cast(pl.String)) if ids.has_nulls() else ids
         samples = None
-        if self.replicates:  # A sample is known by its class too, and a row without one is alone.
+        if self.replicates:  # A sample's key includes its class. A row without one is alone.
             parts = [*([] if labels is None else [labels]), *map(chunk.text, self.replicates)]
             samples = reduce(lambda one, other: one + "\t" + other, parts)
             samples = samples.fill_null("row " + numbers.cast(pl.String))
@@ -181,12 +181,12 @@ class ColumnPlan:
 
 @dataclass
 class Outcome(Generic[T]):
-    """What a pass has gathered so far. `total` is empty until a row has been measured."""
+    """The running results of a pass. `total` is empty until a reference row is seen."""
 
     rows: int = 0
     facts: Facts | None = None
     ledger: Ledger = field(default_factory=Ledger)
-    classes: Counter[str] = field(default_factory=Counter)  # The reference rows of each spelling.
+    classes: Counter[str] = field(default_factory=Counter)  # Reference rows per label.
     total: tuple[T, ...] = ()
     ends: tuple[str, ...] = ()  # The ids of the first row and of the last.
 
@@ -208,7 +208,7 @@ def _fates(batch: Batch, codes: NDArray[np.intp], used: NDArray[np.bool_]) -> Le
 
 @dataclass(frozen=True)
 class Pass(Generic[T]):
-    """One reading of a table: it surveys, measures the features, or does both at once."""
+    """One pass over a table. It collects column `Facts`, applies `measure` to batches, or both."""
 
     plan: ColumnPlan
     features: Features | None
@@ -248,7 +248,7 @@ class Pass(Generic[T]):
 def start_of(
     plan: ColumnPlan, chunks: Sequence[Parsed], where: str
 ) -> tuple[Facts, dict[str, Role]]:
-    """The facts of a table's first chunks, and the roles that their values show."""
+    """The column statistics of a table's first chunks, and the roles that they suggest."""
     facts = Pass(plan, None, True, len, max).over(chunks).facts
     if facts is None or not facts.rows:
         raise no_rows(where)
@@ -260,7 +260,7 @@ def start_of(
 
 
 def ahead(items: Iterator[T]) -> Iterator[T]:
-    """Fetch the next item on a thread while the caller works on this one."""
+    """Prefetch the next item on a thread while the caller works on this one."""
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, items, None)
         while (item := coming.result()) is not None:

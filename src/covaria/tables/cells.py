@@ -1,4 +1,4 @@
-"""What a cell says: a number, a gap, a value below detection or a word."""
+"""Parsing cells: each is a number, a missing value (gap), below detection, or text."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -13,8 +13,8 @@ from covaria.core.wording import Option
 from covaria.tables import hints, names
 from covaria.tables.units import factor
 
-# An INEXACT cell, such as ">100" or "(3.2)", is refused as a word is, but its column is numeric.
-# A CODED cell holds one of the user's codes for "not measured".
+# An INEXACT cell, such as ">100" or "(3.2)", is an error, but its column counts as numeric.
+# A CODED cell holds one of the user's missing-value codes. LOW is below detection.
 KINDS = NUMBER, GAP, CODED, LOW, WORD, INEXACT = range(6)
 
 # These patterns serve both Python and Polars, on stripped text in lower case.
@@ -29,13 +29,13 @@ _LOW = (
 _BELOW = r"(?:<=?|\u2264) ?(?:lo[dq] ?[:=]? ?)?"
 _DIGITS = r"[-+\u2212\u2013]?[.,]?\d[\d.,'\u2019 ]*(?:[ed][-+\u2212]?\d+)?%?"
 _INEXACT = rf"\({_DIGITS}\)|{_DIGITS}[-*]|(?:>=?|[~\u2265\u2248]) ?{_DIGITS}"
-_CODE = r"(?:[ac-zAC-Z]|[bB][^eE])[^0-9]*[0-9].*"  # Such as s12, which only "below 5" resembles.
+_CODE = r"(?:[ac-zAC-Z]|[bB][^eE])[^0-9]*[0-9].*"  # An id such as s12, but not "below 5".
 _AMBIGUOUS = r"^[^\d.,]*[1-9]\d{0,2}%s\d{3}[^\d.,e]*$"
 _DATE = r"\d+[-/.]\d+[-/.]\d{2}(?:\d\d)?(?:[ t].*)?|\d\d?:\d\d.*|\d\d?[ -][a-z]{3,9}[ -]\d+"
 
 
 def _style(point: str, thousands: str) -> str:
-    """The pattern of a number with this decimal mark."""
+    """The regular expression for a number with these decimal and thousands separators."""
     grouped = rf"[1-9]\d{{0,2}}(?:[{thousands}'\u2019 ]\d{{3}})+"
     return rf"[-+\u2212\u2013]?(?:{grouped}|\d*)(?:[{point}]\d*)?(?:[ed][-+\u2212]?\d+)?"
 
@@ -47,7 +47,7 @@ _KINDS = re.compile(
 
 
 def kind_of(cell: str) -> int:
-    """Judge one cell by its looks, which is enough to find the header and the delimiter."""
+    """The kind of one cell, without parsing it: enough to find the header and the delimiter."""
     if cell.removeprefix("-").replace(".", "", 1).isdecimal():
         return NUMBER
     if cell.strip() in ("Na", "Nd"):  # Sodium and neodymium.
@@ -75,7 +75,7 @@ def text_columns(frame: pl.DataFrame) -> list[str]:
 
 
 def flatten(frame: pl.DataFrame) -> pl.Series:
-    """The cells, column after column, so that a wide table costs no more than a tall one."""
+    """All cells as one series in column order, so that one Polars call handles any width."""
     text = frame if len(text_columns(frame)) == frame.width else frame.cast(pl.String)
     return pl.concat(text.get_columns(), rechunk=False)
 
@@ -98,7 +98,7 @@ def read_numbers(frame: pl.DataFrame, decimals: Mapping[str, str]) -> Numbers:
     """Read every cell. `decimals` has the decimal mark of the columns where it is known."""
     groups: dict[str | None, list[int]] = {}
     text, stored = set(text_columns(frame)), frame.columns
-    # Polars picks columns by name far sooner than by index or with an expression.
+    # Polars selects columns much faster by name than by index or expression.
     for index, name in enumerate(stored):
         groups.setdefault(decimals.get(name, "") if name in text else None, []).append(index)
     if len(groups) == 1:
@@ -111,7 +111,7 @@ def read_numbers(frame: pl.DataFrame, decimals: Mapping[str, str]) -> Numbers:
 
 
 def mark_codes(frame: pl.DataFrame, numbers: Numbers, codes: Sequence[str]) -> None:
-    """Blank the cells that hold a code. `-999` is also `-999.0`, and `Rb=0` holds for Rb alone."""
+    """Mark missing-value codes as CODED. `-999` matches `-999.0`; `Rb=0` applies to Rb only."""
     text = None
     if (is_odd := numbers.kinds >= LOW).any():
         text = flatten(frame).str.strip_chars().str.to_lowercase()
@@ -152,12 +152,12 @@ def _read_alike(frame: pl.DataFrame, mark: str | None) -> Numbers:
 
 
 def _without_units(frame: pl.DataFrame, cells: pl.Series, places: NDArray[np.intp]) -> pl.Series:
-    """Some of the flattened cells, less the unit that their column's name gives, as in `12 cm`."""
+    """The cells at `places`, without the unit in their column's name: `12 cm` becomes `12`."""
     text, columns = cells.gather(places), places // max(frame.height, 1)
     units = [hints.unit_of(name) for name in frame.columns]
     if not any(units):
         return text
-    # A percentage is no number in a column of parts per million.
+    # A percentage is invalid in a column whose unit is, say, ppm.
     is_other = [factor(unit, "%") not in (1, None) for unit in units]
     text = text.str.replace("%", "%?").zip_with(pl.Series(is_other).gather(columns), text)
     bare = text.str.strip_chars().str.strip_suffix(pl.Series(units).gather(columns))
@@ -165,7 +165,7 @@ def _without_units(frame: pl.DataFrame, cells: pl.Series, places: NDArray[np.int
 
 
 def _read_odd(text: pl.Series, mark: str) -> tuple[NDArray[np.float64], NDArray[np.int8]]:
-    """Read the cells that are not plain numbers, sparing most of them the costly steps."""
+    """Parse the cells that are not plain numbers. Cheap tests go first, on the most cells."""
     text = text.fill_null("").str.strip_chars()
     values, kinds = np.full(len(text), np.nan), np.full(len(text), WORD, np.int8)
     if mark != ",":
@@ -186,7 +186,7 @@ def _read_odd(text: pl.Series, mark: str) -> tuple[NDArray[np.float64], NDArray[
         below = _matches(text, f"{_BELOW}.*")
         read = _read_digits(text.str.replace(f"^{_BELOW}", ""), mark)
         good = np.isfinite(read) & ~(below & (read < 0))
-        # A limit that was rounded to `<0.000` says no more than `< LOD`.
+        # A limit that was rounded to `<0.000` is treated as `< LOD`.
         limits = np.where(read > 0, read / 2, np.nan)
         values[rest[good]] = np.where(below, limits, read)[good]
         kinds[rest[good]] = np.where(below, LOW, NUMBER)[good]
@@ -198,13 +198,13 @@ def _matches(text: pl.Series, pattern: str) -> NDArray[np.bool_]:
 
 
 def _plain(text: pl.Series) -> pl.Series:
-    """Without a percent sign, and with the plain minus and exponent."""
+    """The text without percent signs, with an ASCII minus, and `e` for Fortran's `d`."""
     text = text.str.strip_chars(" %").str.replace_many(["\u2212", "\u2013"], ["-", "-"])
     return text.str.replace(r"(\d)d([-+]\d\d)$", "${1}e${2}")
 
 
 def _read_digits(text: pl.Series, mark: str) -> NDArray[np.float64]:
-    """Read each cell by the one style that it fits. Only `1,234` and `1.234` need the mark."""
+    """Parse numbers with either decimal mark. Only `1,234` and `1.234` depend on `mark`."""
     text = _plain(text)
     as_point, as_comma = _matches(text, _POINT), _matches(text, _COMMA)
     if not mark:
@@ -219,7 +219,7 @@ def _read_digits(text: pl.Series, mark: str) -> NDArray[np.float64]:
 def decimals_of(
     frame: pl.DataFrame, where: str, given: str | None = None, *, semicolons: bool = False
 ) -> dict[str, str]:
-    """Each column's decimal mark: as given, by its first cells, or by the rest of the table."""
+    """Each column's decimal mark: as given, or from its first cells, or from other columns."""
     if given:
         return dict.fromkeys(frame.columns, given)
     sample = frame[text_columns(frame)]
@@ -233,7 +233,7 @@ def decimals_of(
     text = text.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
     text = _plain(text.str.replace(f"^{_BELOW}", ""))
     as_point, as_comma = _matches(text, _POINT), _matches(text, _COMMA)
-    # Where a semicolon parts the fields, 1.234 is as likely to be a thousand and more.
+    # In a file separated by semicolons, the point in 1.234 may be a thousands separator.
     unclear = _matches(text, _AMBIGUOUS % ("[.,]" if semicolons else ","))
     unclear = unclear.reshape(sample.width, -1)
     points = (as_point & ~as_comma).reshape(sample.width, -1).sum(axis=1)
@@ -244,8 +244,9 @@ def decimals_of(
         if not decimals[name] and unclear[at].any():
             cell = sample[int(unclear[at].argmax()), at].strip()
             raise InputError(
-                f"{where}, column {name!r}: in {cell!r} the mark may start the decimals or part "
-                f"the thousands. Say which: {Option('decimal', ',')} or {Option('decimal', '.')}"
+                f"{where}, column {name!r}: in {cell!r} the mark may be a decimal mark or a "
+                f"thousands separator. Name the decimal mark: {Option('decimal', ',')} or "
+                f"{Option('decimal', '.')}"
             )
     return decimals
 

@@ -1,4 +1,4 @@
-"""Some rows of a table with their place in the file, and the part of a table that yields them."""
+"""Chunks of rows with their line numbers, and the table parts that yield them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -14,21 +14,21 @@ from covaria.tables.cells import GAP, WORD, Numbers, as_text, mark_codes, read_n
 from covaria.tables.header import Header
 from covaria.tables.ledger import FOUND, KEPT, LISTED_TEXTS, Ledger, Place
 
-Record = tuple[int, list[str]]  # A line's number and its cells.
+RawLine = tuple[int, list[str]]  # A line's number and its cells.
 Widths = NDArray[np.intp]  # How many cells each line has.
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """Rows as stored: each column is text or numbers. `lines` has each row's number there."""
+    """Unparsed rows: each column is text or numbers. `lines` are their numbers in the file."""
 
     frame: pl.DataFrame
     lines: NDArray[np.int64]
     where: str
     noun: str = "line"
     decimals: Mapping[str, str] = field(default_factory=dict)
-    factors: Mapping[str, float] = field(default_factory=dict)  # Into the table's units.
-    ledger: Ledger = field(default_factory=Ledger)  # The lines found, and those already left out.
+    factors: Mapping[str, float] = field(default_factory=dict)  # Unit conversions.
+    ledger: Ledger = field(default_factory=Ledger)  # The lines read, and those left out.
     stored_bytes: int = 0
     omitted: NDArray[np.bool_] | bool = False  # The rows that are left out by hand.
 
@@ -46,7 +46,7 @@ class Chunk:
         numbers = read_numbers(frame, self.decimals)
         if codes:
             mark_codes(frame, numbers, codes)
-        if np.any(self.omitted):  # A word there does no harm.
+        if np.any(self.omitted):  # Text in an omitted row is no error.
             numbers.kinds[(numbers.kinds >= WORD) & np.c_[self.omitted]] = GAP
         if self.factors:
             numbers.values[:] *= [self.factors.get(name, 1) for name in columns]
@@ -66,7 +66,7 @@ class Chunk:
         return Place(self.where, self.noun, int(self.lines[row]))
 
     def cite(self, row: int, column: str) -> str:
-        """A cell's place and text, to open a message."""
+        """A cell's location and text, for the start of an error message."""
         across = "row" if self.noun == "column" else "column"
         text = as_text(self.frame[column].slice(int(row), 1)).item() or ""
         return f"{self.place(row)}, {across} {column!r}: {text[:60]!r}"
@@ -87,7 +87,7 @@ class Chunk:
         return replace(self, frame=self.frame.with_columns(columns)) if columns else self
 
     def listing(self, rows: NDArray[np.bool_], fate: str, *, numbers: bool = True) -> Ledger:
-        """The ledger's entry for these rows. Those left out are quoted by their first cells."""
+        """The ledger entry for these rows. Left-out rows are quoted by their first cell."""
         if not (count := np.count_nonzero(rows)) or fate in KEPT:
             return Ledger.of(self.where, self.noun, fate, int(count))
         first = self.frame[np.flatnonzero(rows)[:LISTED_TEXTS], :6].rows()
@@ -112,19 +112,19 @@ class TablePart(ABC):
         """The rows in order. The `text` columns keep their spelling, such as `01`."""
 
     def split(self) -> Sequence[tuple["TablePart", int]]:
-        """Parts that can be read side by side, each with its likely number of rows."""
+        """Parts that can be read in parallel, each with its expected number of rows."""
         return [(self, sum(chunk.frame.height for chunk in self.chunks(())))]
 
 
 @dataclass(frozen=True)
-class Held(TablePart):
-    """A table that is already in memory."""
+class HeldPart(TablePart):
+    """A part that is already in memory."""
 
     held: tuple[Chunk, ...]
-    spelled: tuple[pl.Series, ...] = ()  # The text of columns that store codes for it.
+    spelled: tuple[pl.Series, ...] = ()  # The value labels of SPSS or Stata columns.
 
     @classmethod
-    def of(cls, header: Header, *chunks: Chunk) -> "Held":
+    def of(cls, header: Header, *chunks: Chunk) -> "HeldPart":
         return cls(chunks[0].where, header, 0, chunks)
 
     def chunks(self, text: Collection[str]) -> Iterator[Chunk]:
@@ -134,7 +134,7 @@ class Held(TablePart):
 
 
 def account(chunks: Iterable[Chunk], fates: Mapping[str, NDArray[np.bool_]]) -> Ledger:
-    """The chunks' ledgers, with a fate for each row. The masks run through all the chunks."""
+    """The chunks' ledgers plus each row's fate. The masks cover the chunks end to end."""
     ledger, start = Ledger(), 0
     for chunk in chunks:
         stop = start + len(chunk.lines)
@@ -144,7 +144,7 @@ def account(chunks: Iterable[Chunk], fates: Mapping[str, NDArray[np.bool_]]) -> 
 
 
 class NoRowsError(InputError):
-    """A file without data, which is no fault in one of a table's many files."""
+    """A file has no data. Among the many files of one table, it is skipped."""
 
 
 def no_rows(where: str, *, named: bool = True) -> NoRowsError:
@@ -154,7 +154,7 @@ def no_rows(where: str, *, named: bool = True) -> NoRowsError:
 
 @contextmanager
 def reading(where: str, form: str) -> Iterator[None]:
-    """Turn whatever a library raises on a damaged file into a clear error."""
+    """Turn any library's exception on a damaged file into an InputError."""
     try:
         yield
     except (InputError, MemoryError):

@@ -1,4 +1,4 @@
-"""A table as the commands see it: reference rows, unknowns, and an account of what was left out."""
+"""A table as the jobs use it: reference rows, unknowns, and notes on what was left out."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,10 +16,17 @@ from covaria.core.errors import InputError
 from covaria.core.wording import Option
 from covaria.tables import hints, names
 from covaria.tables.batches import Batch, Outcome, Parsed, Pass, ahead, reference_rows, start_of
-from covaria.tables.chunk import Held
+from covaria.tables.chunk import HeldPart
 from covaria.tables.columns import roles
 from covaria.tables.columns.facts import Facts
-from covaria.tables.columns.features import Evidence, Features, Preparation, choose_features
+from covaria.tables.columns.features import (
+    NO_CODES,
+    Clues,
+    Features,
+    Preparation,
+    check_zeros,
+    choose_features,
+)
 from covaria.tables.columns.labels import UNLABELLED, is_spelling_of
 from covaria.tables.formats.files import TableLike
 from covaria.tables.formats.frame import INDEX
@@ -29,16 +36,15 @@ from covaria.tables.notes import Notes
 from covaria.tables.options import ReadOptions
 from covaria.tables.selection import Opened, Selection, open_selection
 from covaria.tables.unknowns import UnknownRows, held_by_unknowns, read_unknowns
-from covaria.tables.zeros import NO_CODES, check_zeros
 
 __all__ = ["Batch", "Dataset", "Notes", "Preparation", "Selection", "open_dataset", "read_unknowns"]
 
 T = TypeVar("T")
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
-Roles = dict[str, roles.Role]
 Merge = Callable[[T, T], T]
 Choice = Callable[[Batch, Parsed], NDArray[np.bool_]]
-Change = Callable[[Batch], Batch]
+BatchChange = Callable[[Batch], Batch]
+Settled = tuple[Features, Notes, Counter[str]]  # With the rows of each class.
 Progress = Callable[[int, int], None]
 
 MEMORY_CELLS = 6_500_000
@@ -52,13 +58,13 @@ def open_dataset(
     unknown: TableLike | None = None,
     progress: Progress | None = None,
 ) -> "Dataset":
-    """Open a table, and perhaps one of unknowns. `progress` gets bytes read and bytes in all."""
+    """Open the references and any unknowns. `progress` is called with bytes read and in total."""
     opened = open_selection(table, selection, options, unknown)
     return Dataset(opened, bool(selection.columns), progress, finds_id=selection.id is None)
 
 
 class Dataset:
-    """Small tables are read once and held. Large ones are read anew, in chunks, for each pass."""
+    """A small table is read once and kept. A large one is streamed in chunks on each pass."""
 
     def __init__(
         self, opened: Opened, is_named: bool, progress: Progress | None, finds_id: bool = False
@@ -66,31 +72,31 @@ class Dataset:
         """`is_named` if the user has chosen the plan's columns."""
         self._table, self._unknown, self._plan = table, unknown, plan = opened
         self.replicates = plan.replicates  # The columns that the user named for the samples.
-        self.paths = table.paths + (() if unknown is None else unknown.paths)
         self.inputs = table.inputs + (() if unknown is None else unknown.inputs)
         self._progress, self._stored_bytes = progress, table.stored_bytes
         self._unknown_rows: UnknownRows | None = None
         sample, self.in_memory = self._read_start()
         self._held = sample if self.in_memory else None
-        self._settled: tuple[Notes, Counter[str]] | None = None  # And the rows of each class.
+        self._settled: Settled | None = None
         self._pieces: list[Any] | None = None
         self._references: Batch | None = None  # Of a table in memory.
-        self._changes: tuple[Change, Change] | None = None  # of its own rows, and the unknowns'
+        # for references, and for unknowns
+        self._changes: tuple[BatchChange, BatchChange] | None = None
         facts, found = start_of(self._plan, sample, table.where)
-        self._evidence = None
+        self._clues = None
         if not is_named:
             constant = [plan.columns[at] for at in facts.by_class]
             held = held_by_unknowns(unknown, plan.label, constant)
             # Without a header, a column that the unknowns lack means that the others have moved.
             needed = [] if unknown is None or table.header.is_bare else plan.columns
             absent = {*needed} - {*names.match(needed, (unknown or table).names)}
-            self._evidence = Evidence(found, absent, held)
+            self._clues = Clues(found, absent, held)
         self._plan = replace(plan, id=self._find_id(sample, facts, found)) if finds_id else plan
         self._features: Features | None = None
         try:
             self._features = self._features_for(facts)
         except InputError:
-            # The start of a large file proves nothing: its labelled rows may come later.
+            # In a large file, the labelled rows may come after the first chunks.
             if self.in_memory:
                 raise
         may_ask = NO_CODES not in plan.codes and not all(p.numbers.values.all() for p in sample)
@@ -98,7 +104,7 @@ class Dataset:
             outcome = Pass(self._plan, self._features, False, lambda b: [b], add).over(sample)
             for rows in Batch.joined(chain(*outcome.total)):
                 if may_ask:
-                    check_zeros(rows, table.where)
+                    check_zeros(rows.values, rows.features, rows.labels, table.where)
                 if self.in_memory:
                     self._references = replace(rows, ids=rows.ids.cast(pl.String))
             if self.in_memory:
@@ -114,8 +120,8 @@ class Dataset:
         plan = replace(plan, columns=columns, undetected=(), set_aside={**plan.set_aside, **aside})
         return Dataset((self._table, self._unknown, plan), True, None)
 
-    def adjusted(self, control: str, own: Change, unknown: Change) -> "Dataset":
-        """The same table in memory, with its batches changed. The changes drop one class."""
+    def adjusted(self, control: str, own: BatchChange, unknown: BatchChange) -> "Dataset":
+        """A copy whose batches pass through these functions, which drop the class `control`."""
         (features, notes, classes), other = self._final(), copy(self)
         rows = next(self.reference())
         assert rows.labels is not None
@@ -123,22 +129,20 @@ class Dataset:
         for where, count in Counter(rows.wheres).items():
             ledger += Ledger.of(where, rows.place(0).noun, REFERENCE, -count)
             ledger += Ledger.of(where, rows.place(0).noun, "a control", count)
-        kept = {
-            name: n for name, n in classes.items() if features.respell.get(name, name) != control
-        }
-        other._settled = replace(notes, ledger=ledger), Counter(kept)
+        kept = {k: n for k, n in classes.items() if features.respell.get(k, k) != control}
+        other._settled = features, replace(notes, ledger=ledger), Counter(kept)
         other._changes, other._references = (own, unknown), None
         return other
 
     def unlike_measurements(self) -> list[str]:
         """The features that may be codes or ids. None are, if the user named the features."""
-        if self._evidence is None:
+        if self._clues is None:
             return []
         return roles.unlike_measurements(self.notes.features, next(self.reference()).values)
 
     @property
     def preparation(self) -> Preparation:
-        """For a streamed table, this is a forecast until the first `summarise`."""
+        """For a streamed table, this is provisional until the first `summarise`."""
         preparation, plan = (self._features or self._final()[0]).preparation, self._plan
         header = self._table.header
         units = tuple(map(header.units.get, preparation.features, repeat("")))
@@ -152,7 +156,7 @@ class Dataset:
 
     @property
     def unknown_notes(self) -> Notes | None:
-        """Of the table of unknowns, once `unknowns` has been read through."""
+        """The notes on the table of unknowns, once it has been read to the end."""
         return None if self._unknown_rows is None else self._unknown_rows.notes
 
     @property
@@ -172,7 +176,7 @@ class Dataset:
         if self._settled:
             work = Pass(self._plan, self._features, False, measure, merge)
             return self._run(work, mapper).total[0]
-        # The first pass measures the features that the start suggests, while it surveys the rest.
+        # The first pass uses the provisional features, and checks them on the whole table.
         forecast = self._features
         outcome = self._run(Pass(self._plan, forecast, True, measure, merge), mapper)
         facts = outcome.facts
@@ -188,11 +192,11 @@ class Dataset:
         return iter([self._references]) if self._references else self._rows(reference_rows)
 
     def first_references(self) -> Batch:
-        """The first batch of those, for which a streamed table is not read through."""
+        """The first batch of references, without reading a streamed table to the end."""
         return self._references or next(self._rows(reference_rows, self._features))
 
     def every_row(self) -> Iterator[Batch]:
-        """All but those of classes that are not to be used, or that are left out by hand."""
+        """All rows except those of unused classes and those left out by hand."""
         return self._rows(lambda _, parsed: parsed.codes >= UNLABELLED)
 
     def unknowns(self) -> Iterator[Batch]:
@@ -210,11 +214,11 @@ class Dataset:
             yield from Batch.joined(rows) if table.stored_bytes < MEMORY_CELLS * 2 else rows
 
     def _read_start(self) -> tuple[list[Parsed], bool]:
-        """All chunks and True if the table is small, else its first rows and False."""
+        """The parsed chunks, and whether they are the whole table. Of a large one, the first."""
         table, width = self._table, len(self._table.names)
         # A table with more columns than rows is smaller than its own covariance matrix.
         most = max(MEMORY_CELLS, min(width**2, WIDE_CELLS))
-        if all(isinstance(part, Held) for part in table.parts):
+        if all(isinstance(part, HeldPart) for part in table.parts):
             most = WIDE_CELLS
         is_wordy = self._stored_bytes > _MOST_BYTES_IN_CELL * most
         chunks, cell_count, done = [], 0, 0
@@ -226,11 +230,13 @@ class Dataset:
                 return chunks, False
         return chunks, True
 
-    def _find_id(self, sample: list[Parsed], facts: Facts, found: Roles) -> str | None:
+    def _find_id(
+        self, sample: list[Parsed], facts: Facts, found: dict[str, roles.Role]
+    ) -> str | None:
         columns, aside = self._plan.columns, self._plan.set_aside
         named = [n for n, why in aside.items() if why == INDEX or hints.hint(n) == "sample"]
         numeric = [n for n, role in found.items() if role.what in (roles.COUNTER, roles.IDENTIFIER)]
-        if self._evidence is not None:
+        if self._clues is not None:
             text = {columns[at] for at in facts.first_word if not facts.is_numeric[at]}
             named += filter({*text, *numeric}.__contains__, columns)
         return roles.find_id([parsed.chunk for parsed in sample], named, numeric)
@@ -240,9 +246,7 @@ class Dataset:
         for name in plan.classes:
             if not any(is_spelling_of(name, label) for label in facts.labels):
                 raise InputError(f"{where} has no class {name!r}, which {Option('classes')} names.")
-        return choose_features(
-            plan.columns, facts, plan.label, where, self._evidence, plan.undetected
-        )
+        return choose_features(plan.columns, facts, plan.label, where, self._clues, plan.undetected)
 
     def _settle(self, facts: Facts, outcome: Outcome[Any]) -> None:
         table, plan, features = self._table, self._plan, self._features
@@ -264,14 +268,13 @@ class Dataset:
             doubts=tuple(name for name, role in features.left_out.items() if not role.is_sure),
             ends=outcome.ends,
         )
-        self._settled = notes, outcome.classes
+        self._settled = features, notes, outcome.classes
 
-    def _final(self) -> tuple[Features, Notes, Counter[str]]:
+    def _final(self) -> Settled:
         if self._settled is None:
             self.summarise(len, max)
-        assert self._features is not None
         assert self._settled is not None
-        return self._features, *self._settled
+        return self._settled
 
     def _run(self, work: Pass[T], mapper: Mapper | None) -> Outcome[T]:
         if mapper is None:
@@ -287,7 +290,7 @@ class Dataset:
             counts.append(result.rows)
             self._report(next(done))
         self._pieces = list(zip(sources, counts, strict=True))
-        # An empty line or a comment puts the positions in all later pieces out.
+        # A skipped line shifts the row numbers of all later pieces, so run those again.
         return outcome if tuple(counts[:-1]) == expected[:-1] else self._run(work, mapper)
 
     def _parsed(self) -> Iterator[Parsed]:

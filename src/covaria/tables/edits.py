@@ -1,7 +1,7 @@
-"""Changes by hand, applied as a table is read: rows that are left out, and rows given a label.
+"""Manual edits, applied as a table is read: leaving rows out, and relabelling them.
 
-A row is named by its file or sheet and its line there, so the files stay as they are. One that is
-left out is only marked, so that the others keep their numbers.
+A row is identified by its file or sheet and its line, so the files are never changed. A left-out
+row is only marked, so that the others keep their numbers.
 """
 
 import os
@@ -23,13 +23,13 @@ from covaria.tables.options import Edit, ReadOptions
 
 _EDIT = re.compile(r"(?:(.+?):)?(\d{1,15}(?:-\d{1,15})?(?:,\d{1,15}(?:-\d{1,15})?)*)(?:=(.*))?")
 
-Rows = dict[str, dict[int, str]]  # For each file or sheet, a label for some of its lines.
+LineLabels = dict[str, dict[int, str]]  # For each file or sheet, a label for some of its lines.
 
 
 def edited(
     tables: Sequence[OpenTable], options: ReadOptions, label: str | None = None
 ) -> list[OpenTable]:
-    """The table, and perhaps that of the unknowns, with the edits of `options` made."""
+    """The references, and any table of unknowns, with the edits of `options` applied."""
     if options.relabel and label is None:
         raise InputError(f"{Option('relabel')} goes with {Option('label')}.")
     _check_codes(tables[0], options.codes)
@@ -52,7 +52,7 @@ def edited(
 
 
 def _check_codes(table: OpenTable, codes: Sequence[str]) -> None:
-    """`Rb=0` must name a column, and `Rb,Sr=0` must not pass for the code `Rb`."""
+    """Check that `Rb=0` names a column, and that `Rb,Sr=0` is not read as the code `Rb`."""
     columns = table.require(filter(None, (code.rpartition("=")[0] for code in codes)))
     if columns and (bare := [code for code in codes if code in table.names]):
         example = Option("missing", f"{bare[0]}=0,{columns[0]}=0")
@@ -60,7 +60,7 @@ def _check_codes(table: OpenTable, codes: Sequence[str]) -> None:
 
 
 def read_edits(edits: str | Sequence[str | Edit], option: str, label: str = "") -> Iterator[Edit]:
-    """Edits such as `ref.csv:3,7-9=North`. `@FILE` stands for that file's lines."""
+    """Parse edits such as `ref.csv:3,7-9=North`. `@FILE` reads them from a file."""
     for edit in [edits] if isinstance(edits, str) else edits:
         if isinstance(edit, Edit):
             yield edit
@@ -77,7 +77,9 @@ def read_edits(edits: str | Sequence[str | Edit], option: str, label: str = "") 
                 yield Edit(place, int(first), "", label, group, int(last or 0))
 
 
-def _named_rows(edits: str | Sequence[str | Edit], parts: Sequence[TablePart], option: str) -> Rows:
+def _named_rows(
+    edits: str | Sequence[str | Edit], parts: Sequence[TablePart], option: str
+) -> LineLabels:
     @cache
     def sample_lines(place: str) -> tuple[str, set[int]]:
         ending = rf"(?:^|/){re.escape(place or parts[0].where.replace(os.sep, '/'))}$"
@@ -88,7 +90,7 @@ def _named_rows(edits: str | Sequence[str | Edit], parts: Sequence[TablePart], o
         [(where, part)] = meant.items()
         return where, {line for chunk in part.chunks(()) for line in chunk.lines.tolist()}
 
-    rows: Rows = {}
+    rows: LineLabels = {}
     for edit in read_edits(edits, option):
         (where, lines), last = sample_lines(edit.place), edit.last or edit.line
         if not {edit.line, last} <= lines or edit.line > last:
@@ -100,7 +102,7 @@ def _named_rows(edits: str | Sequence[str | Edit], parts: Sequence[TablePart], o
     return rows
 
 
-def _omitted(rows: Rows, chunk: Chunk) -> Chunk:
+def _omitted(rows: LineLabels, chunk: Chunk) -> Chunk:
     named = np.isin(chunk.lines, list(rows.get(chunk.where, ())))
     return replace(chunk, omitted=named | chunk.omitted)
 
@@ -112,7 +114,7 @@ def _borrowed(lines: Mapping[int, str], part: TablePart, table: OpenTable, chunk
     return replace(chunk, ledger=found, omitted=False)
 
 
-def _relabelled(labels: Rows, column: str, chunk: Chunk) -> Chunk:
+def _relabelled(labels: LineLabels, column: str, chunk: Chunk) -> Chunk:
     given = labels.get(chunk.where, {})
     rows = np.flatnonzero(np.isin(chunk.lines, list(given)))
     lines = chunk.lines[rows].tolist()

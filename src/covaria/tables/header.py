@@ -1,4 +1,4 @@
-"""A table's columns by name and unit, and how those of two tables correspond."""
+"""A table's column names and units, and how the headers of two tables are merged."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,17 +11,17 @@ from covaria.tables import hints, names, units
 @dataclass(frozen=True)
 class Header:
     names: tuple[str, ...]
-    numeric: frozenset[str] = frozenset()  # As far as the first rows show.
+    numeric: frozenset[str] = frozenset()  # Judged from the first rows.
     units: Mapping[str, str] = field(default_factory=dict)  # Those that are stated.
-    set_aside: Mapping[str, str] = field(default_factory=dict)  # By the file's metadata, and why.
-    axis_units: tuple[str, ...] = ()  # Of spectra: the axis's, the values', and their scale.
-    line: int | None = field(default=None, compare=False)  # Where a file has the names.
+    set_aside: Mapping[str, str] = field(default_factory=dict)  # Excluded by metadata, and why.
+    axis_units: tuple[str, ...] = ()  # Of spectra: the x unit, the y unit and the y scale.
+    line: int | None = field(default=None, compare=False)  # The header's line in the file.
 
     @classmethod
     def of(
         cls, cells: Sequence[str], numeric: Collection[int], stated: Sequence[str] = ()
     ) -> "Header":
-        """From the cells that name the columns, and those under them that state units."""
+        """From the header's cells, the numeric columns' indices, and any row of units."""
         columns = names.column_names(cells)
         found = {name: unit for name in columns if (unit := units.split_name(name)[1])}
         found |= {name: unit for name, unit in zip(columns, stated, strict=False) if unit}
@@ -34,7 +34,7 @@ class Header:
         return replace(self, names=tuple(dict.fromkeys([*self.names, *columns])))
 
     def joined(self, other: "Header", where: str) -> "Header":
-        """The columns of both, or an error unless `other` clearly continues the same table."""
+        """The union of the columns. Raises InputError unless `other` continues the same table."""
         if other == self:
             return self
         if fault := self.conflict(other):
@@ -48,15 +48,15 @@ class Header:
         )
 
     def conflict(self, other: "Header") -> str | None:
-        """Why `other` cannot continue this table, if so.
+        """Why `other` cannot continue this table, or None.
 
-        Either may have more columns. But where each has its own, one may have been renamed.
+        Either may have extra columns. If both do, a column may have been renamed.
         """
         shared = names.match(self.names, other.names)
         lacks = [name for name in self._measurements() if name not in shared]
         taken = set(shared.values())
         adds = [name for name in other._measurements() if name not in taken]
-        # Instruments list just the elements that they found.
+        # Instruments may list only the elements that they detected.
         is_renamed = lacks and adds and not all(map(hints.element_of, lacks + adds))
         is_shifted = self.is_bare and len(self.names) != len(other.names)
         is_apart = lacks and len(lacks) == len(self._measurements())
@@ -71,7 +71,7 @@ class Header:
 
     @property
     def is_bare(self) -> bool:
-        """Whether the table has no header, so that its columns go by position."""
+        """Whether the table has no header, so that its columns are matched by position."""
         return all(map(names.is_unnamed, self.names))
 
     def _measurements(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""What a column's name suggests. A name alone leaves no column out: the values must bear it out."""
+"""What a column's name suggests. A column is left out only if its values agree."""
 
 import re
 from collections import Counter
@@ -17,7 +17,7 @@ _FRAME = "gps|gnss|pos|position|coord|coordinate|location|stage|map|utm"
 _PLACE = rf"(?:(?:{_FRAME}|decimal|site|sample|source|wgs ?84|dd) ?)?"
 _DEGREES = r"(?: (?:deg|degrees?|dd|decimal|dec|wgs ?84|[nesw]))*"
 _LENGTH = rf"(?: ?(?:{_FRAME})| (?:i|[kcmuµ]?m|ft|px|pixels?|a ?s ?l|masl))*"
-# Each matches the whole of a name's words, and the first that does so wins.
+# Each pattern must match all the words of a name. The first match wins.
 _HINTS = {
     "sample": rf"(?:{_SAMPLES}) ?{_TAG}?|(?:an|uu|u)?id|identifier|name"
     rf"|(?:lab|cat|catalog(?:ue)?|inv|inventory|accession|find) ?{_TAG}",
@@ -43,7 +43,7 @@ _HINTS = {
     r"|[cmnk]m|[mk]g|pp[mb])(?: .+)?",
     "count": rf"(?:.+ )?{_TAG}|{_RECORDS}|[ijkn]|seq|sequence|order|item|point",
 }
-NUMBERING = ("sample", "tag", "count")  # Such a column may number the rows.
+NUMBERING = ("sample", "tag", "count")  # Columns with these hints may be row numbers.
 _HINT = re.compile("|".join(f"(?P<{hint}>{pattern})" for hint, pattern in _HINTS.items()))
 _SURVEYED = re.compile(rf"(?i){_FRAME}|east|north")
 _WORD = re.compile(r"[^\W_]+|#")
@@ -89,12 +89,12 @@ def hint(name: str) -> str:
 
 
 def names_tag(name: str) -> bool:
-    """`Sample`, `Group code`, `row.names`: whole numbers under this name are no measurement."""
+    """Whether the name is that of an id or a code, as `Sample`, `Group code` or `row.names` is."""
     return hint(name) in ("sample", "tag")
 
 
 def names_place(name: str) -> bool:
-    """`Easting` or `Stage X`, unlike a bare `x`, which may be anything."""
+    """Whether the name is that of a coordinate, as `Easting` or `Stage X` is, but not `x`."""
     return hint(name) in ("x", "y") and bool(_SURVEYED.search(name))
 
 
@@ -103,7 +103,7 @@ def names_unit(name: str) -> bool:
 
 
 def element_of(name: str) -> str | None:
-    """The symbol in `Rb`, `Fe2O3 (%)` or `88Sr`."""
+    """The element's symbol in a name such as `Rb`, `Fe2O3 (%)` or `88Sr`."""
     found = _ELEMENT.fullmatch(name)
     return found and found[1]
 
@@ -120,7 +120,7 @@ def unit_of(name: str) -> str:
 
 def uncertainties(names: Sequence[str]) -> dict[str, str]:
     """The columns that hold an uncertainty, each with the column that it belongs to, if any."""
-    # One search spares a wide table of other names the work on each.
+    # One search of all the names is a quick exit for wide tables.
     if not re.search(r"[+±\u03c3]|err|unc|sig|s[dte]|[123]s|fehl", " ".join(names).lower()):
         return {}
     spaced = list(map(_spaced, names))

@@ -1,4 +1,4 @@
-"""Where the labels are: in a column, in several, in the names of sheets or files, or elsewhere."""
+"""Finding the labels: in one column or several, in sheet or file names, or in another table."""
 
 from dataclasses import replace
 from functools import partial
@@ -18,11 +18,11 @@ from covaria.tables.ledger import USED, Ledger
 from covaria.tables.opening import open_table
 from covaria.tables.options import ReadOptions
 
-Labelled = tuple[OpenTable, str]  # And the name of its column of labels.
+Labelled = tuple[OpenTable, str]  # A table, and the name of its label column.
 
 
 def label_names(label: str | None) -> list[str]:
-    """The names that a label may stand for: itself, or its parts between commas."""
+    """The column names in a label, which may list several between commas."""
     return [] if label is None else [part.strip() for part in label.split(",")]
 
 
@@ -85,8 +85,7 @@ def join_labels(
     said = f"The labels are those of {other.where}, by {key[0] if key else 'order'}."
     ledger = account(given, {USED: used, "a label for no row": ~used}) + Ledger(remarks=(said,))
     table = table.with_column(name, partial(_by_line, places.with_columns(label=classes)))
-    paths, inputs = table.paths + other.paths, table.inputs + other.inputs
-    return replace(table, paths=paths, ledger=ledger, inputs=inputs), name
+    return replace(table, ledger=ledger, inputs=table.inputs + other.inputs), name
 
 
 def _key(table: OpenTable, other: OpenTable, id: str | None) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""The account of a reading: each line that was found ends as used, or as left out with a reason."""
+"""Bookkeeping of lines: each line that is read is either used or left out with a reason."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
-# The fates that are not reasons to leave a line out. FOUND is the other side of the account.
+# A line's fate is what became of it. The counts of all fates must add up to FOUND.
 FOUND, REFERENCE, UNKNOWN, USED = "found", "reference", "unknown", "used"
 EMPTY, NAMES, NO_MEASUREMENT = "empty", "the header", "no measurement"
 COMMENT, NOTE = "a comment", "a heading or a note"
 BY_HAND = "left out by hand"
-RELABELLED = "labelled by hand"  # Such a line has a fate besides.
+RELABELLED = "labelled by hand"  # Such a line also has another fate.
 KEPT = (FOUND, REFERENCE, UNKNOWN, USED)
 
 LISTED_LINES = 1000
@@ -38,7 +38,7 @@ class Entry:
     fate: str
     count: int
     lines: tuple[int, ...] = ()
-    texts: tuple[str, ...] = ()  # How those lines start.
+    texts: tuple[str, ...] = ()  # The first cell of each of those lines.
     holds_numbers: bool = False
 
     @property
@@ -53,7 +53,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Ledger:
-    """`remarks` are sentences on what was read otherwise than it is written."""
+    """The entries, and `remarks` for the user on values that were converted or changed."""
 
     entries: tuple[Entry, ...] = ()
     remarks: tuple[str, ...] = ()

@@ -10,15 +10,15 @@ LINE_BYTES = 16 * MEGABYTE
 # A workbook or a transposed table cannot be streamed.
 HELD_CELLS = 30_000_000
 WIDE_CELLS = 100_000_000
-HEAD_ROWS = 1000  # The header is sought among so many lines.
+HEAD_ROWS = 1000  # The header must be within this many lines.
 WORKBOOK_BYTES = 1024 * MEGABYTE
-# A gzip file may unpack to the larger of these. Measurements pack about threefold.
+# A gzip file may unpack to the larger of these. Real tables compress about threefold.
 GZIP_BYTES = 128 * MEGABYTE
 GZIP_RATIO = 200
 
 
 def check(count: int, limit: int, things: str, where: str, advice: str) -> None:
-    """Refuse a count that is past its limit."""
+    """Raise InputError if the count exceeds its limit."""
     if count > limit:
         raise InputError(f"{where} has more than {limit:,} {things}, the limit. {advice}")
 

@@ -15,14 +15,14 @@ _ZEROS = re.compile(r"^(\d+)(?:[.,]0*|([.,]\d*[1-9])0*)$")
 
 
 def clean(text: str) -> str:
-    """Composed accents, single spaces and no invisible characters."""
+    """The text in Unicode NFC, with single spaces and no invisible characters."""
     if not (text.isascii() and text.isprintable()):
         text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
     return " ".join(text.split())
 
 
 def key(text: str) -> str:
-    """What is left of a name when case and spaces do not count."""
+    """A name's key for matching, which ignores case and spaces."""
     if text.isascii() and text.isprintable():
         return text.lower().replace(" ", "").rstrip(":")
     return unicodedata.normalize("NFKC", clean(text)).casefold().replace(" ", "").rstrip(":")
@@ -36,7 +36,7 @@ def column_names(cells: Sequence[str]) -> tuple[str, ...]:
     seen: Counter[str] = Counter()
     for number, cell in enumerate(cells, 1):
         base = clean(cell) or f"column_{number}"
-        # Polars would take these names for patterns that select other columns.
+        # Polars would read these names as column selectors.
         is_pattern = base == "*" or (base[0], base[-1]) == ("^", "$")
         name = base = f"({base})" if is_pattern else base
         while name in names:

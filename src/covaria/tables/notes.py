@@ -1,4 +1,4 @@
-"""How a table was understood: the part that each column plays, and the fate of each line."""
+"""How a table was read: the role of each column, and what became of each line."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,20 +15,21 @@ EMPTY_COLUMN = "empty"
 
 @dataclass(frozen=True)
 class Notes:
-    """The account of one table. Raises RuntimeError if a line or a column is missing from it."""
+    """The record of one table. Raises RuntimeError if a line or column is unaccounted for."""
 
     where: str
     header: Header
     features: tuple[str, ...]
-    reasons: Mapping[str, str]  # For each column that is neither a feature nor the label.
+    reasons: Mapping[str, str]  # Why each column is neither a feature nor the label.
     ledger: Ledger
-    unread: Mapping[str, str] = field(default_factory=dict)  # Sheets and files, and why.
+    # The sheets and files not read, and why.
+    unread: Mapping[str, str] = field(default_factory=dict)
     kinds: NDArray[np.int64] | None = None  # How many of each feature's cells are of each kind.
     label: str | None = None
     merged_labels: Mapping[str, str] = field(default_factory=dict)  # The class of each spelling.
     id: str | None = None
     replicates: str | None = None
-    doubts: tuple[str, ...] = ()  # Columns that were left out, and may be measurements.
+    doubts: tuple[str, ...] = ()  # Left-out columns that may be measurements after all.
     ends: tuple[str, ...] = ()  # The ids of the first row and of the last.
 
     def __post_init__(self) -> None:
@@ -55,6 +56,6 @@ class Notes:
 
     @property
     def columns_left_out(self) -> dict[str, str]:
-        """A column with neither a name nor a cell is only a delimiter too many."""
+        """With their reasons. An unnamed, empty column is a trailing delimiter, and is omitted."""
         reasons = self.reasons.items()
         return {n: why for n, why in reasons if why != EMPTY_COLUMN or not names.is_unnamed(n)}

@@ -20,13 +20,13 @@ from covaria.core.types import Floats
 from covaria.core.wording import Option, count_of, natural_order
 from covaria.tables import hints, limits, names
 from covaria.tables.cells import CODED
-from covaria.tables.chunk import Chunk, Held, NoRowsError, TablePart
+from covaria.tables.chunk import Chunk, HeldPart, NoRowsError, TablePart
 from covaria.tables.formats import files
 from covaria.tables.formats.arff import open_arff
 from covaria.tables.formats.binary import Binary, open_binary
 from covaria.tables.formats.delimited import Delimited, open_delimited
 from covaria.tables.formats.files import TableLike
-from covaria.tables.formats.frame import open_frame, open_labelled
+from covaria.tables.formats.frame import frame_of, open_frame, open_labelled
 from covaria.tables.formats.spectra import (
     LEAST_POINTS,
     Spectrum,
@@ -46,18 +46,18 @@ __all__ = ["Expected", "open_table", "place_of_all", "readable"]
 
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 LEAST_OVERLAP = 0.8
-_SAME_POINT = 1e-3  # Of a step. Rounding moves a point less.
+_SAME_POINT = 1e-3  # As a share of the step. Rounding errors are smaller.
 
 
 Texts = Sequence[str]
 Found = Sequence[tuple[Path, str, Spectrum]]
 
 
-def stacked(found: Found, where: str, wanted: Texts, points: Texts, units: Texts) -> Held:
-    """A row for each file, id and spectrum, and a column for each point of the axis.
+def stacked(found: Found, where: str, wanted: Texts, points: Texts, units: Texts) -> HeldPart:
+    """A table with a row for each spectrum, and a column for each point of a common axis.
 
-    `points` and `units` are the references', if these are unknowns. Otherwise the axis is that of
-    the median file, as far as every file reaches.
+    For unknowns, `points` and `units` are the references'. Otherwise the axis is that of the median
+    file, cut to the range that all files cover.
     """
     spectra, is_unknown = [spectrum for _, _, spectrum in found], bool(points)
     if points:
@@ -85,19 +85,19 @@ def stacked(found: Found, where: str, wanted: Texts, points: Texts, units: Texts
             axis, values = axis[is_shared], values[:, is_shared]
             said += f" Only {axis[0]:g} to {axis[-1]:g} is used, which every file covers."
         points = [f"{point:.15g}" for point in axis.round(4 - int(np.floor(np.log10(step))))]
-    frame = pl.from_numpy(values, names.column_names(points), orient="row")
+    frame = frame_of(values, names.column_names(points))
     for kind in {FILE, FOLDER}.intersection(wanted):
         frame.insert_column(0, pl.Series(kind, [place_of(path, kind) for path, _, _ in found]))
-    if moved and not is_unknown:  # Each instrument or setting has an axis of its own.
+    if moved and not is_unknown:  # Different axes suggest different instruments.
         axes = [f"{len(each.axis)} from {each.axis[0]:g} to {each.axis[-1]:g}" for each in spectra]
         frame.insert_column(0, pl.Series("spectrum axis", axes))
     frame.insert_column(0, pl.Series("id", [id for _, id, _ in found]))
     header = replace(Header(tuple(frame.columns), frozenset(points)), axis_units=units)
-    return Held.of(header, Chunk.found(frame, where, "spectrum").remarking(said))
+    return HeldPart.of(header, Chunk.found(frame, where, "spectrum").remarking(said))
 
 
 def _common_units(found: Found, given: Texts) -> tuple[str, ...]:
-    """Those of the references, or else of most files. An unstated unit fits any."""
+    """The references' units, or else the commonest. A file that states none matches any."""
     units = []
     for stated, wanted in zip_longest(zip(*(each.units for *_, each in found), strict=True), given):
         units.append(usual := wanted or mode([*filter(None, stated)] or [""]))
@@ -108,7 +108,7 @@ def _common_units(found: Found, given: Texts) -> tuple[str, ...]:
 
 
 def _interpolated(spectrum: Spectrum, axis: Floats, path: Path) -> Floats:
-    """Linear interpolation. A point beyond the ends, or in a hole of the axis, is not measured."""
+    """Interpolate linearly. A point outside the range, or in a gap of the axis, is NaN."""
     own, spacing = spectrum.axis, abs(np.gradient(axis))
     after = np.searchsorted(own, axis).clip(1, len(own) - 1)
     distance = np.minimum(abs(own[after] - axis), abs(own[after - 1] - axis))
@@ -134,8 +134,7 @@ def open_table(
         body = find_body(open_frame(inputs[0].source, options.transpose), options, wanted)
         return OpenTable(body.where, (), (body,), {}, inputs=inputs)
     if not inputs[0].is_file:
-        stream = _tables([(inputs[0], [Path("-")])], "-", options, wanted, expected)
-        return replace(stream, paths=())
+        return _tables([(inputs[0], [Path("-")])], "-", options, wanted, expected)
     # Like the files of a folder, several are read in the order of their names.
     inputs = tuple(replace(each, source=files.expanded(each.source)) for each in inputs)
     inputs = tuple(inputs[at] for at in natural_order(each.name for each in inputs))
@@ -147,17 +146,17 @@ def open_table(
     if paths[0].is_file():
         opened = _spectra(paths, where, inputs[0].options(options), wanted, expected)
     if opened is None:
-        # Text files are passed over in a folder that has tables.
+        # Plain text files are skipped in a folder that has tables.
         tables = {r: readable(r, named[r], files.TABLE_FILE, named[r]) for r in roots}
         sources = [(each, tables[Path(each.source)]) for each in inputs]
         opened = _tables(sources, where, options, wanted, expected)
     read = {*opened.paths}
-    others = {str(p): "not named as a table" for r in roots for p in found[r] if p not in read}
+    others = {str(p): "not a table's file type" for r in roots for p in found[r] if p not in read}
     return replace(opened, unread={**others, **opened.unread}, inputs=opened.inputs or inputs)
 
 
 def place_of_all(inputs: Sequence[Input]) -> str:
-    """What messages and edits call the table that these inputs make together."""
+    """The name, in messages and edits, of the table that these inputs form together."""
     names = [*dict.fromkeys(each.name for each in inputs)]
     return " + ".join(sorted(names)) if names[1:] else str(inputs[0].source)
 
@@ -168,19 +167,22 @@ def readable(
     pattern: re.Pattern[str] = files.READ_FILE,
     otherwise: Sequence[Path] = (),
 ) -> list[Path]:
-    """Of a folder's files, those that are named as tables or spectra."""
+    """The files of a folder whose extensions are those of tables or spectra."""
     paths = [path for path in found if pattern.fullmatch(path.name)] if root.is_dir() else found
     if not (paths := paths or [*otherwise]):
-        raise InputError(f"There is no table at {root}: no file is named as one. Use a glob.")
+        raise InputError(
+            f"There is no table at {root}: no file has a table's extension. Use a glob."
+        )
     return paths
 
 
 def _spectra(
     paths: list[Path], where: str, options: ReadOptions, wanted: Texts, expected: Expected
 ) -> OpenTable | None:
-    """The files as one table, if most of them hold a spectrum each.
+    """The files as one table, if most of them hold a spectrum.
 
-    Two columns of text are a spectrum among others like it, or where an axis is wanted.
+    A two-column text file counts as a spectrum if there are several, or if the wanted columns are
+    points of an axis.
     """
     points = [name for name in wanted if names.is_number(name)]
     points = points if len(points) >= LEAST_POINTS else []
@@ -291,10 +293,10 @@ def _tables(
 def _as_read(
     given: Input, options: ReadOptions, stored: object, sheet: str, body: TablePart, is_chosen: bool
 ) -> Input:
-    """One file or sheet, with whatever the reader had to guess written into its options."""
+    """The input for one file or sheet, with the detected options written into it."""
     found: dict[str, Any] = {"sheet": sheet if is_chosen else None, "header": body.header.line}
     if isinstance(stored, Delimited):
-        # A run of tabs or spaces is no option's value.
+        # No option can express a run of tabs or spaces.
         mark = stored.delimiter if len(stored.delimiter) == 1 else ""
         delimiter = {"\t": "tab", " ": "space"}.get(mark, mark)
         found |= {"encoding": stored.stream.encoding, "delimiter": delimiter}
@@ -306,13 +308,15 @@ def _as_read(
 
 
 def _has_axis(part: TablePart) -> bool:
-    """Whether the first column is called an axis, or runs as one does."""
+    """Whether the first column is a spectral axis, by its name or its even spacing."""
     name = part.header.names[0]
     values = next(part.chunks(())).numbers([name]).values[:, 0]
     return hints.hint(name) == "axis" or runs_as_axis(name, values.tolist())
 
 
-def open_file(path: Path, where: str, options: ReadOptions) -> Workbook | Delimited | Binary | Held:
+def open_file(
+    path: Path, where: str, options: ReadOptions
+) -> Workbook | Delimited | Binary | HeldPart:
     """Stage 1. The content decides the format, and not the extension."""
     form = files.format_of(path, where)
     if form == files.WORKBOOK:

@@ -1,11 +1,11 @@
-"""The choices that settle how a file is read."""
+"""The options that say how a file is read, and the inputs of a study."""
 
 import codecs
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias, TypedDict
+from typing import Any, NamedTuple, TypeAlias
 
 from covaria.core.errors import InputError
 from covaria.core.wording import Option
@@ -15,9 +15,9 @@ PART = "part"  # among an input's `guessed`, where the app chose it
 
 
 class Edit(NamedTuple):
-    """A change by hand: a row is put in `group` under `label` or, without a label, left out."""
+    """A manual edit: a row is given the class `group` in column `label`, or else is left out."""
 
-    place: str  # the end of its file's or sheet's name, or "" for the first
+    place: str  # the end of the file's or sheet's name, or "" for the first table
     line: int
     id: str = ""
     label: str = ""
@@ -33,26 +33,9 @@ class Edit(NamedTuple):
         return f"{self.line}-{self.last}" if self.last else str(self.line)
 
 
-class ReadKeywords(TypedDict, total=False):
-    """The fields of `ReadOptions`, as a function takes them."""
-
-    sheet: str | int | None
-    transpose: bool
-    decimal: str | None
-    na_label: str | None
-    encoding: str | None
-    header: int | None
-    delimiter: str | None
-    missing: Codes
-    ragged: bool
-    signal: str | None
-    leave_out: str | Sequence[str]
-    relabel: str | Sequence[str]
-
-
 @dataclass(frozen=True)
 class ReadOptions:
-    """How to read a table. Whatever is left at its default is found from the file."""
+    """How to read a table. Options left at their default are detected from the file."""
 
     sheet: str | int | None = None
     transpose: bool = False
@@ -85,13 +68,13 @@ class ReadOptions:
             ) from None
 
     def elsewhere(self) -> "ReadOptions":
-        """For a further table, of which a sheet's name, a header's line or an edit says nothing."""
+        """The options for another table: without the sheet, header line and edits of this one."""
         header = 0 if self.header == 0 else None
         return replace(self, sheet=None, header=header, leave_out=(), relabel=())
 
     @property
     def codes(self) -> tuple[str, ...]:
-        """The codes for "not measured". In text, commas part them."""
+        """The missing-value codes. A string may hold several, separated by commas."""
         given = self.missing if self.missing is not None else ()
         parts = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
         codes = (code.strip() for part in parts for code in str(part).split(","))
@@ -105,16 +88,16 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class Input:
-    """A file, folder, sheet or frame, with its part in a study and its own reading options."""
+    """A file, folder, sheet or frame, with its role in a study and its own reading options."""
 
     source: Any
     part: str = "table"  # the keyword that takes it, or "" if it is not used
     reading: Mapping[str, Any] = field(default_factory=dict)
-    guessed: tuple[str, ...] = ()  # those of `reading` that were found from the file
+    guessed: tuple[str, ...] = ()  # the options in `reading` that were detected
 
     @property
     def is_file(self) -> bool:
-        """Whether it is on disk, and neither a frame nor standard input."""
+        """Whether it is a path, and not a frame or standard input."""
         return isinstance(self.source, str | os.PathLike) and str(self.source) != "-"
 
     @property

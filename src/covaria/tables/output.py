@@ -1,4 +1,4 @@
-"""Files that are written whole or not at all, and result tables that are safe to open."""
+"""Atomic file writes, and result tables that are safe to open in a spreadsheet."""
 
 import codecs
 import os
@@ -67,7 +67,7 @@ def _unwritable(path: PathLike, error: OSError) -> InputError:
 
 @contextmanager
 def whole_file(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[Path]:
-    """Yield a temporary path that takes the place of `path` if the block ends well."""
+    """Yield a temporary path, which replaces `path` if the block raises no error."""
     check_output(path, inputs)
     target = _real(path)
     draft = target.with_name(f".{secrets.token_hex(8)}{Path(path).suffix}")
@@ -102,7 +102,7 @@ def write_results(
 
 
 def _defused(text: "pl.Series") -> "pl.Series":
-    """Put an apostrophe before text that a spreadsheet would run."""
+    """Prevent formula injection by an apostrophe before text that a spreadsheet would run."""
     risky = text.str.contains(_FORMULA) & ~text.str.contains(_SIGNED_NUMBER)
     return ("'" + text).zip_with(risky.fill_null(False), text).alias(text.name)
 
@@ -123,7 +123,7 @@ def _write_text(frames: Iterable["pl.DataFrame"], path: Path) -> None:
             frame = frame.with_columns(map(_defused, text))
             frame.write_csv(file, include_header=False, separator=separator)
     if not is_ascii:
-        # Excel needs a byte order mark to read UTF-8. Plain ASCII is spared it.
+        # Excel needs a byte order mark to read UTF-8. Plain ASCII needs none.
         with whole_file(path) as marked, marked.open("wb") as target, path.open("rb") as source:
             target.write(codecs.BOM_UTF8)
             shutil.copyfileobj(source, target)
@@ -145,7 +145,7 @@ def _write_parquet(frames: Iterable["pl.DataFrame"], path: Path) -> None:
 
 
 def _write_string(sheet: Any, row: int, column: int, text: str, *style: Any) -> Any:
-    """The library gives up on the rest of a row at a text that is too long for its cell."""
+    """Truncate text that is too long for a cell, at which XlsxWriter would skip the row's rest."""
     fitting = text if len(text) <= _CELL_CHARACTERS else text[: _CELL_CHARACTERS - 1] + "\u2026"
     return sheet.write_string(row, column, fitting, *style)
 
@@ -158,7 +158,7 @@ def _write_workbook(frames: Iterable["pl.DataFrame"], path: Path) -> None:
         options = {"constant_memory": True, "nan_inf_to_errors": True, "tmpdir": folder}
         book = xlsxwriter.Workbook(path, options | {"use_zip64": True})
         sheet, row = book.add_worksheet("Results"), 1
-        # Left to itself, the library turns some text into formulas and links.
+        # By default, XlsxWriter turns some text into formulas and links.
         sheet.add_write_handler(str, _write_string)
         sheet.freeze_panes(1, 0)
         try:

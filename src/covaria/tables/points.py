@@ -31,7 +31,7 @@ from covaria.tables.table import Whole, read_whole
 
 MOST_COORDINATES = 1000
 GLOBE, PLANE = ("latitude", "longitude"), ("x", "y", "z")
-# The least and the greatest value of a column, and the advice for one beyond them.
+# A column's valid range, and the advice for a value outside it.
 _SWAPPED = "It must be in decimal degrees; check that the two columns are not swapped."
 _DEGREES = [(-90.0, 90.0, _SWAPPED), (-180.0, 360.0, _SWAPPED)]
 _LENGTH, _WEIGHT = (-1e100, 1e100, "Rescale the column."), (0, np.inf, "A weight is 0 or more.")
@@ -51,7 +51,7 @@ class PointChoice:
 
 
 @dataclass(frozen=True, eq=False)
-class Points:
+class PointTable:
     source: str
     values: Floats  # a row with a gap is all NaN
     names: tuple[str, ...]
@@ -66,7 +66,7 @@ class Points:
     places: tuple[NDArray[np.str_], NDArray[np.int64]]  # each row's file or sheet, and its line
 
 
-def read_points(given: TableLike, choice: PointChoice, options: ReadOptions) -> Points:
+def read_points(given: TableLike, choice: PointChoice, options: ReadOptions) -> PointTable:
     """The chosen rows as points. One without a position keeps its place, with a weight of 0."""
     inputs = inputs_of(given)
     source = place_of_all(inputs) if is_path(inputs[0].source) else WHERE
@@ -103,12 +103,12 @@ def read_points(given: TableLike, choice: PointChoice, options: ReadOptions) -> 
     fates = {USED: is_used, "no position": is_chosen & kept & ~is_used, BY_HAND: ~kept}
     ledger = account(chunks, fates | {"not among the chosen rows": kept & ~is_chosen})
     roles = {id: "an identifier", by: "the tracks", weight: "the weights"}
-    reasons = {n: roles.get(n, "no coordinate") for n in frame.columns if n not in features}
+    reasons = {n: roles.get(n, "not a coordinate") for n in frame.columns if n not in features}
     kinds = np.transpose([whole.kinds[name] for name in features])
     header = Header(tuple(frame.columns))
     lines = np.concatenate([chunk.lines for chunk in chunks])
     wheres = np.repeat([chunk.where for chunk in chunks], [len(chunk.lines) for chunk in chunks])
-    return Points(
+    return PointTable(
         source,
         values,
         features,
@@ -127,7 +127,7 @@ def read_points(given: TableLike, choice: PointChoice, options: ReadOptions) -> 
 def _open(
     given: tuple[Input, ...], source: str, choice: PointChoice, options: ReadOptions
 ) -> tuple[OpenTable, NDArray[Any] | None]:
-    """Also gives the picture, if the points are its bright spots."""
+    """The table of points, and the picture if they are its bright spots."""
     path, picture = files.expanded(source), None
     unread: dict[str, str] = {}
     if given[1:] and path.suffix.lower() in {".gpx", *image.SUFFIXES}:
@@ -145,7 +145,7 @@ def _open(
 
 
 def _is_null_island(fixes: Floats) -> NDArray[np.bool_]:
-    """Without a fix, a receiver writes 0, 0. A true track there has other fixes near."""
+    """The points at 0, 0, which a GPS writes without a fix, unless the track passes there."""
     size = abs(fixes).max(axis=1)
     return np.asarray((size == 0) & ~((size > 0) & (size <= 1)).any() & (size > 1).any())
 
@@ -191,7 +191,7 @@ def _by_name(columns: Sequence[str]) -> list[str]:
 
 
 def _named(columns: Sequence[str], axes: Sequence[str]) -> list[str]:
-    """The first column whose name gives each hint, or none unless all have one."""
+    """The first column with each of these hints, or nothing unless all are found."""
     found = [[name for name in columns if hints.hint(name) == hint] for hint in axes]
     return [fitting[0] for fitting in found] if all(found) else []
 
@@ -228,7 +228,7 @@ def read_gpx(path: Path) -> tuple[pl.DataFrame, dict[str, str]]:
     held = [kind for kind, fixes in kinds.items() if fixes]
     if not held:
         raise InputError(f"{path} has no track points, route points or waypoints.")
-    unread = {f"{path}, {kind}": f"not its {held[0]}" for kind in held[1:]}
+    unread = {f"{path}, {kind}": f"its {held[0]} are used instead" for kind in held[1:]}
     return pl.DataFrame(kinds[held[0]], _GPX_COLUMNS, orient="row"), unread
 
 
@@ -245,7 +245,7 @@ def _fixes(tracks: list[ElementTree.Element], tag: str) -> list[tuple[object, ..
 
 
 def _parsed(text: str) -> ElementTree.Element:
-    """Prefixes are dropped and not resolved, since loggers often leave theirs undeclared."""
+    """Parse XML, dropping namespace prefixes, which loggers often leave undeclared."""
     parser, tree = expat.ParserCreate(), ElementTree.TreeBuilder()
     parser.StartElementHandler = lambda tag, values: tree.start(tag.rpartition(":")[2], values)
     parser.EndElementHandler = lambda tag: tree.end(tag.rpartition(":")[2])

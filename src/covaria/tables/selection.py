@@ -1,4 +1,4 @@
-"""From what the user asked for to the open tables, and a plan of which columns to read as what."""
+"""Open the tables that the user selected, and plan how each column is read."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ SPAN = ".."  # Between the first and the last of adjacent columns.
 
 @dataclass(frozen=True)
 class Selection:
-    """Which columns play which part. Without a `label`, every row is a reference row."""
+    """The role of each column. Without a `label`, every row is a reference."""
 
     label: str | None = None
     columns: Sequence[str] = ()
@@ -34,11 +34,11 @@ class Selection:
     id: str | None = None
     replicates: str | None = None
     classes: Sequence[str] = ()  # Those to use, if not all.
-    labels: TableLike = None  # A table that holds the label, if the measurements' does not.
+    labels: TableLike = None  # A separate table that holds the labels.
     aside: Sequence[str] = ()  # Columns that group the rows, and are kept as text.
-    unused_label: str | None = None  # If the table has this column, it is no measurement.
-    undetected: Sequence[str] = ()  # With `columns`: those that few references hold.
-    is_id_guessed: bool = False  # Then a table of labels need not have it.
+    unused_label: str | None = None  # A column of classes to ignore, if present.
+    undetected: Sequence[str] = ()  # With `columns`: those detected in few references.
+    is_id_guessed: bool = False  # If so, the table of labels need not have the id.
 
 
 Opened = tuple[OpenTable, OpenTable | None, ColumnPlan]  # The second table holds unknowns.
@@ -69,7 +69,7 @@ def open_selection(
         if options.relabel and not names.match([label, *label_names(label)], table.names):
             table = table.with_column(label, partial(Chunk.constant, text=None))
         table, label = find_label(table, label)
-    # The unknowns alone may have been read several times.
+    # The column of repeat readings may be in the unknowns only.
     parts = label_names(samples)
     if unknown is not None and not names.match([samples or ""], table.names):
         samples = samples if len(names.match(parts, table.names)) == len(parts) else None
@@ -77,11 +77,11 @@ def open_selection(
     if unknown is None:
         return edited([table], options, label)[0], None, plan
 
-    # A header's line says nothing about another file or sheet.
+    # The header's line number does not apply to another file or sheet.
     reading = options if same and not table.unread else options.elsewhere()
     taken = [part.where for part in table.parts]
     expected = Expected(every_sheet=True, taken=taken, axis_units=table.header.axis_units)
-    # One file has one name in the account of the input, however each part spells it.
+    # If both tables are in one file, use one spelling of its path.
     theirs = tuple(
         replace(each, source=sources[realpath(each.source)])
         if same and each.is_file and each in same
@@ -99,11 +99,11 @@ def open_selection(
         others.require(label_names(selection.replicates))
     if not table.header.is_bare:
         _check_repeats(table.header, others)
-        # With no measurement in common, the fault lies with the unknowns.
+        # With no measurement in common, the error names the unknowns' file.
         measured = [name for name in columns if name in table.header.numeric]
         is_apart = not names.match(measured, others.names)
         others.require(columns if selection.columns else measured if is_apart else ())
-    # A sheet that one of the tables reads is not unread, and the others are named once.
+    # List a sheet as unread only if neither table reads it, and only once.
     read = {part.where for part in table.parts + others.parts}
     unread = {place: why for place, why in table.unread.items() if place not in read}
     more = {p: why for p, why in others.unread.items() if p not in read and p not in unread}
@@ -113,7 +113,7 @@ def open_selection(
 
 
 def _check_repeats(reference: Header, unknown: OpenTable) -> None:
-    """Refuse a name that one table repeats more often, as only position could match it."""
+    """Refuse a column name that the tables repeat unequally often, since it cannot be matched."""
     for one, other in ((reference, unknown.header), (unknown.header, reference)):
         for stem, _, count in (name.rpartition("_") for name in one.numeric - {*other.names}):
             is_repeat = count.isdecimal() and stem in one.numeric and stem in other.names

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple, Unpack
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -22,7 +22,7 @@ from covaria.tables.formats.workbook import Workbook
 from covaria.tables.labelling import find_label, label_names
 from covaria.tables.layout.parts import OpenTable
 from covaria.tables.opening import open_table
-from covaria.tables.options import ReadKeywords, ReadOptions
+from covaria.tables.options import ReadOptions
 
 __all__ = ["ReadOptions", "as_written", "open_table", "read_table", "read_whole", "sheet_names"]
 
@@ -32,7 +32,7 @@ def read_table(
     *,
     label: str | None = None,
     text: Sequence[str] = (),
-    **options: Unpack[ReadKeywords],
+    **options: Any,
 ) -> pl.DataFrame:
     """Read a table as a lab saved it, by the rules of the command line.
 
@@ -85,7 +85,7 @@ def read_table(
 
 
 def as_written(table: TableLike, options: ReadOptions, wanted: Sequence[str] = ()) -> list[Chunk]:
-    """The whole table as it is read, with text kept as text, and rows left out by hand too."""
+    """The table's chunks with all cells as text, including rows left out by hand."""
     opened = open_table(table, options, wanted)
     return list(opened.chunks(opened.names))
 
@@ -99,9 +99,9 @@ def sheet_names(path: Path) -> list[str]:
 
 class Whole(NamedTuple):
     frame: pl.DataFrame
-    roles: dict[str, str]  # What each counter, identifier, date or uncertainty in it is.
+    roles: dict[str, str]  # The role of each counter, identifier, date or uncertainty.
     chunks: list[Chunk]
-    kinds: dict[str, list[int]]  # For each column that was read as numbers, the cells of each kind.
+    kinds: dict[str, list[int]]  # Each numeric column's count of cells of each kind.
 
 
 def read_whole(
@@ -112,7 +112,7 @@ def read_whole(
     text: Sequence[str] = (),
     only: Sequence[str] = (),
 ) -> Whole:
-    """If `only` names columns, all others are kept as text, so a stray word there does no harm."""
+    """Read a table into memory. If `only` names columns, no others are parsed as numbers."""
     if label is not None:
         table, label = find_label(table, label)
     [table], only = edited([table], options, label), table.require(only)

@@ -13,7 +13,7 @@ _MEASURES = {
     "concentration": {"g/l mg/ml": 1.0, "mg/dl": 1e-2, "mg/l ug/ml": 1e-3, "ug/l ng/ml": 1e-6},
     "length": {"km": 1e3, "m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "nm": 1e-9, "in": 0.0254},
     "mass": {"kg": 1e3, "g": 1.0, "mg": 1e-3, "ug": 1e-6},
-    # These are known as units, and convert to no other.
+    # These units are recognised, but convert to no other.
     **{unit: {unit: 1.0} for unit in ("cps", "kcps", "counts", "at%", "mol%", "mmol/l", "‰")},
 }
 _SIZES = {
@@ -44,7 +44,7 @@ def split_name(name: str) -> tuple[str, str]:
 
 
 def factor(stated: str, wanted: str) -> float | None:
-    """What turns a value in one unit into the other, if that is known."""
+    """The factor that converts from the stated unit to the wanted one, if known."""
     if _plain(stated) == _plain(wanted):
         return 1.0
     one, other = _SIZES.get(_plain(stated)), _SIZES.get(_plain(wanted))

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from covaria.tables import hints, names
 from covaria.tables.batches import Batch, ColumnPlan, ahead
@@ -15,6 +17,7 @@ from covaria.tables.columns.features import Features, Preparation, stray_word
 from covaria.tables.columns.labels import UNLABELLED, read_labels
 from covaria.tables.edits import edited
 from covaria.tables.formats.files import TableLike
+from covaria.tables.formats.frame import open_frame
 from covaria.tables.header import Header
 from covaria.tables.labelling import find_label, label_names
 from covaria.tables.layout.parts import OpenTable, convert
@@ -23,7 +26,6 @@ from covaria.tables.notes import EMPTY_COLUMN, Notes
 from covaria.tables.opening import Expected, open_table
 from covaria.tables.options import ReadOptions
 
-Texts = Sequence[str]
 NO_ID = "none"
 
 
@@ -35,16 +37,15 @@ def read_unknowns(
     expected = Expected(every_sheet=True, axis_units=preparation.axis_units)
     [opened] = edited([open_unknowns(table, options, wanted, preparation.label, expected)], options)
     preparation = replace(preparation, codes=preparation.codes + options.codes)
-    return UnknownRows(
-        opened,
-        preparation,
-        None if id in (None, NO_ID) else opened.require([id or ""])[0],
-        id != NO_ID,
-    )
+    return UnknownRows(opened, preparation, id)
 
 
 def open_unknowns(
-    table: TableLike, options: ReadOptions, wanted: Texts, label: str | None, expected: Expected
+    table: TableLike,
+    options: ReadOptions,
+    wanted: Sequence[str],
+    label: str | None,
+    expected: Expected,
 ) -> OpenTable:
     """Open a table of unknowns, and join the parts of its label if it has them all."""
     parts = label_names(label)
@@ -54,7 +55,9 @@ def open_unknowns(
     return find_label(opened, label)[0] if label and has_parts else opened
 
 
-def held_by_unknowns(table: OpenTable | None, label: str | None, columns: Texts) -> set[str]:
+def held_by_unknowns(
+    table: OpenTable | None, label: str | None, columns: Sequence[str]
+) -> set[str]:
     """Those of the columns that hold a number in one of the first rows without a label."""
     if table is None or not columns:
         return set()
@@ -66,20 +69,19 @@ def held_by_unknowns(table: OpenTable | None, label: str | None, columns: Texts)
 
 
 class UnknownRows:
-    """Batches, read anew each time. `notes` are there once all have been read."""
+    """The unknowns' batches, read again on each iteration. `notes` is set at the end."""
 
-    def __init__(
-        self, table: OpenTable, preparation: Preparation, id: str | None = None, has_id: bool = True
-    ) -> None:
-        # Where neither table has a header, the unknowns may hold just the features, in order.
+    def __init__(self, table: OpenTable, preparation: Preparation, id: str | None = None) -> None:
+        # If neither table has a header, the unknowns may hold just the features, in order.
         is_bare = table.header.is_bare and all(map(names.is_unnamed, preparation.features))
         is_bare = is_bare and len(table.names) == len(preparation.features)
         features = table.names if is_bare else tuple(table.require(preparation.features))
         self._table, self._preparation = table, replace(preparation, features=features)
         taken = {*features, *names.match([preparation.label or ""], table.names).values()}
         self._others = [name for name in table.names if name not in taken]
-        self._id = id or names.match([preparation.id or ""], self._others).get(preparation.id or "")
-        self._id, self._has_id = self._id if has_id else None, has_id
+        usual = names.match([preparation.id or ""], self._others).values()
+        self._id = table.require([id])[0] if id and id != NO_ID else next(iter(usual), None)
+        self._id, self._has_id = (None, False) if id == NO_ID else (self._id, True)
         self.notes: Notes | None = None
         self.inputs = table.inputs
 
@@ -87,7 +89,7 @@ class UnknownRows:
         return self.reporting(lambda done, total: None)
 
     def reporting(self, progress: Callable[[int, int], None]) -> Iterator[Batch]:
-        """`progress` is told the bytes that are dealt with, and those of the whole table."""
+        """Iterate, calling `progress` with the bytes read and the total."""
         table, preparation, columns = self._table, self._preparation, self._preparation.features
         units = {name: unit for name, unit in zip(columns, preparation.units, strict=False) if unit}
         plan = ColumnPlan(columns, frozenset(table.names) - {*columns}, codes=preparation.codes)
@@ -106,8 +108,7 @@ class UnknownRows:
             [(_, chunk)] = batch.chunks
             ledger += account([chunk], {UNKNOWN: chunk.is_kept, BY_HAND: ~chunk.is_kept})
             if (kinds := parsed.numbers.kinds).any():
-                if (kinds >= WORD).any():
-                    row, column = np.argwhere(kinds >= WORD)[0]
+                for row, column in np.argwhere(kinds >= WORD)[:1]:
                     raise stray_word(chunk.cite(row, columns[column]))
                 counts += count_kinds(np.where((kinds == LOW) & np.isnan(batch.values), GAP, kinds))
             offset += len(batch)
@@ -130,3 +131,25 @@ class UnknownRows:
         if names.is_unnamed(name) and name not in self._table.header.numeric and name != self._id:
             return EMPTY_COLUMN
         return roles.IDENTIFIER if name == self._id else "not among the features"
+
+
+def detected(batch: Batch, columns: Preparation) -> NDArray[np.str_]:
+    """For each row, the first column of `columns.undetected` above its ceiling, or "".
+
+    Such columns are detected in few references or none, so that row fits no class.
+    """
+    return np.concatenate([_detected(chunk, columns) for _, chunk in batch.chunks])[batch.index]
+
+
+def detected_in(frame: Any, columns: Preparation) -> NDArray[np.str_]:
+    """`detected` for a pandas or Polars frame, which may lack those columns."""
+    return _detected(open_frame(frame, transpose=False).held[0], columns)
+
+
+def _detected(chunk: Chunk, columns: Preparation) -> NDArray[np.str_]:
+    ceilings = dict(zip(columns.undetected, columns.ceilings, strict=False))
+    found = np.zeros(chunk.frame.height, np.array([*ceilings, ""]).dtype)
+    for name, spelling in reversed(names.match(ceilings, chunk.frame.columns).items()):
+        numbers = chunk.numbers([spelling], columns.codes)
+        found[((numbers.kinds == NUMBER) & (numbers.values > ceilings[name]))[:, 0]] = name
+    return found

@@ -34,7 +34,7 @@ from covaria.tables.dataset import Dataset
 from covaria.tables.output import write_results
 from covaria.workflows.cleaning import faults_of, with_cleaning
 from covaria.workflows.job import method
-from covaria.workflows.result import Check, Deferred, Result
+from covaria.workflows.result import Check, Deferred, Draw, Result
 from covaria.workflows.setting import COUNT_OR_SHARE, TICK, setting
 from covaria.workflows.source import TableRows, both_ways, transformed
 from covaria.workflows.table_job import FitJob, WithCircular
@@ -69,7 +69,7 @@ class FeatureJob(FitJob):
         fitted: Fitted[Any],
         dataset: Dataset,
         records: Sequence[Check | None],
-        figures: Callable[[], "Gallery"],
+        figures: Draw,
     ) -> Result:
         frames, saved = partial(_frames, fitted, dataset), self.saved(fitted, dataset)
         if self.out is not None:
@@ -115,7 +115,7 @@ class FindComponents(FeatureJob):
                 fitted, pipeline=replace(fitted.pipeline, method=kept.method), model=kept
             )
         dataset, outliers = source.dataset, None
-        figures: Callable[[], Gallery] = Figures(
+        figures: Draw = Figures(
             "features", "streamed_gallery", (fitted, Batches(dataset.every_row), self.seed)
         )
         if dataset.in_memory:

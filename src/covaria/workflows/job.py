@@ -12,7 +12,15 @@ from covaria.tables.formats.files import find_files
 from covaria.tables.opening import readable
 from covaria.tables.options import Input
 from covaria.tables.output import check_output, check_results
-from covaria.workflows.result import Check, Frames, Result, check_folder, check_page, folder_remover
+from covaria.workflows.result import (
+    Check,
+    Draw,
+    Frames,
+    Result,
+    check_folder,
+    check_page,
+    folder_remover,
+)
 from covaria.workflows.setting import (
     COLUMN,
     COLUMNS,
@@ -31,7 +39,6 @@ from covaria.workflows.study_file import check_saving
 from covaria.workflows.watcher import Watcher
 
 if TYPE_CHECKING:
-    from covaria.report.pictures.scene import Gallery
     from covaria.workflows.study import Study
 
 Inputs = tuple[Input, ...]
@@ -141,7 +148,7 @@ class Job(ABC):
         study: "Study",
         records: Iterable[Check | None],
         frames: Frames,
-        draw: Callable[[], "Gallery"],
+        draw: Draw,
         **more: Any,
     ) -> Result:
         """`study` is the resolved one. A check that was not made is None."""

@@ -20,7 +20,7 @@ from covaria.report.document import Figures
 from covaria.report.summaries.input_summary import Reading
 from covaria.report.summaries.line_summary import MOST_LINES, LineResult, Parts, point_rows
 from covaria.tables.output import write_results
-from covaria.tables.points import PointChoice, Points, read_points
+from covaria.tables.points import PointChoice, PointTable, read_points
 from covaria.workflows.job import ColumnJob, Guess, Inputs, design, file
 from covaria.workflows.result import Result
 from covaria.workflows.setting import COLUMN, NUMBER, TABLE, TICK, Kind, count, setting
@@ -124,7 +124,7 @@ def _frames(found: LineResult) -> list[pl.DataFrame]:
     return [point_rows(found)]
 
 
-def _fitted(points: Points, robust: bool, seed: int) -> LineResult:
+def _fitted(points: PointTable, robust: bool, seed: int) -> LineResult:
     """A line for each track, or one for all the points."""
     if (count := np.count_nonzero(points.weights)) < 2:
         kind = "complete rows" if points.image is None else "bright spots"
@@ -143,7 +143,7 @@ def _fitted(points: Points, robust: bool, seed: int) -> LineResult:
     return _result(points, plane, centres, track_of, inliers, labels)
 
 
-def _with_bends(found: LineResult, points: Points) -> LineResult:
+def _with_bends(found: LineResult, points: PointTable) -> LineResult:
     """Each listed track is checked, and a bent one gets a line for each of its straight parts."""
     if found.lines is None:
         return found
@@ -163,7 +163,9 @@ def _with_bends(found: LineResult, points: Points) -> LineResult:
     return replace(found, bent=bent, checked=checked)
 
 
-def _searched(points: Points, most: int | None, tolerance: float | None, seed: int) -> LineResult:
+def _searched(
+    points: PointTable, most: int | None, tolerance: float | None, seed: int
+) -> LineResult:
     plane, centres = _in_plane(points, np.zeros(len(points.values), dtype=np.intp))
     usable, line_of = np.flatnonzero(points.weights), np.full(len(plane), -1)
     found = find_lines(plane[usable], most, tolerance, random_state=seed) if len(usable) else []
@@ -173,7 +175,7 @@ def _searched(points: Points, most: int | None, tolerance: float | None, seed: i
 
 
 def _in_plane(
-    points: Points, track_of: Integers, among: Flags | None = None
+    points: PointTable, track_of: Integers, among: Flags | None = None
 ) -> tuple[Floats, Floats | None]:
     """The points to fit; on the globe, about the middle of each track, and those middles."""
     if not points.on_globe:
@@ -184,7 +186,7 @@ def _in_plane(
 
 
 def _result(
-    points: Points,
+    points: PointTable,
     plane: Floats,
     centres: Floats | None,
     line_of: Integers,

@@ -12,7 +12,7 @@ import polars as pl
 
 from covaria.core.errors import InputError
 from covaria.core.wording import Option, as_flag, as_keyword, worded
-from covaria.report.document import Part, Reportable, Section, Table, arranged, tables_of
+from covaria.report.document import Figures, Part, Reportable, Section, Table, arranged, tables_of
 from covaria.report.summaries.input_summary import Reading
 from covaria.report.text import as_text, plain_data, styled_blocks
 from covaria.tables.output import PathLike, check_output, whole_file, write_results
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from covaria.workflows.study import Study
 
 T = TypeVar("T", covariant=True)
+Draw: TypeAlias = Figures | Callable[[], "Gallery"]
 Frames: TypeAlias = Callable[[], Iterable[pl.DataFrame]]
 
 
@@ -75,7 +76,7 @@ class Result:
     study: "Study"
     checks: tuple[Check, ...]  # the records of the fit and of each check, in the order shown
     frames: Frames  # the rows, in batches. A table that is too large to hold is read again.
-    draw: Callable[[], "Gallery"]
+    draw: Draw
     inputs: Sequence[PathLike]
     saved: "Saved | None" = None
     notices: Sequence[str] = ()

@@ -25,8 +25,8 @@ from covaria.report.summaries.scores import parent_json, parent_sections, score_
 from covaria.report.summaries.standards_summary import Standards
 from covaria.store.saved import Design, Saved
 from covaria.tables.batches import Batch
-from covaria.tables.detections import detected
 from covaria.tables.output import write_results
+from covaria.tables.unknowns import detected
 from covaria.workflows.groupings import sample_names
 from covaria.workflows.job import Job, output
 from covaria.workflows.samples import Part, judge_samples

@@ -1,1 +1,1 @@
-"""What each cell says, and what each column is."""
+"""Column statistics, labels, and the choice of features."""

@@ -1,4 +1,4 @@
-"""Stage 3: what the cells of each column hold. The facts of two chunks merge, as moments do."""
+"""Stage 3: statistics of each column's cells. Those of two chunks merge by addition."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -13,14 +13,14 @@ from covaria.tables.cells import INEXACT, KINDS, LOW, NUMBER, WORD, Numbers
 from covaria.tables.chunk import Chunk
 from covaria.tables.columns.labels import LabelCodes
 
-_GLANCE = 100_000  # So many cells rule most columns out.
+_GLANCE = 100_000  # This many cells are enough to rule most columns out.
 
 
 @dataclass(frozen=True)
 class Facts:
-    """Arrays have an entry for each column, and dictionaries are keyed by its index.
+    """Column statistics. Arrays have an entry per column; dictionaries are keyed by its index.
 
-    `kinds`, the extremes and `by_class` describe the reference rows, and the rest all rows.
+    `kinds`, the extremes, `by_class` and `limits` cover the references, and the rest all rows.
     """
 
     rows: int
@@ -29,8 +29,8 @@ class Facts:
     kinds: NDArray[np.int64]  # How many cells are of each kind.
     all_kinds: NDArray[np.int64]
     smallest_positive: Floats
-    largest: Floats  # It is at least 0, and counts a stated limit at half.
-    by_class: dict[int, dict[str, float]]  # The columns that have one value in each class.
+    largest: Floats  # At least 0. A stated detection limit counts as half of it.
+    by_class: dict[int, dict[str, float]]  # The columns that are constant within each class.
     first_word: dict[int, str]
     limits: Counter[tuple[int, float]]  # How many reference cells of a column state each limit.
 
@@ -56,7 +56,7 @@ class Facts:
 
     @cached_property
     def is_numeric(self) -> NDArray[np.bool_]:
-        """Whether at least half of a column's cells that say anything are values."""
+        """Whether at least half of each column's non-missing cells are numbers."""
         kinds = self.all_kinds
         values = kinds[NUMBER] + kinds[LOW]
         return np.asarray((values > 0) & (values + kinds[INEXACT] >= kinds[WORD]))
@@ -71,8 +71,8 @@ class Facts:
     def floors(self) -> Floats:
         """The limit at which to censor each column, or 0: its highest (Helsel 2012).
 
-        Limits that differ between labs would give the class away. But a few cells with a freak
-        limit must not wipe out the column, so those become gaps instead.
+        Limits that differ between labs would leak the class. A rare, high limit would censor the
+        whole column, so such cells count as missing instead.
         """
         floors, cells = np.zeros((2, len(self.largest)))
         for (column, limit), count in sorted(self.limits.items(), reverse=True):
@@ -87,12 +87,10 @@ def survey(
 ) -> Facts:
     values, kinds = numbers.values, numbers.kinds
     all_kinds = reference_kinds = count_kinds(kinds)
-
-    def first(cells: NDArray[np.bool_]) -> dict[int, str]:
-        found = np.flatnonzero(cells.any(axis=0)).tolist()
-        return {j: chunk.cite(int(cells[:, j].argmax()), columns[j]) for j in found}
-
-    first_word = first(kinds >= WORD) if all_kinds[WORD:].any() else {}
+    first_word = {
+        j: chunk.cite(int((kinds[:, j] >= WORD).argmax()), columns[j])
+        for j in np.flatnonzero(all_kinds[WORD:].any(axis=0)).tolist()
+    }
     reference, codes = values, None if labels is None else labels.codes
     if codes is not None and (codes < 0).any():
         reference, kinds, codes = values[codes >= 0], kinds[codes >= 0], codes[codes >= 0]
@@ -133,8 +131,7 @@ def _smallest_positive(values: Floats) -> Floats:
     if (zeros := smallest == 0).any():
         wrapped = bits[:, zeros] - np.uint64(1)
         smallest[zeros] = wrapped.min(axis=0, initial=infinity - 1) + np.uint64(1)
-    result: Floats = smallest.view(np.float64)
-    return result
+    return np.asarray(smallest.view(np.float64))
 
 
 def _by_class(

@@ -1,4 +1,4 @@
-"""Stage 4: from the facts of a table to its features, and from cells to prepared values."""
+"""Stage 4: choosing the features, and turning parsed cells into a model's input."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -6,8 +6,9 @@ from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
-from covaria.core.errors import InputError
+from covaria.core.errors import InputError, listing
 from covaria.core.records import record
 from covaria.core.types import Floats
 from covaria.core.wording import Option
@@ -21,10 +22,12 @@ from covaria.tables.ledger import Ledger
 from covaria.tables.notes import EMPTY_COLUMN
 
 UNDETECTED, SPARSE = "never above the detection limit", "not measured in"
-# A reading within this multiple of its detection limit may be chance.
+# A reading within this multiple of the detection limit may be noise.
 CLEAR = 3
-# No member of a class lies so many ranges above the references.
+# No true member lies this many ranges above the references.
 FAR_RANGES = 10
+NO_CODES = "none"
+_FEW_ZEROS = 5
 _KINDS_OF_TEXT = {"sample": roles.IDENTIFIER, "date": roles.DATE}
 
 
@@ -39,10 +42,10 @@ class Preparation:
     substitutes: Floats
     label: str | None = None
     id: str | None = None
-    codes: tuple[str, ...] = ()  # These stand for "not measured".
-    units: tuple[str, ...] = ()  # That of each feature, where the table stated it.
-    undetected: tuple[str, ...] = ()  # Columns left out because few references hold them, or none.
-    ceilings: tuple[float, ...] = ()  # The most of each that a member of a class may hold.
+    codes: tuple[str, ...] = ()  # The missing-value codes.
+    units: tuple[str, ...] = ()  # Each feature's unit, if the table stated it.
+    undetected: tuple[str, ...] = ()  # Left-out columns, detected in few references or none.
+    ceilings: tuple[float, ...] = ()  # The highest value of each that a true member may have.
     axis_units: tuple[str, ...] = ()  # Of spectra, as in the table's `Header`.
     floors: tuple[float, ...] = ()  # The detection limit at which each feature is censored, or 0.
 
@@ -56,14 +59,14 @@ class Preparation:
         values, floors = numbers.values, np.array(self.floors or 0)
         if not (is_low := numbers.kinds == LOW).any() and not self.floors:
             return values
-        # A limit above the references' smallest value is only a bound, which half would misstate.
+        # Half of a limit above the references' smallest value would mislead, so it is missing.
         is_bound = is_low & (values > np.maximum(floors / 2, self.substitutes))
         values = np.where(is_low & np.isnan(values), self.substitutes, values)
         values = np.where((floors > 0) & (is_low | (values < floors)), floors / 2, values)
         return np.where(is_bound, np.nan, values)
 
     def remarks(self, numbers: Numbers, values: Floats) -> Ledger:
-        """Where `apply` has changed a number or a stated limit."""
+        """Remarks on the columns in which `apply` changed a number or a stated limit."""
         if values is numbers.values:
             return Ledger()
         lost = np.ravel((np.isnan(values) > np.isnan(numbers.values)).any(axis=0))
@@ -76,7 +79,7 @@ class Preparation:
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """The features, as indices into the surveyed columns, and the spelling of the classes."""
+    """The chosen features, their indices among the parsed columns, and merged label spellings."""
 
     preparation: Preparation
     indices: Sequence[int]
@@ -93,18 +96,18 @@ class Features:
         return is_alike and np.array_equal(mine, theirs, equal_nan=True)
 
 
-class Evidence(NamedTuple):
-    """What bears on the choice, besides the facts of the whole table."""
+class Clues(NamedTuple):
+    """Evidence for choosing the features, besides the column statistics."""
 
-    roles: Mapping[str, Role]  # As its first rows show them.
+    roles: Mapping[str, Role]  # Judged from the first rows.
     absent: Collection[str]  # The columns that the table of unknowns lacks.
-    in_unknowns: Collection[str]  # Those that hold numbers in its rows without a label.
+    in_unknowns: Collection[str]  # Those with numbers in its unlabelled rows.
 
 
 def stray_word(cell: str) -> InputError:
     return InputError(
         f"{cell} is not a number. Correct it, or empty the cell if it was not measured. "
-        f"If the column is no measurement, leave it out with {Option('ignore')}."
+        f"If the column is not a measurement, leave it out with {Option('ignore')}."
     )
 
 
@@ -113,17 +116,17 @@ def choose_features(
     facts: Facts,
     label: str | None,
     where: str,
-    evidence: Evidence | None,
+    clues: Clues | None,
     undetected: Sequence[str] = (),
 ) -> Features:
-    """Pick the measurements. Without `evidence`, the user has named these columns."""
+    """Pick the measurements. Without `clues`, the user has named these columns."""
     if not facts.reference_rows:
         raise InputError(
             f"{where} has no labelled row: column {label!r} is empty or 'unknown' "
             f"throughout. Give the reference rows their classes, or name another {Option('label')}."
         )
     respell = merge_spellings(facts.labels)
-    left_out = {} if evidence is None else _left_out(columns, facts, respell, evidence)
+    left_out = {} if clues is None else _left_out(columns, facts, respell, clues)
     left_out |= dict.fromkeys(undetected, Role(f"{SPARSE} most references", True))
     indices = [index for index, name in enumerate(columns) if name not in left_out]
     if not indices:
@@ -143,9 +146,9 @@ def choose_features(
 
 
 def _left_out(
-    columns: Sequence[str], facts: Facts, respell: Mapping[str, str], evidence: Evidence
+    columns: Sequence[str], facts: Facts, respell: Mapping[str, str], clues: Clues
 ) -> dict[str, Role]:
-    """Each column that is no feature, with the first reason that holds."""
+    """Each column that is not a feature, with the first reason that applies."""
     kinds, is_empty = facts.kinds, facts.all_kinds[GAP] == facts.rows
     found = {columns[at]: Role(EMPTY_COLUMN, True) for at in np.flatnonzero(is_empty).tolist()}
 
@@ -155,19 +158,19 @@ def _left_out(
 
     for at in np.flatnonzero(~facts.is_numeric).tolist():
         add([at], _KINDS_OF_TEXT.get(hints.hint(columns[at]), "text"), is_sure=True)
-    found |= evidence.roles
+    found |= clues.roles
     for name, owner in hints.uncertainties(columns).items():
         what = f"the uncertainty of {owner}" if owner else "an uncertainty"
         found.setdefault(name, Role(what, is_sure=True))
-    for name in evidence.absent:
+    for name in clues.absent:
         what = found[name].what if name in found else "not in the table of unknowns"
         found[name] = Role(what, is_sure=True)
-    # What was measured on unknowns cannot have been copied from their labels.
+    # A column that the unknowns have values in is not a copy of the label.
     copies = [
         at
         for at in facts.by_class
         if facts.all_kinds[NUMBER, at] == kinds[NUMBER, at]
-        and columns[at] not in evidence.in_unknowns
+        and columns[at] not in clues.in_unknowns
         and roles.copies_label(at, facts, respell)
     ]
     add(copies, "a copy of the label", is_sure=False)
@@ -185,13 +188,39 @@ def _left_out(
 
 
 def _ceilings(facts: Facts, columns: Mapping[str, int]) -> dict[str, float]:
-    """For columns that few references hold, the most that a member of a class may hold.
+    """For columns detected in few references, the highest value that a true member may have.
 
-    That is far above any reading, or else well above the detection limit. A limit that is not
-    stated is taken to be like the least readings of the columns that are only sometimes detected.
+    That is far above the largest reading, or else well above the detection limit. An unstated limit
+    is estimated from the smallest readings of the partly detected columns.
     """
     is_read, is_low = np.isfinite(facts.smallest_positive), facts.kinds[LOW] > 0
     least = facts.smallest_positive[is_read & is_low]
     limits = np.where(facts.largest, 2 * facts.largest, np.median(least) if len(least) else 0)
     ceilings = np.where(is_read, (1 + FAR_RANGES) * facts.largest, CLEAR * limits)
     return {name: float(ceilings[at]) for name, at in columns.items() if is_read[at] or is_low[at]}
+
+
+def check_zeros(
+    values: Floats, columns: Sequence[str], labels: pl.Series | None, where: str
+) -> None:
+    """Ask whether zeros mean "not measured", if they come in blocks far below the other values.
+
+    Scattered zeros, and zeros among small values, are taken as measured.
+    """
+    named = []
+    for at in np.flatnonzero((values == 0).sum(axis=0) >= _FEW_ZEROS).tolist():
+        column = values[:, at]
+        others = column[abs(column) > 0]
+        if len(others) and others.min() > 3 * others.std() and len(np.unique(others)) > _FEW_ZEROS:
+            order = slice(None) if labels is None else labels.rank("ordinal").arg_sort().to_numpy()
+            is_zero = column[order] == 0
+            # The lag-1 autocorrelation of the zeros is above 0.5.
+            if (is_zero[1:] & is_zero[:-1]).sum() / is_zero.sum() > (1 + is_zero.mean()) / 2:
+                named.append(columns[at])
+    if named:
+        codes = "0" if named[8:] else ",".join(f"{name}=0" for name in named)
+        raise InputError(
+            f"{where} has blocks of zeros in {listing(named)}, far below all other values there. "
+            f"If 0 means not measured, add {Option('missing', codes)}. If the zeros were measured, "
+            f"add {Option('missing', NO_CODES)}."
+        )

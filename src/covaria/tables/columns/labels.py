@@ -63,7 +63,7 @@ def read_labels(
 
 
 def as_class(cell: str, classes: Collection[str]) -> str | None:
-    """The class that a cell spells; else the cell itself, or None if it says "unknown"."""
+    """The class that a cell names; otherwise the cell itself, or None if it says "unknown"."""
     spelling = names.clean(cell)
     if spelling in classes:
         return spelling
@@ -73,18 +73,18 @@ def as_class(cell: str, classes: Collection[str]) -> str | None:
 
 
 def check_classes(count: int, column: str) -> None:
-    advice = "A label names a row's class, not the row itself."
+    advice = "Use a column of classes, not of sample names."
     limits.check(count, limits.CLASSES, "different labels", f"Column {column!r}", advice)
 
 
 def merge_spellings(counts: Counter[str]) -> dict[str, str]:
-    """For each rarer spelling of a class, the commonest one. Of equals, the first one wins."""
+    """Map each rarer spelling of a class to the commonest one. In a tie, the first wins."""
     classes: dict[str, list[str]] = {}
     respell = {}
     for spelling, count in counts.most_common():
         alike = classes.setdefault(_bare(spelling).casefold(), [])
         found = [name for name in alike if is_spelling_of(spelling, name)]
-        if count == 1:  # One row cannot be a class, so it joins its like in any case.
+        if count == 1:  # A single row is not a class, so it is merged even if the case differs.
             found += alike
         if found:
             respell[spelling] = found[0]
@@ -94,7 +94,7 @@ def merge_spellings(counts: Counter[str]) -> dict[str, str]:
 
 
 def is_spelling_of(one: str, other: str) -> bool:
-    """Case counts in a code, such as the genotypes `AA` and `Aa`, but not in a word."""
+    """Whether two labels name one class. Case matters in codes (`AA`, `Aa`), not in words."""
     a, b = _bare(one), _bare(other)
     letters = [letter for letter in a.casefold() if letter.isalpha()]
     is_word = len(set(letters)) > 2 and letters[::2] != letters[1::2]
@@ -102,7 +102,7 @@ def is_spelling_of(one: str, other: str) -> bool:
 
 
 def _bare(spelling: str) -> str:
-    """A space between two numbers counts: `Trench 1 12` is not `Trench 11 2`."""
+    """The label without spaces and end punctuation. `Trench 1 12` is not `Trench 11 2`."""
     text = re.sub(r"(?<!\d) | (?!\d)", "", unicodedata.normalize("NFKC", spelling))
     text = text.rstrip(".,;:?") or spelling
     return re.sub(r"^(-?\d+)\.0+$", r"\1", text) if ".0" in text else text

@@ -1,4 +1,4 @@
-"""Numeric columns that measure nothing. A name may suggest a role, but the values must show it."""
+"""Numeric columns that are not measurements. A name suggests a role, and the values confirm it."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -18,14 +18,14 @@ from covaria.tables.columns.labels import LabelCodes
 
 COUNTER, IDENTIFIER, DATE, POSITION = "a row counter", "an identifier", "a date", "a position"
 
-# Fewer rows than these can run 1, 2, 3 by chance or by design of a small example.
+# With fewer rows, a measurement may run 1, 2, 3 by chance or by design.
 _ROWS_TO_COUNT, _ROWS_TO_COUNT_UNNAMED = 20, 8
 _LEAST_NUMBERS = 10  # Fewer may be the levels of an experiment.
-_DWARFING = 1000  # Distinct whole numbers that range so much wider than all else are ids.
+_DWARFING = 1000  # Distinct integers with this many times any other range are ids.
 _GLANCE, _MOST_CODES, _MOST_NAME_COLUMNS = 64, 4, 30
 _RESULT = re.compile(r"(probability|typicality)(_.+)?|nearest|given|proposal|verdict|runner_up")
 _OF_THE_LAB = re.compile(r"(?i)(?<![a-z])(?:lab|room|standard|drift|blank|batch|run|day)(?![a-z])")
-# The greatest size that a column of each such name can have.
+# The largest magnitude that a column with each hint can have.
 _NO_MEASUREMENTS = {"latitude": 90, "longitude": 360, "height": 30_000, "tag": np.inf}
 _MAY_BE_LENGTH = ("long", "longitud")
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
@@ -37,7 +37,7 @@ class Role(NamedTuple):
 
 
 def roles_of(columns: Sequence[str], values: Floats, facts: Facts) -> dict[str, Role]:
-    """The numeric columns that number the rows, or say where, when or how they were measured."""
+    """The numeric columns that are counters, ids, dates, positions or instrument settings."""
     if not values.size:
         return {}
     hinted = {name: hints.hint(name) for name in compress(columns, facts.is_numeric)}
@@ -65,7 +65,7 @@ def roles_of(columns: Sequence[str], values: Floats, facts: Facts) -> dict[str, 
         distinct = len(np.unique(values[:, widest]))
         if distinct > max(0.9 * len(values), _LEAST_NUMBERS) and not _is_measured(columns[widest]):
             found[columns[widest]] = Role(IDENTIFIER)
-    # Points along a line have coordinates that count up.
+    # The coordinates of points along a line may count up too.
     if {"x", "y"} <= {hints.hint(name) for name in hinted if not facts.labels or name.islower()}:
         found = {name: role for name, role in found.items() if hinted[name] not in ("x", "y", "z")}
     return found | dict.fromkeys(_positions(cells, columns) if cells else (), Role(POSITION))
@@ -108,7 +108,7 @@ def _role(
 
 
 def _counter(name: str, cells: Floats, is_first: bool) -> Role | None:
-    """A counter steps by one, perhaps anew, or holds each number of its range equally often."""
+    """A counter steps by one, perhaps restarting, or has each number of a range equally often."""
     steps, span = np.diff(cells), np.ptp(cells)
     restarts = (steps < -1) & np.isin(cells[1:], (0, 1))
     counting = max(((steps == 1) | restarts).sum(), (steps == -1).sum())
@@ -130,7 +130,7 @@ def _counter(name: str, cells: Floats, is_first: bool) -> Role | None:
 
 
 def _has_presets(cells: Floats) -> bool:
-    """Whether the values keep within a tenth of a few levels, as counting times do."""
+    """Whether the values lie within 10% of a few levels, as preset counting times do."""
     ordered = np.sort(cells)
     levels = np.split(ordered, np.flatnonzero(np.diff(ordered) > 0.1 * abs(ordered[1:])) + 1)
     return len(levels) <= _MOST_CODES and all(np.ptp(each) <= 0.1 * each[-1] for each in levels)
@@ -138,7 +138,7 @@ def _has_presets(cells: Floats) -> bool:
 
 def _positions(cells: Mapping[str, Floats], columns: Sequence[str]) -> list[str]:
     """The columns of a position: a pair of coordinates in range, and any height with them."""
-    is_map = 2 * sum(name[:1].isdigit() for name in columns) > len(columns)  # A map of spectra.
+    is_map = 2 * sum(name[:1].isdigit() for name in columns) > len(columns)  # Spectra at x, y.
 
     def axis(hint: str, most: float = np.inf) -> list[str]:
         named = (name for name in cells if hints.hint(name) == hint)
@@ -153,7 +153,7 @@ def _positions(cells: Mapping[str, Floats], columns: Sequence[str]) -> list[str]
 def give_aways(
     columns: Sequence[str], values: Floats, labels: Sequence[LabelCodes]
 ) -> dict[str, Role]:
-    """Columns that are named as a place or a code, and vary mostly between the classes."""
+    """Columns that would leak the class: named as a place or code, and nearly constant in each."""
     found = {}
     for at, (name, hint) in enumerate(zip(columns, map(hints.hint, columns), strict=True)):
         most = hint and _NO_MEASUREMENTS.get(hint, np.inf if hints.names_place(name) else 0)
@@ -169,18 +169,18 @@ def give_aways(
         ).row(0)
         is_code = hint != "tag" or _is_whole(values[:, [at]])[0]
         if freedom > 1 and 2 * within / freedom < total and size <= most and is_code:
-            found[name] = Role("no measurement by its name, and gives the class away")
+            found[name] = Role("a place or code that gives the class away")
     return found
 
 
 def may_be_no_measurement(name: str, cells: Floats, class_count: int) -> bool:
-    """Whether its name is of the lab's records, or it has only a few values for each class."""
+    """Whether a column may be bookkeeping: by its name, or by having few values per class."""
     is_named = hints.hint(name) not in ("", "quantity") or _OF_THE_LAB.search(name)
     return bool(is_named) or len(np.unique(cells)) <= min(_MOST_CODES * class_count, len(cells) / 4)
 
 
 def unlike_measurements(columns: Sequence[str], values: Floats) -> list[str]:
-    """Features to ask about: few codes or long numbers among decimals, and doubtful names."""
+    """The features that may be codes, serial numbers or uncertainties, by values or name."""
     is_whole = _is_whole(values)
     found = []
     for at, name in enumerate(columns if len(columns) < _GLANCE**2 else ()):
@@ -190,19 +190,19 @@ def unlike_measurements(columns: Sequence[str], values: Floats) -> list[str]:
         is_named = hints.is_spread(name) or (is_whole[at] and hints.hint(name) in ("count", "tag"))
         if is_named or is_code or (is_serial and not _is_measured(name)):
             found.append(name)
-    # Where most columns are so, those are the measurements.
+    # If most columns look like codes, they are the measurements.
     return found if 5 * len(found) <= 4 * len(columns) and not is_whole.all() else []
 
 
 def results(columns: Sequence[str]) -> dict[str, str]:
-    """What Covaria wrote beside the measurements, in a table of results that is read again."""
+    """The columns that Covaria added, if this table is one of its own results."""
     if not {"probability", "typicality"} <= set(columns):
         return {}
     return {name: "a result of Covaria" for name in columns if _RESULT.fullmatch(name)}
 
 
 def copies_label(column: int, facts: Facts, respell: Mapping[str, str]) -> bool:
-    """Whether the column has one value for each class, and another for each other class."""
+    """Whether the column's values correspond one to one to the classes."""
     pairs = {(respell.get(k, k), value) for k, value in facts.by_class[column].items()}
     classes, values = {k for k, _ in pairs}, {value for _, value in pairs}
     is_pairing = len(pairs) == len(classes) == len(values) > 1
@@ -213,7 +213,7 @@ def copies_label(column: int, facts: Facts, respell: Mapping[str, str]) -> bool:
 def find_id(
     chunks: Sequence[Chunk], columns: Sequence[str], numeric: Collection[str]
 ) -> str | None:
-    """Of these columns, which are no measurements, the one that best names each row."""
+    """The column, of these, that best identifies the rows."""
 
     def rank(name: str) -> tuple[bool, bool, bool]:
         text = pl.concat(chunk.text(name) for chunk in chunks)

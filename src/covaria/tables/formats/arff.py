@@ -7,19 +7,19 @@ import polars as pl
 
 from covaria.core.errors import InputError
 from covaria.tables import limits
-from covaria.tables.chunk import Chunk, Held, no_rows
+from covaria.tables.chunk import Chunk, HeldPart, no_rows
 from covaria.tables.formats.text_stream import TextStream
 from covaria.tables.header import Header
 from covaria.tables.ledger import FOUND, Ledger
 
 _MOST_BYTES = 256 * limits.MEGABYTE
-# As in Weka, any run of commas and white space parts the values, and % starts a comment.
+# As in Weka, any run of commas and white space separates values, and % starts a comment.
 _QUOTED = r"""'(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+\""""
 _TOKEN = re.compile(rf"""{_QUOTED}|[%'"].*|[^\s,{{}}%]+|[{{}}]""")
 _NUMERIC = ("numeric", "real", "integer")
 
 
-def open_arff(stream: TextStream) -> Held:
+def open_arff(stream: TextStream) -> HeldPart:
     where, lines = stream.where, stream.whole(_MOST_BYTES).removesuffix("\n").split("\n")
     names, zeros, numeric, is_data, is_weighted = list[str](), list[str](), [], False, False
     rows: dict[int, list[str | None]] = {}
@@ -35,7 +35,7 @@ def open_arff(stream: TextStream) -> Held:
                 if tokens[2].lower() in _NUMERIC:
                     numeric.append(len(names))
                 names.append(_text(tokens[1]) or "")
-                # What a sparse row means by omitting it: the first class, or else 0.
+                # The value of a cell that a sparse row omits: the first class, or 0.
                 zeros.append(tokens[3] if tokens[2] == "{" else "0")
             elif not (is_data := tokens[0].lower() == "@data") and tokens[0].lower() != "@relation":
                 raise ValueError
@@ -53,7 +53,7 @@ def open_arff(stream: TextStream) -> Held:
     chunk = Chunk(frame, np.array([*rows], np.int64), where, ledger=ledger)
     if is_weighted:
         chunk = chunk.remarking(f"{where}: the weights of its rows are not used.")
-    return Held.of(header.setting_aside(text, "declared as no number"), chunk)
+    return HeldPart.of(header.setting_aside(text, "declared as non-numeric"), chunk)
 
 
 def _row(tokens: list[str], zeros: list[str]) -> list[str | None]:

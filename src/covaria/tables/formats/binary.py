@@ -66,7 +66,7 @@ class Binary(TablePart):
         step = self._rows * (1 if self.form == "npy" else PART_CHUNKS)
         for start, stop in pairwise([*range(self.start, self.stop, step), self.stop]):
             if self.form == "npy":
-                # Mapped anew each time, so that the pages read so far leave the process.
+                # Map the file again for each chunk, to release the pages already read.
                 yield _from_array(_mapped(self.path, self.where)[start:stop])
                 continue
             # Polars loads a row group whole, so a large file is taken some columns at a time.

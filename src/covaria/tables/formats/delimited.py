@@ -1,4 +1,4 @@
-"""CSV and its relatives: which delimiter a file has, and its lines, a block of bytes at a time."""
+"""Delimited text, such as CSV: detecting the delimiter, and reading a block at a time."""
 
 import csv
 import io
@@ -15,7 +15,7 @@ from covaria.core.errors import InputError
 from covaria.core.wording import Option
 from covaria.tables import limits
 from covaria.tables.cells import LOW, NUMBER, kind_of
-from covaria.tables.chunk import Chunk, Record, Widths
+from covaria.tables.chunk import Chunk, RawLine, Widths
 from covaria.tables.formats.text_stream import HEAD_BYTES, TextStream, count_lines
 from covaria.tables.ledger import EMPTY, FOUND, Ledger
 from covaria.tables.names import column_names
@@ -32,7 +32,7 @@ class Delimited:
 
     stream: TextStream
     delimiter: str
-    records: Sequence[Record]  # Its first lines.
+    records: Sequence[RawLine]  # Its first lines.
     first_line: int = 1
     start: int = 0
     stop: int | None = None
@@ -44,16 +44,16 @@ class Delimited:
     def grids(
         self, columns: Callable[[], Sequence[str]], typed: Collection[str] = (), size: int = 0
     ) -> Iterator[tuple[Chunk, Widths | None]]:
-        """The lines as they are, and their numbers of cells unless all have one for each column.
+        """Each block's cells, with each line's number of cells if any line may be uneven.
 
-        `columns` is asked before each block, since a later header may change them.
+        `columns` is called before each block, since a repeated header may change them.
         """
         line, done = self.first_line, self.start
         # Polars spends a fixed time on each column of a block, so wide tables get longer ones.
         for text, end in self._blocks(size or BLOCK_BYTES * (2 if len(columns()) > 2000 else 1)):
             text, separator = squeeze(text, self.delimiter)
             lines, names, frame = count_lines(text), columns(), None
-            # Polars fills short lines up, so a few bytes of them could ask for any memory.
+            # Polars pads short lines, so many of them could exhaust the memory.
             if lines * len(names) <= len(text) + _SPARE_CELLS:
                 frame = _parse(text, separator, names, typed) if typed else None
                 if frame is None:
@@ -87,7 +87,7 @@ class Delimited:
     def _parse_slowly(
         self, block: bytes, separator: str, first_line: int, width: int
     ) -> tuple[Chunk, Widths]:
-        """Python's parser takes stray quotes and uneven rows, and can say where a fault is."""
+        """Parse with the csv module, which takes stray quotes and uneven rows, and names faults."""
         try:
             text = block.decode().replace("\r\n", "\n").replace("\r", "\n")
         except UnicodeDecodeError as error:
@@ -109,7 +109,7 @@ class Delimited:
                     f"Say how the file is laid out with {Option('delimiter')} and "
                     f"{Option('header')}."
                 )
-        # One quoted line for each row is regular enough for Polars to take from here.
+        # Rewrite the rows as regular CSV, which Polars converts quickly.
         regular = io.StringIO()
         csv.writer(regular, quoting=csv.QUOTE_ALL).writerows([[""] * widest, *rows])
         schema = dict.fromkeys(column_names([""] * widest), pl.String)
@@ -164,8 +164,8 @@ def open_delimited(stream: TextStream, options: ReadOptions) -> Delimited:
 
 def _records(
     text: str, separator: str, first_line: int, where: str
-) -> Iterator[tuple[Record, int]]:
-    """Each record, and the further lines that it takes up."""
+) -> Iterator[tuple[RawLine, int]]:
+    """Each record, and how many extra lines its quoted cells span."""
     lines = io.StringIO(text.replace("\0", " "))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     line = first_line
@@ -191,7 +191,7 @@ def _holds_row(cell: str, separator: str, width: int) -> bool:
 
 
 _SPACES, _GUTTERS, _ONE_COLUMN = " ", "  ", "\x1f"
-# Spaces also occur inside cells, so they must explain clearly more than another delimiter.
+# Spaces also occur inside cells, so their score is weighted down.
 _DELIMITERS = {"\t": 1, ";": 1, ",": 1, "|": 1, _SPACES: 0.6, _GUTTERS: 0.6, _ONE_COLUMN: 0.4}
 _TWO_NUMBERS = re.compile(r"-?[\d.]+\s+-?[\d.]+")
 _COMMENT = re.compile(rb"#(?!\w+[,;\t|].*\d)")
@@ -211,7 +211,7 @@ def squeeze(block: bytes, delimiter: str) -> tuple[bytes, str]:
     return text.item().encode(), separator
 
 
-def head_records(block: bytes, separator: str, most: int) -> list[Record]:
+def head_records(block: bytes, separator: str, most: int) -> list[RawLine]:
     """The first records. A title may hold any quotes; the data are checked when they are read."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES * 2))
     lines = io.StringIO(block.decode(errors="replace").replace("\0", ""), newline=None)
@@ -224,7 +224,7 @@ def head_records(block: bytes, separator: str, most: int) -> list[Record]:
 
 
 def find_delimiter(head: bytes) -> str:
-    """The delimiter that makes the best table of a few lines from the start of the file."""
+    """The delimiter that scores best on a sample of the first lines."""
     if told := _SEP_LINE.match(head):
         return told[1].decode()
     lines = list(filter(bytes.strip, head.split(b"\n", limits.HEAD_ROWS)[: limits.HEAD_ROWS]))
@@ -240,7 +240,7 @@ def find_delimiter(head: bytes) -> str:
 
 
 def _has_doubled_tabs(lines: list[bytes]) -> bool:
-    """Whether the lines differ in their tabs alone, and all have as many values."""
+    """Whether tabs are used for alignment: lines differ in tabs, but have equally many values."""
     rows = [line.rstrip().split(b"\t") for line in lines]
     filled = {sum(bool(cell.strip()) for cell in cells) for cells in rows}
     widths = [len(cells) for cells in rows]
@@ -248,8 +248,10 @@ def _has_doubled_tabs(lines: list[bytes]) -> bool:
 
 
 def _merit(delimiter: str, text: bytes) -> tuple[bool, float, int]:
-    """Whether most lines are cut alike, how much text becomes numbers, and on how many lines."""
+    """The score: whether widths agree, how much text becomes numbers, and on how many lines."""
     block, separator = squeeze(text, delimiter)
+    if separator.encode() not in block and delimiter != _ONE_COLUMN:
+        return False, 0, 0
     lines, shares = block.split(b"\n"), []
     words: list[str] = []
     by_width: defaultdict[int, list[float]] = defaultdict(list)
@@ -272,7 +274,7 @@ def _merit(delimiter: str, text: bytes) -> tuple[bool, float, int]:
     else:
         is_clear = delimiter != _ONE_COLUMN
     is_clear &= any(best) and 3 * len(best) >= 2 * len(lines)
-    # Two numbers in one cell show that spaces part them.
+    # Two numbers in one cell show that the delimiter is a space.
     is_clear &= delimiter in "\t;|" or not any(map(_TWO_NUMBERS.fullmatch, words))
     return is_clear, round(_DELIMITERS[delimiter] * sum(best), 6), len(best)
 

@@ -1,4 +1,4 @@
-"""From what the user typed to files, and each file's format by its first bytes."""
+"""Expanding paths, folders and globs to files, and detecting formats by their first bytes."""
 
 import atexit
 import glob
@@ -45,7 +45,7 @@ def find_files(path: Path) -> list[Path]:
         elif path.exists():
             return [path]
         else:
-            # The name of a folder that exists, such as "run [1]", is no pattern.
+            # The name of an existing folder, such as "run [1]", is not a glob pattern.
             root = next(filter(Path.is_dir, path.parents), Path())
             found = glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
             files = [str(root / name) for name in found if not Path(name).name.startswith("~$")]

@@ -15,7 +15,7 @@ from covaria.core.errors import InputError, import_extra
 from covaria.core.types import Floats
 from covaria.tables import limits
 from covaria.tables.cells import NUMBER, kind_of, text_columns
-from covaria.tables.chunk import Chunk, Held, no_rows, reading
+from covaria.tables.chunk import Chunk, HeldPart, no_rows, reading
 from covaria.tables.header import Header
 from covaria.tables.names import column_names
 
@@ -27,7 +27,7 @@ Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 WHERE, INDEX = "The frame", "the index of a pandas frame"
 
 
-def open_frame(frame: Any, transpose: bool) -> Held:
+def open_frame(frame: Any, transpose: bool) -> HeldPart:
     if isinstance(frame, pl.DataFrame):
         frame = _unnested(frame)
         return hold_frame(frame, frame.columns, WHERE)
@@ -47,7 +47,7 @@ def open_frame(frame: Any, transpose: bool) -> Held:
     names, width = table.columns, table.width
     for level in map(frame.index.get_level_values, range(frame.index.nlevels)):
         if level.name is not None or level.dtype.kind not in "iuf":
-            # What names the rows of the frame names the columns of the table, if that is turned.
+            # If the frame is transposed, its index becomes the header.
             at = 0 if transpose else table.width
             table.insert_column(at, _of_pandas(level).cast(pl.String).alias(f" {table.width}"))
             names.insert(at, str(level.name or "id"))
@@ -56,7 +56,7 @@ def open_frame(frame: Any, transpose: bool) -> Held:
 
 
 def frame_of(values: Floats, names: Sequence[str]) -> pl.DataFrame:
-    """Without columns too, the frame has the array's rows."""
+    """The array as a frame, which keeps its height even if it has no columns."""
     if len(names) > len(values) > 0:  # This spares a wide array a Python call for each column.
         return pl.Series(np.ascontiguousarray(values)).arr.to_struct(names).struct.unnest()
     return pl.from_numpy(values, names, orient="row") if names else pl.DataFrame(height=len(values))
@@ -107,22 +107,24 @@ def with_elements(frame: Frame, widths: Mapping[str, int]) -> Frame:
     return frame
 
 
-def hold_frame(frame: pl.DataFrame, names: Sequence[str], where: str, noun: str = "row") -> Held:
+def hold_frame(
+    frame: pl.DataFrame, names: Sequence[str], where: str, noun: str = "row"
+) -> HeldPart:
     if not names:
         raise no_rows(where, named=False)
     frame = simplified(frame, column_names(names))
-    return Held.of(typed_header(frame), Chunk.found(frame, where, noun))
+    return HeldPart.of(typed_header(frame), Chunk.found(frame, where, noun))
 
 
 def typed_header(frame: pl.DataFrame) -> Header:
-    """Text that starts with numbers counts as numeric too."""
+    """The frame's header. A text column with numbers in its first rows counts as numeric."""
     first = ((name, frame[name].head(20).drop_nulls()) for name in text_columns(frame))
     words = {name for name, cells in first if NUMBER not in map(kind_of, {*cells.to_list()})}
     return Header.of(frame.columns, [at for at, n in enumerate(frame.columns) if n not in words])
 
 
 def simplified(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
-    """Leave only numbers and text: dates are spelled out, and a list shows as its type."""
+    """Convert each column to numbers or text. A nested column shows only its type's name."""
     frame = frame.clone()
     frame.columns = list(names)
     others = _other_columns(frame)
@@ -138,8 +140,8 @@ def _spelled(column: pl.Series) -> pl.Series:
     return column.cast(pl.String)
 
 
-def open_labelled(path: Path, where: str, form: str, encoding: str | None) -> Held:
-    """SPSS or Stata. A column with labels for its codes is numbers, unless it is read as text."""
+def open_labelled(path: Path, where: str, form: str, encoding: str | None) -> HeldPart:
+    """Open SPSS or Stata. A column with value labels gives the labels when read as text."""
     library = import_extra("pyreadstat", "stats")
     read = library.read_sav if form == "SPSS" else library.read_dta
     with reading(where, form):
@@ -151,7 +153,7 @@ def open_labelled(path: Path, where: str, form: str, encoding: str | None) -> He
         if labels := about.variable_value_labels.get(stored.name):
             text = pl.Series([labels.get(code) for code in stored], dtype=pl.String)
             spelled.append(text.fill_null(held.held[0].text(name)).alias(name))
-            # Two codes name two groups, where more may be a scale.
+            # Two labelled codes are groups, while more may be an ordinal scale.
             if len(labels) < 3 and text.null_count() == stored.null_count():
                 groups.append(name)
     return replace(held, header=held.header.setting_aside(groups, "text"), spelled=tuple(spelled))

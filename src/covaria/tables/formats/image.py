@@ -16,7 +16,7 @@ MOST_PIXELS = 64_000_000
 
 
 def read_image(path: Path) -> NDArray[Any]:
-    """Rows x columns of grey, at the file's depth, or of red, green and blue; the right way up."""
+    """The pixels, upright: grey at the file's bit depth, or RGB."""
     from PIL import Image, ImageOps
 
     with (
@@ -30,7 +30,7 @@ def read_image(path: Path) -> NDArray[Any]:
         limits.check(pixels, MOST_PIXELS, "pixels", str(path), "Scale it down.")
         image = ImageOps.exif_transpose(stored)
         if image.has_transparency_data and image.mode[0] not in "IF":
-            # A pixel that cannot be seen is dark, whatever colour is stored for it.
+            # A transparent pixel counts as black, whatever colour is stored for it.
             dark = Image.new("RGBA", image.size, "black")
             image = Image.alpha_composite(dark, image.convert("RGBA"))
         is_grey = image.mode[0] in "IF" or image.mode == "L"

@@ -38,7 +38,7 @@ def read_jcamp(text: bytes, where: str) -> Iterator[tuple[Floats, Floats, str]]:
     if not (spectra := [block for block in blocks if "XYDATA" in block or "XYPOINTS" in block]):
         kind = next((_NOT_READ[label] for label in labels if label in _NOT_READ), "no data")
         raise InputError(f"{where} is JCAMP-DX with {kind}. Only XYDATA and XYPOINTS are read.")
-    # A few bytes can repeat a value any number of times.
+    # Run-length codes let a small file expand to any size.
     stated = sum(abs(float(block.get("NPOINTS", 0))) for block in spectra)
     limits.check(int(stated), limits.HELD_CELLS, "values", where, "Export fewer at once.")
     for block in spectra:
@@ -70,11 +70,13 @@ def _evenly_spaced(block: Mapping[str, str]) -> tuple[Floats, Floats]:
     return axis, np.array(values)
 
 
-Decoded = tuple[dict[int, float], list[float]]  # The X at each line's first point, and all the Y.
+_Ordinates = tuple[
+    dict[int, float], list[float]
+]  # The X at each line's first point, and all the Y.
 
 
-def _plain(lines: list[str], count: int) -> Decoded | None:
-    """Numbers between spaces, if that is all. Only here is `1E5` one number."""
+def _plain(lines: list[str], count: int) -> _Ordinates | None:
+    """Decode plain numbers between spaces, or give None. Only here is `1E5` one number."""
     starts: dict[int, float] = {}
     values: list[float] = []
     with suppress(ValueError):
@@ -85,7 +87,7 @@ def _plain(lines: list[str], count: int) -> Decoded | None:
     return None
 
 
-def _compressed(lines: list[str], count: int) -> Decoded:
+def _compressed(lines: list[str], count: int) -> _Ordinates:
     starts: dict[int, float] = {}
     values: list[float] = []
     step = None  # The last difference, unless a value has come since.

@@ -23,9 +23,9 @@ from covaria.tables.formats.text_stream import TextStream, count_lines
 
 LEAST_POINTS = 10
 _MOST_BYTES, _SETTINGS_BYTES, _BATCH = 64 * limits.MEGABYTE, 2**16, 100
-_BOUNDARY = -1.2345e-300  # It comes before each file's numbers.
+_BOUNDARY = -1.2345e-300  # A sentinel before each file's numbers.
 
-# Two numbers on a line. Unless a comma parts them, it may be their decimal mark.
+# Two numbers on a line. A comma is either their separator or their decimal mark.
 _NUMBER = rb'"?(?:[-+]?(?:\d+%b?\d*|%b\d+)(?:[eE][-+]?\d+)?|NaN|nan)"?'
 _POINTED, _EITHER = _NUMBER % (rb"\.", rb"\."), _NUMBER % (b"[.,]", b"[.,]")
 _PAIR = rb"%b *(,)[ \t]*%b|%b[ \t;|]+%b" % (_POINTED, _POINTED, _EITHER, _EITHER)
@@ -33,9 +33,9 @@ _BODY = re.compile(rb"^(?:[ \t]*(?:%b)[ \t,;]*\n(?:[ \t,;]*\n)*){3}" % _PAIR, re
 _PAIR_OR_BLANK = re.compile(rb"\s*(?:%b)?[\s,;]*" % _PAIR)
 _FAULTY = re.compile(rb"\s*\d[\d.]*[,;\s]+\S+\s*(?:\n|$)")
 _ROWS_OF_NUMBERS = re.compile(rb'(?m)^(?:[ \t"]*[-+.]*\d[-+\d.,;|"eE \t]*\n){3}')
-# Delimiters and padding become line ends, and whatever no number holds becomes "?".
+# A translation table: delimiters become line ends, and non-numeric characters "?".
 _MARKED = re.sub(rb"[^\d+\-.,eEnNaA\n]", b"?", re.sub(rb'[ \t;|"]', b"\n", bytes(range(256))))
-# The first that fits the words of a header counts.
+# The first pattern that matches the header wins.
 _AXIS_UNITS = (
     ("1/cm", r"cm\W{0,3}[1¹]|1/cm|wave ?number|raman ?s|\bwn\b"),
     ("nm", r"(?<![a-z])nm\b|nanomet"),
@@ -48,7 +48,7 @@ _VALUE_UNITS = (
     ("reflectance", r"reflec|% ?r\b"),
     ("counts", r"\bcounts?\W*$"),
 )
-# What OPUS computed from the sample and the background, or else the sample's single channel.
+# In order of preference: OPUS's ratioed spectra, then the sample's single channel.
 _OPUS_BLOCKS = ("a", "atr", "t", "r", "km", "logr", "ra", "e", "pas", "pw", "sm")
 
 
@@ -60,17 +60,18 @@ class Spectrum(NamedTuple):
 
 class _Text(NamedTuple):
     above: str  # The lines of settings.
-    cells: bytes  # A number on each line, so that one call reads any delimiter and any padding.
-    lines: int  # How many lines those come from, with any that are faulty.
+    cells: bytes  # One number per line, so that one parser handles any delimiter.
+    lines: int  # The number of data lines in the file, including faulty ones.
 
 
-Stored = list[tuple[Floats, Floats, str]]  # Each axis, its values, and the words on their units.
+# Each axis, its values, and the text that states their units.
+Decoded = list[tuple[Floats, Floats, str]]
 
 
 def read_spectra(paths: Sequence[Path], least: int) -> Iterator[list[Spectrum]]:
-    """Each file's spectra, nearly always one. Text needs `least` points, or else has none."""
-    # A call of the parser costs more than a file's numbers do, so it takes many files. It works
-    # on a thread while the next are opened.
+    """Each file's spectra, usually one. A text file with fewer than `least` points has none."""
+    # Polars' overhead per call exceeds the cost of one file, so files are parsed in batches, on a
+    # thread, while the next are opened.
     with ThreadPoolExecutor(1) as pool:
         batches = (paths[at : at + _BATCH] for at in range(0, len(paths), _BATCH))
         opened = ({path: _open(path) for path in batch} for batch in batches)
@@ -101,14 +102,14 @@ def _content(path: Path) -> bytes:
 
 
 def _plain(text: bytes) -> bytes:
-    """With one kind of line end and of minus sign."""
+    """The text with LF line ends and ASCII minus signs."""
     if b"\r" not in text and text.isascii():
         return text
     text = text.removeprefix(b"\xef\xbb\xbf").replace("\u2212".encode(), b"-")
     return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
-def _open(path: Path) -> Stored | _Text:
+def _open(path: Path) -> Decoded | _Text:
     with reading(str(path), "a spectrum"):
         content = _content(path)
         form = files.form_of(content)
@@ -122,7 +123,7 @@ def _open(path: Path) -> Stored | _Text:
         return found
 
 
-def _numbers(opened: Iterable[Stored | _Text]) -> list[Floats]:
+def _numbers(opened: Iterable[Decoded | _Text]) -> list[Floats]:
     """The numbers of each text file, all read in one call."""
     texts = (each.cells for each in opened if isinstance(each, _Text))
     joined = (b"\n%r\n" % _BOUNDARY).join([b"0", *texts])
@@ -147,7 +148,7 @@ def spectrum_of(axis: Floats, values: Floats, words: str, where: Path) -> Spectr
     if axis_unit and not unit and (symbol := re.search(r"\b([ATR])\W*$", words)):
         unit = {"A": "absorbance", "T": "transmittance", "R": "reflectance"}[symbol[1]]
     if unit in ("transmittance", "reflectance"):
-        # Files seldom state the scale. Noise takes few points of a fraction far above 1.
+        # Files seldom state the scale. Fractions are rarely above 2, even with noise.
         scale = "percent" if "%" in words or (values > 2).mean() > 0.1 else "fractions of 1"
     return Spectrum(axis, values, (axis_unit, unit, scale))
 
@@ -157,8 +158,8 @@ def _unit(words: str, signs: tuple[tuple[str, str], ...]) -> str:
     return next((unit for unit, sign in signs if re.search(sign, words.lower())), "")
 
 
-def _text(text: bytes) -> Stored | _Text:
-    """The numbers between any lines of settings above and any below."""
+def _text(text: bytes) -> Decoded | _Text:
+    """Split a text file into the settings above and its numbers, dropping any settings below."""
     if not (first := _BODY.search(text, 0, _SETTINGS_BYTES)):
         return []
     above, body = text[: first.start()], text[first.start() :]
@@ -166,14 +167,14 @@ def _text(text: bytes) -> Stored | _Text:
     if (other := cells.find(b"?")) >= 0:
         end = body.rfind(b"\n", 0, other) + 1
         cells = cells[:end]
-        # Settings may follow the numbers. A faulty point stays in the body, to be named.
+        # Settings may follow the numbers. A faulty point is kept, so that it is reported.
         if not (_FAULTY.match(body, end) or _BODY.search(body, end)):
             body = body[:end]
     return _Text(above.decode(errors="ignore"), cells, count_lines(body.rstrip()))
 
 
-def _pairs(text: _Text, numbers: Floats, where: Path, least: int) -> Stored:
-    """The spectrum, if the first column is an axis. Raises at a line that is no point."""
+def _pairs(text: _Text, numbers: Floats, where: Path, least: int) -> Decoded:
+    """The spectrum, if the first column is an axis. Raises InputError at a faulty line."""
     above, first = text.above.split("\n"), numbers[: 2 * LEAST_POINTS : 2].tolist()
     names = next((line for line in reversed(above) if line.strip()), "")
     is_axis = len({*first}) == len(first) >= least and sorted(first) in (first, first[::-1])
@@ -182,7 +183,7 @@ def _pairs(text: _Text, numbers: Floats, where: Path, least: int) -> Stored:
     if not is_axis or hints.hint(corner) in hints.NUMBERING:
         return []
     faults = []
-    # A line above the numbers that continues their axis is a faulty point, and no setting.
+    # A line above the numbers that continues their axis is a faulty point, not a setting.
     before = re.match(r"\s*\d+\.?\d*(?=[,;\s])", names)
     if before and abs(float(before[0]) - first[0]) < 1.5 * abs(first[1] - first[0]):
         faults = [len(above) - 1]
@@ -196,7 +197,7 @@ def _pairs(text: _Text, numbers: Floats, where: Path, least: int) -> Stored:
     return [(numbers[::2], numbers[1::2], " ".join([*stated, names]))]
 
 
-def _read_opus(content: bytes, where: str) -> Stored:
+def _read_opus(content: bytes, where: str) -> Decoded:
     """Only the blocks of data are parsed. The library's `read_opus` is slowed by all the others."""
     from brukeropus.file import block, data, parse
 

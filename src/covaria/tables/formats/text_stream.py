@@ -1,4 +1,4 @@
-"""A text file, packed or not, as blocks of whole lines in UTF-8."""
+"""A text file, plain or gzipped, as blocks of whole lines in UTF-8."""
 
 import codecs
 import gzip
@@ -28,7 +28,7 @@ _QUOTED_LINES = 1000
 
 @dataclass(frozen=True)
 class TextStream:
-    """`verbatim` files are read as they lie, so a block can be found by its offset."""
+    """A `verbatim` file needs no decoding or unpacking, so its blocks can be read by offset."""
 
     path: Path
     where: str
@@ -44,7 +44,7 @@ class TextStream:
             head = (gzip.GzipFile(fileobj=file) if packed else file).read(_ENCODING_BYTES)
         encoding = encoding or _detected(head)
         if encoding is None:
-            raise InputError(f"{where} is in no format that is read. Save it as CSV or xlsx.")
+            raise InputError(f"{where} is not in a supported format. Save it as CSV or xlsx.")
         is_utf8 = codecs.lookup(encoding).name in ("ascii", "utf-8", "utf-8-sig")
         verbatim = is_utf8 and not packed and not re.search(rb"\r[^\n]", head[:HEAD_BYTES])
         return cls(path, where, packed, "utf-8" if is_utf8 else encoding, verbatim)

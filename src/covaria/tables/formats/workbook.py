@@ -1,4 +1,4 @@
-"""The sheets of a workbook as grids of text, with the formats that the fast reader omits."""
+"""Workbook sheets as grids of text, with the percent formats and merges that fastexcel omits."""
 
 import html
 import io
@@ -41,7 +41,7 @@ _BUILT_IN_PERCENT = {"9", "10"}
 
 @dataclass
 class Marks:
-    """Cells are a row and a column from 0. A merged range is its top, left, bottom and right."""
+    """Special cells, as (row, column) from 0. A merged range is (top, left, bottom, right)."""
 
     merged: list[tuple[int, int, int, int]] = field(default_factory=list)
     percent: list[tuple[int, int]] = field(default_factory=list)
@@ -49,9 +49,9 @@ class Marks:
 
 
 def open_markup(path: Path, where: str) -> tuple[bytes, Callable[[str], Marks]]:
-    """The workbook, fit for the fast reader, and what gives a sheet's marks.
+    """The workbook's bytes for fastexcel, and a function that gives a sheet's `Marks`.
 
-    Also checks the size: the fast reader keeps a place for each cell between the corners.
+    Also checks the size, since fastexcel allocates every cell of a sheet's bounding box.
     """
     content = path.read_bytes()
     if not content.startswith(b"PK"):
@@ -79,7 +79,7 @@ def open_markup(path: Path, where: str) -> tuple[bytes, Callable[[str], Marks]]:
         for sheet in _elements(read("xl/workbook.xml"), b"sheet")
     }
     if sum(_survey(archive.open(members[m]), where) for m in {*sheets.values()} & {*members}):
-        # The fast reader takes a workbook with an error that it does not know for damaged.
+        # fastexcel rejects a workbook with newer error values, so replace them by #N/A.
         with zipfile.ZipFile(mended := io.BytesIO(), "w") as copy:
             for member in archive.namelist():
                 copy.writestr(member, _NEW_ERROR.sub(b"v>#N/A<", archive.read(member)))
@@ -88,7 +88,7 @@ def open_markup(path: Path, where: str) -> tuple[bytes, Callable[[str], Marks]]:
 
 
 def _is_percent(number_format: str) -> bool:
-    """A sign in quotes, or after a backslash, is only text."""
+    """Whether a number format is a percentage. A quoted or escaped % is only text."""
     return "%" in re.sub(r'"[^"]*"|\\.|_.', "", number_format)
 
 
@@ -112,7 +112,7 @@ def _survey(file: IO[bytes], where: str) -> bool:
 
 
 def _elements(xml: bytes, tag: bytes) -> list[dict[bytes, str]]:
-    """The attributes of each such element. A strict parser would refuse what the reader takes."""
+    """Each such element's attributes. An XML parser would reject files that fastexcel reads."""
     found = re.finditer(rb"<(?:\w+:)?%b(?:\s+(?:\w+:)?%b)*\s*/?>" % (tag, _ATTRIBUTE), xml)
     attributes = (re.findall(_ATTRIBUTE, each[0]) for each in found)
     return [{key: html.unescape((a or b).decode()) for key, a, b in each} for each in attributes]
@@ -197,7 +197,7 @@ class Workbook:
             self.sheets: list[str] = self._book.sheet_names
             empty = (self._book.load_sheet(s, header_row=None, n_rows=0) for s in self.sheets)
             self.visible = [sheet.name for sheet in empty if sheet.visible == "visible"]
-        self.faults: dict[str, InputError] = {}  # They count only if their sheet is used.
+        self.faults: dict[str, InputError] = {}  # Raised only if their sheet is used.
 
     def place(self, sheet: str) -> str:
         return f"{self.where}, sheet {sheet!r}" if len(self.sheets) > 1 else self.where
@@ -231,7 +231,7 @@ class Workbook:
         marks, remarks = Marks(), []
         try:
             marks = self._marks(sheet)
-        except Exception:  # The values are there, so their formats must not refuse them.
+        except Exception:  # Unreadable formats must not prevent reading the values.
             remarks.append(f"{where}: its percent formats and merged cells could not be read.")
         text, exact = flatten(frame), pl.concat(load("float")[0].get_columns())
         # The library rounds a number to nine decimals when it writes it as text.
@@ -239,7 +239,7 @@ class Workbook:
         text = exact.cast(pl.String).zip_with(rounded, text)
         text = _with_percent(text, exact, area.places(marks.percent))
         if options.decimal == "," or text.str.contains(r"^[^\p{L}]*\d,\d").any():
-            # Beside text with decimal commas, a stored 1.234 must not pass for a thousand and more.
+            # Among decimal commas, pad a stored 1.234 so that it is not read as 1234.
             stored = pl.concat(load("boolean")[0].get_columns()).is_not_null()
             text = text.str.replace(r"^(-?\d{1,3}\.\d{3})(%?)$", "${1}0${2}").zip_with(stored, text)
         text, filled = _with_merged(text, marks, area, across=options.transpose)

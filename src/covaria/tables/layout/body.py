@@ -1,28 +1,26 @@
-"""The lines under the header: a line that looks like data is data, and all others get a reason."""
+"""The lines under the header. Each is kept as data, or left out with a reason."""
 
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from covaria.core.errors import InputError
+from covaria.core.types import Flags
 from covaria.core.wording import Option
 from covaria.tables import names
-from covaria.tables.cells import NUMBER, WORD, as_text, flatten
+from covaria.tables.cells import as_text, flatten
 from covaria.tables.chunk import Chunk, Widths
 from covaria.tables.header import Header
 from covaria.tables.layout.head import ABOVE, Head, read_header
-from covaria.tables.layout.line import HASH_NAME, MARKED, Line, judged_columns
+from covaria.tables.layout.line import HASH_NAME, MARKED, GridLine, judged_columns
 from covaria.tables.layout.parts import conform, units_in_columns
 from covaria.tables.layout.summaries import drop_summaries
 from covaria.tables.ledger import COMMENT, EMPTY, NAMES, NOTE, Ledger
-
-Rows = NDArray[np.bool_]
 
 TOO_SHORT = f"Write NA for a lost cell or, if it is the last, add {Option('ragged', True)}."
 _TOO_LONG = "Put quotes around a cell that holds the delimiter, as a comma in a number may be."
@@ -37,23 +35,15 @@ class Segment:
     chunk: Chunk
     header: Header
     where: str
-    faults: Mapping[int, str]  # For each line whose cells cannot be placed, the reason.
-
-    def under(self, table: Header) -> Chunk:
-        return conform(self.chunk, self.header, table, self.where)
+    faults: Mapping[int, str]  # The error for each line with too many or too few cells.
 
 
-@dataclass
 class Body:
-    """Cuts the blocks of a table into segments, with a new one wherever the header changes."""
+    """Splits a table's blocks into segments, starting a new one wherever the header changes."""
 
-    head: Head
-    ragged: bool
-    header: Header = field(init=False)
-    header_line: int | None = None  # Of the present header, unless it is the first.
-
-    def __post_init__(self) -> None:
-        self.header = self.head.header
+    def __init__(self, head: Head, ragged: bool) -> None:
+        self.head, self.ragged, self.header = head, ragged, head.header
+        self.header_line: int | None = None  # Of the current header, unless it is the first.
 
     def segments(self, grid: Chunk, widths: Widths | None = None) -> list[Segment]:
         """`widths` has the number of cells in each line, if some may not be the header's."""
@@ -67,7 +57,7 @@ class Body:
                 after = [at for at in range(row + 1, min(row + 6, len(blank))) if not blank[at]]
                 self._follow(row, lines, _lines(grid, after, widths), reasons)
                 headers[row] = self.header, self.header_line
-        # A header that comes again unchanged starts no segment.
+        # A header that is repeated unchanged does not start a segment.
         starts = [next(same) for _, same in groupby(headers, lambda row: headers[row][1])]
         segments: list[Segment] = []
         rows = sorted(lines)
@@ -95,14 +85,14 @@ class Body:
             segments.append(Segment(chunk, header, where, faults))
         return segments
 
-    def _may_not_be_data(self, frame: pl.DataFrame) -> Rows:
-        """The rows to judge one by one: those with no number in a few columns, or with a mark."""
+    def _may_not_be_data(self, frame: pl.DataFrame) -> Flags:
+        """The rows to inspect one by one: comments, and those with no number in a few columns."""
         header = self.header
         probes = header.numeric_indices
         odd = np.full(frame.height, bool(probes))
         spread = probes[:: max(1, len(probes) // _PROBES)][::-1]
         for count, column in enumerate(map(frame.to_series, [*spread, *probes[:_MOST_PROBES]])):
-            # In a table with many gaps, it takes more columns.
+            # With many missing values, more columns must be probed.
             if not odd.any() or (count >= len(spread) and odd.sum() < _MOST_PROBES):
                 break
             is_text = column.dtype == pl.String
@@ -116,7 +106,7 @@ class Body:
             marked[marked] = ~first.filter(marked).str.contains(HASH_NAME).to_numpy()
             odd |= marked
         if (top := self.head.top) and (top.holds_numbers or not probes) and top.text:
-            # Names that are numbers pass for data, so the first name is looked for.
+            # A repeated numeric header looks like data, so search for its first name.
             index, name = min(top.text.items())
             column = frame.to_series(min(index, frame.width - 1))
             cells = column.str.strip_chars(" \ufeff") if column.dtype == pl.String else column
@@ -124,22 +114,24 @@ class Body:
         return odd
 
     def _follow(
-        self, row: int, lines: dict[int, Line], below: dict[int, Line], reasons: dict[int, str]
+        self,
+        row: int,
+        lines: dict[int, GridLine],
+        below: dict[int, GridLine],
+        reasons: dict[int, str],
     ) -> None:
-        """Take up the header that comes again in this row, and give its lines their reason."""
+        """Switch to the header that is repeated in this row, and record its lines in `reasons`."""
         top, first = lines[row], self.head.header
         known = set(names.match(first.numeric, top.cells).values())
         numeric = {i for i, cell in enumerate(top.cells) if cell in known}
-        if rows := [
-            line for line in below.values() if line.holds_numbers and not line.repeats(top)
-        ]:
-            numeric |= {i for i, kind in rows[0].kinds.items() if kind == NUMBER}
+        rows = (line for line in below.values() if line.holds_numbers and not line.repeats(top))
+        numeric |= next((line.numbers for line in rows), set())
         above = [lines[row - 1]] if row - 1 in lines and row - 1 not in reasons else []
         header, named = read_header(top, above, list(below.values()), numeric, first.names)
         for at, line in [*((row - 1, line) for line in above), (row, top), *below.items()]:
             if line in named:
                 lines[at], reasons[at] = line, NAMES
-        # The titles of a file that was joined on come with its header.
+        # In concatenated files, the title lines are repeated with the header.
         for at in range(row - 1 - 2 * len(self.head.titles), row):
             if at in lines and lines[at].cells[0].strip(" \ufeff") in self.head.titles:
                 reasons.setdefault(at, ABOVE)
@@ -176,33 +168,33 @@ class Body:
         return faults
 
 
-def _lines(grid: Chunk, rows: list[int], widths: Widths | None) -> dict[int, Line]:
+def _lines(grid: Chunk, rows: list[int], widths: Widths | None) -> dict[int, GridLine]:
     judged, lines = judged_columns(grid.frame.width), {}
     for row, stored in zip(rows, grid.frame[rows].rows() if rows else (), strict=True):
         cells = ["" if cell is None else str(cell) for cell in stored]
         cells = cells if widths is None else cells[: widths[row]]
-        lines[row] = Line(int(grid.lines[row]), cells, judged)
+        lines[row] = GridLine(int(grid.lines[row]), cells, judged)
     return lines
 
 
-def _reason(line: Line, numeric: set[int], width: int) -> str | None:
-    """Why a line that has no numbers where the rows have them is no row, if it is none."""
+def _reason(line: GridLine, numeric: set[int], width: int) -> str | None:
+    """The reason to leave out a line that lacks numbers, or None if it is a sample."""
     if line.is_comment(numeric, width):
         return COMMENT
     if line.holds_numbers or not numeric:
         return None
-    words = [cell for i, cell in line.text.items() if line.kinds[i] == WORD]
+    words = [line.text[i] for i in line.words]
     if len(line.cells) <= max(numeric) and words:
         return NOTE
     if len(line.text) != 1 or not words:
         return None
-    # One word among numbers is a stray cell. Beside one measurement it may be a sample's class.
+    # A lone word in a numeric column is a typo. In a narrow table it may be a sample's class.
     is_phrase = (" " in words[0] and width > 1) or words[0].endswith(":")
     is_heading = width > 2 and (0 in line.text or min(line.text) not in numeric)
     return NOTE if is_phrase or is_heading else None
 
 
-def _blank(frame: pl.DataFrame, among: Rows) -> Rows:
+def _blank(frame: pl.DataFrame, among: Flags) -> Flags:
     """Which of these rows have nothing in any cell."""
     blank = among.copy()
     for start, stop in pairwise((0, 3, 12, 200, None)):
@@ -222,11 +214,11 @@ def _named(chunk: Chunk, header: Header) -> Chunk:
 
 
 def sample_of(segments: list[Segment]) -> tuple[Header, pl.DataFrame]:
-    """The columns of all the segments, and their rows under those."""
+    """The merged header of the segments, and all their rows under it."""
     header = segments[0].header
     for segment in segments[1:]:
         header = header.joined(segment.header, segment.where)
-    return header, pl.concat(segment.under(header).frame for segment in segments)
+    return header, pl.concat(conform(s.chunk, s.header, header, s.where).frame for s in segments)
 
 
 def rows_of(
@@ -236,10 +228,10 @@ def rows_of(
     faults = {line: fault for segment in segments for line, fault in segment.faults.items()}
     for segment in segments:
         table.joined(segment.header, segment.where)
-    chunks = (segment.under(table) for segment in segments)
+    chunks = (conform(each.chunk, each.header, table, each.where) for each in segments)
     for _, alike in groupby(chunks, lambda chunk: chunk.factors):
         chunk = drop_summaries(_as_one(list(alike), decimals), table, is_start=is_start)
-        # An uneven line does no harm unless it has turned out to be a sample.
+        # A line of the wrong length is an error only if it is kept as a sample.
         if faults and (is_faulty := np.isin(chunk.lines, list(faults))).any():
             place = chunk.place(int(is_faulty.argmax()))
             raise InputError(f"{place} {faults[place.line]}")

@@ -1,4 +1,4 @@
-"""Stage 2: the body of an opened file, and which sheets of a workbook hold it."""
+"""Stage 2: finding the header and data rows of an opened file, and the sheets to read."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from covaria.core.errors import InputError
 from covaria.core.wording import Option, in_words
 from covaria.tables import limits, names
 from covaria.tables.cells import NUMBER, as_text, decimals_of, flatten, kind_of
-from covaria.tables.chunk import Chunk, Held, NoRowsError, TablePart, no_rows
+from covaria.tables.chunk import Chunk, HeldPart, NoRowsError, TablePart, no_rows
 from covaria.tables.formats.binary import Binary
 from covaria.tables.formats.delimited import Delimited
 from covaria.tables.formats.text_stream import HEAD_BYTES
@@ -21,14 +21,13 @@ from covaria.tables.layout.head import Head, find_head
 from covaria.tables.layout.line import MARKED
 from covaria.tables.layout.summaries import drop_summaries
 from covaria.tables.ledger import FOUND, Ledger
-from covaria.tables.names import column_names
 from covaria.tables.options import ReadOptions
 
-Stored = Chunk | Delimited | Binary | Held  # A `Chunk` is a sheet's grid of text.
+Stored = Chunk | Delimited | Binary | HeldPart  # A `Chunk` is a sheet's grid of text.
 
 
 def find_body(stored: Stored, options: ReadOptions, wanted: Collection[str]) -> TablePart:
-    """Find the header and the samples. A `Binary` or `Held` table already has its header."""
+    """Find the header and the samples. A `Binary` or `HeldPart` table already has its header."""
     if options.transpose:
         is_bare = isinstance(stored, Binary) and stored.form == "npy"
         stored = _transposed(_all_lines(stored, options.ragged, is_bare), stored.where)
@@ -44,7 +43,7 @@ def find_body(stored: Stored, options: ReadOptions, wanted: Collection[str]) -> 
     return replace(stored, held=(drop_summaries(rows, stored.header, is_start=True),))
 
 
-def _grid_table(grid: Chunk, options: ReadOptions, wanted: Collection[str]) -> Held:
+def _grid_table(grid: Chunk, options: ReadOptions, wanted: Collection[str]) -> HeldPart:
     count = (options.header or 0) + max(40, min(limits.HEAD_ROWS, 100_000 // grid.frame.width))
     rows = ([cell or "" for cell in row] for row in grid.frame.head(count).rows())
     records = list(zip(grid.lines[:count].tolist(), rows, strict=True))
@@ -53,7 +52,7 @@ def _grid_table(grid: Chunk, options: ReadOptions, wanted: Collection[str]) -> H
     segments = Body(head, ragged=True).segments(below)
     header, sample = sample_of(segments)
     decimals = decimals_of(sample, grid.where, options.decimal)
-    return Held.of(header, *rows_of(segments, header, decimals, is_start=True))
+    return HeldPart.of(header, *rows_of(segments, header, decimals, is_start=True))
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ class TextTable(TablePart):
     head: Head
     ragged: bool
     decimals: Mapping[str, str]
-    plain: frozenset[str]  # Columns whose first cells Polars can parse unaided.
+    plain: frozenset[str]  # Columns whose first cells Polars parses as numbers.
 
     def chunks(self, text: Collection[str]) -> Iterator[Chunk]:
         body, is_start = Body(self.head, self.ragged), not self.text.start
@@ -110,8 +109,8 @@ def _all_lines(stored: Stored, ragged: bool, is_bare: bool) -> Iterable[Chunk]:
         return [stored]
     if isinstance(stored, Delimited):
         return _text_lines(stored, ragged)
-    names = pl.DataFrame([stored.header.names], stored.header.names, orient="row")
-    return chain([] if is_bare else [Chunk.found(names, stored.where, "row", 0)], stored.chunks(()))
+    top = pl.DataFrame([stored.header.names], stored.header.names, orient="row")
+    return chain([] if is_bare else [Chunk.found(top, stored.where, "row", 0)], stored.chunks(()))
 
 
 def _text_lines(text: Delimited, ragged: bool) -> Iterator[Chunk]:
@@ -119,24 +118,21 @@ def _text_lines(text: Delimited, ragged: bool) -> Iterator[Chunk]:
     limits.check_columns(width, text.where)
     filled = [len(cells) for _, cells in text.records if NUMBER in map(kind_of, cells[1:3])]
     usual = max(set(filled), key=filled.count, default=0)
-    for grid, widths in text.grids(lambda: column_names([""] * width)):
+    for grid, widths in text.grids(lambda: names.column_names([""] * width)):
         if widths is not None and not ragged:
-            short = np.flatnonzero((widths < usual) & (2 * widths > usual))
-            if len(short):
-                said = (
-                    f"{grid.place(short[0])} has {widths[short[0]]} cells, but most have {usual}."
-                )
+            for row in np.flatnonzero((widths < usual) & (2 * widths > usual))[:1]:
+                said = f"{grid.place(row)} has {widths[row]} cells, but most have {usual}."
                 raise InputError(f"{said} {TOO_SHORT}")
         yield grid
 
 
 def _transposed(chunks: Iterable[Chunk], where: str) -> Chunk:
-    """Turn rows into columns, without the comments and the titles above the table."""
+    """Transpose, after dropping comments and the titles above the table."""
     frames, lines, rows = [], [], 0
     remarks: list[str] = []
     for chunk in chunks:
         frame = chunk.frame.cast(pl.String)
-        frame.columns = list(column_names([""] * frame.width))
+        frame.columns = list(names.column_names([""] * frame.width))
         frames.append(frame)
         lines.append(chunk.lines)
         remarks += chunk.ledger.remarks
@@ -166,8 +162,8 @@ HIDDEN, NOT_READ = "a hidden sheet", "another sheet"
 class Expected:
     """What the job knows of a table before it is opened."""
 
-    every_sheet: bool = False  # All that continue the table, and not just the first.
-    taken: Collection[str] = ()  # Places that are read only if no other sheet will do.
+    every_sheet: bool = False  # Read all sheets with matching columns, not just the first.
+    taken: Collection[str] = ()  # Sheets already in use, read only if no other fits.
     reserved: str | int | None = None  # The sheets that were named for the unknowns.
     axis_units: Sequence[str] = ()  # The references', if these are unknowns.
     may_be_spectra: bool = True
@@ -176,7 +172,7 @@ class Expected:
 def find_sheets(
     book: Workbook, options: ReadOptions, wanted: Collection[str], rule: Expected
 ) -> tuple[dict[str, TablePart], dict[str, str]]:
-    """The bodies by their sheets, and why each other sheet is not read."""
+    """The table in each sheet that is read, and why each other sheet is not."""
     given = options.sheet
     if given is None or (given == ALL_SHEETS and not names.match([given], book.sheets)):
         bodies = _search(book, options, wanted, rule, rule.every_sheet or given is not None)
@@ -191,7 +187,7 @@ def find_sheets(
 def _search(
     book: Workbook, options: ReadOptions, wanted: Collection[str], rule: Expected, every: bool
 ) -> dict[str, TablePart]:
-    """The first table of numbers with most of the wanted names, and any that continue it."""
+    """The first numeric table with the most wanted names, and any sheets that continue it."""
     reserved = [] if rule.reserved in (None, ALL_SHEETS) else book.named(str(rule.reserved))
     bodies, merits, errors = {}, {}, []
     for sheet in [sheet for sheet in book.visible if sheet not in reserved] or book.visible:

@@ -1,4 +1,4 @@
-"""Where a table starts among the first lines of a file, and what its columns are called."""
+"""Finding the header among the first lines of a file, and naming the columns."""
 
 import re
 from collections import Counter
@@ -10,13 +10,12 @@ import numpy as np
 from covaria.core.errors import InputError
 from covaria.core.wording import Option
 from covaria.tables import hints, limits, names
-from covaria.tables.cells import GAP, NUMBER, WORD
-from covaria.tables.chunk import Record, no_rows
+from covaria.tables.chunk import RawLine, no_rows
 from covaria.tables.header import Header
 from covaria.tables.layout.line import (
     HASH_NAME,
     JUDGED_COLUMNS,
-    Line,
+    GridLine,
     find_top,
     first_full,
     judged_columns,
@@ -33,18 +32,18 @@ ABOVE = "above the table"
 
 @dataclass(frozen=True)
 class Head:
-    """What stands above the first row of data."""
+    """The header and any titles above the first data row."""
 
     header: Header
     first_line: int
-    top: Line | None = None  # The line with the names.
+    top: GridLine | None = None  # The line with the names.
     titles: frozenset[str] = frozenset()  # The first cells of the lines above it.
     width: int = 0  # The most cells that one of the first rows has.
     ledger: Ledger = field(default_factory=Ledger)
 
 
 def find_head(
-    records: Sequence[Record], where: str, noun: str, given: int | None, wanted: Collection[str]
+    records: Sequence[RawLine], where: str, noun: str, given: int | None, wanted: Collection[str]
 ) -> Head:
     """`given` is the header's line, if the user named it, and `wanted` are names to expect."""
     lines = _judged(records, where, given or 0)
@@ -64,14 +63,14 @@ def find_head(
     if top is None and given is None:
         first = first_full(body)
         below = [line for line in below if line.number >= first.number or _is_row(line, first)]
-    above, named = lines[: max(start - 1, 0)], list[Line]()
+    above, named = lines[: max(start - 1, 0)], list[GridLine]()
     if top is not None:
         header, named = read_header(top, above, below, numeric, wanted)
     if not (below := [line for line in below if line not in named]):
         raise no_rows(where)
     if top is None:
         header = Header.of([""] * usual_width(below), numeric)
-    # The names that the caller expects show both that this is the header, and its direction.
+    # Two expected names confirm both the header and the table's orientation.
     if given is None and len(known := names.match(wanted, header.names)) < 2:
         sign = _sideways_names(lines, top, below, numeric, noun) if top else None
         if sign := sign or (None if known else _sideways_values(header, below, numeric)):
@@ -91,10 +90,10 @@ def find_head(
     return Head(header, first_line, top, titles, widest, ledger)
 
 
-def _likely_rows(lines: list[Line], header_line: int) -> tuple[list[Line], int]:
+def _likely_rows(lines: list[GridLine], header_line: int) -> tuple[list[GridLine], int]:
     """The lines that look like data, and their usual number of cells."""
-    valued = [line for line in lines if NUMBER in line.kinds.values()]
-    # Comments may hold numbers. Among the last lines, a name such as `#U1` shows a row.
+    valued = [line for line in lines if line.numbers]
+    # Comments may hold numbers too. If most later lines start like `#U1`, those are samples.
     late = valued[len(valued) // 4 :]
     hashed = sum(bool(re.match(HASH_NAME, line.cells[0])) for line in late)
     has_hashes = all(line.is_marked for line in late) or 2 * hashed > len(late)
@@ -102,10 +101,10 @@ def _likely_rows(lines: list[Line], header_line: int) -> tuple[list[Line], int]:
     rows = [line for line in rows if line.number > header_line] or rows
     width = usual_width(rows)
     # A title such as "12 May 2020 survey" has numbers too.
-    return [row for row in rows if len(row.cells) <= width or row.has_values(row.kinds)], width
+    return [row for row in rows if len(row.cells) <= width or row.has_values({*row.text})], width
 
 
-def _judged(records: Sequence[Record], where: str, header_line: int) -> list[Line]:
+def _judged(records: Sequence[RawLine], where: str, header_line: int) -> list[GridLine]:
     records = [record for record in records if any(map(str.strip, record[1]))]
     if not records:
         raise no_rows(where, named=False)
@@ -114,10 +113,10 @@ def _judged(records: Sequence[Record], where: str, header_line: int) -> list[Lin
     spent = np.cumsum([min(len(cells), JUDGED_COLUMNS) for _, cells in records])
     above = sum(number <= header_line for number, _ in records)
     enough, judged = max(int(np.searchsorted(spent, _HEAD_CELLS)), above), judged_columns(widest)
-    return [Line(number, cells, judged) for number, cells in records[: enough + 20]]
+    return [GridLine(number, cells, judged) for number, cells in records[: enough + 20]]
 
 
-def _counts_rows(line: Line, records: Sequence[Record]) -> bool:
+def _counts_rows(line: GridLine, records: Sequence[RawLine]) -> bool:
     """Whether the first line gives the numbers of rows and columns, as in `150,4,3`."""
     below = [cells for number, cells in records if number > line.number and any(cells)]
     if len(below) < 5 or len(line.cells) < 2 or not all(map(str.isdecimal, line.cells[:2])):
@@ -125,15 +124,15 @@ def _counts_rows(line: Line, records: Sequence[Record]) -> bool:
     rows, columns = (float(cell) for cell in line.cells[:2])
     is_cut = len(records) >= limits.HEAD_ROWS and len(line.cells) != len(below[0])
     is_count = rows == len(below) or (is_cut and rows > len(below))
-    is_unlike = len(line.cells) != len(below[0]) or WORD in line.kinds.values()
+    is_unlike = len(line.cells) != len(below[0]) or bool(line.words)
     return is_count and is_unlike and len(below[0]) - columns in (0, 1, 2)
 
 
-def _first_segment(lines: list[Line]) -> list[Line]:
-    """The lines before the header comes a second time, since the columns may then have moved."""
+def _first_segment(lines: list[GridLine]) -> list[GridLine]:
+    """The lines before a repeated header, after which the columns may be in another order."""
     usual = np.median([len(line.text) for line in lines])
-    headers: list[Line] = []
-    waiting: list[Line] = []
+    headers: list[GridLine] = []
+    waiting: list[GridLine] = []
     for index, line in enumerate(lines):
         if line.holds_numbers:
             headers, waiting = headers + waiting, []
@@ -144,14 +143,18 @@ def _first_segment(lines: list[Line]) -> list[Line]:
     return lines
 
 
-def _is_row(line: Line, like: Line) -> bool:
-    return len(line.cells) == len(like.cells) and (GAP in line.kinds.values() or line.is_marked)
+def _is_row(line: GridLine, like: GridLine) -> bool:
+    return len(line.cells) == len(like.cells) and bool(line.gaps or line.is_marked)
 
 
 def read_header(
-    top: Line, above: list[Line], below: list[Line], numeric: set[int], wanted: Collection[str]
-) -> tuple[Header, list[Line]]:
-    """The header that `top` makes with its neighbours, and the lines that it takes up."""
+    top: GridLine,
+    above: list[GridLine],
+    below: list[GridLine],
+    numeric: set[int],
+    wanted: Collection[str],
+) -> tuple[Header, list[GridLine]]:
+    """The header formed by `top` and adjacent lines of names or units, and the lines it uses."""
     cells, named, stated = _top_cells(top, below), [top], [""]
     for line in below[:3]:
         is_role = len(named) > 1 and all(map(hints.TYPE.fullmatch, line.text.values()))
@@ -162,7 +165,7 @@ def read_header(
         named.append(line)
         under = [line.cells[i].strip() if i < len(line.cells) else "" for i in range(len(cells))]
         is_unit = [bool(cell.strip("-") and hints.UNIT.fullmatch(cell)) for cell in under]
-        if 2 * sum(is_unit[i] for i in numeric if i < len(cells)) > line.count(numeric, WORD):
+        if 2 * sum(is_unit[i] for i in numeric if i < len(cells)) > len(line.words & numeric):
             stated = [cell if is_unit[i] else "" for i, cell in enumerate(under)]
             under = ["" if is_unit[i] else cell for i, cell in enumerate(under)]
         if line.number == top.number + 1 and not any(map(hints.TYPE.fullmatch, under)):
@@ -172,14 +175,14 @@ def read_header(
         if joined != cells:
             cells, named = joined, [*named, above[-1]]
     last = max((i for i, cell in enumerate(cells) if cell.strip()), default=0)
-    # Only some columns of a wide table were judged. Those between go with their neighbours.
+    # Only the outer columns of a wide table were judged. Assume the middle ones are alike.
     half = JUDGED_COLUMNS // 2
     between = range(half, last - half + 1) if half - 1 in numeric else ()
     return Header.of(cells, {*numeric, *between}, stated), named
 
 
-def _top_cells(top: Line, below: Sequence[Line]) -> list[str]:
-    """A cell for each column of the data."""
+def _top_cells(top: GridLine, below: Sequence[GridLine]) -> list[str]:
+    """The header's cells, aligned with the data columns."""
     cells = list(top.cells)
     width = usual_width(below) if below else len(cells)
     if top.is_marked and cells[0].strip(" #"):
@@ -203,7 +206,7 @@ def _spanned(cells: list[str]) -> list[str]:
 def _with_upper(
     upper: list[str], lower: list[str], numeric: Collection[int], wanted: Collection[str]
 ) -> list[str]:
-    """`Rb` above `C` and `Unit` makes `Rb C` and `Rb Unit`, where the lower names need it."""
+    """Prefix repeated names with the line above: `Rb` over `Unit` gives `Rb Unit`."""
     upper, lower = ([cell.strip() for cell in line] for line in (upper, lower))
     spans = _spanned(upper + [""] * len(lower))
     counts, keys = Counter(filter(None, lower)), {names.key(name) for name in wanted}
@@ -219,7 +222,7 @@ def _with_upper(
 
 
 def _with_lower(upper: list[str], lower: list[str], numeric: Collection[int]) -> list[str]:
-    """Join the line below to the names, where those have holes or repeats."""
+    """Append the line below to the names, if some of those are blank or repeated."""
     filled, spans = [cell.strip() for cell in upper if cell.strip()], _spanned(upper)
     has_holes = any(lower[i] and not upper[i].strip() for i in numeric if i < len(upper))
     is_needed = has_holes or len(set(filled)) < len(filled)
@@ -231,10 +234,10 @@ def _with_lower(upper: list[str], lower: list[str], numeric: Collection[int]) ->
     return [name(index, cell) for index, cell in enumerate(lower)]
 
 
-def _check_alone(above: list[Line], top: Line, numeric: set[int], place: str) -> None:
+def _check_alone(above: list[GridLine], top: GridLine, numeric: set[int], place: str) -> None:
     """Refuse rows of data above the header."""
     least = max(2, len(numeric) / 2)
-    rows = [row for row in above if row.count(row.kinds, NUMBER) >= least and not row.is_marked]
+    rows = [row for row in above if len(row.numbers) >= least and not row.is_marked]
     if len(rows) > 2:
         upper = max((line.number for line in above if line.number < rows[0].number), default=0)
         raise InputError(
@@ -245,7 +248,7 @@ def _check_alone(above: list[Line], top: Line, numeric: set[int], place: str) ->
 
 
 def _account(
-    where: str, noun: str, first_line: int, named: list[Line], others: list[Line]
+    where: str, noun: str, first_line: int, named: list[GridLine], others: list[GridLine]
 ) -> Ledger:
     numbers = sorted(line.number for line in named)
     ledger = Ledger.listing(where, noun, NAMES, numbers)
@@ -259,13 +262,13 @@ def _account(
 
 
 def _sideways_names(
-    rows: list[Line], top: Line, below: list[Line], numeric: set[int], noun: str
+    rows: list[GridLine], top: GridLine, below: list[GridLine], numeric: set[int], noun: str
 ) -> str | None:
-    """A sign of samples in columns: a row of class names, or measurements' names down the side."""
+    """Evidence of samples in columns: a row of class names, or variables in the first column."""
     if len(numeric) < max(len(top.text) - 2, 2):
         return None
     for row in rows[:10] if len(top.cells) > min(len(below), 20) and len(numeric) > 3 else ():
-        cells = [cell for i, cell in row.text.items() if i in numeric and row.kinds[i] == WORD]
+        cells = [row.text[i] for i in sorted(row.words & numeric)]
         is_full = len(cells) >= len(numeric) - 1 and 0 in row.text and not row.is_marked
         has_units = any(hints.UNIT.fullmatch(cell) and not cell.isupper() for cell in cells)
         is_names = not has_units and not all(map(hints.TYPE.fullmatch, cells))
@@ -282,8 +285,8 @@ def _sideways_names(
     return f"{corner!r} runs down its side" if len(side) >= least and len(numeric) > 4 else None
 
 
-def _sideways_values(header: Header, below: list[Line], numeric: set[int]) -> str | None:
-    """A sign in the values: samples are alike in scale, where measurements seldom are."""
+def _sideways_values(header: Header, below: list[GridLine], numeric: set[int]) -> str | None:
+    """Evidence of samples in columns: rows differ in scale as measurements do, or form an axis."""
     columns, corner, middle = numeric - {0}, header.names[0], header.names[len(header.names) // 2]
     is_measured = names.is_number(middle) or len({*map(hints.element_of, header.names[:20])}) > 3
     if len(columns) < max(4, len(below[0].text) - 2) or is_measured:
@@ -291,7 +294,7 @@ def _sideways_values(header: Header, below: list[Line], numeric: set[int]) -> st
     rows = [np.log10([abs(v) for v in values_of(row, columns) if v]) for row in below]
     if len(rows := [row for row in rows if len(row) > 3]) < 4:
         return None
-    # In powers of ten.
+    # Standard deviations of log10 values, within and between rows.
     within, between = np.median([*map(np.std, rows)]), np.std([*map(np.median, rows)])
     if within < 0.3 and runs_as_axis(corner, [x for row in below for x in values_of(row, {0})]):
         return "its first column runs evenly, as the axis of a spectrum does"

@@ -1,4 +1,4 @@
-"""The files, sheets and blocks of one table, under one header: by name and unit, not position."""
+"""Combining the files, sheets and blocks of a table, with columns matched by name and unit."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,11 +16,10 @@ from covaria.tables.header import Header
 from covaria.tables.ledger import Ledger
 from covaria.tables.options import Input
 
-# Where a table has no column of such a name, it stands for where each row was read.
+# Unless a column has such a name, it refers to where each row was read.
 SHEET, FILE, FOLDER = "sheet", "file", "folder"
 
 Change = Callable[[Chunk], Chunk]
-Names = Collection[str]
 Made = Mapping[str, str | None]
 Maker = Callable[[Chunk], pl.Series]
 
@@ -32,14 +31,16 @@ def place_of(path: Path, kind: str) -> str:
 
 @dataclass(frozen=True)
 class Changed(TablePart):
-    """A part whose chunks are changed as they are read, and then have this header."""
+    """A part whose chunks pass through `change` as they are read. `header` is the result's."""
 
     part: TablePart
     change: Change
-    needs: Names  # The columns that the change reads, as text.
+    needs: Collection[str]  # The columns that the change reads, as text.
 
     @classmethod
-    def of(cls, part: TablePart, header: Header, change: Change, needs: Names = ()) -> "Changed":
+    def of(
+        cls, part: TablePart, header: Header, change: Change, needs: Collection[str] = ()
+    ) -> "Changed":
         return cls(part.where, header, part.stored_bytes, part, change, needs)
 
     def chunks(self, text: Collection[str]) -> Iterator[Chunk]:
@@ -79,8 +80,8 @@ class OpenTable:
     where: str
     paths: tuple[Path, ...]
     parts: tuple[TablePart, ...]
-    unread: Mapping[str, str]  # The sheets and files that are passed over, and why.
-    ledger: Ledger = field(default_factory=Ledger)  # Of a table that gives the labels.
+    unread: Mapping[str, str]  # The sheets and files that are skipped, and why.
+    ledger: Ledger = field(default_factory=Ledger)  # Of a separate table of labels.
     inputs: tuple[Input, ...] = ()  # With the reading options that were found.
 
     @property
@@ -98,13 +99,13 @@ class OpenTable:
     def chunks(self, text: Collection[str] = ()) -> Iterator[Chunk]:
         return chain.from_iterable(part.chunks(text) for part in self.parts)
 
-    def with_column(self, name: str, make: Maker, needs: Names = ()) -> "OpenTable":
-        """Add a column of text. Those that it is made from, its `needs`, are set aside."""
+    def with_column(self, name: str, make: Maker, needs: Collection[str] = ()) -> "OpenTable":
+        """Add a text column. The columns that it `needs` are no longer candidates for features."""
         header = self.header.with_text(name).setting_aside(needs, "a part of the label")
         return self.changed(partial(_with_column, name, make), needs, header)
 
     def changed(
-        self, change: Change, needs: Names = (), header: Header | None = None
+        self, change: Change, needs: Collection[str] = (), header: Header | None = None
     ) -> "OpenTable":
         parts = (Changed.of(part, header or self.header, change, needs) for part in self.parts)
         return replace(self, parts=tuple(parts))
@@ -134,16 +135,16 @@ def conform(
     frame = pl.DataFrame({n: chunk.frame[found[n]] if n in found else blank for n in table.names})
     lacking = [n for n in table.names if n not in found and n not in made]
     if lacking := [name for name in lacking if not names.is_unnamed(name)]:
-        chunk = chunk.remarking(f"Some rows of {where} come without {listing(lacking)}.")
+        chunk = chunk.remarking(f"Some rows of {where} have no column {listing(lacking)}.")
     if extra := sorted({*stored.names} - {*found.values()}):
-        chunk = chunk.remarking(f"{where} adds {listing(extra)}, too far down to be read.")
+        chunk = chunk.remarking(f"{where} adds {listing(extra)} late in the file: not read.")
     decimals = {n: chunk.decimals[old] for n, old in found.items() if old in chunk.decimals}
     factors = {n: chunk.factors[old] for n, old in found.items() if old in chunk.factors}
     return replace(chunk, frame=frame, decimals=decimals, factors=factors)
 
 
 def convert(chunk: Chunk, stored: Header, table: Header, where: str) -> Chunk:
-    """Give the rows the units of the table, where both state them."""
+    """Convert the rows to the table's units, where both headers state one."""
     factors = dict(chunk.factors)
     for name, own in names.match(table.names, stored.names).items() if stored.units else ():
         stated, wanted = stored.units.get(own), table.units.get(name)
@@ -160,7 +161,7 @@ def convert(chunk: Chunk, stored: Header, table: Header, where: str) -> Chunk:
 
 
 def units_in_columns(chunk: Chunk, header: Header) -> dict[str, str]:
-    """The units that a column such as `Unit` gives to the one before it, or to all elements."""
+    """The units stated in a column such as `Unit`, for the previous column or all elements."""
     holders = [i for i, name in enumerate(header.names) if hints.names_unit(name)]
     found: dict[str, str] = {}
     for index in holders:

@@ -1,9 +1,9 @@
-"""Rows that summarise the rows above them.
+"""Detecting summary rows, such as means and standard deviations, among the samples.
 
-A row is tested if a word such as "Mean" heads it, if it ends the table or a class, or if it follows
-a summary. It is a summary if three quarters of its numbers equal one statistic of some rows above,
-within rounding, and a true row would rarely match so well: see the `_CHANCE` limits. Statistics of
-other kinds are known by their place: between two summaries, or after them and far from all rows.
+A row is tested if it is headed by a word such as "Mean", ends the table or a class, or follows a
+summary. It is a summary if three quarters of its numbers equal one statistic of some rows above,
+within rounding, and a sample would rarely match by chance: see the `_CHANCE` limits. Other
+statistics are recognised by lying between two summaries, or after them and far from all samples.
 """
 
 import re
@@ -23,10 +23,10 @@ from covaria.tables.header import Header
 
 _COLUMNS = _MOST_GROUPS = 12
 _CLOSING_ROWS = 8
-_MOST_ROWS = 20_000  # A longer table was not summarised by hand, without a word.
+_MOST_ROWS = 20_000  # Longer tables are searched only for summaries with a heading.
 _MOST_MISSES, _MOST_MISSES_OF_WORD, _MOST_UNHEADED = 100, 3, 30
-# How rarely a true row may match by chance, if a statistic's name is where a class would be, is
-# elsewhere, or is lacking. Where it stands for a sample's name, any match will do.
+# The highest allowed probability of a chance match, if the statistic is named in a column of
+# classes, in another column, or not at all. In a column of ids, any match is accepted.
 _CHANCE_AS_CLASS, _CHANCE_WITH_WORD, _CHANCE_WITHOUT = 0.05, 1e-3, 1e-6
 
 _MEAN = r"means?|average|avg|mittel(?:wert)?|moyenne|m[eé]dia|promedio|среднее"
@@ -69,12 +69,12 @@ def drop_summaries(chunk: Chunk, header: Header, *, is_start: bool) -> Chunk:
         failed = search.run(words, ends, leading)
     unchecked = np.zeros(frame.height, bool)
     for row, word in failed.items():
-        # It must close the rows, or the word must head other summaries that could be checked.
+        # It must be among the last rows, or its word must head other, verified summaries.
         is_likely = row >= frame.height - _CLOSING_ROWS or search.hits[word] > 1
         if not is_start and is_likely and (_is(_CENTRE, word) or unchecked[row - 1]):
             unchecked[row] = True
         elif len(word) > 1 and _is(_STATISTIC, word):
-            said = "is not that of the rows above, so it is read as a sample"
+            said = "does not match the rows above, so it is read as a sample"
             chunk = chunk.remarking(f"{chunk.place(row)} is headed {word!r}, but {said}.")
     chunk = chunk.leave_out(search.found, "a summary of the rows above")
     return chunk.leave_out(unchecked[~search.found], "a summary of rows too far above to check")
@@ -89,7 +89,7 @@ def _mentions(statistic: str, cell: str) -> bool:
 
 
 def _other_statistics(texts: Sequence[pl.Series]) -> NDArray[np.bool_]:
-    """Where a column names a statistic in every row, each as often, those that are no mean."""
+    """If every sample has a row for each statistic, such as mean and SD, the rows not of means."""
     for column in texts:
         if len(column) and all(_mentions(_STATISTIC, cell or "") for cell in column):
             counts = Counter(column)
@@ -101,7 +101,7 @@ def _other_statistics(texts: Sequence[pl.Series]) -> NDArray[np.bool_]:
 
 
 def _headed(texts: Sequence[pl.Series]) -> Words:
-    """If two cells of a row name a statistic, the rarer counts."""
+    """The rows with a cell that names a statistic. Of two such cells, the rarer is used."""
     cells = []
     for column in texts:
         is_headed = column.str.contains(_ANY_WORD)
@@ -113,7 +113,7 @@ def _headed(texts: Sequence[pl.Series]) -> Words:
 
 
 def _ends(texts: Sequence[pl.Series], height: int) -> list[int]:
-    """Where a summary without a known word would stand: at the end of the table or of a class."""
+    """The rows where an unnamed summary could be: at the end of the table or of a class."""
     rows = list(range(max(height - _CLOSING_ROWS, 3), height))
     for column in texts:
         starts = column.ne_missing(column.shift()).arg_true()[1:].to_numpy().astype(int)
@@ -123,7 +123,7 @@ def _ends(texts: Sequence[pl.Series], height: int) -> list[int]:
 
 
 def _computed(statistic: str, rows: Floats) -> list[Floats]:
-    """The values that a row with this statistic could hold. A spread has many forms."""
+    """The values of this statistic for the rows: for "std", every common measure of spread."""
     count = (~np.isnan(rows)).sum(axis=0)
     if statistic == "range":
         return [np.nanmax(rows, axis=0) - np.nanmin(rows, axis=0)]
@@ -135,7 +135,7 @@ def _computed(statistic: str, rows: Floats) -> list[Floats]:
 
 
 class _Search:
-    """Goes down the rows, and marks each summary in `found`."""
+    """Tests the candidate rows in order, and marks each summary in `found`."""
 
     def __init__(self, values: Floats, texts: list[pl.Series], lines: Integers) -> None:
         self.values, self.texts = values, texts
@@ -145,11 +145,11 @@ class _Search:
         self._summands = np.array([np.where(gaps := np.isnan(values), 0, values), ~gaps])
         self._groups = [text.fill_null("").rank("dense").to_numpy() for text in texts]
         self._breaks = np.flatnonzero(np.diff(lines) > 1) + 1  # After a heading or an empty line.
-        self._span = np.zeros(0, np.intp)  # The rows that the last summary is of.
+        self._span = np.zeros(0, np.intp)  # The rows that the last summary covers.
         self._next = 0  # The row after that summary.
 
     def run(self, words: Words, ends: list[int], leading: Sequence[str]) -> dict[int, str]:
-        """Mark the summaries. Gives the rows that alone are headed by some word, yet are none."""
+        """Mark the summaries. Returns the rows that a rare word heads, but that match nothing."""
         hits, misses, counts = self.hits, Counter[str](), Counter(words.values())
         named = {t.name for t in self.texts if 2 * t.head(99).n_unique() > len(t.head(99))}
         waiting = sorted({*words, *ends}, reverse=True)
@@ -174,7 +174,7 @@ class _Search:
                     waiting.append(row + 1)
             elif word:
                 misses[word] += 1
-        # A word that heads true rows as often is a class or a grade, and its matches are chance.
+        # A word that heads samples as often is a class or a grade, and matched by chance.
         for row, (_, word) in words.items():
             self.found[row] &= hits[word] > misses[word] or counts[words[row]] == 1
         failed = (row for row in sorted(words) if words[row][0] in leading and not self.found[row])
@@ -190,7 +190,7 @@ class _Search:
         ]
 
     def _matches(self, row: int, word: str, rows: NDArray[np.intp], limit: float) -> bool:
-        """Whether the row is a statistic of those rows, at a chance below the limit."""
+        """Whether the row equals a statistic of `rows`, with a chance probability under `limit`."""
         own, above = self.values[row], self.values[rows]
         if not (filled := (~np.isnan(own)).sum()):
             return False
@@ -207,7 +207,7 @@ class _Search:
         return False
 
     def _continues(self, row: int, word: str) -> bool:
-        """Whether the row belongs to the last summaries, though it or those between match none."""
+        """Whether the row continues the last summaries, after rows that matched nothing."""
         is_near = word and 0 < self._next > row - 4
         if is_near and self._matches(row, word, self._span, _CHANCE_WITH_WORD):
             return True
@@ -221,7 +221,7 @@ class _Search:
         return bool(is_alone and 4 * outside >= 3 * max(len(own), 3))
 
     def _spans(self, row: int) -> Iterator[NDArray[np.intp]]:
-        """The rows since the last summary or break, or all; and of those, one class or sample."""
+        """The sets of rows that this one may summarise: a block above it, or one class of that."""
         if row == self._next:
             yield self._span
         breaks = self._breaks[: np.searchsorted(self._breaks, row - 1)][-2:]
@@ -236,7 +236,7 @@ class _Search:
 
 
 def _steps(values: Floats) -> Floats:
-    """The last decimal place that each value was written to."""
+    """The rounding step of each value, such as 0.01 for 3.25."""
     scales, cells = 10.0 ** np.arange(10), values[..., None]
     is_round = ~(abs(np.rint(cells * scales) / scales - cells) > 1e-12 * abs(cells))
     return np.asarray(np.where(is_round, 1 / scales, 1e-9).max(axis=-1))
