@@ -1,16 +1,21 @@
-"""Reading a folder of spectra, beside a loop over each format's own reader."""
+"""Reading a folder of spectra, and the whole jobs on a small or wide frame."""
 
 import struct
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import polars as pl
+from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import covaria
 from benchmarks.harness import Case, Row
 
 FILES, POINTS = 2000, 2000
 AXIS = 400 + 1.5 * np.arange(POINTS)
+FRAME_SHAPES = ((150, 4), (1000, 20), (60, 500), (100, 2000))
 OPUS = Path(__file__).parents[2] / "shared/data/instruments/ftir_ps.0"
 
 
@@ -72,4 +77,56 @@ def spectra():
             )
 
 
-ROWS = [Row("A folder of spectra", 1, 2, spectra)]
+def frames():
+    """Skewed measurements in three classes: alone, with their labels, and the labels."""
+    import pandas as pd
+
+    random = np.random.default_rng(0)
+    for rows, width in FRAME_SHAPES:
+        codes = np.arange(rows) % 3
+        values = random.lognormal(size=(rows, width)) + random.lognormal(size=(3, width))[codes]
+        columns = {f"x{at}": column for at, column in enumerate(values.T)}
+        labels = np.array(["north", "east", "south"])[codes].tolist()
+        for library, make in (("pandas", pd.DataFrame), ("Polars", pl.DataFrame)):
+            labelled = make(columns | {"source": labels})
+            yield f"{rows:,} x {width:,}, {library}", make(columns), labelled, labelled["source"]
+
+
+def same_first_axis(result, scores):
+    """The first scores of both are proportional."""
+    ours = result.rows.select(pl.col(pl.Float64)).to_series()
+    return abs(np.corrcoef(ours, scores[:, 0])[0, 1]) > 1 - 1e-6
+
+
+def same_discriminant(frame, labels, result, peer):
+    """On a wide table the two treat the singular scatter differently, so compare accuracies."""
+    if frame.shape[1] < len(frame):
+        return same_first_axis(result, peer.transform(frame))
+    return result.model.score(frame, labels) >= peer.score(frame, labels)
+
+
+def components():
+    for shape, frame, *_ in frames():
+        yield Case(
+            shape,
+            lambda frame=frame: covaria.pca(frame),
+            {"scikit-learn": lambda frame=frame: PCA().fit(frame)},
+            lambda ours, theirs, frame=frame: same_first_axis(ours, theirs.transform(frame)),
+        )
+
+
+def discriminants():
+    for shape, frame, labelled, labels in frames():
+        yield Case(
+            shape,
+            lambda labelled=labelled: covaria.discriminant(labelled, label="source"),
+            {"scikit-learn": lambda X=frame, y=labels: LinearDiscriminantAnalysis().fit(X, y)},
+            partial(same_discriminant, frame, labels),
+        )
+
+
+ROWS = [
+    Row("A folder of spectra", 1, 2, spectra),
+    Row("covaria.pca on a frame", 0.3, 1, components),
+    Row("covaria.discriminant on a frame", 0.3, 1, discriminants),
+]
