@@ -214,6 +214,8 @@ class DesignSearch:
             return self._as_named()
         rows, samples = self.rows, self.samples()
         averages, runs, single = self.averages(samples), self.runs(samples), np.arange(len(rows))
+        if not (self.has_classes or samples or runs):
+            return self.source, SamplesAndRuns(averaged=self._for_unknowns(None))
         repeats = samples if samples and samples.size < len(rows) else None
         twins = None if repeats else self.twins()
         fine = repeats.within if repeats else single if twins is None else twins

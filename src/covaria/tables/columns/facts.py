@@ -117,7 +117,7 @@ def survey(
 def count_kinds(kinds: NDArray[np.int8]) -> NDArray[np.int64]:
     counts = np.zeros((len(KINDS), kinds.shape[1]), np.int64)
     odd = np.flatnonzero(kinds.max(axis=0, initial=0))
-    for kind in KINDS[1:]:
+    for kind in KINDS[1:] if len(odd) else ():
         counts[kind, odd] = np.count_nonzero(kinds[:, odd] == kind, axis=0)
     counts[NUMBER] = len(kinds) - counts.sum(axis=0)
     return counts
