@@ -136,7 +136,7 @@ def test_arff_declares_its_columns(tmp_path):
         (b"\x89HDF\r\n\x1a\n", "HDF5"),
         (gzip.compress(b"RDX3\nX\n\0\0", mtime=0), "R data"),
         (b"<html><table></table></html>", "HTML"),
-        (b"\0\1\2\3" * 50 + bytes(range(256)), "no format"),
+        (b"\0\1\2\3" * 50 + bytes(range(256)), "not in a supported format"),
     ],
 )
 def test_a_format_that_is_not_read_is_named_without_advice_on_encodings(tmp_path, content, form):
