@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from covaria.core.arrays.labels import places_of
 from covaria.core.arrays.rows import Rows
 from covaria.core.lazy import cached_property
 from covaria.core.types import Flags, Floats, Integers, Labels
@@ -66,9 +67,7 @@ class Evaluation:
 
     def enter(self, index: Integers, found: Assignment) -> None:
         """Verdicts by a model that may lack some classes."""
-        verdicts, known = self.verdicts, np.arange(len(self.classes))
-        if len(found.classes) < len(known):
-            known = self.classes.searchsorted(found.classes)
+        verdicts, known = self.verdicts, places_of(found.classes, self.classes)
         codes, nearest = verdicts.codes[index], found.nearest_codes
         own = np.searchsorted(known[:-1], codes)
         is_known = (known[own] == codes) & (nearest >= 0)

@@ -38,8 +38,8 @@ def means_and_scatters(rows):
 )
 def test_distances_and_determinants_are_those_of_a_refit(setting, width, repeated, own_only):
     validation = small_validation_set(width, repeated)
-    tuner = Tuner(validation, None, True, inverse_scales=np.ones(width), own_only=own_only)
-    trial = tuner.trial([setting])
+    tuner = Tuner(validation, None, True, inverse_scales=np.ones(width))
+    trial = tuner.trial([setting], own_only)
     for place, row in enumerate(validation.judged[:4]):
         rest = others(validation, row)
         # A downdate keeps the divisors and the shrinkage's target of the whole table.

@@ -139,6 +139,11 @@ def positions_in(known: Labels | None, classes: Labels | None) -> Integers:
     return np.array([position_of.get(label, -1) for label in classes.tolist()], np.intp)
 
 
+def places_of(some: Labels, classes: Labels) -> Integers:
+    """Where each of these classes stands among all. Both are sorted."""
+    return np.arange(len(some)) if len(some) == len(classes) else classes.searchsorted(some)
+
+
 def union(first: Labels, second: Labels) -> Labels:
     """The sorted union of two sets of classes. Text and numbers cannot mix, or 1 would be "1"."""
     if isinstance(first[0], str | bytes) != isinstance(second[0], str | bytes):

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from covaria.core.arrays.labels import places_of
 from covaria.core.arrays.threads import spans
 from covaria.core.covariance.metric import covariances_of, fit_metric
 from covaria.core.covariance.space import Space, space_of
@@ -197,7 +198,7 @@ class Tuner:
     moments : Moments or None
         Those of a whole table, of which the validation set is a sample.
     own_only : bool
-        Whether each row is measured from its own class alone.
+        Whether the search measures each row from its own class alone.
     """
 
     def __init__(
@@ -223,7 +224,7 @@ class Tuner:
         for held, training in parts:
             assert rows.classes is not None
             assert training.classes is not None
-            classes = rows.classes.searchsorted(training.classes)
+            classes = places_of(training.classes, rows.classes)
             places = held[np.isin(validation.codes[held], classes)]
             if len(index := judged[places]) and training.total_squares.any():
                 space = space_of(
@@ -237,25 +238,25 @@ class Tuner:
                 codes = classes.searchsorted(rows.codes[index])
                 self._folds.append(_Fold(space, classes, places, points, outside, codes, removed))
 
-    def _joined(self, trial_of: Callable[[_Fold], Trial], count: int) -> Trial:
+    def _joined(self, trial_of: Callable[[_Fold], Trial], count: int, own_only: bool) -> Trial:
         validation = self._validation
         if validation.rows.replicates is None and self._folds:
             return trial_of(self._folds[0])
         # A class that a fold lacks is out of reach of its rows.
-        shape = (count, 1 if self._own_only else len(validation.sizes), len(validation.judged))
+        shape = (count, 1 if own_only else len(validation.sizes), len(validation.judged))
         squares, log_determinants, dimension = np.full(shape, 1e30), np.zeros(shape), 1
         for fold in self._folds:
-            at = (slice(None), 0 if self._own_only else fold.classes[:, None], fold.places[None])
+            at = (slice(None), 0 if own_only else fold.classes[:, None], fold.places[None])
             squares[at], log_determinants[at], dimension = trial_of(fold)
         return Trial(squares, log_determinants, dimension)
 
     @np.errstate(all="ignore")
-    def trial(self, settings: Sequence[Regularisation]) -> Trial:
+    def trial(self, settings: Sequence[Regularisation], own_only: bool = False) -> Trial:
         """Either all of these settings are pooled, or there is one."""
         if settings[0].pooling < 1:
-            return self._joined(lambda fold: fold.by_class(settings[0], self._own_only), 1)
+            return self._joined(lambda fold: fold.by_class(settings[0], own_only), 1, own_only)
         amounts = [setting.shrinkage for setting in settings]
-        return self._joined(lambda fold: fold.pooled(amounts, self._own_only), len(settings))
+        return self._joined(lambda fold: fold.pooled(amounts, own_only), len(settings), own_only)
 
     def search(
         self,
@@ -278,7 +279,9 @@ class Tuner:
             step = max(1, 8 * BLOCK_VALUES // scores) if settings[-1].pooling == 1 else 1
             for some in spans(len(new), step):
                 with np.errstate(all="ignore"):
-                    found = np.nan_to_num(self._loss(self.trial(new[some])), nan=np.inf)
+                    found = np.nan_to_num(
+                        self._loss(self.trial(new[some], self._own_only)), nan=np.inf
+                    )
                 losses.update(zip(new[some], found.round(9).tolist(), strict=True))
             return min(settings, key=losses.__getitem__)
 

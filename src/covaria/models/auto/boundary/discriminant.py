@@ -21,9 +21,9 @@ from covaria.models.lda import LDAMethod, LinearModel
 from covaria.models.method import Passes
 from covaria.models.pipeline import measured
 from covaria.models.qda import QDAMethod, QuadraticModel
-from covaria.models.tuning.left_out import Regularisation, Tuner, affords_own_covariances
+from covaria.models.tuning.left_out import Regularisation, Tuner, affords_own_covariances, misfit
 from covaria.models.tuning.probabilities import Calibration, confusion, fit_calibration
-from covaria.models.tuning.validation_set import ValidationSet
+from covaria.models.tuning.validation_set import JUDGED_SCORES, LEAST_JUDGED, ValidationSet
 
 # The gaps of a row are drawn in so many pairs, under each class that has at least this chance.
 DRAWN_PAIRS, LEAST_DRAWN = 4, 1e-3
@@ -79,12 +79,17 @@ class Discriminants:
         # they are needed, to cancel what their neighbours share with them.
         weights = self.units.relevance if width > count and not is_smooth else 1
         self._inverse_scales = self.units.inverse_scales * weights
+        # Among very many classes, the likelihood ranks the settings at a small part of the cost.
+        is_crowded = len(validation.sizes) * LEAST_JUDGED > JUDGED_SCORES
         self._tuner = Tuner(
             validation,
-            lambda trial: confusion(trial.scores, validation, validation.priors),
+            misfit(validation.codes, validation.weights)
+            if is_crowded
+            else lambda trial: confusion(trial.scores, validation, validation.priors),
             affords_own_covariances(len(validation.sizes), count, width),
             view.values,
             self._inverse_scales,
+            own_only=is_crowded,
         )
         self._settings: set[Regularisation] = set()
 
