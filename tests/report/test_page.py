@@ -393,3 +393,13 @@ def test_names_stay_text_and_tables_sort(opened, wine, tmp_path):
         assert "<b>$x_$" in page.locator("svg text").all_text_contents()
         page.set_viewport_size(PHONE)
         assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+
+
+def test_a_warning_comes_before_the_answer(opened, tmp_path):
+    X, y = apart()
+    table = table_of(X, y).with_columns(run=pl.format("day {}", "kind"))
+    result = cv.classify(table, label="kind", method="lda", batch="run")
+    assert repr(result).startswith("!! Class and run cannot be told apart")
+    with opened(result, tmp_path) as page:
+        warning, answer = (page.locator(f".answer .{each}") for each in ("finding", "lede"))
+        assert warning.bounding_box()["y"] < answer.bounding_box()["y"] < WIDE["height"] / 2

@@ -85,7 +85,8 @@ class Compare(WithTransform, WithUnknowns, TableJob):
         frames = partial(_frames, found, values, items)
         if self.out is not None:
             write_results(frames(), self.out, self.paths)
-        records = [found, Reading(dataset.notes, dataset.unknown_notes, fitted), Steps(fitted)]
+        reading = Reading(dataset.notes, dataset.unknown_notes, fitted, noun="row")
+        records = [found, reading, Steps(fitted)]
         figures = Figures("comparison", "compare_gallery", (found,))
         return self.result(self.resolved(dataset), records, frames, figures)
 

@@ -117,7 +117,8 @@ class FindLines(ColumnJob):
             by=Guess(points.by, "the file has several tracks"),
         )
         figures = Figures("lines", "line_gallery", (found,))
-        return self.result(study, [found, Reading(points.notes)], partial(_frames, found), figures)
+        records = [found, Reading(points.notes, noun="point")]
+        return self.result(study, records, partial(_frames, found), figures)
 
 
 def _frames(found: LineResult) -> list[pl.DataFrame]:

@@ -50,15 +50,10 @@ class Comparison(Reportable):
     def answers(self, ratios: Floats) -> pl.Series:
         """Such as "moderate support for the same source"."""
         steps = np.searchsorted([*SCALE], np.abs(ratios), "right")
-        sides = np.where(steps > 0, np.where(ratios > 0, 1, 2), 0)
-        words = [
-            f"{step} support for {side}" for step in SCALE.values() for side in (SAME, DIFFERENT)
-        ]
-        codes = np.where(steps > 0, 2 * steps - 2 + sides, 0)
-        answers = pl.Series([NEITHER, *words]).gather(codes)
-        return answers.zip_with(
-            pl.Series(~self.is_capped(ratios) | (steps == 0)), "at least " + answers
-        )
+        words = pl.Series(["", *SCALE.values()]).gather(steps) + " support for "
+        words += pl.Series([DIFFERENT, SAME]).gather((ratios > 0).astype(int))
+        words = pl.Series(["", "at least "]).gather(self.is_capped(ratios).astype(int)) + words
+        return words.scatter(np.flatnonzero(steps == 0), NEITHER)
 
     def is_capped(self, ratios: Floats) -> Flags:
         return np.abs(ratios) >= self.model.bound
@@ -107,7 +102,7 @@ class Comparison(Reportable):
         return [Section("Answer", answer), Section("Pairs", pairs, leads=True)]
 
     def _answer(self) -> Iterator[Part]:
-        """A sentence on the pair that is likeliest to share a source, after the counts of all."""
+        """The counts of all the pairs, and a sentence on the one with the highest ratio."""
         counts, pairs = self.counts, sum(self.counts.values())
         if pairs > 1:
             verbs = {NEITHER: ("gives", "give")}
@@ -119,9 +114,9 @@ class Comparison(Reportable):
             yield Answer(f"Of {pairs:,} pairs, {told}.")
             yield from headlines(LEVELS, counts.values())
         if pairs == 1 or counts[SAME]:
-            yield Answer(self.sentence("For the closest pair, the" if pairs > 1 else "The"))
+            yield Answer(self._sentence("For the closest pair, the" if pairs > 1 else "The"))
 
-    def sentence(self, opening: str) -> str:
+    def _sentence(self, opening: str) -> str:
         first, second = self._strongest[0]
         log = self.ratios[first, [second]]
         ratio = f"{'at least' if self.is_capped(log) else 'about'} {_rounded(10 ** abs(log[0]))}"

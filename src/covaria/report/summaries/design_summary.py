@@ -55,10 +55,12 @@ class SamplesAndRuns(Reportable):
 
     def _sentences(self) -> Iterator[str | Trust]:
         if self.samples and self.sample_count:
-            undo = f" ({Option('replicates', 'none')} if not)" if self.samples.is_guessed else ""
+            ending = " (without its ending)" if self.samples.pattern else ""
+            column = f"{in_words(map(repr, self.samples.columns))}{ending}"
+            undo = f" If each row is a separate sample, add {Option('replicates', 'none')}."
             yield Trust(
-                f"Rows with the same {named(self.samples)} count as one sample{undo}, which makes "
-                f"{self.sample_count:,}."
+                f"Repeat readings count once: going by {column}, there are "
+                f"{self.sample_count:,} samples.{undo if self.samples.is_guessed else ''}"
             )
         if self.samples and not self.averaged and self.judges_unknowns:
             yield (
@@ -66,7 +68,10 @@ class SamplesAndRuns(Reportable):
                 f"{Option('average', 'yes')}."
             )
         if self.holds_runs:
-            yield Trust(f"This is for a new {self.batch} ({Option('batch', 'none')} if not).")
+            yield Trust(
+                f"Each {self.batch} was held out whole, so the figures are for a new one. If your "
+                f"unknowns share them with the references, add {Option('batch', 'none')}."
+            )
 
     def _findings(self) -> Iterator[Finding]:
         if self.confounded:

@@ -69,6 +69,7 @@ class Reading(Reportable):
     fitted: Fitted[Any] | None = None  # None for new rows of a model, or the points of a line
     lists_steps: bool = False  # where the job has no section on its model
     guessed_samples: str | None = None  # the column
+    noun: str = "sample"  # what a row is, unless several make one
 
     @property
     def tables(self) -> list[Notes]:
@@ -91,7 +92,7 @@ class Reading(Reportable):
             known = {*notes.header.names}
             parts += [*_columns(unknown, but=known), *_changes(unknown, " among the unknowns")]
         details = Section("Input", [*parts, *_by_hand(notes, unknown)])
-        read = what_was_read(notes, "row" if self.replicates else "sample")
+        read = what_was_read(notes, "row" if self.replicates else self.noun)
         return [Section("Answer", [read + self._what_was_changed()]), details]
 
     def _what_was_changed(self) -> str:
