@@ -19,7 +19,7 @@ from hypothesis.stateful import (
 from sklearn.base import clone
 
 import covaria as cv
-from covaria.steps.components import Components
+from covaria.steps.projections import Components
 from tests.samples import LDA, QDA, RDA, Grouped, Prototypes, Sebestyen, blobs, close
 
 ESTIMATORS = [

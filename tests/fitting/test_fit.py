@@ -11,8 +11,8 @@ from covaria.fitting.fit import HashedFolds, fit_with_folds
 from covaria.fitting.sources import Source
 from covaria.models.pipeline import Pipeline
 from covaria.models.rda import RDAMethod
-from covaria.steps.components import Components
 from covaria.steps.log import Log
+from covaria.steps.projections import Components
 from covaria.tables import dataset
 from covaria.tables.formats import delimited
 from tests.samples import LDA, QDA, RDA, Grouped, Prototypes, Sebestyen, blobs, close

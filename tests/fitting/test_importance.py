@@ -6,13 +6,13 @@ import pytest
 
 import covaria as cv
 from covaria.core.arrays.rows import Rows
-from covaria.fitting.importance import deciding_columns, give_away
+from covaria.fitting.importance import deciding_columns, find_leakage
 from covaria.fitting.sources import HeldRows
 from covaria.fitting.validation import fit_and_validate
 from covaria.models.lda import LDAMethod
 from covaria.models.pipeline import Pipeline
 from covaria.models.projected import ProjectedMethod
-from covaria.steps.best_columns import BestColumns
+from covaria.steps.projections import BestColumns
 from tests.samples import blobs, close
 
 
@@ -68,7 +68,7 @@ def test_accuracy_is_measured_without_a_column_that_carries_it(shifts, column, b
     X, y = shifted(*shifts)
     rows = Rows(X, np.arange(2), y, features=tuple(f"c{at}" for at in range(len(shifts))))
     settings = (HeldRows(replace(rows, ids=range(len(y)))), 5, 0.01, 0)
-    found = give_away(
+    found = find_leakage(
         *fit_and_validate(Pipeline(LDAMethod()), *settings)[:2], *settings, lambda name: False
     )
     assert (found and ",".join(found.columns)) == column
@@ -79,7 +79,7 @@ def test_a_sum_cannot_stand_in_for_a_give_away():
     X, y = shifted(0, 40, 0)
     rows = Rows(np.column_stack([X, X.sum(axis=1)]), np.arange(2), y, features=tuple("abcd"))
     settings = (HeldRows(replace(rows, ids=range(len(y)))), 5, 0.01, 0)
-    found = give_away(
+    found = find_leakage(
         *fit_and_validate(Pipeline(LDAMethod()), *settings)[:2], *settings, lambda name: False
     )
     assert (found.columns, found.derived) == (("b",), ("d",))
@@ -92,7 +92,7 @@ def test_the_same_classes_are_compared_as_columns_are_dropped(monkeypatch):
     X = random.normal(size=(200, 6)) + np.outer(y, [40, 0, 30, 0, 0, 0])
     rows = Rows(X, np.arange(20), y, features=tuple("abcdef"), ids=range(200))
     settings = (HeldRows(rows), 5, 0.01, 0)
-    found = give_away(
+    found = find_leakage(
         *fit_and_validate(Pipeline(LDAMethod()), *settings)[:2], *settings, lambda name: False
     )
     assert found.columns == ("a", "c")

@@ -4,7 +4,7 @@ from scipy.stats import zscore
 from sklearn.cross_decomposition import PLSRegression
 
 import covaria as cv
-from covaria.steps.pls import PLS
+from covaria.steps.projections import PLS
 from tests.samples import blobs, close
 
 

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 import covaria as cv
 from covaria.models.pipeline import transformed
-from covaria.steps.components import Components
+from covaria.steps.projections import Components
 from tests.samples import CLASSIFIERS, FROM_MOMENTS, LDA, blobs, close
 
 METHODS = ["predict", "predict_proba", "typicality", "transform", "diagnostics", "score_samples"]

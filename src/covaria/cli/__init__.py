@@ -1,1 +1,1 @@
-"""The command line: thin commands over the methods."""
+"""The command line, a thin layer over the workflows."""

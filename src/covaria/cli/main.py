@@ -39,7 +39,7 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def _put_off_numpy_tools() -> None:
-    """SciPy touches every name in NumPy, and loading these two takes a tenth of a short run."""
+    """Load numpy.f2py and numpy.testing lazily: SciPy triggers both, at a tenth of a short run."""
     import numpy as np
 
     for name in ("f2py", "testing"):
@@ -61,7 +61,7 @@ def run() -> None:
     for ending in {signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)}:
         if signal.getsignal(ending) != signal.SIG_IGN:  # As nohup leaves it.
             signal.signal(ending, signal.default_int_handler)
-    # Imports make many objects and no garbage, and nothing needs collecting at the exit.
+    # Collect garbage rarely: imports create many objects and free none.
     gc.set_threshold(200_000)
     try:
         if len(sys.argv) > 2:

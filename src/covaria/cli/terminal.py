@@ -16,12 +16,12 @@ from covaria.workflows.watcher import Watcher
 if TYPE_CHECKING:
     from covaria.workflows.result import Result
 
-# Shorter work gets no bar.
+# The progress bar appears after this delay.
 PATIENCE_SECONDS = 1.0
 
 
 def notice(message: str) -> None:
-    # With standard error closed or full, the exit status must speak alone.
+    # If standard error is closed or full, only the exit status reports the failure.
     with suppress(OSError):
         if sys.stderr is not None:
             print(printable(worded(message, as_flag)), file=sys.stderr)
@@ -30,7 +30,7 @@ def notice(message: str) -> None:
 def run_and_show(
     run: Callable[..., "Result"], given: dict[str, Any], settings: Mapping[str, Setting]
 ) -> None:
-    """`run` gets what was `given` of the `settings`, and a watcher."""
+    """Call `run` with the `given` settings and a progress bar, and print its result."""
     as_json, in_detail = given.pop("json", False), given.pop("details", False)
     watcher = _Bar()
     try:
@@ -62,7 +62,7 @@ def _show(result: "Result", in_detail: bool) -> None:
 
 
 class _Bar(Watcher):
-    """Draws a passing bar, if a person is watching. It pulses in a stage of unknown length."""
+    """A temporary progress bar, shown only in a terminal. It pulses if the total is unknown."""
 
     def __init__(self) -> None:
         self.share: float | None = None

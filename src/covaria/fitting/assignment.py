@@ -18,19 +18,19 @@ from covaria.models.classifier import check_alpha as check_alpha
 if TYPE_CHECKING:
     import polars as pl
 
-# A row that fits its likeliest class is that class's alone from this probability up.
+# The verdict is "one" if the likeliest class fits and has at least this probability.
 SURE = 0.95
 # A match is borderline below this typicality.
 BORDERLINE = 0.05
-# An answer names up to so many candidates.
+# An answer names at most this many candidates.
 NAMED_CANDIDATES = 3
 VERDICTS = np.array(["none", "several", "one", None], object)
 BLAMED_COLUMNS = 3
-# A column is blamed for a misfit when it gives this share of what the worst column gives.
+# A column is blamed for a misfit if it contributes at least this share of the worst column's part.
 BLAMED_SHARE = 0.25
 
 
-class Kind(IntEnum):
+class AnswerKind(IntEnum):
     """The kinds of answer. The first two share the verdict "one"."""
 
     CLEAR = 0
@@ -195,7 +195,7 @@ class Assignment:
 
     @cached_property
     def is_sure(self) -> Flags:
-        """The likeliest class is a candidate, and probable or, failing that, the only one."""
+        """Whether the likeliest class is a candidate, and is probable (or the only candidate)."""
         is_kept = self.is_candidate[self._rows, self.nearest_codes]
         if self.model.has_probabilities:
             return is_kept & (self.probability >= SURE)
@@ -218,13 +218,13 @@ class Assignment:
 
     @property
     def kind_codes(self) -> Integers:
-        """Each row's `Kind`, or -1 where it has no usable value."""
-        kinds = [-1, Kind.NONE, Kind.BORDERLINE, Kind.CLEAR]
+        """Each row's `AnswerKind`, or -1 where it has no usable value."""
+        kinds = [-1, AnswerKind.NONE, AnswerKind.BORDERLINE, AnswerKind.CLEAR]
         cases = [self.nearest_codes < 0, ~self.fits, self.borderline, self.is_sure]
-        return np.select(cases, kinds, Kind.UNSETTLED)
+        return np.select(cases, kinds, AnswerKind.UNSETTLED)
 
     def holding(self, foreign: Labels) -> "Assignment":
-        """A row fits no class if `foreign` names something in it that no reference holds."""
+        """Mark as misfits the rows in which `foreign` names a substance that no reference has."""
         if not (is_foreign := foreign != "").any():
             return self
         evidence = self.evidence.excluding(is_foreign)
@@ -232,7 +232,7 @@ class Assignment:
 
     @cached_property
     def deviations(self) -> Floats:
-        """From the likeliest class, in pooled deviations of each column."""
+        """The differences from the likeliest class's mean, in pooled standard deviations."""
         return self.model.deviations(self.values, self.nearest_codes)
 
     @cached_property
@@ -311,10 +311,13 @@ class Assignment:
 
 def _in_words(candidates: list[str], kind: int) -> str:
     if not candidates:
-        return "none of these" if kind == Kind.NONE else ""
+        return "none of these" if kind == AnswerKind.NONE else ""
     if len(candidates) > 1:
         return in_words(candidates, NAMED_CANDIDATES, "or")
-    forms: dict[int, str] = {Kind.BORDERLINE: "{} (borderline)", Kind.UNSETTLED: "probably {}"}
+    forms: dict[int, str] = {
+        AnswerKind.BORDERLINE: "{} (borderline)",
+        AnswerKind.UNSETTLED: "probably {}",
+    }
     return forms.get(kind, "{}").format(candidates[0])
 
 
@@ -330,7 +333,7 @@ def assign(
 ) -> Assignment:
     """A row with NaN cells is classified on its other columns, by the marginal model.
 
-    `widening` is what an error in all these rows adds to a member's squared distance, by class.
+    `widening` is the squared distance that an error common to all rows adds, for each class.
     """
     check_alpha(alpha)
     if np.isinf(values).any():

@@ -47,7 +47,7 @@ class Evaluation:
     samples: int
     parents: Parents | None = None
     _parent_tallies: list[Tally] = field(default_factory=list)
-    # Typicality costs as much as all the rest, so it waits until it is asked for.
+    # Typicality is slow to compute, so it is deferred until first needed.
     _waiting: list[Callable[[], None]] = field(default_factory=list)
 
     @classmethod
@@ -59,14 +59,14 @@ class Evaluation:
         probabilities: bool = False,
         parents: Parents | None = None,
     ) -> Self:
-        """To be filled by `enter`."""
+        """An empty evaluation, to be filled by `enter`."""
         assert rows.classes is not None
         table = np.zeros((len(rows), rows.class_count)) if probabilities else None
         verdicts = Verdicts.blank(rows.codes)
         return cls(rows.classes, verdicts, table, folds, alpha, rows.cell_count, parents)
 
     def enter(self, index: Integers, found: Assignment) -> None:
-        """Verdicts by a model that may lack some classes."""
+        """Record the answers for the rows at `index`. Their model may lack some classes."""
         verdicts, known = self.verdicts, places_of(found.classes, self.classes)
         codes, nearest = verdicts.codes[index], found.nearest_codes
         own = np.searchsorted(known[:-1], codes)
@@ -190,7 +190,7 @@ class Suspect:
 
 
 def find_suspects(classes: Labels, verdicts: Verdicts, alpha: float, count: int) -> list[Suspect]:
-    """Rows that belong elsewhere, then rows too far out to occur by chance among `count`."""
+    """The mislabelled rows, then those too extreme to occur by chance among `count` rows."""
     codes, nearest, typicality, own = verdicts[:4]
     elsewhere = (
         (nearest != codes) & (typicality >= alpha) & (own < np.maximum(alpha, typicality / 20))
@@ -211,7 +211,7 @@ def find_suspects(classes: Labels, verdicts: Verdicts, alpha: float, count: int)
 
 @dataclass(frozen=True, eq=False)
 class Validation:
-    """What a summary says of the held-out rows. It adds across batches."""
+    """The cross-validation figures for a summary. Those of separate batches can be added."""
 
     folds: int | None  # None for leave-one-out
     tally: Tally
@@ -220,7 +220,7 @@ class Validation:
     verdicts: Verdicts | None = None  # of every row, unless the table came in batches
     is_sample: bool = False  # whether only one of the folds was judged
     parents: Tally | None = None
-    # Where `tally` is of whole samples, that of their single readings, and what several gain.
+    # If `tally` counts averaged samples, `readings` counts their single readings.
     readings: Tally | None = None
     averaging: Averaging = field(default_factory=Averaging)
     reading_parents: Tally | None = None
@@ -233,7 +233,7 @@ class Validation:
 
     @classmethod
     def of(cls, found: Evaluation, folds: int | None, ids: Any, row_count: int) -> Self:
-        """For a batch with these `ids`, of a table of so many rows."""
+        """Summarise a batch with these `ids`, from a table of `row_count` rows."""
         suspects = find_suspects(found.classes, found.verdicts, found.alpha, row_count)
         listed = suspects[:LISTED_SUSPECTS]
         names = told_apart(ids, [each.row for each in listed])

@@ -1,4 +1,4 @@
-"""The one fit: a pipeline on a source, and on the source without each fold of its rows."""
+"""Fit a pipeline to a source of rows, and optionally refit it without each fold."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ def fit(pipeline: Pipeline[Model], source: Source) -> Fitted[Model]:
 
 
 def summarise(pipeline: Pipeline[Any], source: Source) -> Summary:
-    """The first pass."""
+    """The first pass over the source, which collects the moments and a sample of rows."""
     return source.total(partial(_summary, pipeline, source.held is not None))
 
 
@@ -38,7 +38,7 @@ def _summary(pipeline: Pipeline[Any], is_all: bool, rows: Rows) -> Summary:
 
 @dataclass(frozen=True)
 class HashedFolds:
-    """Folds for a table that comes in batches: each row's follows from its content."""
+    """Folds for a table that is read in batches, assigned by a hash of each row."""
 
     count: int
     seed: int
@@ -60,7 +60,7 @@ def fit_with_folds(
 ) -> tuple[Fitted[Model], list[Fitted[Model]]]:
     """The fit to all rows, and one without each fold. They share every pass over the source.
 
-    Where the table's summary `needs_one`, only the first fold is left out.
+    If `needs_one` is true of the table's summary, only the first fold is left out.
     """
     parts = source.total(partial(_by_fold, pipeline, folds))
     if len(parts) < 2:

@@ -25,7 +25,7 @@ from covaria.models.mixture.student import StudentMixture
 from covaria.models.pipeline import Fitted, Pipeline
 from covaria.steps.clean import LEAST_SCREENED, Cleaning
 
-# A row of a large table that is less typical than this is kept out of the fit.
+# In a large table, rows below this typicality are left out of the fit.
 STRAY_TYPICALITY = 1e-4
 MOST_GROUPS = 100
 
@@ -34,13 +34,13 @@ class Grouping(NamedTuple):
     fitted: Fitted[Gaussian]
     sample: SearchSample
     search: Search | None = None  # None for groups that were given
-    # Where a searched table is held: its rows, and the group that each was fitted in, or -1.
+    # For a searched table in memory: its rows, and each row's group, or -1 for an outlier.
     rows: Rows | None = None
     codes: Integers | None = None
 
 
 def with_steps(pipeline: Pipeline[Gaussian], by_class: bool = True) -> Pipeline[Gaussian]:
-    """The user's steps, between the mending of cells and the choice of scales."""
+    """Put cleaning before the user's steps, and the choice of scales after them."""
     method = pipeline.method
     assert isinstance(method, GroupMethod)
     is_mended = any(isinstance(step, Cleaning) for step in pipeline.transforming)
@@ -91,7 +91,7 @@ def find_groups(pipeline: Pipeline[Gaussian], source: Source) -> Grouping:
         codes = label(rows)
         fitted = fit(whole, HeldRows(members(rows, codes, names)))
     else:
-        # A stray of the search may lie within its group's fitted tail.
+        # An outlier in the search may still lie within the tail of its fitted group.
         rows, strays = sample.rows, np.flatnonzero(codes < 0)
         codes[strays] = label(rows.take(strays)) if len(strays) else []
         if (codes[strays] >= 0).any():
@@ -107,7 +107,7 @@ def members(rows: Rows, codes: Integers, names: Labels) -> Rows:
 
 
 def _drawn(shares: Floats, draws: Floats) -> Integers:
-    """A group for each row, by lot. The likeliest alone would cut off overlapping groups' tails."""
+    """Draw each row's group at random. Hard assignment would truncate overlapping groups."""
     totals = shares.cumsum(axis=1)
     return np.asarray((totals < draws[:, None] * totals[:, -1:]).sum(axis=1))
 
@@ -116,7 +116,7 @@ def _drawn_codes(mixture: StudentMixture, seed: int) -> Integers:
     draws = np.random.default_rng(seed).random(len(mixture.codes))
     codes = np.where(mixture.strays, -1, _drawn(mixture.shares.T, draws))
     kept = np.bincount(codes[codes >= 0], minlength=mixture.count)
-    if kept.min() < 2 or kept.sum() < LEAST_SCREENED:  # too few to tell a stray by
+    if kept.min() < 2 or kept.sum() < LEAST_SCREENED:  # too few rows to identify outliers
         codes = mixture.codes
     sizes = np.bincount(mixture.codes, minlength=mixture.count)
     ranks = np.argsort(-sizes, kind="stable").argsort()
@@ -145,6 +145,6 @@ class Relabelled(Source):
 def _of_members(
     measure: Callable[[Rows], Any], label: Callable[[Rows], Integers], names: Labels, rows: Rows
 ) -> Totals:
-    """A batch that has only strays adds nothing."""
+    """A batch of only outliers adds nothing."""
     kept = members(rows, label(rows), names)
     return Totals({0: measure(kept.present())} if len(kept) else {})

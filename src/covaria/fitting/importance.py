@@ -32,16 +32,16 @@ from covaria.models.pipeline import Fitted
 from covaria.models.projected import ProjectedModel
 from covaria.steps.step import Projection
 
-# A column is derived where others leave this share of its variance within the classes. A sum may
-# leave more, since it is no longer straight once the columns have changed their scale.
+# A column is derived if the others leave less than this share of its within-class variance. A sum
+# may leave more, since it is not linear after the columns are rescaled.
 COPY_RESIDUAL, SUM_RESIDUAL = 1e-4, 1e-2
 MOST_DERIVED, MOST_SEARCHED_COLUMNS = 10, 200
 MOST_PAIR_VALUES = 2e7
 LEAST_SHUFFLED, SHUFFLED_CELLS = 60, 3000  # rows, and rows times columns
-# A few columns are put to a validation of their own if each in turn holds this share of the
-# separation, unless the others would plainly keep the second share of the accuracy above chance.
+# Validation is repeated without the leading columns if each in turn holds LEADING_SHARE of the
+# separation, unless the other columns would clearly keep KEPT_SHARE of the accuracy above chance.
 LEADING_SHARE, KEPT_SHARE, MOST_LEADING = 0.3, 0.85, 3
-# Several sound columns also carry much of the accuracy together, so their loss must be greater.
+# Several valid columns can carry much of the accuracy together, so they must lose more.
 KEPT_SHARE_OF_SEVERAL = 0.5
 
 
@@ -59,11 +59,11 @@ class _Separation(NamedTuple):
         return np.asarray((losses * (self.squares > 0)[:, None]).mean(axis=0).clip(0, 1))
 
 
-class GiveAway(NamedTuple):
+class Leakage(NamedTuple):
     columns: tuple[str, ...]
     derived: tuple[str, ...]  # sums and copies from which they could be recovered
     validation: Validation  # without them all
-    is_doubtful: bool  # whether one of them may be no measurement
+    is_doubtful: bool  # whether one of them may not be a measurement
 
 
 def deciding_columns(model: Classifier) -> Floats:
@@ -180,9 +180,9 @@ def _derived(moments: Moments) -> dict[int, Integers]:
 
 
 def _leading_columns(model: Classifier) -> tuple[list[int], list[int]]:
-    """The few columns, if any, that the class means suggest carry most of the accuracy.
+    """The few columns, if any, on which the class means suggest that the accuracy depends.
 
-    They are dropped one by one, the most deciding first. Also gives the sums and copies of them.
+    They are dropped one by one, the most important first. Also returns their sums and copies.
     """
     first = separation = _separation(model)
     sizes, width = first.moments.sizes, first.moments.width
@@ -193,10 +193,10 @@ def _leading_columns(model: Classifier) -> tuple[list[int], list[int]]:
     while separation.shares.max() >= LEADING_SHARE:
         columns.append(column := int(separation.shares.argmax()))
         derived += [at for at, terms in separation.derived.items() if column in terms]
-        # Sample means lie apart by chance too.
+        # Correct the distances for the sampling error of the means.
         squares = np.stack([first.squares, separation.without[:, column]])
         squares = squares * (1 - (width + 1) / max(freedom, 1)) - 2 * width * np.mean(1 / sizes)
-        # Two classes at the squared distance D are told apart erf(sqrt(D / 8)) above chance.
+        # For two classes at squared distance D, the gain over chance is erf(sqrt(D / 8)).
         gain, remaining = np.vectorize(erf)(np.sqrt(squares.clip(0) / 8)).mean(axis=1)
         if is_ample and remaining < (1 + _kept_share(columns)) / 2 * gain:
             return columns, derived
@@ -207,11 +207,11 @@ def _leading_columns(model: Classifier) -> tuple[list[int], list[int]]:
 
 
 def _kept_share(columns: Sequence[int]) -> float:
-    """The share of the accuracy above chance below which the loss of these columns is told."""
+    """Warn if less than this share of the accuracy above chance is left without the columns."""
     return KEPT_SHARE if len(columns) == 1 else KEPT_SHARE_OF_SEVERAL
 
 
-def give_away(
+def find_leakage(
     fitted: Fitted[Classifier],
     validation: Validation | None,
     source: Source,
@@ -219,8 +219,8 @@ def give_away(
     alpha: float,
     seed: int,
     is_doubtful: Callable[[str], bool],
-) -> GiveAway | None:
-    """Validate again without the columns that the accuracy seems to rest on; say if it does."""
+) -> Leakage | None:
+    """Check for leakage: validate again without the columns that the accuracy depends on."""
     if validation is None or fitted.features is None or min(fitted.model.moments.means.shape) < 2:
         return None
     tally = validation.tally
@@ -233,7 +233,7 @@ def give_away(
     if not names or not width or not {*names} <= {*fitted.features}:
         return None
     doubted = any(map(is_doubtful, names[: len(columns)]))
-    # Of a large table, sound measurements are not worth a second fit.
+    # For a large table, refit only if a column may not be a measurement.
     if validation.is_sample and not doubted:
         return None
     steps = (
@@ -250,7 +250,7 @@ def give_away(
         assert other is not None
         kept = (other.tally.accuracy - tally.chance) / (tally.accuracy - tally.chance)
         if kept < _kept_share(columns):
-            return GiveAway(
+            return Leakage(
                 tuple(names[: len(columns)]), tuple(names[len(columns) :]), other, doubted
             )
     return None

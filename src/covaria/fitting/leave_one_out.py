@@ -17,8 +17,8 @@ from covaria.models.lda import LinearModel
 from covaria.models.qda import QDAMethod
 from covaria.models.sebestyen import SebestyenModel
 
-# Where less than this share of some direction's scatter remains without a row, the downdate has
-# lost its digits or the rank has fallen, and the row is refitted instead.
+# A row is refitted if less than this share of some direction's scatter remains without it. The
+# downdate would then lose precision, or the rank would fall.
 LEAST_REMAINDER = 1e-6
 
 
@@ -29,7 +29,7 @@ class LeftOut(NamedTuple):
 
 
 def has_closed_form(model: Classifier) -> TypeGuard[Gaussian]:
-    """Shrinkage and pooling make every class depend on every row, through the columns' scales."""
+    """Not with shrinkage or pooling, where each class depends on all rows through the scales."""
     if not isinstance(model, Gaussian) or not model.is_textbook:
         return False
     if isinstance(model, LinearModel):
@@ -47,7 +47,7 @@ def _freedom_and_divisors(model: Gaussian) -> tuple[Floats, Floats]:
 
 
 def leave_one_out(model: Gaussian, values: Floats, codes: Integers) -> LeftOut:
-    """What the model, fitted without each of these rows in turn, says of that row."""
+    """Each row's scores and distances under the model fitted without that row."""
     metric, own = model.metric, (np.arange(len(codes)), codes)
     dimension, sizes = metric.dimension, model.moments.counts[codes]
     freedom, divisors = (part[codes] for part in _freedom_and_divisors(model))
@@ -81,7 +81,7 @@ def leave_one_out(model: Gaussian, values: Floats, codes: Integers) -> LeftOut:
 def _downdate_others(
     model: LinearModel, distances: Floats, codes: Integers, inside: Floats, gains: Floats
 ) -> None:
-    """Sherman and Morrison's term. The dot product that it needs follows from three distances."""
+    """Add the Sherman-Morrison term. Its dot product follows from three known distances."""
     present, positions = np.unique(codes, return_inverse=True)
     products = distances + inside[:, None]
     products -= model.mahalanobis(model.moments.means[present])[positions]
@@ -91,7 +91,7 @@ def _downdate_others(
 
 
 def left_out_law(model: Gaussian, codes: Integers, targets: Integers) -> Law:
-    """For each row, the law of its distance to class `targets` once it has left class `codes`."""
+    """The distribution of each row's distance to class `targets`, with the row left out."""
     freedom, divisors = _freedom_and_divisors(model)
     shares_scatter = model.metric.groups[codes] == model.metric.groups[targets]
     with np.errstate(all="ignore"):
@@ -104,7 +104,7 @@ def left_out_law(model: Gaussian, codes: Integers, targets: Integers) -> Law:
 
 
 def left_out_evidence(model: Gaussian, values: Floats, codes: Integers) -> tuple[Evidence, Flags]:
-    """On those of the rows that the downdate serves, and which they are."""
+    """The evidence for the rows whose downdate is valid, and a mask of those rows."""
     codes = codes.astype(np.intp)
     scores, distances, valid = leave_one_out(model, values, codes)
     if not valid.all():
@@ -115,7 +115,7 @@ def left_out_evidence(model: Gaussian, values: Floats, codes: Integers) -> tuple
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _LeftOutEvidence(Evidence):
-    """Where the model's law is exact, each row has that of the fit without it."""
+    """If the model's distances have an exact distribution, each row gets its leave-one-out one."""
 
     model: Gaussian
     codes: Integers

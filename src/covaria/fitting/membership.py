@@ -1,4 +1,4 @@
-"""How well each row belongs to a group, and what to change about groups that were given."""
+"""Judge how well each row belongs to its group, and refine groups that the user gave."""
 
 from dataclasses import replace
 from functools import partial
@@ -19,12 +19,13 @@ from covaria.models.mixture.sample import SEARCHED_ROWS
 from covaria.models.pipeline import Fitted, Pipeline, references
 
 FOLDS, MANY_COLUMNS = 10, 100  # half as many folds with more columns
-# With this many rows for each column, one row's say in its own group is too small to matter.
+# With this many rows per column, a row's influence on its own group is negligible.
 AMPLE_ROWS = 100
 # A row is moved or admitted only with at least this probability.
 SURE = 0.9
 ROUNDS = 3
-# A removed row stays in the fit down to this share of alpha, or each round would erode the rim.
+# A removed row stays in the fit down to this share of alpha. Otherwise each round would trim the
+# group further.
 RIM = 0.1
 
 
@@ -36,22 +37,22 @@ class Membership(NamedTuple):
     typicality: Floats
 
 
-class Judged(NamedTuple):
+class Memberships(NamedTuple):
     nearest: Membership
     own: Membership  # of the group that was asked about
 
 
-def judge(model: Gaussian, values: Floats, own: Integers | None = None) -> Judged:
-    """Without `own` groups to ask about, both parts tell of the nearest."""
+def judge(model: Gaussian, values: Floats, own: Integers | None = None) -> Memberships:
+    """If `own` groups are not given, both memberships are those of the nearest group."""
     found, each = assign(model, values, 0.0), np.arange(len(values))
     nearest = Membership(found.nearest_codes, found.probability, found.typicality)
     if own is None:
-        return Judged(nearest, nearest)
+        return Memberships(nearest, nearest)
     probability = np.where(own < 0, np.nan, found.probabilities[each, own])
     typicality = np.where(own < 0, np.nan, found.typicality)
     astray = np.flatnonzero((own >= 0) & (own != nearest.codes))
     typicality[astray] = found.evidence.typicality(astray, own[astray])
-    return Judged(nearest, Membership(own.copy(), probability, typicality))
+    return Memberships(nearest, Membership(own.copy(), probability, typicality))
 
 
 def is_small(rows: Rows) -> bool:
@@ -60,10 +61,10 @@ def is_small(rows: Rows) -> bool:
 
 def judge_held_out(
     fitted: Fitted[Gaussian], rows: Rows, codes: Integers, own: Integers | None, seed: int
-) -> Judged:
-    """Each row that was fitted, in its group of `codes`, is judged by a fit without its fold.
+) -> Memberships:
+    """Judge each fitted row, whose group is in `codes`, by a fit without its fold.
 
-    The scales and the two amounts of regularisation stay those of the whole fit.
+    The scales and the regularisation are those of the whole fit.
     """
     model, inside = fitted.model, np.flatnonzero(codes >= 0)
     kept = references(fitted.transforms, members(rows, codes, model.classes))
@@ -84,7 +85,7 @@ def judge_held_out(
     return judged
 
 
-def proposed(judged: Judged, alpha: float, rim: float = 1.0) -> Integers:
+def proposed(judged: Memberships, alpha: float, rim: float = 1.0) -> Integers:
     """Each row's group, once those that were given are refined; -1 for none."""
     nearest, own = judged
     is_claimed = (nearest.probability >= SURE) & (nearest.typicality >= alpha)
@@ -104,13 +105,13 @@ def refine_groups(
     alpha: float,
     seed: int,
     keeps: bool = False,
-) -> tuple[Grouping, Judged | None]:
-    """`source` has the labelled rows. A small `table` is all the rows, with -1 for no label.
+) -> tuple[Grouping, Memberships | None]:
+    """Refine the groups of the labelled rows in `source`.
 
-    Rows that are wrongly placed hide one another, so the groups are refitted without them,
-    unless it `keeps` them as given.
+    For a small table, `table` holds all rows and their groups, with -1 for no label. Misplaced rows
+    mask one another, so the groups are refitted without them, unless `keeps` is true.
     """
-    # A row that is kept in a group is not set aside for being far from it.
+    # If the groups are kept as given, no row is dropped as an outlier of its group.
     whole = with_steps(pipeline, by_class=not keeps)
     fitted = fit(whole, source)
     names, sample = fitted.model.classes, drawn_sample(whole, source)

@@ -23,7 +23,10 @@ class Parents:
         return self.codes[self.classes.searchsorted(classes)]
 
     def likeliest(self, found: Assignment) -> tuple[Integers, Floats]:
-        """Each row's parent, or -1, and its probability. Without odds, the likeliest class's."""
+        """Each row's parent, or -1, and its probability.
+
+        If the method has no probabilities, this is the parent of the likeliest class.
+        """
         codes, nearest = self.of(found.classes), found.nearest_codes
         if not found.model.has_probabilities:
             return np.append(codes, -1)[nearest], found.probability
@@ -33,12 +36,12 @@ class Parents:
         return np.where(nearest < 0, -1, sums.argmax(axis=0)), sums.max(axis=0).clip(max=1)
 
     def settled_counts(self, found: Assignment) -> Integers:
-        """For each parent, the rows that fit some class and are sure to be its own."""
+        """For each parent, the number of rows that fit some class and surely belong to it."""
         likeliest, probability = self.likeliest(found)
         return np.bincount(likeliest[(probability >= SURE) & found.fits], minlength=len(self.names))
 
     def tally(self, truth: Integers, found: Assignment) -> Tally:
-        """Against each row's true parent. A row with -1, or of a parent unknown, is not tested."""
+        """Score against the true parents. A row with -1, or an unknown parent, is not tested."""
         likeliest, probability = self.likeliest(found)
         verdicts = Verdicts.blank(truth.clip(0))._replace(
             nearest=likeliest.clip(0),

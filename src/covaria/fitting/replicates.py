@@ -1,4 +1,4 @@
-"""Evidence that rows are not independent: those of a group lie nearer each other than the rest."""
+"""Detect replicates and batches: rows of one group are closer together than other rows."""
 
 from typing import NamedTuple
 
@@ -9,9 +9,10 @@ from covaria.core.arrays.rows import Rows, crossed
 from covaria.core.moments.folds import members_of
 from covaria.core.types import Flags, Floats, Integers
 
-# So many comparisons, on at most so many evenly spaced columns, fix a share to about 0.01.
+# This many comparisons, on evenly spaced columns, estimate a share to about 0.01.
 COMPARISONS, MOST_COLUMNS = 2000, 200
-# A twin's next neighbour lies this many times as far, and this share of the rows must have twins.
+# Rows are near-duplicates ("twins") if the next neighbour is TWIN_LEAP times as far. At least
+# TWINNED_SHARE of the rows must have twins.
 TWIN_LEAP, TWINNED_SHARE = 2, 0.25
 MOST_TWINS, MOST_PAIRS, PROBES = 30, 5e7, 300
 
@@ -63,7 +64,7 @@ def _runs(keys: Integers) -> tuple[Integers, Integers]:
 
 
 def _residuals(rows: Rows) -> Floats:
-    """Each cell less its class's mean, over the mean size of that in its column. Gaps are 0."""
+    """The residuals from the class means, over their column's mean absolute value. Gaps are 0."""
     values = _columns(rows).astype(np.float64)
     ones, is_present = np.ones(len(rows)), np.isfinite(values)
     sums, counts = (
@@ -76,7 +77,7 @@ def _residuals(rows: Rows) -> Floats:
 
 
 def nearness_across(rows: Rows, groups: Integers) -> Nearness:
-    """The same for rows of different classes, which a run shifts alike."""
+    """`nearness` between rows of different classes, which a batch effect shifts alike."""
     firsts, values = np.unique(crossed(groups, rows.codes), return_index=True)[1], _residuals(rows)
     if not values.size:
         return Nearness(0.5, 0.0)
@@ -103,7 +104,7 @@ def units_per_class(units: Integers, rows: Rows) -> Integers:
 
 
 def linked(first: Integers, second: Integers) -> Integers:
-    """A number that rows share if a chain of either key joins them."""
+    """The connected components of the rows, where two rows are joined if they share either key."""
     both = [np.unique(keys, return_inverse=True)[1] for keys in (first, second)]
     least = both[0]
     while True:
@@ -117,9 +118,9 @@ def linked(first: Integers, second: Integers) -> Integers:
 
 
 def near_twins(rows: Rows) -> Integers | None:
-    """A number that near twins share, if many rows have them and the table is small enough.
+    """A group number for near-duplicate rows, or None if they are rare or the table is large.
 
-    A row's twins are its neighbours in its class up to the last leap in their distances.
+    A row's twins are its neighbours in its class, up to the last jump in their distances.
     """
     classes = [members for members in members_of(rows.codes) if len(members) >= 4]
     if not classes or sum(len(members) ** 2 for members in classes) > MOST_PAIRS:
@@ -129,14 +130,15 @@ def near_twins(rows: Rows) -> Integers | None:
         return None
     step = 1 + len(rows) // PROBES
     probes = [_twins(values, each[::step], each) for each in classes[:: 1 + len(classes) // PROBES]]
-    # In d dimensions, chance gives one row in 2^d such a leap. Neighbours then double at 2^(1/d).
+    # In d dimensions, one row in 2^d has such a jump by chance. The number of neighbours doubles
+    # when the radius grows by 2^(1/d), which gives d.
     growth = np.median(np.concatenate([each for _, each in probes]))
     chance = TWIN_LEAP ** (-1 / np.log2(max(growth, 1.01)))
     needed = np.clip(3 * chance, TWINNED_SHARE, 1 - TWINNED_SHARE)
     if np.concatenate([are_twins.sum(axis=1) > 1 for are_twins, _ in probes]).mean() < needed:
         return None
     for members in classes:
-        # Twins are so to each other, unlike a stray and the cluster that is nearest to it.
+        # Require mutual twins, so that an outlier does not join its nearest cluster.
         are_twins = _twins(values, members, members)[0]
         groups[members] = members[(are_twins & are_twins.T).argmax(axis=1)]
     return groups if np.mean(np.bincount(groups)[groups] > 1) >= needed else None
@@ -145,12 +147,12 @@ def near_twins(rows: Rows) -> Integers | None:
 def _twins(values: Floats, some: Integers, members: Integers) -> tuple[Flags, Floats]:
     """For `some` rows of a class, which of its `members` are their twins, themselves included.
 
-    Also gives how much farther each must reach for twice as many neighbours.
+    Also returns, for each row, the growth of the radius that doubles its neighbours.
     """
     own, others, count = values[some], values[members], min(MOST_TWINS, len(members) // 2)
     squares = np.vecdot(own, own)[:, None] + np.vecdot(others, others) - 2 * own @ others.T
     nearest = np.sort(np.partition(squares, count)[:, : count + 1])
-    # Exact copies are no sign: coded levels give them, and the folds keep them together anyway.
+    # Ignore exact copies: discrete columns produce them, and the folds keep them together anyway.
     inside = np.where(nearest[:, :-1] > 1e-9, nearest[:, :-1], np.inf)
     reach = np.where(nearest[:, 1:] > TWIN_LEAP**2 * inside, inside, -1).max(axis=1)
     growth = np.sqrt(nearest[:, count].clip(1e-9) / nearest[:, count // 2].clip(1e-9))

@@ -21,12 +21,12 @@ from covaria.core.types import Floats, Integers
 from covaria.fitting.assignment import Assignment, assign
 from covaria.models.classifier import Classifier, log_softmax
 
-# Verdicts turn on the tail of the distances, so w is fitted to this farthest share of them.
+# Verdicts depend on the tail of the distances, so w is fitted to this share of the largest.
 TAIL_SHARE = 0.15
 
 
 def sample_means(values: Floats, samples: Integers) -> tuple[Floats, Floats]:
-    """For samples numbered from 0, each one's mean, and its readings in a measured column."""
+    """Each sample's mean, and its number of readings per measured column. Samples count from 0."""
     present, ones, count = ~np.isnan(values), np.ones(len(values)), samples.max() + 1
     readings = class_sums(present.astype(np.float64), samples, ones, count)
     sums = class_sums(np.where(present, values, 0.0), samples, ones, count)
@@ -50,17 +50,17 @@ def judged_means(parts: Sequence[Assignment], samples: Integers) -> tuple[Assign
 @record("averaging", "within sharpening most_readings")
 @dataclass(frozen=True)
 class Averaging:
-    """What several readings gain over one. By default, their mean counts as one reading."""
+    """The gain from averaging several readings. By default, their mean counts as one reading."""
 
     within: float = 0.0  # w, for the distances
     sharpening: float = 0.0  # the same for the log odds, where classes may differ in either level
-    most_readings: float = 1.0  # held-out samples vouch for no more
+    most_readings: float = 1.0  # the most in any held-out sample; further readings gain nothing
 
     def factors(self, share: float, readings: Floats) -> Floats:
         return np.asarray(1 - share + share / np.minimum(readings, self.most_readings))[:, None]
 
     def applied(self, means: Assignment, readings: Floats) -> Assignment:
-        """The verdicts on samples, from those on their means as if each were one reading."""
+        """Correct the answers for sample means, which were judged as if each were one reading."""
         evidence, factors = means.evidence, self.factors(self.within, readings)
         scores = evidence.scores / self.factors(self.sharpening, readings)
         evidence = replace(evidence, squares=evidence.squares / factors, scores=scores)
@@ -71,8 +71,8 @@ class Averaging:
         return replace(means, evidence=evidence)
 
 
-class HeldOut(NamedTuple):
-    """Samples of a fold, as a model that never saw them judges their means."""
+class HeldOutSamples(NamedTuple):
+    """The samples of one fold, with their means judged by a model fitted without them."""
 
     firsts: Integers  # a row of each, among the references
     means: Assignment
@@ -100,10 +100,10 @@ class HeldOut(NamedTuple):
         return np.flatnonzero((self.own >= 0) & (self.readings > 1))
 
 
-def fit_averaging(folds: Sequence[HeldOut]) -> Averaging:
+def fit_averaging(folds: Sequence[HeldOutSamples]) -> Averaging:
     """Estimate w, so that the farthest samples lie as far out as the farthest single readings.
 
-    The odds are sharpened by as much, or by less if that gives the true classes a better log score.
+    The log odds are scaled as much, or less if that gives the true classes a better log score.
     """
     if not sum(len(fold.repeated) for fold in folds):
         return Averaging()
@@ -123,10 +123,10 @@ def fit_averaging(folds: Sequence[HeldOut]) -> Averaging:
     return max(trials, key=lambda trial: sum(_log_scores(trial, folds)))
 
 
-def _log_scores(averaging: Averaging, folds: Sequence[HeldOut]) -> Iterator[float]:
+def _log_scores(averaging: Averaging, folds: Sequence[HeldOutSamples]) -> Iterator[float]:
     for fold in folds:
         at = fold.repeated
         factors = averaging.factors(averaging.sharpening, fold.readings[at])
         logs = log_softmax(fold.means.evidence.scores[at] / factors)
-        # One mislabelled sample must not flatten the odds of all.
+        # Floor the probability, so that one mislabelled sample cannot dominate the score.
         yield np.logaddexp(logs[np.arange(len(at)), fold.own[at]], np.log(1e-3)).sum()

@@ -1,4 +1,4 @@
-"""How the answers for labelled unknowns compare with their labels. It adds across batches."""
+"""Score the answers for labelled unknowns against their labels. Batches can be added."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -10,7 +10,7 @@ from covaria.fitting.assignment import Assignment
 from covaria.fitting.parents import Parents
 from covaria.fitting.tally import ASSIGNED, TRUE, Tally, Verdicts
 
-# In place of a class's code: the row has no label, or one that the model lacks.
+# Special class codes: the row has no label, or its label is not a class of the model.
 UNLABELLED, STRANGER = -2, -1
 # The limits of typicality at which sensitivity and specificity are given.
 LIMITS = (0.01, 0.05, 0.1)
@@ -19,7 +19,7 @@ LIMITS = (0.01, 0.05, 0.1)
 @dataclass(frozen=True, eq=False)
 class Scores:
     tally: Tally  # of the rows of the model's classes
-    strangers: Integers  # the rest, by the class that they were assigned to, and last by none
+    strangers: Integers  # rows of other classes, counted by assigned class, with misfits last
     parents: Tally | None
     # For each of `LIMITS`, the rows that their own class accepts, and the strangers that any does.
     accepted: Integers
@@ -66,10 +66,9 @@ class Scores:
         return members / counts[0], 1 - strangers / counts[1]
 
     def rates(self) -> tuple[Floats, Floats]:
-        """Each class's sensitivity and specificity, by what rows were assigned to.
+        """Each class's sensitivity and specificity, by the assigned class.
 
-        They are the share of its rows that it took, and the share of all the others, strangers
-        included, that it did not.
+        Rows of classes that the model lacks count toward the specificity.
         """
         tally, size = self.tally, len(self.strangers)
         true, assigned = tally.outcomes[:, TRUE], tally.outcomes[:, ASSIGNED]

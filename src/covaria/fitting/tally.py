@@ -13,7 +13,7 @@ TRUE, NEAREST, ASSIGNED, PASSES_FOR, ONE, TESTED, EXCLUDED, LISTED = range(8)
 
 
 class Verdicts(NamedTuple):
-    """What models that never saw these rows say of them."""
+    """The answers for held-out rows, each from a model fitted without it."""
 
     codes: Integers  # the true classes
     nearest: Integers
@@ -21,7 +21,7 @@ class Verdicts(NamedTuple):
     own_typicality: Floats  # NaN where the model lacked the row's class
     is_sure: Flags
     is_tested: Flags  # false where the model lacked the row's class, or the row every value
-    passes_for: Integers  # the class that would take the row were its own missing, or -1
+    passes_for: Integers  # the class that would accept the row if its own were missing, or -1
     assigned: Integers  # the first candidate, or -1
     is_listed: Flags  # whether the row's own class is among its candidates
 
@@ -36,7 +36,7 @@ class Verdicts(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """Only the outcomes that occur are held, since classes may number thousands."""
+    """Counts of each distinct outcome. They are sparse, since there may be thousands of classes."""
 
     classes: Labels
     outcomes: Integers  # a row for each, with the columns `TRUE` to `LISTED`
@@ -132,7 +132,7 @@ class Tally:
         return float(named @ self.tested / (self.tested.sum() or np.nan) ** 2)
 
     def passes(self) -> tuple[Floats, Integers]:
-        """The share of each class that would pass for another, and the class that takes most."""
+        """The share of each class that another would accept, and the class that accepts most."""
         other = self.outcomes[:, PASSES_FOR]
         counts = self._per_class(self.counts * (other >= 0))
         return counts / self.class_judged.clip(1), self.commonest(other)

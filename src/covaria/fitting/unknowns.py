@@ -1,6 +1,7 @@
-"""What is learnt of the unknowns, gathered in bounded memory for the summary and the report."""
+"""Collect the answers for the unknowns in bounded memory, for the summary and the report."""
 
 from dataclasses import dataclass
+from operator import add
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -8,16 +9,16 @@ import numpy as np
 from covaria.core.arrays.sampling import scrambled
 from covaria.core.lazy import cached_property
 from covaria.core.types import Floats, Integers, Labels
-from covaria.fitting.assignment import Assignment, Kind, assign
+from covaria.fitting.assignment import AnswerKind, Assignment, assign
 from covaria.fitting.evaluation import told_apart
 from covaria.fitting.parents import Parents
 from covaria.models.classifier import Classifier
 
-# So many unknowns are kept to list and to draw, and the first few always.
+# Limits on the unknowns kept for lists and plots. The first FIRST_ROWS are always kept.
 KEPT_ROWS, KEPT_VALUES, FIRST_ROWS = 5000, 2**22, 40
 # A row is unusual for its class below this typicality, even if it still fits.
 UNUSUAL = 0.1
-# A class of fewer samples than these cannot show its own spread.
+# A class with fewer samples than this gives no useful estimate of its spread.
 SMALL_CLASS = 5
 
 
@@ -28,7 +29,7 @@ class Shift(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Drift:
-    """Sums over unusual rows, which add across batches, to tell whether many lie to one side."""
+    """Sums over atypical rows, to detect a shift in one direction. Batches can be added."""
 
     rows: int
     misfits: int
@@ -39,7 +40,7 @@ class Drift:
     @classmethod
     def of(cls, assignment: Assignment) -> Self:
         is_unusual = assignment.typicality < max(assignment.alpha, UNUSUAL)
-        # Members of a small class lie to one side of it because its own mean is off.
+        # A small class's mean is imprecise, which alone can put its members to one side.
         is_small = assignment.model.moments.counts < SMALL_CLASS
         is_explained = assignment.fits & is_small[assignment.assigned_codes]
         missed = assignment.deviations[is_unusual & ~is_explained]
@@ -51,12 +52,7 @@ class Drift:
         return cls(len(assignment.fits), len(missed), *sums)
 
     def __add__(self, other: Self) -> Self:
-        return type(self)(
-            *(
-                ours + theirs
-                for ours, theirs in zip(vars(self).values(), vars(other).values(), strict=True)
-            )
-        )
+        return type(self)(*map(add, vars(self).values(), vars(other).values()))
 
     def shifts(self) -> list[Shift]:
         """Columns in which far more misfits lie on one side than chance allows, largest first."""
@@ -73,7 +69,7 @@ class Drift:
 
 
 class Unknowns:
-    """Counts over all the unknowns, and some in full: all, or as many of each kind as fit."""
+    """Counts over all unknowns, and a subset of them in full, balanced over kinds of answer."""
 
     def __init__(self, model: Classifier, alpha: float, parents: Parents | None = None) -> None:
         self.model, self.alpha, self.parents = model, alpha, parents
@@ -81,8 +77,8 @@ class Unknowns:
         self.count = self.incomplete = 0
         self.drift: Drift | None = None
         self.nearest_counts = np.zeros(len(model.classes), np.int64)
-        # For each `Kind`, the rows by their assigned class, or by the likeliest if they fit none.
-        self.counts = np.zeros((len(Kind), len(model.classes)), np.int64)
+        # Rows by `AnswerKind` and assigned class; a misfit counts under its likeliest class.
+        self.counts = np.zeros((len(AnswerKind), len(model.classes)), np.int64)
         self.ids: list[str] = []
         self.labels: Labels = np.empty(0, object)  # any that they came with
         self.numbers: Integers = np.empty(0, np.intp)  # places among all the unknowns
@@ -95,7 +91,7 @@ class Unknowns:
 
     @property
     def assigned_counts(self) -> Integers:
-        return np.asarray(self.counts[: Kind.NONE].sum(axis=0))
+        return np.asarray(self.counts[: AnswerKind.NONE].sum(axis=0))
 
     @property
     def verdict_counts(self) -> dict[str, int]:
@@ -115,7 +111,9 @@ class Unknowns:
         codes = np.where(assignment.fits, assignment.assigned_codes, nearest)
         self.nearest_counts += np.bincount(nearest[nearest >= 0], minlength=self.counts.shape[1])
         kinds = np.where(codes < 0, -1, assignment.kind_codes * self.counts.shape[1] + codes)
-        self.counts += np.bincount(kinds[codes >= 0], None, self.counts.size).reshape(len(Kind), -1)
+        self.counts += np.bincount(kinds[codes >= 0], None, self.counts.size).reshape(
+            len(AnswerKind), -1
+        )
         if self.parents is not None:
             self.parent_counts += self.parents.settled_counts(assignment)
         self.incomplete += int(np.isnan(assignment.values).any(axis=1).sum())

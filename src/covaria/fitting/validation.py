@@ -27,29 +27,31 @@ from covaria.fitting.evaluation import Evaluation, Validation
 from covaria.fitting.fit import HashedFolds, fit, fit_with_folds
 from covaria.fitting.leave_one_out import has_closed_form, left_out_evidence
 from covaria.fitting.parents import Parents
-from covaria.fitting.samples import HeldOut, fit_averaging
+from covaria.fitting.samples import HeldOutSamples, fit_averaging
 from covaria.fitting.sources import HeldRows, Source
 from covaria.models.classifier import Classifier
 from covaria.models.gaussian import Gaussian
 from covaria.models.pipeline import Fitted, Pipeline
 
 JUDGED_VALUES, THREADED_VALUES, WAITING_VALUES = 2**19, 15_000, 2**22
-# An ample class has two samples for each column, within these bounds.
+# A class is large enough for five folds with two samples per column, within these bounds.
 AMPLE_CLASS = (30, 100)
-# Each held-out row meets each class. Among many classes, a sample of the rows is enough.
+# Validation costs rows x classes, so with many classes only a sample of the rows is held out.
 MOST_PAIRS, MANY_CLASSES, LEAST_SAMPLE = 2e7, 200, 1000
-# So many rows give an accuracy to a fifth of a point, which is all that a slow method need do.
+# This many rows estimate an accuracy to 0.2 points, which is enough for a slow method.
 AMPLE_SAMPLE = 200_000
 
 
 # Held-out rows, by their positions in a batch, with the verdicts on them.
-Judged: TypeAlias = Iterable[tuple[Integers, Assignment]]
+HeldOutAnswers: TypeAlias = Iterable[tuple[Integers, Assignment]]
 
 
 class Validated(NamedTuple):
     fitted: Fitted[Classifier]
     validation: Validation | None
-    judge: Callable[[Rows], Judged] | None  # gives the verdicts on a batch of the source again
+    judge: (
+        Callable[[Rows], HeldOutAnswers] | None
+    )  # gives the verdicts on a batch of the source again
 
 
 def fit_and_validate(
@@ -62,7 +64,7 @@ def fit_and_validate(
     advance: Callable[[int, int], None] = lambda done, total: None,
     parents: Parents | None = None,
 ) -> Validated:
-    """`cv` is "auto", "loo", "none" or a number of folds. `keep` spares `judge` its refits."""
+    """`cv` is "auto", "loo", "none" or a number of folds. `keep` caches the held-out answers."""
     if cv == "none":
         return Validated(fit(pipeline, source), None, None)
     plan = _Plan(pipeline, cv, alpha, seed, keep, parents)
@@ -84,9 +86,9 @@ class _Plan(NamedTuple):
     parents: Parents | None
 
     def sample_parts(self, count: int, class_count: int) -> HashedFolds | None:
-        """Where a sample of the rows is enough, it is the first of these parts.
+        """If a sample of the rows is enough, hashed folds whose first fold is that sample.
 
-        It lies within the first of five hashed folds.
+        Their count is a multiple of five, so the sample lies within the first of five folds.
         """
         size = AMPLE_SAMPLE if self.pipeline.method.tunes else count
         if class_count >= MANY_CLASSES:
@@ -110,7 +112,7 @@ def _streamed(plan: _Plan, source: Source) -> Validated:
     folds = HashedFolds(5 if plan.cv == "auto" else int(plan.cv), plan.seed)
     fitted, refits = fit_with_folds(plan.pipeline, source, folds, plan.is_sampled)
     parts = plan.sample_parts(fitted.model.moments.row_count, len(fitted.model.classes))
-    # Without its strays, a table that was sampled may be just under the limit.
+    # After outliers are dropped, a sampled table may fall just under the limit.
     if parts or len(refits) < folds.count:
         return _on_sample(plan, source, fitted, refits[0], parts or folds)
     judge = partial(_by_folds, refits, folds, plan.alpha)
@@ -139,7 +141,7 @@ def _in_memory(
     found = Evaluation.blank(rows, folds_for(rows, cv, seed), alpha, parents=parents)
     kept = list(_held_out(pipeline, rows, found, fitted)) if keep else None
 
-    def judge(rows: Rows) -> Judged:
+    def judge(rows: Rows) -> HeldOutAnswers:
         return kept or _held_out(pipeline, rows, found, fitted)
 
     validation = _validate_held(judge(rows), rows, found, fitted.model, advance)
@@ -147,7 +149,7 @@ def _in_memory(
 
 
 def _validate_held(
-    judged: Judged,
+    judged: HeldOutAnswers,
     rows: Rows,
     found: Evaluation,
     model: Classifier,
@@ -158,7 +160,7 @@ def _validate_held(
     for index, verdicts in judged:
         found.enter(index, verdicts)
         if has_repeats:
-            samples.append(HeldOut.of(rows, index, verdicts, model))
+            samples.append(HeldOutSamples.of(rows, index, verdicts, model))
         advance(done := done + len(index), len(rows))
     validation = Validation.of(found, int(found.folds.max()) + 1, rows.ids, len(rows))
     if not samples:
@@ -183,7 +185,7 @@ def _validate_held(
 
 def _by_folds(
     refits: Sequence[Fitted[Classifier]], folds: HashedFolds, alpha: float, rows: Rows
-) -> Judged:
+) -> HeldOutAnswers:
     fold_of = folds.of(rows)
     for fold, refit in enumerate(refits):
         yield from _judged(refit, rows, np.flatnonzero(fold_of == fold), alpha)
@@ -192,7 +194,7 @@ def _by_folds(
 def _validate_batch(
     plan: _Plan,
     model: Classifier,
-    judge: Callable[[Rows], Judged],
+    judge: Callable[[Rows], HeldOutAnswers],
     folds: HashedFolds,
     rows: Rows,
     is_sample: bool = False,
@@ -213,10 +215,10 @@ def _automatic(fitted: Fitted[Classifier], rows: Rows) -> str | int:
     is_small = len(rows) <= 300 and rows.width <= 40
     if _merges(fitted.pipeline, rows, fitted) and (is_small or has_closed_form(fitted.model)):
         return "loo"
-    # A tenth of a few samples is a large part of a class, and the seed would move the accuracy.
+    # With few samples, each fold is a large part of a class and the seed would move the accuracy.
     if rows.replicates is not None and rows.sample_count <= 30 and rows.values.size <= 1e5:
         return "loo"
-    # Each fold of a tuned method is a whole search, and an ample class does not miss a fifth.
+    # A tuned method repeats its search in each fold, and a large class can spare a fifth.
     ample = np.clip(2 * rows.width, *AMPLE_CLASS)
     is_ample = fitted.pipeline.method.tunes and rows.sample_count >= ample * rows.class_count
     return 5 if is_ample or len(rows) > 1000 else 10
@@ -254,7 +256,7 @@ def cross_validate(
 
 def _held_out(
     pipeline: Pipeline[Classifier], rows: Rows, found: Evaluation, fitted: Fitted[Classifier] | None
-) -> Judged:
+) -> HeldOutAnswers:
     """`fitted` is the fit to all the rows, from which leave-one-out may follow in closed form."""
     if rows.cell_count <= (1 if rows.replicates is None else rows.class_count):
         raise InputError(
@@ -272,7 +274,7 @@ def _held_out(
                 tests += list(index[~valid, None])
     else:
         tests = members_of(found.folds)
-    # Evidence whose law is not yet fitted keeps its model, which can be as large as the table.
+    # A deferred distribution keeps its model alive, and that can be as large as the table.
     may_wait = len(tests) * len(rows) * rows.width <= WAITING_VALUES
     for test, refit in zip(tests, _refits(pipeline, rows, tests, fitted), strict=True):
         if not isinstance(refit, Fitted):
@@ -291,13 +293,13 @@ def _left_out(
     values = to_host(rows.values[part, ...])
     evidence, valid = left_out_evidence(model, values, rows.codes[part])
     verdicts = Assignment(model, values if valid.all() else values[valid], evidence, alpha)
-    # These are kept, and are best worked out while the scores are in this core's cache.
+    # Compute these cached values now, while the scores are in this core's cache.
     _ = verdicts.probabilities, verdicts.nearest_codes
     return np.arange(part.start, part.stop), valid, verdicts
 
 
-def _judged(refit: Fitted[Classifier], rows: Rows, test: Integers, alpha: float) -> Judged:
-    """In parts of bounded size, none of which divides a sample."""
+def _judged(refit: Fitted[Classifier], rows: Rows, test: Integers, alpha: float) -> HeldOutAnswers:
+    """Judge the `test` rows in parts of bounded size, keeping each sample's readings together."""
     step = max(64, JUDGED_VALUES // len(refit.model.classes))
     parts = [test[part] for part in spans(len(test), step)]
     if rows.replicates is not None and len(parts) > 1:
@@ -338,7 +340,7 @@ def _refits(
         model = method.fit(Summary(moments, kept, len(rows) - len(test), size))
         return Fitted(pipeline, (), model, rows.features, rows.width)
 
-    # Small fits are all interpreter, and gain nothing from threads.
+    # Small fits are bound by the interpreter, and gain nothing from threads.
     step = allowed_threads() if method.tunes and len(rows) * rows.width >= THREADED_VALUES else 1
     for some in spans(len(tests), step):
         yield from in_parallel(refit, [(test, next(merged, None)) for test in tests[some]])

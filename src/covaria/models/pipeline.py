@@ -26,8 +26,7 @@ from covaria.models.gaussian import Gaussian
 from covaria.models.method import TUNING_ROWS, Method, Model, Passes, relayed, sample_rows
 from covaria.models.projected import ProjectedMethod
 from covaria.steps.clean import Cleaning
-from covaria.steps.components import Components
-from covaria.steps.pls import PLS
+from covaria.steps.projections import PLS, Components
 from covaria.steps.step import Projection, Step, Transform
 
 MODEST_BYTES = 2**24
@@ -84,7 +83,7 @@ class Pipeline(Generic[Model]):
             most = FILLING_ROWS
         size = max(self.final.sample_size(width), sample_rows(most, 2**24, width))
         scanned = None
-        if all(step.mends for step in self.transforming) and not (is_all and len(rows) <= size):
+        if all(step.is_repair for step in self.transforming) and not (is_all and len(rows) <= size):
             # A table that turns out to be clean then needs no second pass.
             with suppress(InputError):
                 scanned = self.final.scan(rows, is_all)
@@ -161,7 +160,7 @@ class Fitted(Generic[Model]):
 
 
 def _only_impute(steps: Sequence[Step | Projection]) -> bool:
-    return all(getattr(step, "mends", False) and not getattr(step, "wild", False) for step in steps)
+    return all(isinstance(s, Step) and s.is_repair and not getattr(s, "wild", False) for s in steps)
 
 
 def _outweighs(summary: Summary, earlier: Moments) -> bool:

@@ -14,7 +14,7 @@ from covaria.core.scoring.kernel import BlockFunction, Linear, map_rows
 from covaria.core.types import Array, Flags, Floats, Integers
 from covaria.models.classifier import Classifier, unless
 from covaria.models.method import Method
-from covaria.steps.best_columns import BestColumns
+from covaria.steps.projections import BestColumns
 from covaria.steps.step import Projection
 
 

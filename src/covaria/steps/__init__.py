@@ -1,1 +1,1 @@
-"""What is done to the rows before a method sees them, one file a step."""
+"""Preprocessing steps, which are applied to the rows before a method is fitted."""

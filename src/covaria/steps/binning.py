@@ -1,8 +1,8 @@
-"""Average the neighbouring points of a large spectrum, where that loses only noise.
+"""Average neighbouring points of a large spectrum, if only noise is lost.
 
-The cost of a fit grows with the cube of the points, and most spectra have several times more than
-their narrowest band needs. The cosine transform shows how many: beyond that frequency the power
-of the rows lies on the floor of the noise, and no point tells the classes apart.
+The cost of a fit grows with the cube of the number of points, and most spectra have several times
+more points than their narrowest band needs. The cosine transform gives the highest useful
+frequency: above it the power is at the noise floor, and no point separates the classes.
 """
 
 from dataclasses import dataclass
@@ -17,27 +17,29 @@ from covaria.core.types import Array, Floats
 from covaria.steps.spectrum import is_spectrum
 from covaria.steps.step import Step, Transform
 
-# A fit is quick anyway with no more rows, or no more points, than these.
+# With at most this many rows or points, a fit is quick without binning.
 QUICK_SIZE = 256
-# The power is averaged over blocks of so many frequencies. Bins sample the highest so many times.
+# The power is averaged over blocks of BLOCK frequencies. The bins oversample the highest useful
+# one.
 BLOCK, OVERSAMPLING = 8, 1.5
-# A class's mean stands out at so many standard errors. Below this share of the spread is rounding.
+# A class mean is significant at STANDS_OUT standard errors. Variation below NEGLIGIBLE times the
+# spread is rounding error.
 STANDS_OUT, NEGLIGIBLE = 6, 1e-4
 
 
 def _cosine_terms(rows: Floats) -> Array:
-    """Each row's, up to a phase."""
+    """The cosine transform of each row, up to a phase."""
     return np.fft.rfft(np.hstack([rows, rows[:, ::-1]]))
 
 
 def _remainder(terms: Array, count: int) -> Floats:
-    """The rows without their first so many terms."""
+    """The rows without their first `count` cosine terms."""
     width = terms.shape[1] - 1
     return np.fft.irfft(terms * (np.arange(width + 1) >= count))[:, :width]
 
 
 def terms_needed(rows: Floats, class_scores: Floats) -> int:
-    """How many terms hold all but the noise of these centred rows, and of the classes' means.
+    """The number of cosine terms that hold the signal of the centred rows and the class means.
 
     The means are scaled so that their noise is that of one row.
     """
@@ -59,7 +61,7 @@ def terms_needed(rows: Floats, class_scores: Floats) -> int:
 @record("binning", "")
 @dataclass(frozen=True)
 class Binning(Step):
-    mends = True
+    is_repair = True
 
     def fit(self, summary: Summary) -> "Bins":
         rows = summary.sample
@@ -78,7 +80,7 @@ class Binning(Step):
 @record("bins", "size")
 @dataclass(frozen=True, eq=False)
 class Bins(Transform):
-    """Each is named by its middle point. The last takes any points that are left over."""
+    """Each bin is named by its middle point. The last bin takes any points left over."""
 
     size: int
 

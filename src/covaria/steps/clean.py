@@ -1,6 +1,7 @@
-"""Make the references fit to learn from: read codes as gaps, leave out a few strays, fill gaps.
+"""Clean the references: read codes such as -999 as missing, drop gross outliers, fill gaps.
 
-In a row that is to be judged, held out or unknown, only the codes and the rounding errors change.
+A "stray" is a gross outlier that is left out of the fit. Unknowns and held-out rows are never
+dropped or filled: only their missing-value codes and rounding errors are replaced.
 """
 
 from dataclasses import dataclass, field, replace
@@ -25,9 +26,10 @@ from covaria.steps.filling import Filler
 from covaria.steps.scale import choose_scales
 from covaria.steps.step import Step, Transform
 
-# A variance of the whole table may be twice the sample's, and this more over the root of its rows.
+# The whole table's variance may be up to 2 + VARIANCE_LEEWAY / sqrt(n) times that of n sampled
+# rows.
 VARIANCE_LEEWAY = 10
-# Fewer rows cannot show which of them is far out.
+# Outliers are looked for only with at least this many rows.
 LEAST_SCREENED = 10
 
 
@@ -35,9 +37,9 @@ LEAST_SCREENED = 10
 @dataclass(frozen=True)
 class Cleaning(Step):
     name = "clean"
-    mends = True
+    is_repair = True
 
-    wild: bool = True  # whether to set codes and strays aside, and not only to fill gaps
+    wild: bool = True  # whether to handle codes and outliers, as well as to fill gaps
     by_class: bool = True  # false where labels are no part of the analysis
     random_state: int = 0
 
@@ -47,7 +49,7 @@ class Cleaning(Step):
             refuse_non_finite(np.where(np.isnan(values), 0, values), names)
 
     def passed_on(self, values: Floats) -> Floats:
-        """What a later step should check: a code such as -999 will not reach it."""
+        """The values that later steps will see, in which a code such as -999 is missing."""
         is_doubtful = self.wild and (values < 0).any()
         return np.where(is_nines(values), np.nan, values) if is_doubtful else values
 
@@ -56,7 +58,7 @@ class Cleaning(Step):
         if not self.by_class:
             rows = replace(rows, classes=None, codes=np.zeros_like(rows.codes))
         cleaner = Cleaner(classes=rows.classes)
-        # A large table is screened in any case, since its faults are named from this sample.
+        # A large table is always screened, since the notices about it come from this sample.
         if self.wild or not summary.is_whole:
             cleaner = replace(Cleaner.screening(rows), sets_aside=self.wild)
         cleaner = replace(cleaner, zeros=_negligible(rows))
@@ -66,7 +68,7 @@ class Cleaning(Step):
             rows = cleaner.references(rows)
             rows = rows.take(np.flatnonzero(rows.frequencies))
         has_gaps = bool(np.isnan(rows.values).any())
-        # A scan fails at a gap, wherever in the table that is.
+        # The scan for moments fails if there is a gap anywhere in the table.
         if has_gaps or not (summary.is_whole or summary.scanned):
             cleaner = replace(cleaner, filler=Filler.of(rows, self.random_state, summary.is_whole))
         return replace(cleaner, sentence=_sentences(cleaner, has_gaps))
@@ -83,7 +85,7 @@ def _negligible(rows: Rows) -> Floats | None:
 
 
 def _for_large_table(cleaner: "Cleaner", summary: Summary) -> "Cleaner":
-    """Its strays are the rows beyond its sample's fences, if they could have widened a class."""
+    """Treat rows beyond the sample's fences as outliers, if they could inflate a class's spread."""
     values = summary.sample.values
     far = cleaner.far_and_strays(values)[0]
     ordinary = values[~far] if are_few(far) else values
@@ -126,7 +128,7 @@ def far_rows(rows: Rows) -> Flags:
 
 
 def _is_like_sample(summary: Summary) -> bool:
-    """Whether the rows outside the sample hold nothing wild enough to widen a class."""
+    """Whether the whole table's variances agree with the sample's, which rules out outliers."""
     whole = summary.moments
     part = Moments.of_rows(summary.sample, whole.is_pooled)
     if part.squares.shape != whole.squares.shape:
@@ -134,7 +136,7 @@ def _is_like_sample(summary: Summary) -> bool:
     counts = [
         each.counts.sum() if whole.is_pooled else each.counts[:, None] for each in (whole, part)
     ]
-    # Copies of a row make the sample's variances no surer.
+    # Duplicate rows add no precision to the sample's variances.
     distinct = counts[1] * len(summary.sample) / part.counts.sum()
     allowed = part.squares / counts[1] * (2 + VARIANCE_LEEWAY / np.sqrt(distinct))
     return bool((whole.squares / counts[0] <= allowed).all())
@@ -145,11 +147,11 @@ def _is_like_sample(summary: Summary) -> bool:
 class Cleaner(Transform):
     sentence: str = ""
     codes: Floats = field(default_factory=lambda: np.empty((0, 1)))  # as `find_codes` gives them
-    sets_aside: bool = False  # or only names what it finds
+    sets_aside: bool = False  # if false, codes and outliers are only reported
     classes: Labels | None = None
     far: Integers = field(default_factory=lambda: np.empty(0, np.uint64))  # the far rows' keys
     has_strays: bool = False  # whether the far rows are few enough to be left out
-    fences: Bounds | None = None  # beyond which a row outside a large table's sample is a stray
+    fences: Bounds | None = None  # the outlier limits for a table too large to screen row by row
     filler: Filler | None = None  # None where the references have no gaps
     zeros: Floats | None = None  # for each column, the size below which a value counts as 0
 
@@ -207,7 +209,7 @@ class Cleaner(Transform):
         if self.is_idle:
             return rows
         values = self.apply(rows.values)
-        # A draw of all a row's cells would be no evidence.
+        # Leave out rows with no value at all, since they would be imputed entirely.
         left_out = np.isnan(values[:, 0])
         left_out[left_out] = np.isnan(values[left_out]).all(axis=1)
         if self.sets_aside:

@@ -40,7 +40,7 @@ class CentredLogRatios(Transform):
     """The natural logarithm of each value over its row's geometric mean."""
 
     logarithms: Logarithms
-    usual: Floats  # each class's centred logarithms: the nearest stand in for a row's gaps
+    usual: Floats  # each class's mean centred logarithms; the nearest class's fill a row's gaps
 
     def apply(self, values: Floats) -> Floats:
         logs = self.logarithms.apply(values)

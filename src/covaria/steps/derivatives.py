@@ -57,11 +57,11 @@ class SecondDerivative(FirstDerivative):
 class Derivative(Transform):
     order: int
     axis: Floats
-    weights: Floats  # for each point, on those of its window
+    weights: Floats  # points x window: the filter's coefficients
 
     def apply(self, values: Floats) -> Floats:
         gaps, window = np.isnan(values), self.weights.shape[1]
-        # Gaps are bridged, or each would blank a whole window.
+        # Interpolate across gaps, or each would make a whole window missing.
         bridged, along = np.array(values, order="C"), np.abs(self.axis - self.axis[0])
         for row in np.flatnonzero(gaps.any(axis=1) & ~gaps.all(axis=1)):
             known = ~gaps[row]

@@ -1,6 +1,7 @@
-"""Fill the references' gaps by draws from their class, on each column's most Gaussian scale.
+"""Impute the references' missing values by random draws from their class.
 
-Draws keep a class's spread, where predictions would narrow it.
+Each column is imputed on its most Gaussian scale. Draws keep a class's spread, whereas conditional
+means would shrink it.
 """
 
 from dataclasses import dataclass, replace
@@ -20,13 +21,13 @@ class Filler:
     floors: Floats
     ceilings: Floats
     seed: int
-    balances: bool  # only a table that comes whole can be, or its batches would matter
+    balances: bool  # only for a table in memory; otherwise the result would depend on the batches
 
     @staticmethod
     def of(rows: Rows, seed: int, balances: bool) -> "Filler":
         scales = choose_scales(rows)
         law = fit_gap_law(replace(rows, values=scales.apply(rows.values)))
-        # Amounts must stay amounts, and a draw of a logarithm must not become a wild cell.
+        # Keep positive columns positive, and keep a draw on the log scale from becoming an outlier.
         lowest, highest = np.fmin.reduce(rows.values), np.fmax.reduce(rows.values)
         floors = np.where(lowest >= 0, lowest / 2, -np.inf)
         ceilings = np.where(scales.kinds, 2 * highest, np.inf)

@@ -55,7 +55,7 @@ class Ratios(Transform):
     over: Integers
     under: Integers
     kept: Integers
-    substitutes: Floats  # for a divisor of zero, which is below detection
+    substitutes: Floats  # replace a divisor of zero, which is taken as below the detection limit
     made: tuple[str, ...]
 
     def apply(self, values: Floats) -> Floats:

@@ -7,7 +7,7 @@ from covaria.core.errors import InputError, listing
 from covaria.core.records import SCHEMAS, import_records
 from covaria.steps.step import Projection, Step
 
-# Names between commas, or a sequence of names and steps.
+# Comma-separated names, or a sequence of names and steps.
 Steps: TypeAlias = str | Sequence[str | Step | Projection] | None
 
 

@@ -30,9 +30,9 @@ class Scale(Step):
 @record("scales", "kinds knees features")
 @dataclass(frozen=True, eq=False)
 class Scales(Transform):
-    """Each column is x, its root, or asinh(x / knee): a logarithm that is straight near zero.
+    """Each column is x, its square root, or asinh(x / knee), a logarithm that is linear near 0.
 
-    All three are odd and rising, so a new row may hold zeros and negative values.
+    All three are odd and increasing, so a new row may hold zeros and negative values.
     """
 
     keeps_order = True
@@ -50,9 +50,10 @@ class Scales(Transform):
         return not self.kinds.any()
 
     def eased(self, rows: Rows) -> "Scales":
-        """With each knee at half the geometric mean of the column's positive values.
+        """Move each knee to half the geometric mean of the column's positive values.
 
-        A value just below the least so far is then not far, and no knee reveals a measured value.
+        A value just below the smallest reference is then no outlier, and a saved knee does not
+        reveal a measured value.
         """
         is_positive = rows.values > 0
         logs = rows.frequencies @ np.log(np.where(is_positive, rows.values, 1))
@@ -76,10 +77,7 @@ class Scales(Transform):
         return values
 
     def log_slopes(self, values: Floats) -> Floats:
-        """For each cell, the logarithm of the slope of `apply`, which a density gains.
-
-        Below the knee, the root counts as no steeper than there.
-        """
+        """The log Jacobian of `apply` for each cell. The root's slope is capped at the knee."""
         sizes = np.abs(values)
         of_root = -np.log(4 * np.maximum(sizes, self.knees)) / 2
         return np.choose(self.kinds, [0 * sizes, of_root, -np.log(np.hypot(sizes, self.knees))])
@@ -100,19 +98,19 @@ class Scales(Transform):
 
 
 def choose_scales(rows: Rows, least_gain: float = 0.5) -> Scales:
-    """By the Gaussian likelihood inside the classes, with the scale's Jacobian (Box and Cox 1964).
+    """Choose by the within-class Gaussian likelihood, with the Jacobian (Box and Cox 1964).
 
-    That depends on no unit. Gaps are passed over, and a column with a negative value stays plain.
-    So does one whose rows no other scale makes likelier by `least_gain`, in nats.
+    The choice does not depend on units, and ignores missing values. A column stays plain if it has
+    a negative value, or if no other scale raises the log-likelihood by `least_gain`.
     """
     if len(rows) <= rows.width:
-        # With few rows for so many choices, the labels would bring each row nearer its own class.
+        # With more columns than rows, using the labels would overfit the classes.
         rows = replace(rows, classes=None, codes=np.zeros_like(rows.codes))
     kinds, knees = np.zeros(rows.width, np.uint8), np.ones(rows.width)
     for columns in spans(rows.width, max(1, CACHE_BYTES // (16 * len(rows)))):
         values = np.asarray(rows.values[:, columns], np.float64)
         low, high = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
-        # Two levels look the same on any scale.
+        # A column with only two distinct values looks the same on every scale.
         free = np.flatnonzero((low >= 0) & ((values > low) & (values < high)).any(axis=0))
         if len(free):
             knees[columns][free] = np.fmin.reduce(np.where(values > 0, values, np.nan))[free] / 2

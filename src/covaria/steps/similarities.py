@@ -1,4 +1,7 @@
-"""Each row's similarities to prototypes. A straight boundary in these is curved in the columns."""
+"""Kernel features: each row's similarity to prototypes.
+
+A boundary that is linear in these features is curved in the original columns.
+"""
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
@@ -17,10 +20,10 @@ from covaria.core.types import Floats, Integers
 from covaria.core.wording import count_of
 from covaria.steps.step import Transform
 
-# A prototype is the mean of rows from so many samples, so that a model holds none of them.
+# Each prototype is the mean of this many samples, so that a saved model holds no measured row.
 NEIGHBOURS = 3
 BLOCK_ROWS = 128
-# Ranks are read from a histogram of so many bins, in at most so many columns.
+# Ranks come from a histogram of BINS bins, for at most MOST_RANKED columns.
 BINS, MOST_RANKED = 256, 64
 
 
@@ -63,16 +66,16 @@ class Similarities(Transform):
         return f"Each row was replaced by its similarities to {prototypes}."
 
     def _placed(self, rows: Rows, most: int) -> tuple[Floats, float]:
-        """Prototypes around rows at even steps, and the median distance from a row to one.
+        """Prototypes near evenly spaced rows, and the median distance from a row to a prototype.
 
-        Classes play no part. If they did, a held-out row would find its own class's prototype
+        The labels are not used. Otherwise a held-out row would leak its class through the prototype
         beside it, and every boundary would look perfect.
         """
         points = self.points(rows.values)
         samples = np.arange(len(rows)) if rows.replicates is None else rows.replicates
         seeds = np.linspace(0, len(rows) - 1, min(most, len(rows))).round().astype(np.intp)
         squares = _squared_distances(points[seeds], points)
-        # Among equally near rows the first is taken, whatever rounding says.
+        # Break ties by row order, so that rounding does not decide.
         squares += 1e-12 * squares.max() * np.arange(len(rows))
         members = np.empty((len(seeds), NEIGHBOURS), np.intp)
         for rank in range(NEIGHBOURS):
@@ -94,7 +97,7 @@ class Sphered(Similarities):
 
     @classmethod
     def of(cls, rows: Rows, weights: Floats, most: int, shrinkage: float) -> Self:
-        """By the pooled covariance of the weighted columns, shrunk toward a sphere."""
+        """Sphere by the pooled covariance of the weighted columns, shrunk toward the identity."""
         sphering = weights
         if shrinkage < 1:
             scatter = Moments.of_rows(rows, True).scatter.matrices(pooled=True)
@@ -136,7 +139,7 @@ class Ranked(Similarities):
 
     @classmethod
     def of(cls, rows: Rows, weights: Floats, most: int) -> Self:
-        """The ranks of a column spread in proportion to its weighted values."""
+        """Scale each column's ranks by the standard deviation of its weighted values."""
         deviations = rows.values.std(axis=0)
         spreads = weights * deviations
         count = min(MOST_RANKED, int(np.count_nonzero(spreads)))
@@ -155,7 +158,7 @@ class Ranked(Similarities):
         return "rank-based"
 
     def _places(self, values: Floats) -> Floats:
-        """From 0 to just under `BINS`. The bins are narrowest near the mean."""
+        """Each value's position among the bins, in [0, BINS). Bins are narrowest near the mean."""
         scores = (values[:, self.columns] - self.centre) / self.deviations
         return np.asarray(((scores / (1 + np.abs(scores)) + 1) * BINS / 2).clip(0, BINS - 1e-9))
 
@@ -174,7 +177,7 @@ class Ranked(Similarities):
 
 
 def _squared_distances(points: Floats, others: Floats) -> Floats:
-    """By one product: two more columns bring in the squared lengths."""
+    """One matrix product, in which two extra columns add the squared norms."""
     left = np.column_stack([points, np.vecdot(points, points), np.ones(len(points))])
     right = np.column_stack([-2 * others, np.ones(len(others)), np.vecdot(others, others)])
     return np.asarray(left @ right.T)

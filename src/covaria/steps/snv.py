@@ -1,6 +1,6 @@
 """Standard normal variates (Barnes, Dhanoa and Lister 1989), against scatter in spectra.
 
-Each row loses its own mean, and is divided by its own standard deviation.
+Each row is centred on its own mean, and divided by its own standard deviation.
 """
 
 from dataclasses import dataclass
@@ -73,7 +73,10 @@ def usual_rows(values: Floats, rows: Rows) -> Floats:
 
 
 def agreement(values: Floats, usual: Floats) -> tuple[Floats, Floats]:
-    """Rows by usual rows: their products, and the latter's squares, centred on measured cells."""
+    """Centred cross-products of rows with class means, and the class means' sums of squares.
+
+    Both are rows x classes, and use only the cells that each row has.
+    """
     measured, known = 1.0 - np.isnan(values), np.nan_to_num(values)
     usual = usual - usual.mean(axis=1, keepdims=True)
     sums = measured @ usual.T

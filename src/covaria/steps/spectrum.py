@@ -17,7 +17,7 @@ from covaria.core.wording import Option, count_of, in_words
 from covaria.steps.step import Step, Transform
 
 LEAST_POINTS = 20
-# Whole numbers that rise by one from below this only count the columns.
+# Consecutive integers that start below this are column numbers, not wavelengths.
 LEAST_START = 100
 # In a smooth curve, second differences hold at most this share of the rows' variance.
 SMOOTH = 0.05
@@ -47,7 +47,7 @@ def axis_of(names: Names) -> Floats | None:
 
 
 def is_spectrum(rows: Rows) -> bool:
-    """By the axis or, where the columns have lost it, by how smoothly the rows run."""
+    """Whether the columns are named by an axis, or else the rows are smooth curves."""
     return axis_of(rows.features) is not None or runs_smoothly(rows)
 
 
@@ -68,9 +68,9 @@ class Band(NamedTuple):
 
 
 def bands(axis: Floats, importance: Floats, most: int = 5) -> list[Band]:
-    """The stretches of the axis that hold the largest shares of the importance, largest first.
+    """The bands of the axis with the largest shares of the importance, largest first.
 
-    Neighbouring points say nearly the same, so which of them gets the credit is chance.
+    Neighbouring points are highly correlated, so the importance of a single point means little.
     """
     width, total = min(max(3, len(axis) // 30), len(axis)), importance.sum()
     sums, chosen = np.convolve(importance, np.ones(width), "valid"), np.zeros(len(axis), bool)

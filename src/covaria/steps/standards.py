@@ -14,8 +14,9 @@ from covaria.core.robust.codes import is_nines
 from covaria.core.types import Flags, Floats
 
 LEAST_STANDARDS = 3
-# A standard disagrees if the others miss it by so many times their own error, and by so large a
-# part of their spread that it is not merely the noise of a higher concentration.
+# A standard disagrees if the correction fitted to the others misses it by DISAGREES times their own
+# error, and by MATERIAL times their spread. The second test allows for the larger noise at higher
+# concentrations.
 DISAGREES, MATERIAL = 5, 0.25
 
 
@@ -65,7 +66,7 @@ class Correction:
 
     @classmethod
     def by_offset(cls, old: Floats, new: Floats) -> Self:
-        """For readings of one standard, which show no slope. One is enough."""
+        """An offset alone, for one or more readings of a single standard."""
         return cls(old, new, np.ones(old.shape[1]), np.full(old.shape, np.nan))
 
     @property
@@ -75,10 +76,10 @@ class Correction:
     def apply(self, values: Floats) -> Floats:
         return np.where(is_code(values), values, self.offsets + self.slopes * values)
 
-    def is_borne_out(self, class_spreads: Floats | None) -> bool:
+    def is_supported(self, class_spreads: Floats | None) -> bool:
         """Whether left-out standards show that the correction works, in the median column.
 
-        It must tell the standards apart. Where they are too alike for that, it must halve their
+        It must separate the standards. If they are too alike for that, it must halve their
         difference between the instruments, and land within three deviations of a class.
         """
         errors, before = (np.sqrt(column_means(e**2)) for e in (self.errors, self.new - self.old))
@@ -93,10 +94,10 @@ class Correction:
         return np.where(spreads > 1e-12 * np.nanmax(np.abs(self.old), axis=0), spreads, np.inf)
 
     def disagreement(self, old: Floats, new: Floats) -> float:
-        """How many times its own worst error it makes on another standard; 0 if that is small.
+        """Its error on another standard, over its own worst error; 0 if that error is small.
 
-        Errors are root mean squares over the columns. A line is less sure far from its points, so
-        a miss is measured in their spread and the standard's distance from them together.
+        Errors are root mean squares over the columns. Extrapolation is less precise, so the error
+        is scaled by both the standards' spread and the new standard's distance from them.
         """
         distances = np.abs([old - np.nanmean(self.old, 0), new - np.nanmean(self.new, 0)]).min(0)
         miss = (self.apply(new) - old) / np.hypot(self.spreads, distances)

@@ -1,4 +1,4 @@
-"""What every step is: settings that are fitted anew to each table and fold."""
+"""The base classes of steps. A step holds settings, and is refitted to each table and fold."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
@@ -17,7 +17,8 @@ class Step(ABC):
     """A change to each row's values. Its settings are its fields."""
 
     name: ClassVar[str | None] = None  # by which users ask for a step that needs no settings
-    mends: ClassVar[bool] = False  # whether it leaves most tables as they are
+    # whether it is an automatic repair that leaves most tables unchanged
+    is_repair: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, summary: Summary) -> "Transform": ...
@@ -30,9 +31,7 @@ class Step(ABC):
 class Transform(ABC):
     """A fitted step."""
 
-    keeps_order: ClassVar[bool] = (
-        False  # whether it only rescales each column, by a rising function
-    )
+    keeps_order: ClassVar[bool] = False  # whether it is an increasing function of each column
 
     @property
     def is_idle(self) -> bool:
@@ -44,11 +43,11 @@ class Transform(ABC):
         """For any rows, as float64 on the host. A gap stays a gap, and `values` is not changed."""
 
     def names(self, names: Names) -> Names:
-        """Those of the columns that it gives, from those that it takes."""
+        """The names of its output columns, given those of its input."""
         return names
 
     def references(self, rows: Rows) -> Rows:
-        """For rows that are to be fitted, whose classes are known."""
+        """Transform training rows, whose classes are known."""
         return replace(rows, values=self.apply(rows.values), features=self.names(rows.features))
 
     @abstractmethod
@@ -74,5 +73,5 @@ class Projection(ABC):
         """The features, to end the sentence "The columns were reduced to"."""
 
     def within(self, width: int) -> Self:
-        """As it can be followed with so many columns."""
+        """The same step, limited to at most `width` features."""
         return self if self.wanted < 1 else replace(self, wanted=min(int(self.wanted), width))

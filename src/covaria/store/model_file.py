@@ -13,9 +13,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from covaria.core.errors import InputError
-from covaria.store.format_1 import build_from_format_1
-from covaria.store.format_2 import build_from_format_2
-from covaria.store.format_3 import build_from_format_3
+from covaria.store.old_formats import build_from_format_1, build_from_format_2, build_from_format_3
 from covaria.store.saved import Saved
 from covaria.store.sharing import shareable
 from covaria.store.tree import Encoder, build, decoded

@@ -43,7 +43,7 @@ class Controls:
     column: str  # that names the runs
     name: str  # the control's label
     target: Floats  # its mean among the references
-    is_ratio: bool = False  # whether a run multiplies the values, and does not add to them
+    is_ratio: bool = False  # whether a run's effect is a factor, rather than an offset
 
 
 @record("design", "naming averaging parents controls")

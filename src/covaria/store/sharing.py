@@ -1,4 +1,4 @@
-"""Models as they leave the process, in a file or a pickle: with no row of the fitted table."""
+"""Remove the training rows from a model before it is saved or pickled."""
 
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, TypeVar
@@ -14,7 +14,7 @@ from covaria.models.gaussian import Gaussian
 from covaria.models.method import Method
 
 Value = TypeVar("Value")
-# Cached values that may come from what a copy lacks. With them, even its last digits are the same.
+# Cached values that are saved too. Recomputing them without the rows would change the last digits.
 DERIVED = ("member_distances", "score_kernel", "feature_kernel")
 
 
@@ -23,7 +23,7 @@ def shareable(value: Value, compact: bool = False) -> Value:
 
     A `compact` one has no scatter matrices either. It scores rows, but can learn from no more.
     """
-    copies: dict[int, tuple[Any, Any]] = {}  # What records shared, they share again.
+    copies: dict[int, tuple[Any, Any]] = {}  # Parts that were shared stay shared.
 
     def copied(part: Any) -> Any:
         if isinstance(part, tuple | list):

@@ -67,7 +67,7 @@ def build(name: str, fields: dict[str, Any]) -> Any:
 def decoded(
     tree: Any, tensors: Mapping[str, NDArray[Any]], build: Callable[[str, dict[str, Any]], Any]
 ) -> Any:
-    arrays: dict[str, NDArray[Any]] = {}  # What records shared when saved, they share again.
+    arrays: dict[str, NDArray[Any]] = {}  # Arrays that were shared stay shared.
 
     def decode(node: Any) -> Any:
         match node:

@@ -12,10 +12,10 @@ from covaria.core.errors import InputError, listing
 from covaria.core.types import Integers
 from covaria.core.wording import Option
 from covaria.fitting.evaluation import Validation
-from covaria.fitting.importance import give_away
+from covaria.fitting.importance import find_leakage
 from covaria.fitting.parents import Parents
 from covaria.fitting.samples import Averaging
-from covaria.fitting.validation import Judged, Validated, fit_and_validate
+from covaria.fitting.validation import HeldOutAnswers, Validated, fit_and_validate
 from covaria.models.classifier import Classifier
 from covaria.models.pipeline import Fitted
 from covaria.report.document import Figures, Reportable
@@ -33,8 +33,8 @@ from covaria.tables.output import write_results
 from covaria.workflows.cleaning import faults_of, with_cleaning
 from covaria.workflows.confounding import in_order
 from covaria.workflows.design import NONE
+from covaria.workflows.groupings import find_parents
 from covaria.workflows.job import design, method, output
-from covaria.workflows.parents import find_parents
 from covaria.workflows.permutation import permutation_test
 from covaria.workflows.pipeline import ClassifierJob
 from covaria.workflows.result import Result
@@ -105,10 +105,8 @@ class Classify(WithSampleRows, WithStandards, WithUnknowns, WithCircular, WithAl
                 f"{Option('out_references')} needs held-out rows, so not {Option('cv', 'none')}."
             )
         with self.read(aside=[self.parent] if self.parent else []) as source:
-            dataset, self.samples_and_runs = (
-                source.dataset,
-                replace(self.samples_and_runs, judges_unknowns=True),
-            )
+            dataset = source.dataset
+            self.samples_and_runs = replace(self.samples_and_runs, judges_unknowns=True)
             standards = read_standards(self, dataset.preparation, dataset)
             parents = find_parents(dataset, self.parent) if self.parent else None
             (fitted, validation, judge), notices = self.fit(source, parents)
@@ -130,7 +128,7 @@ class Classify(WithSampleRows, WithStandards, WithUnknowns, WithCircular, WithAl
         )
 
     def fit(self, source: TableRows, parents: Parents | None) -> tuple[Validated, list[str]]:
-        """Also gives the notices on the method."""
+        """Fit and validate. Also returns the notices about the method."""
         pipeline, notices = self.pipeline(lambda: source.dataset.classes)
         if self.method == "auto" and source.held is not None:
             _check_references(source.held, pipeline.method.needs_rivals, self.cv != "none")
@@ -146,7 +144,7 @@ class Classify(WithSampleRows, WithStandards, WithUnknowns, WithCircular, WithAl
     def check(
         self, source: TableRows, fitted: Fitted[Classifier], validation: Validation | None
     ) -> Iterator[Reportable | None]:
-        """Whether the accuracy can be believed."""
+        """Run the checks on whether the accuracy can be trusted."""
         pipeline, seed = fitted.pipeline, self.seed
 
         def is_doubtful(name: str) -> bool:
@@ -154,7 +152,9 @@ class Classify(WithSampleRows, WithStandards, WithUnknowns, WithCircular, WithAl
             cells = batch.values[:, batch.features.index(name)]
             return may_be_no_measurement(name, cells, len(fitted.model.classes))
 
-        if found := give_away(fitted, validation, source, self.cv, self.alpha, seed, is_doubtful):
+        if found := find_leakage(
+            fitted, validation, source, self.cv, self.alpha, seed, is_doubtful
+        ):
             yield RestsOnColumns(found)
 
         def accuracy_on(other: TableRows) -> str:
@@ -188,7 +188,7 @@ class Classify(WithSampleRows, WithStandards, WithUnknowns, WithCircular, WithAl
         batches = Batches(corrected(dataset.unknowns, standards))
         answers = classify_unknowns(self, saved, batches, self.alpha, standards)
         samples = answers.counted_samples
-        # The accuracy that is stated is that of unknowns such as these.
+        # State the accuracy for single readings if that is what the unknowns are.
         if validation and not samples and (answers.rows.count or not self.named("replicates")):
             validation = validation.singly()
         answers = replace(answers, held_out_parents=validation.parents if validation else None)
@@ -211,7 +211,10 @@ class Classify(WithSampleRows, WithStandards, WithUnknowns, WithCircular, WithAl
 
 
 def _reference_frames(
-    dataset: Dataset, model: Classifier, judge: Callable[[Rows], Judged], parents: Parents | None
+    dataset: Dataset,
+    model: Classifier,
+    judge: Callable[[Rows], HeldOutAnswers],
+    parents: Parents | None,
 ) -> Iterator[pl.DataFrame]:
     """The columns of the unknowns' rows, and `label`. A class that a fold lacks has empty cells."""
     empty = empty_assignment_frame(model, parents)
@@ -234,7 +237,7 @@ def _right(validation: Validation | None) -> str:
 
 
 def _check_references(rows: Rows, needs_rivals: bool, holds_out: bool) -> None:
-    """The default's own refusals would speak of a fold, or of a method that nobody named."""
+    """Refuse early, since the default method's own errors would name a fold or an inner method."""
     assert rows.classes is not None
     if rows.cell_count == rows.class_count:
         remedy = f"name another {Option('label')}"

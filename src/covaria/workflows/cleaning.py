@@ -1,4 +1,4 @@
-"""Let any job take references with gaps, and account for what was wrong with them."""
+"""Let any job accept references with gaps, and report the faults found in them."""
 
 from dataclasses import replace
 from functools import partial
@@ -20,7 +20,7 @@ from covaria.workflows.source import TableRows, rows_of
 
 
 def with_cleaning(pipeline: Pipeline[Model], source: TableRows, seed: int = 0) -> Pipeline[Model]:
-    """With a first step that fills gaps, unless it has one or the table is known to be complete."""
+    """Add a first step that fills gaps, unless there is one or the table has no gaps."""
     is_complete = source.held is not None and not np.isnan(source.held.values).any()
     if is_complete or any(isinstance(step, Cleaning) for step in pipeline.steps):
         return pipeline

@@ -74,10 +74,8 @@ class Compare(WithTransform, WithUnknowns, TableJob):
             pipeline = Pipeline(CompareMethod(self.seed), steps_of(self.transform))
             background, picked = _without(source, self.items)
             fitted = fit(with_cleaning(pipeline, source, self.seed), background)
-        model, (names, items, values) = (
-            fitted.model,
-            _read_items(dataset, fitted, picked, self.fragments),
-        )
+        model = fitted.model
+        (names, items, values) = _read_items(dataset, fitted, picked, self.fragments)
         ratios = model.log10_ratios(values, items)
         readings = int(np.median(np.bincount(items))) if len(names) else model.most_readings
         readings = min(readings, model.most_readings)

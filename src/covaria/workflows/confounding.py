@@ -1,4 +1,4 @@
-"""Whether the classes can be told from when and how they were measured."""
+"""Check whether the classes are confounded with when or how they were measured."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -33,14 +33,15 @@ from covaria.workflows.groupings import (
 )
 
 BLOCKS = 5
-# An accuracy is clearly lower if it is below the other's interval, and by this much.
+# An accuracy is clearly lower if it is below the other's interval, and at least this much lower.
 CLEAR_DROP = 0.05
-# Day first or month first: a column counts as measured in turn if it is so either way.
+# Dates may be day first or month first. Classes count as measured in turn if either reading says
+# so.
 _DAYS = ("%Y-%m-%d", "%d-%m-%Y", "%m-%d-%Y", "%d-%m-%y", "%m-%d-%y", "%d-%b-%Y", "%d-%b-%y")
 
 
 def confounded(notes: Notes, batch: Batch, rows: Rows, named: str | None) -> list[Confounding]:
-    """The columns of runs or times that some classes cannot be told from."""
+    """The columns of runs or times with which some classes are confounded."""
     found = []
     for column in dict.fromkeys([*filter(None, [named]), *searched_columns(notes)]):
         cells = known(batch.text(column))
@@ -60,7 +61,7 @@ def confounded(notes: Notes, batch: Batch, rows: Rows, named: str | None) -> lis
 
 
 def _in_own_run(runs: Integers, rows: Rows) -> Flags:
-    """The classes that lie in one run, which holds nothing else; each but for a few rows."""
+    """The classes that were measured in a run of their own, allowing a few exceptions."""
     cells, sizes = crossed(runs, rows.codes), np.bincount(rows.codes)
     in_cell, in_run = (
         found.counts[found.inverse_indices] for found in map(np.unique_all, (cells, runs))
@@ -89,7 +90,7 @@ def _times(cells: pl.Series) -> Iterator[Floats]:
 
 
 def _in_turn(times: Floats, rows: Rows) -> bool:
-    """Whether most classes had ended, but for a few rows, before the next was begun."""
+    """Whether most classes were finished before the next began, allowing a few exceptions."""
     own = (times[members][np.isfinite(times[members])] for members in members_of(rows.codes))
     spans = sorted(
         tuple(np.quantile(each, [FEW / 2, 1 - FEW / 2])) for each in own if len(each) > 1
@@ -101,9 +102,10 @@ def _in_turn(times: Floats, rows: Rows) -> bool:
 def in_order(
     pipeline: Pipeline[Classifier], rows: Rows | None, validation: Validation | None
 ) -> InOrder | None:
-    """Where neighbouring samples are alike, the accuracy on blocks of them, if it is clearly lower.
+    """The accuracy on held-out blocks of adjacent samples, if it is clearly lower than usual.
 
-    A table that is sorted by size looks the same, so this changes no verdict.
+    It is tried only if adjacent samples are alike. A table sorted by size looks the same, so the
+    result is a warning and changes no verdict.
     """
     if rows is None or validation is None or validation.verdicts is None:
         return None

@@ -54,7 +54,7 @@ def align_references(dataset: Dataset, name: str, column: str | None) -> tuple[D
 
 
 def corrections(controls: Controls, label: str | None, batches: Iterable[Batch]) -> Corrections:
-    """For each run that has controls, what takes their mean to the target."""
+    """For each run that has controls, the correction that moves their mean to the target."""
     found: dict[str | None, list[Floats]] = {}
     for batch in batches:
         is_control = _is_control(controls, label, batch)
@@ -98,7 +98,7 @@ def _is_control(controls: Controls, label: str | None, batch: Batch) -> Flags:
 
 
 def _scaled(controls: Controls, values: Floats) -> Floats:
-    """On the scale where a run adds a constant. A code such as -999 is no reading."""
+    """Values on the scale where a run's effect is additive. A code such as -999 is missing."""
     values = np.where(is_code(values), np.nan, values)
     return np.log(np.where(values > 0, values, np.nan)) if controls.is_ratio else values
 

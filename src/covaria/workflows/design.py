@@ -1,7 +1,8 @@
 """The design of a study: which rows are one sample, and which were measured in one run.
 
-Rows that share either are held out together, in every fold of every fit. That may be guessed, since
-it only lowers the claim. Rows are averaged only if they plainly are readings of one specimen.
+Rows that share either are held out together, in every fold of every fit. This may be guessed, since
+it can only lower the stated accuracy. Rows are averaged only if they are clearly readings of one
+specimen.
 """
 
 from collections.abc import Mapping, Sequence
@@ -38,7 +39,7 @@ from covaria.workflows.groupings import (
     LEAST_SCORE,
     STEMS,
     TIGHT_SHARE,
-    Candidate,
+    RowGroups,
     candidates,
     keys_of,
     run_names,
@@ -47,7 +48,7 @@ from covaria.workflows.job import Guess
 from covaria.workflows.source import TableRows, rows_of
 
 NONE = "none"
-# Fewer values than these that recur in the classes are a trait, such as sex, and not runs.
+# A column with fewer values than this, recurring across classes, is a trait such as sex, not a run.
 LEAST_RUNS = 4
 
 
@@ -58,8 +59,8 @@ class DesignSearch:
     source: TableRows
     settings: dict[str, Any]
     guessed: Mapping[str, str]  # the settings that were guessed before
-    finds_classes: bool  # Then only specimens count, since each is averaged into one point.
-    passed_over: Sequence[str]  # columns that have another part in the job
+    finds_classes: bool  # If so, only specimens matter, since each is averaged into one point.
+    passed_over: Sequence[str]  # columns that have another role in the job
     guesses: dict[str, Guess] = field(default_factory=dict)
 
     @property
@@ -73,7 +74,7 @@ class DesignSearch:
     @cached_property
     def rows(self) -> Rows:
         rows = self.source.held or rows_of(self.batch)
-        # Labels that only colour the rows are no strata.
+        # Labels that only colour the plots are not used as classes.
         return (
             rows
             if self.has_classes
@@ -81,8 +82,11 @@ class DesignSearch:
         )
 
     @cached_property
-    def candidates(self) -> list[Candidate]:
-        """Those that join some rows. Without classes, any column of kinds would seem a sample."""
+    def candidates(self) -> list[RowGroups]:
+        """The groupings that join some rows.
+
+        Without classes, any categorical column would look like samples, so its name must say so.
+        """
         if self.source.held is None:
             return []
         notes, rows = self.source.dataset.notes, self.rows
@@ -100,10 +104,10 @@ class DesignSearch:
     def named(self, name: str) -> Any:
         return None if name in self.guessed else self.settings.get(name)
 
-    def _is_trait(self, found: Candidate) -> bool:
-        """Whether its few values recur in the classes or in the unknowns, as the sexes do."""
+    def _is_trait(self, found: RowGroups) -> bool:
+        """Whether its few values recur across the classes or in the unknowns, as sex does."""
         names, rows = found.names.drop_nulls().unique(), self.rows
-        if len(names) ** 2 >= len(rows) or not found.is_borne_out(rows):
+        if len(names) ** 2 >= len(rows) or not found.is_supported(rows):
             return False
         first = next(self.source.dataset.unknowns(), None)
         theirs = first.text(found.column).drop_nulls() if first else names.clear()
@@ -112,23 +116,21 @@ class DesignSearch:
             return recur or (len(names) < LEAST_RUNS and theirs.is_empty())
         return recur and found.nearness(rows).share < TIGHT_SHARE
 
-    def _crosses_classes(self, found: Candidate) -> bool:
-        """Whether a name means the same in each class, where a sample's number starts anew."""
+    def _crosses_classes(self, found: RowGroups) -> bool:
+        """Whether a value means the same in every class, unlike a sample number that restarts."""
         return found.is_run or (
             found.naming.restarts and is_shared(self.rows, keys_of(found.names))
         )
 
-    def samples(self) -> Candidate | None:
-        """Those that the study names, or else the finest that the values bear out."""
+    def samples(self) -> RowGroups | None:
+        """The samples that the study names, or else the finest grouping that the data support."""
         columns, given, rows = self.settings.get("replicates"), None, self.rows
         if columns and columns != (NONE,):
-            pattern, is_guess = (
-                STEMS.get(self.settings.get("stem", "")),
-                "replicates" in self.guessed,
-            )
+            pattern = STEMS.get(self.settings.get("stem", ""))
+            is_guess = "replicates" in self.guessed
             naming = Naming(self.source.dataset.replicates or columns, pattern, is_guessed=is_guess)
-            given = Candidate.of_samples(naming, self.batch, rows.codes)
-        # Only the unknowns may have repeat readings under the columns that were named.
+            given = RowGroups.of_samples(naming, self.batch, rows.codes)
+        # It may be that only the unknowns have repeat readings in the named columns.
         if columns and (given is None or given.size < len(rows) or "replicates" in self.guessed):
             return given
         id = self.source.dataset.notes.id if self.candidates else None
@@ -137,12 +139,12 @@ class DesignSearch:
             each
             for each in self.candidates
             if (
-                each.is_borne_out(rows)
+                each.is_supported(rows)
                 or (each.is_id_scheme(id) and each.are_small and self.has_classes)
             )
             and not self._crosses_classes(each)
         ]
-        # A column that is mostly blank leaves its rows single, and so would seem finer.
+        # A mostly blank column leaves its rows ungrouped, and would wrongly rank as finer.
         ranks = [
             (c.names_specimens(rows, id), c.is_id_scheme(id), c.is_filled, c.size) for c in nested
         ]
@@ -151,33 +153,33 @@ class DesignSearch:
             self.guesses["replicates"] = Guess(NONE, "no column marks rows that are alike")
             return given
         stems = (c for c in nested if c.column == found.column and c.size < found.size)
-        found = next((c for c in stems if c.is_borne_out(rows, _firsts(found.within))), found)
+        found = next((c for c in stems if c.is_supported(rows, _firsts(found.within))), found)
         self.guesses["replicates"] = Guess(found.naming.columns, "rows that share it are related")
         if found.naming.pattern and given is None:
             name = next(name for name, each in STEMS.items() if each == found.naming.pattern)
             self.guesses["stem"] = Guess(name, "the ids differ only in their last part")
         return found
 
-    def averages(self, samples: Candidate | None) -> bool:
+    def averages(self, samples: RowGroups | None) -> bool:
         if samples is None or "average" in self.settings or not samples.naming.is_guessed:
             return samples is not None and bool(self.settings.get("average", True))
         rows, id = self.rows, self.source.dataset.notes.id
-        is_plain = samples.names_specimens(rows, id) and samples.is_borne_out(rows)
+        is_plain = samples.names_specimens(rows, id) and samples.is_supported(rows)
         why = "the names plainly are" if is_plain else "nothing says that the names are"
         self.guesses["average"] = Guess(is_plain, f"{why} those of specimens")
         return is_plain
 
-    def runs(self, samples: Candidate | None) -> Candidate | None:
-        """Those that the study names, or else the column whose samples are most alike."""
+    def runs(self, samples: RowGroups | None) -> RowGroups | None:
+        """The runs that the study names, or else the column whose samples are most alike."""
         if (column := self.settings.get("batch")) is not None:
             if column == NONE:
                 return None
-            return Candidate.of(
+            return RowGroups.of(
                 Naming((column,)), run_names(column, self.batch), self.rows.codes, True
             )
         if self.named("replicates") == (NONE,) or self.finds_classes:
             return None
-        # One reading stands for each sample, or the samples themselves would be the evidence.
+        # Use one reading per sample, or the replicates alone would look like a run effect.
         rows, scored = self.rows, []
         for each in (c for c in self.candidates if c.naming.pattern is None):
             among = (
@@ -187,7 +189,7 @@ class DesignSearch:
             )
             score = (
                 each.nearness(rows, among).score
-                if each.is_run or each.is_borne_out(rows, among)
+                if each.is_run or each.is_supported(rows, among)
                 else 0
             )
             if each.is_run:
@@ -209,7 +211,7 @@ class DesignSearch:
         return found
 
     def resolve(self) -> tuple[TableRows, SamplesAndRuns]:
-        """The source with its samples and the rows to hold out together, and an account of them."""
+        """The source with its samples and hold-out groups, and the record that reports them."""
         if self.source.held is None:
             return self._as_named()
         rows, samples = self.rows, self.samples()
@@ -253,7 +255,7 @@ class DesignSearch:
         return naming
 
     def _as_named(self) -> tuple[TableRows, SamplesAndRuns]:
-        """A table that is too large to hold is not searched."""
+        """The design as the user named it. A table too large for memory is not searched."""
         samples = self.samples() if self.named("replicates") else None
         naming, column = samples and samples.naming, self.named("batch")
         column = None if column == NONE else column
@@ -264,13 +266,13 @@ class DesignSearch:
         return replace(self.source, run_column=None if self.finds_classes else column), found
 
     def _with_runs(self, samples: Integers, runs: Integers) -> tuple[Integers, str]:
-        """The rows to hold out together; and "runs" or "samples", if those cannot be among them."""
+        """The groups to hold out together, and which of "runs" or "samples" they ignore, if any."""
         rows = self.rows
         both = linked(samples, runs)
         is_kept = units_per_class(both, rows) > 1
         if 2 * is_kept.sum() >= (units_per_class(runs, rows) > 1).sum():
             return _where_testable(both, samples, rows), ""
-        # Each sample was read in several runs. Only one of the two can be held out: the harder.
+        # Samples span several runs, so only one of the two can be held out. Choose the harder test.
         runs = _where_testable(runs, np.arange(len(rows)), rows)
         with suppress(InputError):
             if self._tried(runs).accuracy < self._tried(samples).interval[0]:
@@ -287,7 +289,7 @@ def _firsts(keys: Integers) -> Integers:
 
 
 def _where_testable(coarse: Integers, fine: Integers, rows: Rows) -> Integers:
-    """The coarse groups, but the fine ones in a class that would be held out all at once."""
+    """The coarse groups, except in a class that has only one of them, which keeps its fine ones."""
     is_whole = (units_per_class(coarse, rows) == 1)[rows.codes]
     return (
         crossed(np.where(is_whole, fine.astype(np.uint64), coarse.astype(np.uint64)), is_whole)

@@ -208,13 +208,13 @@ def _accuracy(fitted: Fitted[Any], source: TableRows) -> str:
 
 
 def _discounted(moments: Moments, gaps: Integers, independent: float) -> Moments:
-    """The moments as of fewer rows, for tests: drawn cells and repeat readings are no evidence.
+    """The moments at their effective sample size, for significance tests.
 
-    `independent` is the samples' share of the rows.
+    Imputed cells and repeat readings add no evidence. `independent` is samples over rows.
 
-    With a share q measured, a class's mean varies 1 / q times as much as a complete one. In a
-    table too large for its draws to be balanced, it is 1 / q + 1 - q times.
-    Only the pooled scatter is kept, since draws would flatter a test of equal covariances.
+    If a share q is measured, a class mean has 1 / q times the variance of a complete one, or 1 / q
+    + 1 - q times in a table too large for its draws to be balanced. Only the pooled scatter is
+    kept, since imputed values would bias a test of equal covariances.
     """
     if not gaps.any() and independent == 1:
         return moments

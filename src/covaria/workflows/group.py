@@ -14,7 +14,7 @@ from covaria.core.types import Floats, Integers
 from covaria.core.wording import Option, count_of
 from covaria.fitting.grouping import Grouping, find_groups
 from covaria.fitting.membership import (
-    Judged,
+    Memberships,
     codes_in,
     is_small,
     judge,
@@ -85,10 +85,8 @@ class Group(WithAlpha, FitJob):
         steps = (
             step for step in self.steps if not (self.chooses_scale and isinstance(step, Scale))
         )
-        pipeline, seed = (
-            Pipeline(GroupMethod(self.groups, self.seed, self.chooses_scale), (*steps,)),
-            self.seed,
-        )
+        pipeline = Pipeline(GroupMethod(self.groups, self.seed, self.chooses_scale), (*steps,))
+        seed = self.seed
         with self.read(has_classes=self.label is not None) as source:
             dataset, batches = source.dataset, Batches(source.dataset.every_row)
             if self.label is None:
@@ -133,7 +131,7 @@ def _count_in_words(pipeline: Pipeline[Any], source: TableRows) -> str:
 
 def _found(
     pipeline: Pipeline[Any], source: TableRows, batches: Batches, seed: int
-) -> tuple[Grouping, Judged | None]:
+) -> tuple[Grouping, Memberships | None]:
     grouping = find_groups(pipeline, source)
     if grouping.rows is None or not is_small(grouping.rows):
         return grouping, None
@@ -151,7 +149,7 @@ def _found(
 
 def _refined(
     pipeline: Pipeline[Any], source: TableRows, batches: Batches, job: Group
-) -> tuple[Grouping, Judged | None]:
+) -> tuple[Grouping, Memberships | None]:
     table = None
     if source.held is not None and is_small(source.held):
         [batch] = batches
@@ -170,7 +168,7 @@ class _Verdicts:
     """Each row's group and figures, a batch at a time."""
 
     grouping: Grouping
-    held_out: Judged | None  # for all rows of a small table, which is one batch
+    held_out: Memberships | None  # for all rows of a small table, which is one batch
     alpha: float
     batches: Batches
     replicates: str | None
@@ -185,14 +183,14 @@ class _Verdicts:
                 census.add(frame)
             yield _with_measurements(frame, batch, self.replicates)
 
-    def codes(self, judged: Judged) -> Integers:
+    def codes(self, judged: Memberships) -> Integers:
         if self.keeps:
             return judged.own.codes
         if self.grouping.search is None:
             return proposed(judged, self.alpha)
         return np.where(judged.own.typicality >= self.alpha, judged.own.codes, -1)
 
-    def judged(self, batch: Batch) -> Judged:
+    def judged(self, batch: Batch) -> Memberships:
         if self.held_out is not None:
             return self.held_out
         fitted = self.grouping.fitted
@@ -209,7 +207,7 @@ class _Verdicts:
         return codes
 
     def frame(self, batch: Batch) -> pl.DataFrame:
-        """The numbers are for the row's group, or else for the one that it is measured against."""
+        """The figures are for the row's group, or else for its given or nearest group."""
         judged, classes = self.judged(batch), self.grouping.fitted.model.classes
         (nearest, own), codes = judged, self.codes(judged)
         names = pl.Series([*map(str, classes), None], dtype=pl.String)  # -1 gathers the last.
@@ -237,7 +235,7 @@ def _proposals(given: Integers, proposed: Integers) -> pl.Series:
 
 
 def _with_measurements(frame: pl.DataFrame, batch: Batch, replicates: str | None) -> pl.DataFrame:
-    """So that the rows can serve as references."""
+    """Append the measurements, so that the output can be used as references."""
     columns: dict[str, pl.Series | Floats] = {
         name: batch.text(name) for name in names_in(replicates)
     }

@@ -1,6 +1,7 @@
-"""The ways in which a table's other columns could group its rows into samples or runs."""
+"""Group a table's rows into samples, runs or parents, by its other columns."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple, Self
@@ -9,13 +10,17 @@ import numpy as np
 import polars as pl
 
 from covaria.core.arrays.rows import Rows, crossed, sample_keys
+from covaria.core.errors import InputError, listing
 from covaria.core.types import Integers
+from covaria.core.wording import Option
+from covaria.fitting.parents import Parents
 from covaria.fitting.replicates import Nearness, nearness
 from covaria.store.saved import Naming
 from covaria.tables.batches import Batch
 from covaria.tables.cells import is_dates
-from covaria.tables.columns.labels import NO_LABEL
+from covaria.tables.columns.labels import NO_LABEL, merge_spellings
 from covaria.tables.columns.roles import DATE, IDENTIFIER
+from covaria.tables.dataset import Dataset
 from covaria.tables.hints import hint
 from covaria.tables.notes import Notes
 
@@ -26,7 +31,7 @@ STEMS = {
     "last-part": rf"^(.+?){_LAST_PART}{_EXTENSION}",  # oak-b. It also joins U-1 and U-2.
     "first-number": r"^(\D*\d+)[\W_].*",  # S01_2_raw
 }
-# Endings that plainly mark a reading. A bare number may as well be a sample of a site.
+# Endings that clearly mark a reading. A bare number could equally number the samples of a site.
 _READING = rf"(?i)^[\W_]*(?:[a-z]|(?:r|rep|read(?:ing)?|scan|spot)[\W_]?\d+|dup|trip)?{_EXTENSION}"
 _SPECIMEN = re.compile(
     r"(?i)(?:fragment|piece|item|stone|grain|crystal|tree|plant|fruit|animal|person|bottle)"
@@ -36,11 +41,11 @@ RUN_NAME = re.compile(
     r"(?i)(?<![a-z])(?:run|batch|date|day|session|plate|tray|operator|spectrum axis)(?![a-z])"
 )
 TIME_OF_DAY = r"[ T]\d\d?:\d\d.*|^(\d{5})[.,]\d+$"  # A spreadsheet stores it as the decimals.
-# A group's rows are alike beyond chance from this score, clearly so from this share, and as alike
-# as repeat readings from the last.
+# A group's rows are significantly alike from LEAST_SCORE standard errors, clearly alike from a
+# nearness of CLEAR_SHARE, and as alike as repeat readings from TIGHT_SHARE.
 LEAST_SCORE, CLEAR_SHARE, TIGHT_SHARE = 3, 0.6, 0.8
 MOST_COLUMNS = 30
-# Up to this share of the names may be blank, or recur in another class, through slips.
+# This share of the names may be blank, or recur in another class, by mistake.
 FEW = 0.1
 
 
@@ -89,7 +94,7 @@ def keys_of(names: pl.Series) -> Integers:
     return np.where(names.is_null(), np.arange(len(names), dtype=np.uint64), sample_keys(names))
 
 
-class Candidate(NamedTuple):
+class RowGroups(NamedTuple):
     """The references, grouped by a column."""
 
     naming: Naming
@@ -125,7 +130,7 @@ class Candidate(NamedTuple):
     def nearness(self, rows: Rows, among: Integers | None = None) -> Nearness:
         return nearness(replace(rows, codes=self.strata), self.within, among)
 
-    def is_borne_out(self, rows: Rows, among: Integers | None = None) -> bool:
+    def is_supported(self, rows: Rows, among: Integers | None = None) -> bool:
         share, score = self.nearness(rows, among)
         return share >= CLEAR_SHARE and score >= LEAST_SCORE
 
@@ -141,7 +146,7 @@ class Candidate(NamedTuple):
         return self.size**2 >= len(self.names)
 
     def names_specimens(self, rows: Rows, id: str | None) -> bool:
-        """Whether the column or the form of the ids plainly says that the groups are specimens."""
+        """Whether the column's name, or the form of the ids, says that the groups are specimens."""
         if self.naming.pattern is None:
             is_named = hint(self.column) == "sample" or bool(_SPECIMEN.fullmatch(self.column))
             return is_named and (self.are_small or self.column.lower() not in ("name", "id"))
@@ -152,24 +157,24 @@ class Candidate(NamedTuple):
 
 
 def searched_columns(notes: Notes) -> list[str]:
-    """Those that are not measurements, and a measurement with a run's name, such as `Day`."""
+    """The columns that are not measurements, and any measurement named like a run (`Day`)."""
     columns = sorted(notes.columns_left_out, key=lambda n: (hint(n) != "sample", n[:1].isdigit()))
     return [*columns[:MOST_COLUMNS], *filter(RUN_NAME.fullmatch, notes.features)]
 
 
-def candidates(notes: Notes, batch: Batch, rows: Rows) -> Iterator[Candidate]:
+def candidates(notes: Notes, batch: Batch, rows: Rows) -> Iterator[RowGroups]:
     """Each searched column, and after it any ids in it without their last part."""
     for column in searched_columns(notes):
         naming = Naming((column,), is_guessed=True)
         names, is_id = sample_names(naming, batch), hint(column) == "sample"
         if is_time(column, names, notes) or (RUN_NAME.search(column) and not is_id):
-            yield Candidate.of(naming, run_names(column, batch), rows.codes, is_run=True)
+            yield RowGroups.of(naming, run_names(column, batch), rows.codes, is_run=True)
             continue
-        whole = Candidate.of(naming, names, rows.codes)
+        whole = RowGroups.of(naming, names, rows.codes)
         numbers = names.str.replace(",", ".").cast(pl.Float64, strict=False)
         if 2 * numbers.n_unique() > names.n_unique() + 1 and not is_id:
             whole = whole._replace(strata=_adjacent(numbers, rows.codes))
-            # Nothing but the values says that other numbers name groups.
+            # Other numeric columns count only if the data strongly support the grouping.
             if notes.reasons.get(column) == IDENTIFIER or (
                 2 * whole.size <= len(rows) and whole.nearness(rows).share >= TIGHT_SHARE
             ):
@@ -178,7 +183,7 @@ def candidates(notes: Notes, batch: Batch, rows: Rows) -> Iterator[Candidate]:
         yield whole
         for stem in STEMS.values() if whole.is_filled else ():
             if names.str.replace(stem, "$1$2").n_unique() < names.n_unique():
-                yield Candidate.of_samples(replace(naming, pattern=stem), batch, rows.codes)
+                yield RowGroups.of_samples(replace(naming, pattern=stem), batch, rows.codes)
                 break
 
 
@@ -191,3 +196,23 @@ def _adjacent(numbers: pl.Series, codes: Integers) -> Integers:
     table = pl.DataFrame({"number": numbers.fill_null(-np.inf), "code": codes})
     ranks = table.select(pl.col("number").rank("dense").over("code")).to_series().to_numpy()
     return np.asarray(codes.astype(np.int64) * len(codes) + (ranks - 1) // 2)
+
+
+def find_parents(dataset: Dataset, column: str) -> Parents:
+    """Each class's broader group. It is enough that one of its rows names it."""
+    frames = (
+        pl.DataFrame({"class": batch.labels, "parent": known(batch.text(column))})
+        for batch in dataset.reference()
+    )
+    pairs = pl.concat(frames).drop_nulls()
+    respell = merge_spellings(Counter(pairs["parent"]))
+    pairs = pairs.with_columns(pl.col("parent").replace(respell)).unique().sort("class", "parent")
+    asked = f"{Option('parent', column)} must give each class one broader group, but"
+    if len(twice := pairs.filter(pl.col("class").is_duplicated())):
+        first = twice["class"][0]
+        parents = twice.filter(pl.col("class") == first)["parent"]
+        raise InputError(f"{asked} {first!r} has {listing(parents)}.")
+    if lacking := sorted({*dataset.classes} - {*pairs["class"]}):
+        raise InputError(f"{asked} there is none for {listing(lacking)}.")
+    names, codes = np.unique(pairs["parent"].to_list(), return_inverse=True)
+    return Parents(column, names, np.array(pairs["class"].to_list()), codes)

@@ -27,7 +27,7 @@ _AMOUNT = rf"(?:[\W_]|(?i:{CONTENT}|total|org|wt|pct|perc(?:ent)?|pp[mb]|[mkuµ]
 
 
 def element_in(tracer: str) -> str | None:
-    """Of an isotope ratio; None for any other tracer."""
+    """The element of an isotope ratio, or None for any other tracer."""
     found = _RATIO.match(tracer)
     return found and found[found.lastindex or 0].capitalize()
 
@@ -69,7 +69,7 @@ def contents_of(
 
 
 def contents_in(batch: Batch, columns: Sequence[str], codes: Sequence[str]) -> Floats:
-    """Of each reference. A gap takes the mean of its source."""
+    """Each reference's contents. A gap is filled with the mean of its source."""
     labels = np.asarray(batch.labels)
     read = [chunk.numbers(columns, codes) for _, chunk in batch.chunks]
     values = np.concatenate([each.values for each in read])[batch.index]

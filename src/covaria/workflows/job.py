@@ -51,7 +51,7 @@ class Guess(NamedTuple):
 
 
 def under(topic: Topic, **shared: Any) -> Callable[..., Any]:
-    """`setting`, for the fields of one topic."""
+    """A version of `setting` with the topic filled in."""
     return lambda *words, **details: setting(*words, topic=topic, **shared | details)
 
 
@@ -68,7 +68,7 @@ class Job(ABC):
     heading: ClassVar[str]  # of its report
     row_noun: ClassVar[str]  # what the rows of `out` are
     arguments: ClassVar[Names] = ("table",)  # the settings that are given by position
-    needs: ClassVar[Names] = ("table",)  # and those that it cannot run without
+    needs: ClassVar[Names] = ("table",)  # the settings that it cannot run without
     finds_classes: ClassVar[bool] = False  # whether its rows have a `group` that can be a label
     reads_points: ClassVar[bool] = False  # whether it reads coordinates, and not measurements
 
@@ -151,7 +151,7 @@ class Job(ABC):
         draw: Draw,
         **more: Any,
     ) -> Result:
-        """`study` is the resolved one. A check that was not made is None."""
+        """Build the result from the resolved `study`. A check that was not run is None."""
         settings = self.settings().items()
         written = [getattr(self, name) for name, each in settings if each.is_written]
         typed = [e.source for e in self.study.used() if e.is_file]

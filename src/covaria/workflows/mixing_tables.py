@@ -51,7 +51,7 @@ class MixingTables:
         return self.unknown.notes if self.unknown else self.dataset.unknown_notes
 
     def notes(self, parent: str | None) -> Notes:
-        """With the part that each further column plays."""
+        """The notes on the table, with the role of each extra column."""
         notes = self.dataset.notes
         roles = dict.fromkeys(self.contents.values(), "a content, which weights a ratio")
         groups = names.match([self.place or "", parent or ""], notes.header.names).values()
@@ -59,7 +59,7 @@ class MixingTables:
         return replace(notes, reasons={n: roles.get(n, why) for n, why in notes.reasons.items()})
 
     def models(self, fitted: Fitted[MixingModel], offsets: Offsets | None, seed: int) -> Models:
-        """A reference without a place serves in every place."""
+        """A model for each place. A reference without a place is used for all of them."""
         if not (self.contents or self.place or offsets):
             return {None: fitted.model}
         if (origin := self.origin) is None or self.samples.held is None:
@@ -90,7 +90,7 @@ class MixingTables:
 
 
 def read_samples(job: "Unmix") -> MixingTables:
-    # A place or a parent makes rows alike, but is no specimen or run.
+    # A place or a parent makes rows alike, but is not a specimen or a run.
     with job.read(groupings=[job.by or "", job.parent or ""]) as table:
         notes = table.dataset.notes
         contents = contents_of(notes.features, notes.header.names, job.contents)
@@ -103,7 +103,7 @@ def read_samples(job: "Unmix") -> MixingTables:
     mixtures, held, origin = [*dataset.unknowns()], samples.held, None
     source: Source = samples
     if held is not None:
-        # Where there is no other unknown, a class of one row is the mixture: it can be no source.
+        # With no other unknowns, a class of one sample is treated as the mixture.
         is_lone, origin = np.bincount(held.codes)[held.codes] == 1, np.arange(len(held))
         if not any(map(len, mixtures)) and is_lone.any() and not is_lone.all():
             mixtures, origin = [next(dataset.reference()).filter(is_lone)], origin[~is_lone]
@@ -113,7 +113,7 @@ def read_samples(job: "Unmix") -> MixingTables:
 
 
 def read_means(job: "Unmix") -> MixingTables | None:
-    """None if the references are samples, even with the deviations of their own readings."""
+    """Read a table of source means. None if it holds samples, even with their own deviations."""
     assert job.label is not None
     if job.labels or str(job.table[0].source) == "-":  # Standard input cannot be read twice.
         return None

@@ -73,8 +73,8 @@ def permutation_test(
             f"{Option('permutations')} needs several classes, cross-validation, and a table that "
             "fits in memory."
         )
-    # A sample's readings keep one label, or the shuffled samples would be easier than the true.
-    # Where runs hold several classes, labels are shuffled within each run.
+    # Shuffle whole samples, so that the readings of one keep the same label. If runs hold several
+    # classes, shuffle within each run.
     units, runs = rows.replicates, np.zeros(len(rows), np.intp)
     if units is not None and rows.cell_count > rows.sample_count:
         runs, units = np.asarray(units), rows.samples

@@ -11,12 +11,9 @@ from covaria.models.classifier import Classifier
 from covaria.models.pipeline import Pipeline
 from covaria.models.priors import Priors, priors_by_class
 from covaria.models.registry import METHODS
-from covaria.steps.axes import Axes
-from covaria.steps.best_columns import BestColumns
 from covaria.steps.binning import Binning
 from covaria.steps.clean import Cleaning
-from covaria.steps.components import Components
-from covaria.steps.pls import PLS
+from covaria.steps.projections import PLS, Axes, BestColumns, Components
 from covaria.steps.scale import Scale
 from covaria.workflows.job import method as method_setting
 from covaria.workflows.setting import COUNT_OR_SHARE, Kind, count, names_in, one_of
@@ -92,7 +89,7 @@ class ClassifierJob(FitJob):
     def pipeline(
         self, classes: Callable[[], Sequence[str]]
     ) -> tuple[Pipeline[Classifier], list[str]]:
-        """Also gives a notice for each setting that changes the method, or that it lacks."""
+        """The pipeline, and a notice for each setting that changes the method or does not apply."""
         fixed = {key: getattr(self, key) for key in ("shrinkage", "pooling", *REDUCTIONS)}
         fixed = {key: value for key, value in fixed.items() if value is not None}
         name, steps, notices = self.method, self.steps, []

@@ -35,7 +35,7 @@ from covaria.workflows.unknowns import Batches, WithSampleRows, classify_unknown
 
 
 @dataclass(frozen=True)
-class Judged(Reportable):
+class RowsJudged(Reportable):
     """How many rows were judged, and on which of the model's columns."""
 
     rows: int
@@ -63,11 +63,9 @@ class Predict(WithSampleRows, WithStandards, WithDesign, Job):
     ['b']
     """
 
-    title, row_noun, heading = (
-        "Judge a batch",
-        "predictions",
-        "Predictions for {table} from {model}",
-    )
+    title = "Judge a batch"
+    row_noun = "predictions"
+    heading = "Predictions for {table} from {model}"
     arguments = needs = ("model", "table")
 
     model: Inputs = file(TABLE, "Model", "A saved model or, in Python, a result or an estimator.")
@@ -95,14 +93,16 @@ class Predict(WithSampleRows, WithStandards, WithDesign, Job):
             saved = self._with_replicates(saved, batches)
             answers = classify_unknowns(self, saved, batches, alpha, standards)
             found = Classification(saved.fitted, None, answers.rows, alpha, answers.counted_samples)
-            records, samples, frames = (
-                [found, answers],
-                answers.samples and answers.samples.frame,
-                answers.frames,
-            )
+            records = [found, answers]
+            samples = answers.samples and answers.samples.frame
+            frames = answers.frames
             figures = Figures("classification", "classification_gallery", (found,))
         assert rows.notes is not None
-        records += [standards, Judged(rows.notes.rows, preparation.features), Reading(rows.notes)]
+        records += [
+            standards,
+            RowsJudged(rows.notes.rows, preparation.features),
+            Reading(rows.notes),
+        ]
         run_column = alignment.controls.column if alignment else None
         records += [alignment, SamplesAndRuns(saved.design.naming, saved.design.naming, run_column)]
         inputs = [*rows.inputs, *(standards.inputs if standards else ())]

@@ -86,7 +86,7 @@ class Result:
     names_points: bool = True  # whether pictures label the rows that stand out
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without what is cached."""
+        """Leave out the cached values."""
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @property
@@ -185,12 +185,12 @@ class Result:
         return render_sections(self.worded_sections())
 
     def html(self, spell: Callable[[Option], str], pictures: int | None = None) -> "Markup":
-        """The body of the report, for a page of another face.
+        """The body of the report, to embed in another page such as the app's.
 
         Parameters
         ----------
         spell : callable
-            Words an option as that face names it.
+            Gives an option's name as that page shows it.
         pictures : int
             How many to draw; by default all. With 0 it is quick, and lacks the page's own tables.
 
@@ -308,7 +308,7 @@ class Result:
 
 
 def folder_remover(paths: Iterable[PathLike]) -> Callable[[str], str]:
-    """A report is passed on, so it names these files without the user's folders."""
+    """A function that strips these files' folders from text, since reports are shared."""
     folders = {str(Path(path).parent) for path in paths} - {"."}
     # As each is, and as a shell or Python would quote it.
     forms = {form for f in folders for form in (f, f.replace("'", "'\"'\"'"), repr(f)[1:-1])}
@@ -317,7 +317,7 @@ def folder_remover(paths: Iterable[PathLike]) -> Callable[[str], str]:
 
 
 def _with_files(part: Part, reword: Callable[[str], str]) -> Part:
-    """A table of places in the input has them in its first column."""
+    """Reword the file names in a table's first column, if that is what it holds."""
     if not isinstance(part, Table) or part.header[0] not in ("input", "file"):
         return part
     return replace(part, rows=[[reword(str(place)), *rest] for place, *rest in part.rows])

@@ -17,12 +17,12 @@ from covaria.report.summaries.samples import Samples
 from covaria.store.saved import Design
 from covaria.workflows.groupings import keys_of
 
-# Fewer rows than these can disagree without casting doubt on the column that names their samples.
+# Disagreement in at most this many rows casts no doubt on the column of sample names.
 FEW_ROWS = 10
 
 
 class Part(NamedTuple):
-    """Some unknowns, each judged alone."""
+    """A block of unknowns, each judged as a single reading."""
 
     assignment: Assignment
     measured: Floats  # before any transform
@@ -30,7 +30,7 @@ class Part(NamedTuple):
 
     @property
     def size(self) -> int:
-        """How many figures are worked out from it."""
+        """The number of values computed from it, as a measure of memory."""
         model = self.assignment.model
         return len(self.cells) * (4 * len(model.classes) + model.moments.width)
 

@@ -47,7 +47,7 @@ def rows_of(batch: Batch) -> Rows:
 
 @contextmanager
 def citing(batch: Batch) -> Iterator[None]:
-    """Name a cell that a step refuses by its place in the file."""
+    """Report a cell that a step refuses by its place in the file."""
     try:
         yield
     except CellError as error:
@@ -71,7 +71,7 @@ def _measure_batch(measure: Callable[[Rows], Total], run_column: str | None, bat
 class TableRows(Source):
     dataset: Dataset
     mapper: Mapper | None
-    has_classes: bool  # whether the labels are to be told apart, and do not merely colour the rows
+    has_classes: bool  # false if the labels only colour the plots
     # For a table in memory: the rows that are held out together, and those that are averaged.
     units: Integers | None = None
     samples: Integers | None = None
@@ -90,7 +90,7 @@ class TableRows(Source):
         return self.first_batch, replace(rows, replicates=self.units, samples=self.samples)
 
     def designed(self, units: Integers | None, samples: Integers | None) -> "TableRows":
-        """The same rows, without reading them again."""
+        """A copy with these hold-out groups and samples, which shares the rows already read."""
         other, (batch, rows) = replace(self, units=units, samples=samples), self._whole
         vars(other).update(
             first_batch=batch, _whole=(batch, replace(rows, replicates=units, samples=samples))
@@ -119,9 +119,10 @@ class TableRows(Source):
 def both_ways(
     source: TableRows, figure: str | Callable[[], str], refit: Callable[[TableRows], str]
 ) -> Doubts:
-    """Sentences on the columns in doubt, with the answer's `figure` and that of the other choice.
+    """Notices about the doubtful columns, with the result both with and without them.
 
-    `refit` does the job again on other columns, and words the same figure.
+    `figure` is the present result as text. `refit` repeats the job on other columns, and gives the
+    same figure.
     """
     dataset, notes = source.dataset, source.dataset.notes
 
@@ -140,7 +141,8 @@ def both_ways(
             f"Left out {named}{both([*notes.features, *doubts], 'without', 'with')}. If one is "
             f"measured on the sample itself, name it in {Option('columns')}."
         )
-    # Where there are classes, such a column matters only if it carries the accuracy.
+    # With classes, such a column matters only if the accuracy depends on it, which is checked
+    # apart.
     if not source.has_classes and (unlike := dataset.unlike_measurements()):
         others = [name for name in notes.features if name not in unlike]
         figures = both(others, "with", "without")

@@ -60,7 +60,7 @@ def read_standards(
         )
     kept = agreeing(before, after)
     correction = Correction.of(before[kept], after[kept])
-    if not correction.is_borne_out(
+    if not correction.is_supported(
         np.sqrt(class_variances(references.first_references())) if references else None
     ):
         raise InputError(
@@ -89,7 +89,7 @@ def _corrected(read: Callable[[], Iterable[Batch]], correction: Correction) -> I
 
 
 def widening(fitted: Fitted[Classifier], standards: Standards | None) -> Floats | None:
-    """For each class, what the correction's own error adds to a member's squared distance."""
+    """For each class, the squared distance that the correction's own error adds."""
     if standards is None:
         return None
     fit = standards.correction

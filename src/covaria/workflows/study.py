@@ -28,7 +28,7 @@ STORED_TOPICS = (Topic.DESIGN, Topic.COLUMNS, Topic.JOB, Topic.METHOD, Topic.REA
 
 
 def every_setting() -> dict[str, Setting]:
-    """Of all jobs. Where several have a name, the first job's stands for them."""
+    """The settings of all jobs. If several jobs share a name, the first job's is used."""
     jobs = [job_named(name).settings() for name in JOBS]
     return {name: next(job[name] for job in jobs if name in job) for job in jobs for name in job}
 
@@ -78,7 +78,8 @@ class Study:
     settings: Mapping[str, Any] = field(default_factory=dict)
     edits: tuple[Edit, ...] = ()
     guesses: Mapping[str, str] = field(default_factory=dict)
-    origin: tuple[Path, ...] = field(default=(), compare=False, repr=False)  # it was read from
+    # the files it was read from
+    origin: tuple[Path, ...] = field(default=(), compare=False, repr=False)
 
     def __post_init__(self) -> None:
         parsed = {name: self.field(name).parsed(name, v) for name, v in self.settings.items()}
@@ -158,7 +159,7 @@ class Study:
         return result
 
     def set(self, **changes: Any) -> Self:
-        """With other settings, which then are no guesses. None brings back the default."""
+        """A copy with other settings, which no longer count as guesses. None restores a default."""
         guesses = {name: why for name, why in self.guesses.items() if name not in changes}
         kept = {name: value for name, value in changes.items() if value is not None}
         settings = {
@@ -167,7 +168,7 @@ class Study:
         return replace(self, settings=settings, guesses=guesses)
 
     def resolved(self, inputs: Iterable[Input], **guesses: Guess | None) -> Self:
-        """With the inputs as they were read, and the guesses for the settings that it lacks."""
+        """A copy with the inputs as they were read, and guesses for the settings not given."""
         new = {
             name: guess for name, guess in guesses.items() if guess and name not in self.settings
         }
@@ -181,7 +182,7 @@ class Study:
         )
 
     def without_guesses(self) -> Self:
-        """As it was before it was resolved, so that other data get guesses of their own."""
+        """A copy without the guessed settings, so that other data get guesses of their own."""
         inputs = (
             Input(
                 e.source,
@@ -238,7 +239,7 @@ class Study:
 
     @property
     def edits_in_force(self) -> list[Edit]:
-        """An edit waits while its file or its label is not used, or its row is left out."""
+        """The edits that apply: not those of an unused file or label, or of a row left out."""
         read, waiting = self.used("table", "unknown"), set[str]()
         for place in {edit.place for edit in self.edits}:
             holders = [each for each in self.inputs if each.holds(place)]

@@ -85,7 +85,7 @@ def _relative(source: Path, folder: Path) -> str:
 
 
 def as_toml(document: Document, paths: Mapping[Path, str]) -> str:
-    """`paths` are what the text calls each source."""
+    """The study as TOML. `paths` gives the path to write for each source."""
     import tomlkit
 
     def lines(values: Mapping[str, Any], guessed: Iterable[str] = ()) -> Iterable[str]:
@@ -121,13 +121,13 @@ def as_toml(document: Document, paths: Mapping[Path, str]) -> str:
         text += lines(document.guesses)
     if document.other_settings:
         text += ["", "[other_jobs]  # These have no effect.", *lines(document.other_settings)]
-    # It comes last, so that a line which is added at the end is a setting.
+    # [settings] comes last, so that a line added at the end of the file is a setting.
     others = {name: value for name, value in document.settings.items() if name not in design}
     return "\n".join([*text, "", "[settings]", *lines(others, document.guesses), ""])
 
 
 def own_place(place: str, paths: Mapping[Path, str]) -> str:
-    """An edit's place without the folders above its source, so that it holds after a move."""
+    """An edit's place relative to its source, so that it survives a move of the folder."""
     names = Counter(source.name for source in paths)
     for source, path in paths.items():
         parts = source.parts
@@ -138,7 +138,7 @@ def own_place(place: str, paths: Mapping[Path, str]) -> str:
 
 
 def read(path: Path, folder: Path | None = None) -> Document:
-    """An archive's files are unpacked in `folder`, or in one that goes when the program ends."""
+    """Read a study. An archive is unpacked in `folder`, or else in a temporary one."""
     with reading(str(path), "a study"):
         if path.suffix.lower() != PACKED and not zipfile.is_zipfile(path):
             return _document(_parsed(path.read_text("utf-8-sig"), path), path, path.parent)
@@ -165,7 +165,7 @@ def read(path: Path, folder: Path | None = None) -> Document:
 def store(files: Iterable[tuple[str, bytes]], folder: Path) -> list[Path]:
     """Write files that are named as "spectra/a.txt". Gives the outermost files and folders."""
     for name, content in files:
-        # Nothing that any system would take for a way out of the folder, or for a drive.
+        # Refuse names that could escape the folder, or name a drive, on any system.
         if any(re.search(r"^[. ]*$|[\\\0]|^\w:", part) for part in name.split("/")):
             raise InputError(f"Covaria cannot take a file named {name!r}. Rename it.")
         try:

@@ -1,4 +1,4 @@
-"""Study files of version 1, which held the app's choices as JSON, in the form of today's."""
+"""Migrate study files of version 1, which held the app's choices as JSON."""
 
 from typing import Any
 

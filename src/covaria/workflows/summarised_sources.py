@@ -20,8 +20,8 @@ from covaria.tables.options import ReadOptions
 from covaria.tables.table import read_whole
 
 MOST_ROWS = 500  # of a source; more would change nothing
-# The share of a tracer's simulated variance that lies along the differences between the sources.
-# On real tables, the correlations that means and deviations hide do about so much harm.
+# Published means and deviations hide the correlations between tracers. To allow for them, this
+# share of the simulated variance lies along the differences between the sources.
 HIDDEN_CORRELATION = 0.3
 COUNT = r"n|count|n[\W_]?(?:samples|obs)|samples?[\W_]?(?:size|count)"
 MEAN, DEVIATION = "mean|average|avg", r"s\.?d\.?|st[\W_]?dev|std(?:[\W_]?dev)?"
@@ -53,9 +53,9 @@ class Statistics(NamedTuple):
 def keys_of_rows(
     table: OpenTable, label: str, count: str | None, shared: Sequence[str]
 ) -> list[str]:
-    """What tells the rows of a table of means apart: the label, and perhaps a column of places.
+    """The columns that identify a row in a table of means: the label, and perhaps a place.
 
-    That column is one of those that are `shared` with the mixtures. A table of samples has no keys.
+    The place is one of the columns `shared` with the mixtures. A table of samples gives [].
     """
     chunk = next(table.chunks(table.names))
     cells = pl.DataFrame([chunk.text(name) for name in dict.fromkeys([label, *shared])])
@@ -96,7 +96,7 @@ def simulated(batch: Batch, tracers: Sequence[str], seed: int) -> tuple[Rows, In
 
 
 def _spread(values: Floats, deviations: Floats, groups: Integers, noise: Floats) -> Floats:
-    """With noise that keeps each group's means, and adds exactly these deviations to its own."""
+    """Add noise that keeps each group's mean, and adds exactly `deviations` in quadrature."""
     spread = values.copy()
     for own in (groups == group for group in np.flatnonzero(np.bincount(groups) > 1)):
         added, mean = deviations[own][0], values[own].mean(axis=0)

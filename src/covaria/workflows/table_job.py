@@ -58,7 +58,7 @@ from covaria.workflows.source import TableRows, cluster
 if TYPE_CHECKING:
     from covaria.workflows.study import Study
 
-LONGEST_LIST = 40  # of adjacent columns that a study names one by one
+LONGEST_LIST = 40  # A longer run of adjacent columns is written as FIRST..LAST.
 YES_NO = {"True": "Yes", "False": "No"}
 TRANSFORMS = {
     "none": "None",
@@ -161,7 +161,7 @@ class TableJob(WithDesign, ColumnJob):
         """
         is_used, run_column = self.unused_label is None, self.named("batch")
         aside = [*aside, *([run_column] if run_column not in (None, NONE) else [])]
-        # Only the user's word has the reader mark the samples: a guess is tested on the values.
+        # The reader gets only sample columns that the user named. A guess is tested on the data.
         samples = ",".join(self.named("replicates") or ()) or None
         roles = self.label, self.columns, self.ignore, self.id, samples
         selection = Selection(
@@ -276,7 +276,7 @@ class WithCircular:
     )
 
     def circularity(self, dataset: Dataset) -> Circular | None:
-        """A table of results that is read again shows it by its columns."""
+        """Detect classes that came from an earlier result, by that table's columns."""
         notes = dataset.notes
         is_result = notes.label in ("group", "nearest", "assigned") and results(notes.header.names)
         return Circular() if self.circular or is_result else None

@@ -35,7 +35,7 @@ from covaria.workflows.source import transformed
 from covaria.workflows.standards import widening
 
 RESULT_VALUES = 2**20
-# So many cells of a table are kept, and so many of the figures that are worked out from it.
+# Limits on what stays in memory: a table's cells, and the values computed from them.
 KEPT_VALUES, KEPT_FIGURES = 2**22, 2**25
 
 TOO_MANY = (
@@ -48,7 +48,7 @@ Item = TypeVar("Item")
 
 
 class Kept(Generic[Item]):
-    """Makes its parts again only if they are too large to keep."""
+    """An iterable that caches its items if they fit in `room`, and otherwise makes them again."""
 
     def __init__(self, make: Callable[[], Iterable[Item]], size: str, room: int) -> None:
         self._make, self._size_of, self._room = make, attrgetter(size), room
@@ -85,7 +85,7 @@ def write_or_count(frames: Iterable[pl.DataFrame], job: Job) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Answers(Reportable):
-    """All that is found of the unknowns."""
+    """The answers for all the unknowns."""
 
     design: Design
     rows: Unknowns
@@ -148,7 +148,7 @@ def classify_unknowns(
     alpha: float,
     standards: Standards | None,
 ) -> Answers:
-    """Counts them, scores them and writes their rows in one pass."""
+    """Judge, count and score the unknowns, and write their rows, in one pass."""
     design, out_samples = saved.design, getattr(job, "out_samples", None)
     judge = partial(_judged, saved, batches, alpha, widening(saved.fitted, standards))
     # A command never asks for the rows again.

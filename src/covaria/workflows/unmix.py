@@ -28,10 +28,10 @@ from covaria.tables.dataset import Batch, Dataset
 from covaria.tables.output import write_results
 from covaria.tables.table import open_table
 from covaria.workflows.cleaning import faults_of, with_cleaning
+from covaria.workflows.groupings import find_parents
 from covaria.workflows.isotopes import element_in
 from covaria.workflows.job import Guess, Inputs, Names, columns_, design, file
 from covaria.workflows.mixing_tables import Models, read_means, read_samples
-from covaria.workflows.parents import find_parents
 from covaria.workflows.result import Result
 from covaria.workflows.setting import COLUMN, PAIRS, TABLE
 from covaria.workflows.source import TableRows, transformed
@@ -46,7 +46,7 @@ from covaria.workflows.table_job import (
 )
 
 MOST_EXAMINED = 500
-MOST_CODES = 12  # A column of no more whole numbers than this may be a code.
+MOST_CODES = 12  # A column with at most this many distinct integers may be a code.
 
 
 class Unmix(WithStandards, WithUnknowns, WithAlpha, WithCleaning, TableJob):
@@ -126,7 +126,7 @@ class Unmix(WithStandards, WithUnknowns, WithAlpha, WithCleaning, TableJob):
         return self.result(study, records, [rows].copy, figures)
 
     def _check_tracers(self, model: MixingModel) -> None:
-        """Refuse columns that can only give back the prior, or that merely look like codes."""
+        """Refuse if every tracer is uninformative, or looks like a code."""
         moments, values = model.moments, model.test.rows.values
         between = moments.counts @ (moments.means - moments.mean) ** 2 / (len(moments.means) - 1)
         is_idle = between <= moments.pooled_variances + 1e-20 * moments.magnitudes

@@ -1,4 +1,4 @@
-"""How a face follows long work."""
+"""Progress callbacks for the command line and the app."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
@@ -14,7 +14,7 @@ class Watcher:
         """A stage starts, such as "Reading the table"."""
 
     def advance(self, done: int, total: int) -> None:
-        """So much of the present stage is done."""
+        """`done` of `total` units of the current stage are finished."""
 
     def opened(self, rows: Reader, unknowns: Reader) -> None:
         """The files are open. These give the table's rows and the unknowns, with their places.

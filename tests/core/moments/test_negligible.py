@@ -3,7 +3,7 @@ import pytest
 from sklearn.base import clone
 
 import covaria as cv
-from covaria.steps.components import Components
+from covaria.steps.projections import Components
 from tests.samples import LDA, QDA, Prototypes, Sebestyen, blobs, close
 
 WIDTH = 120

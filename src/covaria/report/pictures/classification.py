@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from covaria.core.types import Flags, Floats
-from covaria.fitting.assignment import BORDERLINE, Kind
+from covaria.fitting.assignment import BORDERLINE, AnswerKind
 from covaria.fitting.tally import NEAREST, TRUE
 from covaria.models.auto.model import AutoModel
 from covaria.models.classifier import Classifier
@@ -143,7 +143,7 @@ def _rivals(found: Classification, lda: LinearModel) -> tuple[list[int], str, bo
     if (listed := found.unknowns.listed) is not None:
         both = np.column_stack([listed.nearest_codes, listed.runner_up_codes])
         why = "between which most unknowns are unsettled ({:,})"
-        doubts.append((both, listed.kind_codes == Kind.UNSETTLED, why))
+        doubts.append((both, listed.kind_codes == AnswerKind.UNSETTLED, why))
     if found.validation is not None:
         tally = found.validation.tally
         both = tally.outcomes[:, [TRUE, NEAREST]]

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from covaria.core.types import Floats, Integers, Labels
-from covaria.fitting.assignment import SURE, Assignment, Kind, assign
+from covaria.fitting.assignment import SURE, AnswerKind, Assignment, assign
 from covaria.fitting.evaluation import told_apart
 from covaria.fitting.tally import Verdicts
 from covaria.fitting.unknowns import Unknowns
@@ -135,12 +135,15 @@ def _unknown_words(found: Assignment) -> Iterator[tuple[str, str]]:
     columns = found.kind_codes, found.answer, found.nearest, found.assigned, found.probability
     for kind, answer, likeliest, first, probability in zip(*columns, strict=True):
         text = "It has no usable value."
-        if kind in (Kind.CLEAR, Kind.BORDERLINE):
-            text = f"It fits {likeliest}{'' if kind == Kind.CLEAR else ', but is unusual for it'}."
-        elif kind == Kind.UNSETTLED:
+        if kind in (AnswerKind.CLEAR, AnswerKind.BORDERLINE):
+            text = (
+                "It fits "
+                f"{likeliest}{'' if kind == AnswerKind.CLEAR else ', but is unusual for it'}."
+            )
+        elif kind == AnswerKind.UNSETTLED:
             but = "" if first == likeliest else f", but that is ruled out, and {first} is not"
             text = f"It is not settled. {likeliest} is likeliest{but}."
-        elif kind == Kind.NONE:
+        elif kind == AnswerKind.NONE:
             text = f"It fits no class. The likeliest is {likeliest}."
             if len(found.classes) > 1 and probability >= SURE:
                 text += " Its probability is high only because the other classes are farther still."

@@ -9,7 +9,7 @@ import numpy as np
 from covaria.core.errors import listing
 from covaria.core.types import Floats, Integers, Labels
 from covaria.core.wording import Option, count_of, in_words, natural_order
-from covaria.fitting.assignment import BORDERLINE, SURE, Assignment, Kind
+from covaria.fitting.assignment import BORDERLINE, SURE, AnswerKind, Assignment
 from covaria.fitting.unknowns import Unknowns
 from covaria.report.document import (
     Answer,
@@ -24,7 +24,7 @@ from covaria.report.document import (
     headlines,
 )
 
-# The name of each `Kind`, which the page filters by, and its colour.
+# The name of each `AnswerKind`, which the page filters by, and its colour.
 KINDS = {
     "clear match": Level.GOOD,
     "borderline": Level.CAUTION,
@@ -46,7 +46,7 @@ def unknowns_answer(unknowns: Unknowns, noun: str) -> Iterator[Part]:
         yield Answer(_counts_in_words(unknowns, noun))
         buttons = headlines(KINDS, unknowns.counts.sum(axis=1))
         if len(unknowns.model.classes) == 1:
-            del buttons[Kind.UNSETTLED]
+            del buttons[AnswerKind.UNSETTLED]
         yield from buttons
     yield from _findings(unknowns, noun)
 
@@ -57,7 +57,7 @@ def _counts_in_words(unknowns: Unknowns, noun: str) -> str:
     which, names, other = classes[0], "", ("does not match", "do not match")
     if len(classes) > 1:
         which, other = "one class", ("matches no class", "match no class")
-        names = f": {commonest(classes, unknowns.counts[Kind.CLEAR])}" if clear else ""
+        names = f": {commonest(classes, unknowns.counts[AnswerKind.CLEAR])}" if clear else ""
     matching = (
         count_of(clear, "clearly matches", "clearly match") if clear else "none clearly matches"
     )

@@ -6,7 +6,7 @@ from typing import Any
 
 from covaria.core.arrays.rows import Rows
 from covaria.core.wording import Option, count_of, natural_order
-from covaria.fitting.assignment import BORDERLINE, SURE, Kind
+from covaria.fitting.assignment import BORDERLINE, SURE, AnswerKind
 from covaria.fitting.evaluation import Validation
 from covaria.fitting.unknowns import Unknowns
 from covaria.models.auto.model import AutoModel
@@ -106,7 +106,9 @@ class Classification(Reportable):
         fitted, validation, unknowns = self.fitted, self.validation, self.unknowns
         model = fitted.model
         order = natural_order(model.classes)
-        asked = [step.name for step in fitted.pipeline.transforming if step.name and not step.mends]
+        asked = [
+            step.name for step in fitted.pipeline.transforming if step.name and not step.is_repair
+        ]
         keys: dict[str, Any] = {
             "method": fitted.pipeline.method.name,
             "classes": [*map(str, model.classes[order])],
@@ -123,7 +125,7 @@ class Classification(Reportable):
             "unknowns": unknowns.count,
             "unassigned": unknowns.count - unknowns.assigned_counts.sum(),
             "verdicts": unknowns.verdict_counts,
-            "borderline": unknowns.counts[Kind.BORDERLINE].sum(),
+            "borderline": unknowns.counts[AnswerKind.BORDERLINE].sum(),
             "nearest_counts": unknowns.nearest_counts[order],
             "assigned_counts": unknowns.assigned_counts[order],
             "common_shift": classify_answer.common_shifts(unknowns),

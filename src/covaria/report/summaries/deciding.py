@@ -8,7 +8,7 @@ import numpy as np
 from covaria.core.types import Floats
 from covaria.core.wording import Option, in_words
 from covaria.fitting.importance import (
-    GiveAway,
+    Leakage,
     deciding_columns,
     permutation_importance,
     vip_scores,
@@ -17,7 +17,7 @@ from covaria.models.classifier import Classifier
 from covaria.models.lda import LinearModel
 from covaria.models.projected import ProjectedModel
 from covaria.report.document import Finding, Level, Reportable, Section
-from covaria.steps.pls import PLS
+from covaria.steps.projections import PLS
 from covaria.steps.spectrum import Band, axis_of, bands
 
 MOST_COLUMNS, LEAST_SHARE = 5, 0.02
@@ -95,7 +95,7 @@ class Deciding(NamedTuple):
 class RestsOnColumns(Reportable):
     """A few columns carry the accuracy, and may give the class away."""
 
-    found: GiveAway
+    found: Leakage
 
     def sections(self) -> list[Section]:
         columns, tally = self.found.columns + self.found.derived, self.found.validation.tally

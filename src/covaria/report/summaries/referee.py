@@ -12,7 +12,7 @@ from covaria.models.classifier import Classifier
 from covaria.models.lda import LDAMethod, LinearModel
 from covaria.models.projected import ProjectedModel
 from covaria.report.document import Section, Table, shown
-from covaria.steps.pls import PLS
+from covaria.steps.projections import PLS
 from covaria.tables.batches import Batch
 
 MOST_CLASSES, MOST_CELLS = 250, 250_000

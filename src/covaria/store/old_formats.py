@@ -1,4 +1,4 @@
-"""Files of format 1 as the records of today's format."""
+"""Read the records of model formats 1 to 3 as those of the current format."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,10 +7,8 @@ from covaria.core.moments.moments import Moments
 from covaria.core.moments.scatter import MatrixScatter, RowScatter
 from covaria.models.pipeline import Pipeline
 from covaria.models.projected import ProjectedMethod
-from covaria.steps.axes import Axes
-from covaria.steps.best_columns import BestColumns
-from covaria.steps.components import Components
 from covaria.steps.log import Log, Logarithms
+from covaria.steps.projections import Axes, BestColumns, Components
 from covaria.store.saved import Saved
 from covaria.store.tree import build
 from covaria.tables.columns.features import Preparation
@@ -82,3 +80,25 @@ RESHAPED: dict[str, Callable[..., Any]] = {
     "ReducedRecipe": _reduced,
     "Saved": _saved,
 }
+
+
+# Fields that later formats dropped, since no answer depends on them.
+DROPPED_IN_FORMAT_3 = {"auto model": "strays", "boundary": "method", "cleaner": "screen"}
+
+
+def build_from_format_2(name: str, fields: dict[str, Any]) -> Any:
+    if name == "boundary method":
+        return None
+    fields.pop(DROPPED_IN_FORMAT_3.get(name, ""), None)
+    return build_from_format_3(name, fields)
+
+
+def build_from_format_3(name: str, fields: dict[str, Any]) -> Any:
+    """In format 3, a vote held a discriminant's fields, and an optional curved boundary."""
+    if name == "description":
+        del fields["is_spectrum"]  # The model's metric holds its effect.
+    if name == "vote":
+        parts = {key: fields.pop(key) for key in ("gaussian", "odds", "offsets")}
+        discriminant, curve = build("discriminant", parts), fields.pop("curve")
+        fields |= {"boundary": curve or discriminant, "guide": curve and discriminant}
+    return build(name, fields)
