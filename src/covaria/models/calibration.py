@@ -1,4 +1,4 @@
-"""Typicality and odds from rows that are held out by refitting, where a downdate would flatter."""
+"""Calibrate typicality and probabilities by refitting folds, where leave-one-out is optimistic."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,14 +15,14 @@ from covaria.models.projected import ProjectedModel
 from covaria.models.tuning.probabilities import temperature
 
 FOLDS = 10
-# A new row may lie this many times as far off a projection's features as any held-out row did.
+# A new row's residual from a projection may be REACH times the largest of the held-out rows.
 REACH, LEAST_RESIDUAL = 3, 2.0
 
 
 def refits(model: Classifier, summary: Summary) -> Iterator[tuple[Any, Rows]]:
-    """For each fold, the model without it, and those of its rows whose classes that model has.
+    """For each fold, the model without it, and the fold's rows of the classes that model has.
 
-    The rows of a unit that is held out together, a specimen or a run, weigh as one row.
+    The rows of one specimen or run together have the weight of one row.
     """
     rows = summary.sample
     worth = rows.frequencies * model.moments.weight_scale
@@ -34,16 +34,16 @@ def refits(model: Classifier, summary: Summary) -> Iterator[tuple[Any, Rows]]:
         try:
             refit = model.method.fit_moments(moments)
         except InputError:
-            continue  # A fold that takes too much away can say nothing of the model's tail.
+            continue  # Too little is left to fit, so this fold is skipped.
         if len(held := rows.take(test[:CALIBRATION_ROWS]).among(refit.classes)):
             yield refit, held
 
 
 def calibrated_by_refitting(model: Any, summary: Summary, tempers: bool = False) -> Any:
-    """Where one row's removal is too easy a test, fit typicality to rows held out by folds.
+    """Calibrate typicality on held-out folds, where leaving out one row would leak.
 
-    That is so for repeat readings, whose twins stay behind, and for features chosen on the rows.
-    Such features make the odds too bold as well, which `tempers` mends from the same folds.
+    It leaks with replicates, and with features selected on the same rows. Selected features also
+    make the probabilities overconfident, so `tempers` applies temperature scaling.
     """
     if not isinstance(model, Classifier) or model.method.tunes or summary.rows is None:
         return model

@@ -36,7 +36,7 @@ from covaria.models.qda import QuadraticModel
 
 # Every pair of classes is compared.
 MOST_CLASSES = 1000
-# How many of the coarsest cuts are refined; and the most candidate moves and passes for each.
+# The REFINED_CUTS coarsest cuts are refined, within these limits on moves and passes.
 REFINED_CUTS, MOST_MOVES, MOST_PASSES = 4, 200, 3
 
 

@@ -12,10 +12,10 @@ from covaria.core.gaps.em import GapLaw, fit_gap_law
 from covaria.core.records import record
 from covaria.core.types import Flags, Floats, Integers
 
-# The fences stand this many trimmed ranges out; and this share is trimmed at each end.
+# Fences lie FENCE_RANGES trimmed ranges out, with the share TRIMMED cut from each end.
 FENCE_RANGES, TRIMMED = 3, 0.02
 LEAST_VALUES, FENCE_ROWS = 8, 2000
-# A row is left out if its leverage is above the first, and its p-value below the second.
+# A row is left out if its leverage exceeds MOST_LEVERAGE and its p-value is below RARITY.
 MOST_LEVERAGE, RARITY = 0.1, 1e-6
 
 

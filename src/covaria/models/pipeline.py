@@ -93,7 +93,7 @@ class Pipeline(Generic[Model]):
         return summary if is_modest and not is_all and rows.weights is None else summary.reduced()
 
     def passes(self, summary: Summary) -> Passes["Fitted[Model]"]:
-        """Transforms learn from the sample. If that is not the table, the method takes a pass."""
+        """Fit the transforms to the sample, then the method, with another pass if it needs one."""
         taken = summary.sample if summary.scanned is None else summary.scanned
         transforms: list[Transform] = []
         fences = None  # of the values before a logarithm, which would hide an extreme value
@@ -164,7 +164,7 @@ def _only_impute(steps: Sequence[Step | Projection]) -> bool:
 
 
 def _outweighs(summary: Summary, earlier: Moments) -> bool:
-    """Whether each class has gained rows enough since `earlier` to be calibrated by them alone."""
+    """Whether each class has gained enough rows since `earlier` to calibrate on those alone."""
     sizes = summary.moments.sizes
     before = np.append(earlier.sizes, 0)[positions_in(earlier.classes, summary.moments.classes)]
     # A class that was renamed by assignment has gained no more than all have.

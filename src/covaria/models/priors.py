@@ -32,7 +32,7 @@ def priors_for(priors: Priors, moments: Moments) -> Floats:
 
 
 def priors_by_class(priors: Priors, classes: Labels) -> Priors:
-    """Tie a list of priors to the classes, so that it outlives a class that a fold lacks."""
+    """Key the priors by class, so that they still apply when a fold lacks a class."""
     if priors is None or (isinstance(priors, str) and priors == "equal"):
         return priors
     try:

@@ -192,8 +192,8 @@ class Comparer:
     def _held_out(self, readings: Readings) -> tuple[Floats, Flags, Integers]:
         """The features of held-out pairs and a 1; whether each is of one item; and its fold.
 
-        In a fold, every item's first readings meet every item's last. Those of one fragment or
-        day stand together, and so fall on one side.
+        In a fold, each item's first readings are paired with each item's last. Readings of one
+        fragment or day are adjacent, so they stay on one side.
         """
         parts = []
         for fold, (model, held) in enumerate(self.folds):
@@ -239,7 +239,7 @@ class Comparer:
         def calibrated(terms: Terms, readings: Readings) -> Floats:
             slope, rarity_slope, offset, rarest = fitted(*readings)
             difference, rarity = terms.features()
-            # Rarity beyond the background's would outweigh any difference, on no evidence.
+            # Cap the rarity at the background's largest, rather than extrapolate.
             ratios: Floats = slope * difference + rarity_slope * rarity.clip(max=rarest) + offset
             return ratios.clip(-self.bound, self.bound)
 

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 # Beyond these sizes, refitting without REFIT_ROWS rows is far cheaper than the whole spectrum.
 MOST_SPECTRUM, MOST_VALUES, REFIT_ROWS = 1500, 2**26, 400
 SAMPLE_FOLDS = 10
-# The angles crowd toward both ends of a diameter, as the eigenvalues may. The error is about 1e-6.
+# Quadrature nodes for the contour integral, dense near the real axis. The error is about 1e-6.
 STEP = 0.6
 TANGENTS = np.exp(np.arange(-16, 16.1, STEP))
 
@@ -160,7 +160,7 @@ def _scaling_stretch(model: "PrincipalComponents", rows: Rows | None) -> Floats 
 
 
 def _by_samples(model: "PrincipalComponents", rows: Rows, units: Integers) -> Laws:
-    """Where rows come in samples or runs, each fold of those is measured by a refit without it."""
+    """Calibrate on folds of whole samples or runs, each measured by a refit without it."""
     rows = replace(rows, classes=None, codes=np.zeros_like(rows.codes))
     tests, found = members_of(assign_folds(rows, SAMPLE_FOLDS, 0)), np.empty((2, len(rows)))
     for test, rest in zip(tests, training_moments(rows, tests, pooled=True), strict=True):
@@ -168,11 +168,9 @@ def _by_samples(model: "PrincipalComponents", rows: Rows, units: Integers) -> La
         found[:, test] = distances(
             replace(model.method, n_components=kept).fit_moments(rest), rows.values[test]
         )
-    # One row stands for each, so that the law knows how few they are.
-    firsts, usual = (
-        np.unique(units, return_index=True)[1],
-        laws_of(model, replace(rows, replicates=None)),
-    )
+    # Use one row per sample or run, so that the fit has the true number of independent rows.
+    firsts = np.unique(units, return_index=True)[1]
+    usual = laws_of(model, replace(rows, replicates=None))
     t_squared, q = (_law_of(each[firsts], np.ones(len(firsts))) for each in found)
     return Laws(t_squared, usual.q and q, usual.bounds)
 

@@ -34,7 +34,7 @@ from covaria.models.method import TUNING_ROWS, Method, sample_rows
 from covaria.models.prototypes.clusters import Clusters, grow_clusters, without_lone_rows
 
 FOLDS = 5
-# Folds are tried until so many rows have been held out.
+# Folds are tried until this many rows have been held out.
 TESTED_ROWS = 4000
 # Growth stops after this many steps in a row that gain nothing on the held-out rows.
 PATIENCE = 4
@@ -69,7 +69,7 @@ class PrototypeMethod(Method["PrototypeModel"]):
         return sample_rows(TUNING_ROWS, 2**27, width)
 
     def within(self, width: int) -> Method[Any]:
-        """Prototypes need rows, so they give way to the class means."""
+        """Prototypes need rows, so a fit to moments alone uses the class means."""
         return LDAMethod("equal")
 
     def fit(self, summary: Summary) -> "PrototypeModel":

@@ -61,10 +61,10 @@ class MixingModel:
 
     def typicality(self, values: Floats) -> Floats:
         """The chance that a true mixture fits as badly."""
-        # Mixing thins the tails, so a law of made-up mixtures would reject samples of one source.
+        # Mixing thins the tails, so calibrating on simulated mixtures would reject pure samples.
         held_out, squares = self.test.unmixed.squares, self.sources.fit(values).squares
         law = law_of_distances(np.zeros(len(held_out), np.intp), held_out, 1)
-        # A gap counts as a usual cell would, so that one law serves for every row.
+        # A gap adds a typical cell's distance, so that one distribution serves every row.
         squares = squares + self.sources.missing_share(values) * np.median(held_out)
         typicality = law.typicality(squares[:, None])[:, 0]
         # No mixture leaves a constant column or an exact relation, but a corrected row may.
@@ -75,10 +75,10 @@ class MixingModel:
         return typicality
 
     def are_mixed(self, values: Floats, alpha: float) -> Flags:
-        """The rows that a mixture fits, and fits far better than any one source does.
+        """The rows that a mixture fits, and fits far better than any single source does.
 
-        The gain must be one that none of so many unmixed rows would show by chance, were they
-        Gaussian; and, since they are not, twice what 95% of the held-out references stay below.
+        The gain must be significant for Gaussian rows, with Bonferroni's correction. Real rows have
+        heavier tails, so it must also be twice the 95th percentile of the held-out references.
         """
         gains = self.sources.fit(values).gains
         mixed: Flags = gains > 2 * np.log(len(values) / alpha)
@@ -101,7 +101,7 @@ class MixingModel:
         return replace(self, sources=replace(self.sources, noise=noise))
 
     def of_means(self, count: int) -> Self:
-        """The model for rows that are each the mean of so many mixtures."""
+        """The model for rows that are each the mean of `count` mixtures."""
         return replace(self, sources=replace(self.sources, averaged=count))
 
 

@@ -14,7 +14,7 @@ from covaria.core.arrays.threads import spans
 from covaria.core.types import Array, Floats
 
 LEVEL = 0.9
-# The prior chances of one source, of two, and of all. Of the rest, three have the most.
+# The prior probabilities that one, two or all sources are present. Other counts share the rest.
 ONE, TWO, ALL = 0.1, 0.3, 0.4
 FREEDOM = 5  # of the likelihood's Student law
 DRAWS_PER_SOURCE, MOST_PRIOR_DRAWS, POSTERIOR_DRAWS = 1500, 2**13, 256
@@ -26,7 +26,7 @@ SERIES_BELOW = -30
 
 
 def size_chances(size: int) -> Floats:
-    """The prior chance that 1, 2, ... or all of so many sources are present."""
+    """The prior probability that 1, 2, ... or all of `size` sources are present."""
     more = 1 / np.arange(1, size - 1)
     chances = np.append([ONE, TWO], (1 - ONE - TWO - ALL) * more / more.sum())
     chances[-1] += 1 - chances.sum()

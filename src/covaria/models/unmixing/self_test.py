@@ -1,4 +1,4 @@
-"""Made-up mixtures of held-out rows, which measure the errors and calibrate the intervals."""
+"""Simulated mixtures of held-out rows, which measure the errors and calibrate the intervals."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ class Margins(NamedTuple):
         return cls(usual, both, max(both, float(np.quantile(above[is_main], level))))
 
     def applied(self, found: Estimate) -> Estimate:
-        """An interval that reaches 0 or 1 goes on doing so, and each holds its own estimate."""
+        """Widen the intervals. An end at 0 or 1 stays there, and each contains its estimate."""
         shares, low, high = found
         units = high - low + self.usual_width
         margins = np.where(high > LARGE, self.above, self.both)
@@ -72,7 +72,7 @@ class SelfTest:
 
     @cached_property
     def unmixed(self) -> Fit:
-        """Of the held-out rows themselves."""
+        """The fit of each held-out reference, as it is."""
         values = self.tracers.split(self.rows.values)[0]
         turns = zip(np.unique(self._folds), self._turns(), strict=False)
         parts = [sources.fit(values[self._folds == fold]) for fold, (sources, _) in turns]
@@ -120,7 +120,7 @@ class SelfTest:
         return np.concatenate(held)
 
     def confused(self) -> list[tuple[int, int]]:
-        """Pairs of sources, worst first, of whose difference under half the variance is found."""
+        """The pairs of sources whose difference is recovered with R^2 below 0.5, worst first."""
         first, second = np.triu_indices(self.truth.shape[1], 1)
         misses = self._draws.mean(axis=1) - self.truth
         missed = ((misses[:, first] - misses[:, second]) ** 2).mean(axis=0)

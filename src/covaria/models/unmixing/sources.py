@@ -59,7 +59,7 @@ class Tracers(NamedTuple):
 
 
 class Fit(NamedTuple):
-    """Of a mixture of all the sources to each row. A row with no usable value has NaN."""
+    """How well a mixture of all sources fits each row. A row with no usable value has NaN."""
 
     squares: Floats  # the squared Mahalanobis distance from that mixture, or a nearer source
     gains: Floats  # how much further the nearest source alone lies than that mixture, squared
@@ -87,7 +87,7 @@ class Sources:
         squares = np.tensordot(space.scatter, metric.maps[0].T @ metric.maps[0])
         if not (usual := squares.sum() / (space.freedom or 1)) > 0:
             raise InputError("At least one source needs 3 different samples, to show the spread.")
-        # Each source borrows one row's spread from all.
+        # Shrink each source's spread toward the pooled one, with the weight of one row.
         spreads, sizes, own = (squares / usual + 1) / moments.sizes, moments.sizes, None
         if tracers.independent:
             own = (moments.squares * metric.standardiser.inverse_scales**2 + 1) / sizes[:, None]
@@ -127,7 +127,7 @@ class Sources:
         """From each row's posterior, as rows by draws by sources."""
         gram, size = self._gram(values), len(self.means)
         widths = self.metric.dimension * (1 - self.missing_share(values))
-        # Sources take their places by their means, so that their names play no part.
+        # Order the sources by their means, so that the result does not depend on their names.
         prior = prior_draws(size, thorough)[:, np.lexsort(self.means.T).argsort()]
         if self.own_variances is None:
             likelihood = self._correlated(gram, prior, widths)
