@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: app demo test lint bench
+.PHONY: app demo test lint bench docs
 
 app: $(VENV)/installed-app
 	$(BIN)/covaria app
@@ -23,6 +23,10 @@ lint: $(VENV)/installed-dev
 
 bench: $(VENV)/installed-peers
 	$(BIN)/python -m benchmarks
+
+docs: $(VENV)/installed-docs
+	$(BIN)/python docs/reference.py
+	$(BIN)/zensical build --strict
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
