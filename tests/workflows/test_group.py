@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import binomtest
 from sklearn.metrics import adjusted_rand_score
 
 import covaria as cv
@@ -190,7 +191,8 @@ def test_a_streamed_table_gives_the_groups_of_one_in_memory(label, tmp_path, mon
     streamed = group(tmp_path / "sherds.csv", label=label)
     assert streamed.summary["groups"] == 3
     assert streamed.rows["nearest"].equals(held.rows["nearest"])
-    assert streamed.summary["unassigned"] == pytest.approx(30, abs=20)
+    for result in (held, streamed):  # A member is left out with the probability alpha.
+        assert binomtest(result.summary["unassigned"], len(y), 0.01).pvalue > 0.01
     assert not label or streamed.summary["proposals"]["move"] == 5
 
 

@@ -45,11 +45,15 @@ def test_more_readings_sharpen_the_answer_and_keep_its_rates(method):
     assert result.summary["interval"][0] < accuracies[-1] < result.summary["interval"][1]
 
 
-def test_readings_that_only_repeat_each_other_add_nothing():
-    result = classify(readings(90, 3, 0, within=0.01), readings(30, 3, 1, within=0.01))
-    for column in ("probability", "typicality"):
-        assert np.allclose(result.samples[column], result.rows[column][::3], atol=0.25)
-    assert result.samples["probability"].mean() <= result.rows["probability"].mean() + 0.01
+@pytest.mark.parametrize("seed", [0, 2, 4])
+def test_readings_that_only_repeat_each_other_add_nothing(seed):
+    result = classify(readings(90, 3, seed, within=1e-4), readings(30, 3, seed + 1, within=1e-4))
+    samples, singles = result.samples, result.rows[::3]
+    assert result.summary["by_reading"]["within_share"] < 0.03
+    assert samples["nearest"].equals(singles["nearest"])
+    assert np.allclose(samples["typicality"], singles["typicality"], atol=0.03)
+    # The held-out samples may show that the probabilities are too high, but cannot raise them.
+    assert (samples["probability"] - singles["probability"]).is_between(-0.1, 0.005).all()
 
 
 def test_samples_are_written_named_and_saved(tmp_path):
