@@ -28,7 +28,7 @@ def main():
     ]
     blas = next(pool for pool in threadpool_info() if pool["user_api"] == "blas")
     print(f"{blas['internal_api']} {blas.get('architecture', '')}, {blas['num_threads']} threads")
-    print("Columns: input, Covaria, fastest agreeing peer, ratio, [ratio to each release]")
+    print("Columns: input, Covaria, fastest agreeing peer, ratio, [ratio to the last release]")
     held = [report(row) for row in rows]
     sys.exit(0 if all(held) else 1)
 

@@ -29,10 +29,9 @@ class Case:
     earlier: dict[str, Callable[[], Any]] = field(default_factory=dict)  # by version
 
     @classmethod
-    def of(cls, shape, prepare: Callable[[ModuleType], Callable], *rest, since="0.1.0") -> "Case":
-        """A case that also times the releases from `since` on. `prepare` gives a package's call."""
-        packages = {version: each for version, each in releases().items() if version >= since}
-        earlier = {version: prepare(package) for version, package in packages.items()}
+    def of(cls, shape, prepare: Callable[[ModuleType], Callable], *rest) -> "Case":
+        """A case that also times the last release. `prepare` gives a package's call."""
+        earlier = {version: prepare(package) for version, package in [*releases().items()][-1:]}
         return cls(shape, prepare(covaria), *rest, earlier=earlier)
 
 

@@ -48,7 +48,7 @@ def write_files(folder, scale):
 JOBS = {
     "classify": "classify whole.csv --label source --unknown new.csv",
     "classify, gaps, report": "classify gaps.csv --label source --unknown new.csv --report r.html",
-    "classify, folder": "classify spectra",
+    "classify, folder": "classify spectra --label folder",
     "group": "group gaps.csv --ignore source",
     "unmix": "unmix gaps.csv --label source --unknown new.csv",
     "compare": "compare items.csv --label Specimen --unknown case.csv",

@@ -81,9 +81,7 @@ def panel():
         peers = {"nested scikit-learn": lambda: run("-c", NESTED_SCRIPT, table)}
         for name, path in panel_tables().items():
             table.write_bytes(gzip.decompress(path.read_bytes()))
-            yield Case.of(
-                name, lambda each: accuracy(each, table), peers, is_as_accurate, since="0.2.0"
-            )
+            yield Case.of(name, lambda each: accuracy(each, table), peers, is_as_accurate)
 
 
 def many_columns_and_classes():
@@ -92,9 +90,7 @@ def many_columns_and_classes():
         pl.DataFrame(X).with_columns(label=y).write_csv(table := Path(folder, "table.csv"))
         if first := releases().get("0.1.0"):
             peers, shape = {"Covaria 0.1.0": accuracy(first, table)}, "600 x 500, 20 classes"
-            yield Case.of(
-                shape, lambda each: accuracy(each, table), peers, is_as_accurate, since="0.2.0"
-            )
+            yield Case.of(shape, lambda each: accuracy(each, table), peers, is_as_accurate)
 
 
 def fashion(part):
@@ -144,7 +140,7 @@ def measured_once(package, table):
 
 
 def long_file():
-    if "0.2.0" not in releases():
+    if "0.3.0" not in releases():
         return
     with tempfile.TemporaryDirectory() as folder:
         X, y = classes(2_600_000, 20)
@@ -154,14 +150,14 @@ def long_file():
                 # Each part is moved a little, so that no row is a copy of another.
                 moved = part.with_columns(pl.exclude("label") + copy * 1e-3)
                 moved.write_csv(file, include_header=not copy, float_precision=6)
-        ours, theirs = (measured_once(each, table) for each in (covaria, releases()["0.2.0"]))
-        yield Case("5 GB", lambda: ours, {"Covaria 0.2.0": lambda: theirs}, is_as_accurate)
+        ours, theirs = (measured_once(each, table) for each in (covaria, releases()["0.3.0"]))
+        yield Case("5 GB", lambda: ours, {"Covaria 0.3.0": lambda: theirs}, is_as_accurate)
 
 
 ROWS = [
     Row("Default classifier, the command on each table of the panel", 7, 15, panel),
     Row("Default classifier, the command on many columns", 8, 20, many_columns_and_classes),
-    Row("Default classifier, the estimator on images", 0.5, 2, images),
+    Row("Default classifier, the estimator on images", 1, 2, images),
     Row("Default classifier, verdicts on a frame", 3, 10, verdicts),
-    Row("Default classifier, the command on a long file", 1.3, 3, long_file),
+    Row("Default classifier, the command on a long file", 1.5, 3, long_file),
 ]

@@ -43,8 +43,7 @@ def fit_case(make, X, y, peer_fits, agree, name="", limit=None):
     def prepare(covaria):
         return partial(make(covaria).fit, X, y)
 
-    since = "0.2.0" if sparse.issparse(X) else "0.1.0"
-    return Case.of(describe(X, *name.split()), prepare, peer_fits, agree, limit, since=since)
+    return Case.of(describe(X, *name.split()), prepare, peer_fits, agree, limit)
 
 
 def tall_lda():
@@ -138,8 +137,8 @@ def real():
 
 
 ROWS = [
-    Row("LDA fit, tall", 8, 15, tall_lda),
-    Row("QDA and Sebestyen fit, tall", 8, 12, tall_quadratic),
+    Row("LDA fit, tall", 9, 15, tall_lda),
+    Row("QDA and Sebestyen fit, tall", 9, 15, tall_quadratic),
     Row("PCA fit, tall", 2.4, 4, lambda: tall_pca(tall_pca_fits)),
     Row("PCA fit, beside faiss and intelex", 1, 1, lambda: tall_pca(peers.other_pca_fits)),
     Row("LDA fit, 2,000 classes", 11, 25, many_classes),

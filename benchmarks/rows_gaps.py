@@ -25,7 +25,6 @@ def robust_covariance():
         lambda covaria: lambda: covaria.MinCovDet().fit(X),
         {"MinCovDet": lambda: MinCovDet(random_state=0).fit(X)},
         same_outliers,
-        since="0.2.0",
     )
 
 
@@ -42,7 +41,6 @@ def filling():
         lambda covaria: lambda: covaria.GaussianImputer().fit_transform(blanked),
         {"IterativeImputer": peer},
         lambda ours, theirs: np.linalg.norm(ours - X) < 1.01 * np.linalg.norm(theirs - X),
-        since="0.2.0",
     )
 
 

@@ -110,6 +110,6 @@ def search():
 
 ROWS = [
     Row("Ten steps of a full mixture", 6, 12, full_steps),
-    Row("Ten steps of a diagonal or spherical mixture", 1.5, 4, diagonal_steps),
+    Row("Ten steps of a diagonal or spherical mixture", 2, 4, diagonal_steps),
     Row("Finding the groups and their count", 12, 30, search),
 ]
