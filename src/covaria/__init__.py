@@ -62,7 +62,7 @@ if TYPE_CHECKING:
     discriminant: Callable[..., Result]
     line: Callable[..., Result]
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # Names load on first use, since scikit-learn alone takes longer to import than most commands run.
 _HOMES = {
