@@ -108,7 +108,8 @@ class Advice(Reportable):
             kept = f"{count_of(len(bands), 'band')} of the spectrum ({ends})"
         return (
             f"You can measure only {kept}: that is {accuracies[count]:.0%} right, within the noise "
-            f"of the {accuracies[width]:.0%} that all give on the same folds."
+            f"of the {accuracies[width]:.0%} that all give on the same folds. New samples often "
+            "fare a few points worse, so confirm it before you drop the others."
         )
 
     def methods(self) -> str:
