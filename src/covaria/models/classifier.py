@@ -229,7 +229,7 @@ class Classifier(ABC):
                 yield np.array(rows), columns, self.marginal(columns)
 
 
-def unless(outside: Flags | None, typicalities: Array) -> Array:
+def zeroed_where(outside: Flags | None, typicalities: Array) -> Array:
     """The typicalities, with 0 in the rows that lie `outside`."""
     if outside is None or not outside.any():
         return typicalities

@@ -21,7 +21,7 @@ from covaria.core.moments.negligible import describe_negligible
 from covaria.core.moments.summary import CALIBRATION_ROWS, Summary, drawn_for_calibration
 from covaria.core.scoring.kernel import BlockFunction, Kernel, map_rows
 from covaria.core.types import Array, Flags, Floats, Integers, Labels
-from covaria.models.classifier import Classifier, Evidence, unless
+from covaria.models.classifier import Classifier, Evidence, zeroed_where
 from covaria.models.incomplete import Judge, Marginals, Measured
 from covaria.models.method import Method
 from covaria.models.priors import describe_priors
@@ -139,7 +139,7 @@ class Gaussian(Classifier):
         found = self.mahalanobis(
             values, lambda block: on_device_of(law.typicality(to_host(block)), block)
         )
-        return unless(self.outside(values), found)
+        return zeroed_where(self.outside(values), found)
 
     def laws(self, values: Floats) -> Law:
         return self.law

@@ -11,10 +11,10 @@ from covaria.core.moments.moments import Moments
 from covaria.core.moments.summary import CALIBRATION_ROWS, Summary
 
 Model = TypeVar("Model", covariant=True)
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 # A fit that may read the table again. It yields a function of a batch of rows, is sent the sum of
 # that function's results over all batches, and at last returns the model.
-Passes: TypeAlias = Generator[Callable[[Rows], Any], Any, Result]
+Passes: TypeAlias = Generator[Callable[[Rows], Any], Any, Returned]
 
 TUNING_ROWS = 40_000
 
@@ -80,14 +80,16 @@ class Method(ABC, Generic[Model]):
         return self
 
 
-def complete(passes: Passes[Result], total_of: Callable[[Callable[[Rows], Any]], Any]) -> Result:
+def complete(
+    passes: Passes[Returned], total_of: Callable[[Callable[[Rows], Any]], Any]
+) -> Returned:
     """Run a multi-pass fit to its end. `total_of` sums a function over the table's batches."""
     total = None
     try:
         while True:
             total = total_of(passes.send(total))
     except StopIteration as end:
-        result: Result = end.value
+        result: Returned = end.value
         return result
 
 
@@ -120,12 +122,12 @@ def measure_each(measures: dict[int, Callable[[Rows], Any]], rows: Rows) -> Tota
     )
 
 
-def relayed(passes: Passes[Result], relay: Callable[..., Any]) -> Passes[Result]:
+def relayed(passes: Passes[Returned], relay: Callable[..., Any]) -> Passes[Returned]:
     """A fit whose passes call `relay(measure, rows)`, so that it reads the rows in another form."""
     total = None
     try:
         while True:
             total = yield partial(relay, passes.send(total))
     except StopIteration as end:
-        result: Result = end.value
+        result: Returned = end.value
         return result

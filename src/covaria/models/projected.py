@@ -12,7 +12,7 @@ from covaria.core.moments.summary import Summary
 from covaria.core.records import record
 from covaria.core.scoring.kernel import BlockFunction, Linear, map_rows
 from covaria.core.types import Array, Flags, Floats, Integers
-from covaria.models.classifier import Classifier, unless
+from covaria.models.classifier import Classifier, zeroed_where
 from covaria.models.method import Method
 from covaria.steps.projections import BestColumns
 from covaria.steps.step import Projection
@@ -79,7 +79,7 @@ class ProjectedModel(Classifier):
 
     def typicality(self, values: Array) -> Array:
         found = self.inner.typicality(self._features(values))
-        return unless(self.reach.outside(values) if self.reach else None, found)
+        return zeroed_where(self.reach.outside(values) if self.reach else None, found)
 
     def outside(self, values: Array) -> Flags | None:
         own = self.reach.outside(values) if self.reach else None

@@ -16,8 +16,8 @@ from covaria.models.method import Method
 from covaria.models.pipeline import references
 from covaria.models.priors import Priors, priors_by_class, priors_for
 from covaria.models.qda import QDAMethod
-from covaria.models.tuning.left_out import POOLINGS, SHRINKAGES, Trial, Tuner, misfit
-from covaria.models.tuning.probabilities import confusion, temperature
+from covaria.models.tuning.left_out import POOLINGS, SHRINKAGES, Trial, Tuner, robust_log_loss
+from covaria.models.tuning.probabilities import rival_brier_scores, temperature
 from covaria.models.tuning.validation_set import ValidationSet
 
 # Beyond these, a covariance for each class is too large or too slow to try.
@@ -84,14 +84,16 @@ class RDAMethod(Method[Gaussian]):
             return replace(method, pooling=poolings[0], shrinkage=fallback), 1.0
         own = (slice(None), validation.codes[None], np.arange(len(validation.judged)))
         log_priors = np.log(priors.clip(1e-300))[:, None]
-        of_own = misfit(validation.codes, validation.weights)
+        of_own = robust_log_loss(validation.codes, validation.weights)
 
         def loss(trial: Trial) -> Floats:
             # Among settings that classify alike, the one that describes the classes best wins.
             fit = of_own(Trial(trial.squares[own], trial.log_determinants[own], trial.dimension))
             scores = trial.scores
             is_wrong = (scores + log_priors).argmax(axis=1) != validation.codes
-            errors = confusion(scores, validation, priors) + is_wrong @ validation.weights / 2
+            errors = (
+                rival_brier_scores(scores, validation, priors) + is_wrong @ validation.weights / 2
+            )
             return np.asarray(errors + fit / trial.dimension)
 
         amounts = [check_shrinkage(amount) for amount in self.shrinkages]

@@ -39,7 +39,7 @@ from covaria.workflows.permutation import permutation_test
 from covaria.workflows.pipeline import ClassifierJob
 from covaria.workflows.result import Result
 from covaria.workflows.setting import COLUMN, count, path
-from covaria.workflows.source import TableRows, both_ways, rows_of
+from covaria.workflows.source import TableRows, doubtful_columns, rows_of
 from covaria.workflows.standards import corrected, read_standards
 from covaria.workflows.table_job import (
     WithAlpha,
@@ -163,7 +163,7 @@ class Classify(WithSampleRows, WithStandards, WithUnknowns, WithCircular, WithAl
             mended = with_cleaning(pipeline, other, seed)
             return _right(fit_and_validate(mended, other, self.cv, 0, seed).validation)
 
-        yield both_ways(source, partial(_right, validation), accuracy_on)
+        yield doubtful_columns(source, partial(_right, validation), accuracy_on)
         yield RepeatReadings(self.samples_and_runs, validation)
         if self.named("replicates") != (NONE,):
             yield in_order(pipeline, source.held, validation)

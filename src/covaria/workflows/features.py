@@ -36,7 +36,7 @@ from covaria.workflows.cleaning import faults_of, with_cleaning
 from covaria.workflows.job import method
 from covaria.workflows.result import Check, Deferred, Draw, Result
 from covaria.workflows.setting import COUNT_OR_SHARE, TICK, setting
-from covaria.workflows.source import TableRows, both_ways, transformed
+from covaria.workflows.source import TableRows, doubtful_columns, transformed
 from covaria.workflows.table_job import FitJob, WithCircular
 from covaria.workflows.unknowns import Batches
 
@@ -175,7 +175,7 @@ def _doubts(
     fit_to: Callable[[TableRows], Fitted[Any]],
     figure: Callable[[Fitted[Any], TableRows], str],
 ) -> Doubts:
-    return both_ways(
+    return doubtful_columns(
         source, lambda: figure(fitted, source), lambda rows: figure(fit_to(rows), rows)
     )
 

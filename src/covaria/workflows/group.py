@@ -34,7 +34,7 @@ from covaria.workflows.cleaning import faults_of
 from covaria.workflows.confounding import confounded
 from covaria.workflows.result import Result
 from covaria.workflows.setting import TICK, count, names_in, setting
-from covaria.workflows.source import TableRows, both_ways, rows_of, transformed
+from covaria.workflows.source import TableRows, doubtful_columns, rows_of, transformed
 from covaria.workflows.table_job import FitJob, WithAlpha
 from covaria.workflows.unknowns import Batches, write_or_count
 
@@ -96,7 +96,7 @@ class Group(WithAlpha, FitJob):
             fitted, doubts = grouping.fitted, None
             faults, figure = faults_of(fitted, source), count_of(len(fitted.model.classes), "group")
             if self.label is None:
-                doubts = both_ways(source, figure, partial(_count_in_words, pipeline))
+                doubts = doubtful_columns(source, figure, partial(_count_in_words, pipeline))
         if grouping.codes is not None and len(grouping.codes) == len(batch := source.first_batch):
             is_member, run = grouping.codes >= 0, self.samples_and_runs.batch
             rows = Rows(batch.values[is_member], fitted.model.classes, grouping.codes[is_member])

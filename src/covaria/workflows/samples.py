@@ -21,7 +21,7 @@ from covaria.workflows.groupings import keys_of
 FEW_ROWS = 10
 
 
-class Part(NamedTuple):
+class JudgedRows(NamedTuple):
     """A block of unknowns, each judged as a single reading."""
 
     assignment: Assignment
@@ -43,7 +43,7 @@ class Part(NamedTuple):
         return Scores.of(self.assignment, truth, design.parents)
 
 
-def judge_samples(parts: Sequence[Part], design: Design) -> Samples:
+def judge_samples(parts: Sequence[JudgedRows], design: Design) -> Samples:
     """One verdict from all the readings of each sample, in the order of their first readings."""
     cells, naming = pl.concat(part.cells for part in parts), design.naming
     samples = _numbered(cells["sample"], bool(naming and naming.restarts))
@@ -71,7 +71,7 @@ def judge_samples(parts: Sequence[Part], design: Design) -> Samples:
     verdicts = assignment_frame(found, cells["id"], design.parents)
     answer = verdicts.drop_in_place("answer")
     frame = cells.select("sample", answer, "readings", *verdicts, readings_disagree=disagree)
-    scores = Part(found, measured, cells).scores(design)
+    scores = JudgedRows(found, measured, cells).scores(design)
     return Samples(frame, names.filter(disagree).to_list(), counted, scores, is_refuted)
 
 

@@ -116,7 +116,7 @@ class TableRows(Source):
             _check_label(self.dataset.classes, self.dataset.notes.reference_rows, least=20)
 
 
-def both_ways(
+def doubtful_columns(
     source: TableRows, figure: str | Callable[[], str], refit: Callable[[TableRows], str]
 ) -> Doubts:
     """Notices about the doubtful columns, with the result both with and without them.

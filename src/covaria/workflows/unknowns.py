@@ -29,7 +29,7 @@ from covaria.tables.output import write_results
 from covaria.tables.unknowns import detected
 from covaria.workflows.groupings import sample_names
 from covaria.workflows.job import Job, output
-from covaria.workflows.samples import Part, judge_samples
+from covaria.workflows.samples import JudgedRows, judge_samples
 from covaria.workflows.setting import path
 from covaria.workflows.source import transformed
 from covaria.workflows.standards import widening
@@ -89,7 +89,7 @@ class Answers(Reportable):
 
     design: Design
     rows: Unknowns
-    judged: Iterable[Part]
+    judged: Iterable[JudgedRows]
     scores: Scores | None
     samples: Samples | None  # None unless they were named or asked for, and fit in memory
     are_too_many: bool  # to be judged as samples
@@ -153,10 +153,10 @@ def classify_unknowns(
     judge = partial(_judged, saved, batches, alpha, widening(saved.fitted, standards))
     # A command never asks for the rows again.
     judged = Kept(judge, "size", 0 if job.command.startswith("covaria ") else KEPT_FIGURES)
-    rows, gathered = Unknowns(saved.model, alpha, design.parents), list[Part]()
+    rows, gathered = Unknowns(saved.model, alpha, design.parents), list[JudgedRows]()
     scores, size, are_too_many = None, 0, False
 
-    def counted() -> Iterator[Part]:
+    def counted() -> Iterator[JudgedRows]:
         nonlocal scores, size, are_too_many
         for part in judged:
             rows.add(part.assignment, part.measured, part.cells["id"], part.cells["label"])
@@ -182,14 +182,16 @@ def classify_unknowns(
     return Answers(design, rows, judged, scores, samples, are_too_many)
 
 
-def _frames(parts: Iterable[Part], counted: Unknowns) -> Iterator[pl.DataFrame]:
+def _frames(parts: Iterable[JudgedRows], counted: Unknowns) -> Iterator[pl.DataFrame]:
     for assignment, _, cells in parts:
         yield assignment_frame(assignment, cells["id"], counted.parents)
     if not counted.count:
         yield empty_assignment_frame(counted.model, counted.parents)
 
 
-def _judged(saved: Saved, batches: Batches, alpha: float, extra: Floats | None) -> Iterator[Part]:
+def _judged(
+    saved: Saved, batches: Batches, alpha: float, extra: Floats | None
+) -> Iterator[JudgedRows]:
     model, columns, naming = saved.model, saved.preparation, saved.design.naming
     step = max(16, RESULT_VALUES // (len(model.classes) + model.moments.width))
     classes = dict.fromkeys(map(str, model.classes))
@@ -203,4 +205,4 @@ def _judged(saved: Saved, batches: Batches, alpha: float, extra: Floats | None) 
         )
         for part in spans(len(batch), step):
             assignment = assign(model, values[part], alpha, extra).holding(foreign[part])
-            yield Part(assignment, batch.values[part], cells[part])
+            yield JudgedRows(assignment, batch.values[part], cells[part])

@@ -5,7 +5,7 @@ import pytest
 
 from covaria.core.arrays.rows import Rows
 from covaria.core.moments.folds import assign_folds
-from covaria.models.tuning.left_out import Regularisation, Tuner, misfit
+from covaria.models.tuning.left_out import Regularisation, Tuner, robust_log_loss
 from covaria.models.tuning.validation_set import FOLDS, ValidationSet
 from tests.samples import blobs, close
 
@@ -70,5 +70,7 @@ def test_the_search_pools_classes_as_far_as_they_share_a_shape(unlike, poolings)
     random, y = np.random.default_rng(0), np.arange(300) % 3
     X = random.standard_normal((300, 6)) * np.exp(unlike * np.eye(3, 6))[y]
     validation = ValidationSet.of(Rows.of(X, y), np.ones(3), 0)
-    tuner = Tuner(validation, misfit(validation.codes, validation.weights), True, own_only=True)
+    tuner = Tuner(
+        validation, robust_log_loss(validation.codes, validation.weights), True, own_only=True
+    )
     assert tuner.search().pooling in poolings

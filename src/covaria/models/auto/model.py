@@ -1,7 +1,7 @@
-"""The default classifier, which docs/default.md defines.
+"""The default classifier.
 
-Which class is likeliest is one question, for `boundary`. Whether a row fits a class at all is
-another, for `typicality`.
+It answers two questions apart: `boundary` gives the likeliest class, and `typicality` says whether
+a row fits a class at all.
 """
 
 from collections.abc import Callable
@@ -23,7 +23,7 @@ from covaria.core.wording import count_of
 from covaria.models.auto.boundary.blend import Blend, fit_blend
 from covaria.models.auto.boundary.choice import choose
 from covaria.models.auto.typicality import Strangeness, fit_typicality, tuned_description
-from covaria.models.classifier import Classifier, Evidence, check_alpha, unless
+from covaria.models.classifier import Classifier, Evidence, check_alpha, zeroed_where
 from covaria.models.gaussian import Gaussian
 from covaria.models.lda import LDAMethod
 from covaria.models.method import Method, Passes, complete, together
@@ -150,7 +150,7 @@ class AutoModel(Classifier):
 
     def typicality(self, values: Array) -> Array:
         return self._by_blocks(
-            values, lambda found: unless(found.excluded, found.law.typicality(found.squares))
+            values, lambda found: zeroed_where(found.excluded, found.law.typicality(found.squares))
         )
 
     def laws(self, values: Floats) -> Law:

@@ -1,7 +1,8 @@
-"""The default's typicality: the rank of a row's strangeness among those of held-out references.
+"""The default's typicality: a conformal p-value, from the scores of held-out references.
 
-Strangeness joins two measures: the distance from a class, and how much nearer the row is to that
-class than to all the classes together (the relative Mahalanobis distance of Ren et al. 2021).
+The nonconformity score ("strangeness") joins two measures: the distance from a class, and how much
+nearer the row is to that class than to all the classes together (the relative Mahalanobis distance
+of Ren et al. 2021).
 """
 
 from dataclasses import dataclass, replace
@@ -24,10 +25,15 @@ from covaria.models.classifier import Evidence
 from covaria.models.gaussian import Gaussian, measure_classes
 from covaria.models.method import Method
 from covaria.models.qda import QuadraticModel
-from covaria.models.tuning.left_out import Regularisation, Tuner, affords_own_covariances, misfit
+from covaria.models.tuning.left_out import (
+    Regularisation,
+    Tuner,
+    affords_own_covariances,
+    robust_log_loss,
+)
 from covaria.models.tuning.validation_set import ValidationSet
 
-# Added to both squared distances, so that their ratio is steady where they are small.
+# Added to both squared distances, so that their ratio is stable when they are small.
 OFFSET = 8
 # The two measures, as slopes on the log distances from a class and from all classes together.
 DISTANCE, RELATIVE = np.array([[1.0, 0.0], [1.0, -1.0]])
@@ -38,7 +44,7 @@ Held = tuple[Integers, Floats, Floats, Floats]
 @record("description", "pooling shrinkage by_size")
 @dataclass(frozen=True)
 class DescriptionMethod(Method[Gaussian]):
-    """Regularised Gaussian classes with equal priors. There need be no second class."""
+    """The class model for typicality: regularised Gaussians with equal priors, one or more."""
 
     needs_rivals = trims = False
 
@@ -59,12 +65,12 @@ class DescriptionMethod(Method[Gaussian]):
 
 
 def tuned_description(validation: ValidationSet, values: Floats | None = None) -> DescriptionMethod:
-    """With the pooling and the shrinkage under which left-out rows are likeliest."""
+    """Choose the pooling and shrinkage that maximise the leave-one-out likelihood."""
     rows = validation.rows
     if not len(validation.judged):
         return DescriptionMethod(1.0, 1.0)
     by_class = affords_own_covariances(rows.class_count, len(rows), rows.width)
-    loss = misfit(validation.codes, rows.frequencies[validation.judged])
+    loss = robust_log_loss(validation.codes, rows.frequencies[validation.judged])
     best = Tuner(validation, loss, by_class, values, own_only=True).search()
     return DescriptionMethod(best.pooling, best.shrinkage, by_size=True)
 
@@ -87,8 +93,8 @@ class Strangeness:
     def applied(self, found: Evidence, values: Floats) -> Evidence:
         """The evidence on these rows, with their strangeness in place of their squared distances.
 
-        A gap may hide what tells the classes apart. So a row with one is judged by its distance
-        alone, and gets the strangeness that is as typical.
+        A missing value may hide what separates the classes. So an incomplete row is judged by its
+        distance alone, and gets the strangeness with the same typicality.
         """
         squares, has_gaps = found.squares.copy(), np.isnan(values).any(axis=1)
         if has_gaps.any():
@@ -110,12 +116,12 @@ def _raised(
 def fit_typicality(
     method: DescriptionMethod, summary: Summary
 ) -> tuple[Gaussian, Strangeness | None]:
-    """The classes, and the law of strangeness if held-out rows can give one."""
+    """Fit the classes and, if there are held-out rows, the distribution of strangeness."""
     model = method.fit(summary)
     count, background = len(model.classes), None
     if count > 1:
         background = _background(model, method)
-    # The closed form needs a few rows to stay behind.
+    # The closed form needs a few rows left in the fit.
     if is_refitted := summary.sample.replicates is not None or len(summary.sample) <= FOLDS:
         parts = [_held_out(model, *fold, method) for fold in refits(model, summary)]
     else:
@@ -156,7 +162,7 @@ def _left_out(model: Gaussian, background: tuple[Space, Metric] | None) -> Held:
     assert model.sample is not None
     rows, moments = drawn_for_calibration(model.sample).among(model.classes), model.moments
     own = held_out_distances(model.space(), model.metric, rows, model.classes, moments.weight_scale)
-    # A new row also bears the error of the mean.
+    # A new row's distance also includes the error of the mean.
     squares: Floats = own.distances * (1 + 1 / moments.sizes[own.codes])
     overall = squares
     if background:

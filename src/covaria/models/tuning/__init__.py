@@ -1,1 +1,1 @@
-"""Choices made on held-out rows: pooling, shrinkage, and how bold the odds may be."""
+"""Tuning on held-out rows: pooling, shrinkage, and the calibration of probabilities."""

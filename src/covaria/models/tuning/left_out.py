@@ -30,7 +30,7 @@ BLOCK_VALUES = 2**17
 POOLINGS = (1.0, 0.8, 0.4, 0.1, 0.02)
 # Strongly correlated measurements, such as spectra, need the very small amounts.
 SHRINKAGES = (0.95, 0.8, 0.6, 0.4, 0.2, 0.1, 0.03, *(10.0 ** -np.arange(2, 8)).tolist())
-# Classes get covariances of their own where those hold no more values than this, all together.
+# Classes get their own covariances only if those hold at most this many values in total.
 MOST_VALUES = 2**20
 
 
@@ -90,7 +90,7 @@ class _Fold:
 
     @cached_property
     def stretches(self) -> Floats:
-        """How much farther from its class's mean a row lies, once it has left that."""
+        """The factor by which a row's deviation from its class mean grows when it is left out."""
         sizes = self.space.sizes[self.codes]
         return np.asarray(sizes / (sizes - self.removed).clip(1e-300))
 
@@ -134,7 +134,7 @@ class _Fold:
         blend = covariances_of(space, groups, poolings, ddof=1)
         try:
             metric = fit_metric(space, groups, groups, amounts, pooling=poolings)
-        except InputError:  # Too little shrinkage has no answer, and so loses.
+        except InputError:  # Too little shrinkage leaves a singular matrix, which scores NaN.
             failed = np.full((1, 1 if own_only else count, len(self.points)), np.nan)
             return Trial(failed, failed, space.dimension)
         maps, amounts, floors = metric.maps, metric.shrinkage, metric.floors
@@ -169,7 +169,7 @@ class _Fold:
         volumes: Floats,
         floors: Floats,
     ) -> Trial:
-        """`shares` are those of a row's square in each covariance, and `volumes` their log dets."""
+        """Downdate by each row. `shares` are its weights, and `volumes` the log-determinants."""
         gains = shares * (self.removed * self.stretches)
         slack = (1 - gains * own).clip(1e-12)
         squares += np.square(products) * (gains / slack)
@@ -242,7 +242,7 @@ class Tuner:
         validation = self._validation
         if validation.rows.replicates is None and self._folds:
             return trial_of(self._folds[0])
-        # A class that a fold lacks is out of reach of its rows.
+        # A class that a fold lacks is infinitely far from that fold's rows.
         shape = (count, 1 if own_only else len(validation.sizes), len(validation.judged))
         squares, log_determinants, dimension = np.full(shape, 1e30), np.zeros(shape), 1
         for fold in self._folds:
@@ -265,9 +265,9 @@ class Tuner:
         by_size: bool = True,
         is_thorough: bool = False,
     ) -> Regularisation:
-        """Shrinkage is chosen first. Pooling then falls, and shrinkage moves, while they gain.
+        """Coordinate search: choose the shrinkage, then lower the pooling while the loss falls.
 
-        A thorough search moves the shrinkage at every pooling. Ties go to the earlier setting.
+        A thorough search retunes the shrinkage at every pooling. Ties go to the earlier setting.
         """
         if not self._folds:
             return Regularisation(poolings[0], shrinkages[0], by_size)
@@ -299,7 +299,7 @@ class Tuner:
         return settled(best)
 
 
-def misfit(codes: Integers, weights: Floats) -> Loss:
+def robust_log_loss(codes: Integers, weights: Floats) -> Loss:
     """Minus the rows' mean log-likelihood, in classes whose log D^2 is normal.
 
     Unlike the Gaussian likelihood, this is not ruled by a few far rows. It takes `own_only` trials.

@@ -1,8 +1,8 @@
-"""Scores to probabilities that match how often held-out rows were right.
+"""Calibrate scores into probabilities, on held-out rows.
 
 A class whose score trails the best by g has the log odds -slope * asinh(g / knee), plus its log
-prior. This is temperature scaling (Guo et al. 2017), bent so that great gaps count for less, since
-real classes have heavier tails than Gaussian ones.
+prior. This is temperature scaling (Guo et al. 2017) with large gaps damped, since real classes have
+heavier tails than Gaussian ones.
 """
 
 from dataclasses import dataclass
@@ -14,9 +14,9 @@ from covaria.core.records import record
 from covaria.core.types import Floats, Integers
 from covaria.models.tuning.validation_set import ValidationSet
 
-# Before any row is seen, a typical row is taken to lead its runner-up by about so many log odds.
+# The prior on the slope: a typical row leads its runner-up by about USUAL_LEAD in log odds.
 USUAL_LEAD, PRIOR_POWER = 10.0, 3
-# No class trails by more typical leads than this, so that one mislabelled row costs only so much.
+# Lags are capped at this many typical leads, to limit the cost of a mislabelled row.
 MOST_LAG = 4
 SLOPES = 3.0 ** np.arange(-1, 8)
 
@@ -61,7 +61,7 @@ def _softmax(lags: Floats, slope: float, priors: Floats) -> Floats:
 def fit_slope(lags: Floats, codes: Integers, weights: Floats, priors: Floats) -> float:
     """The likeliest slope on these lags, of classes by rows, by Newton's method.
 
-    Its prior is Lomax's: few rows cannot prove a steep slope, but enough rows can prove any.
+    A Lomax prior keeps the slope moderate when there are few rows.
     """
     observed = lags[codes, np.arange(len(codes))] @ weights
     slope = 1.0
@@ -107,14 +107,14 @@ def fit_calibration(
 
 
 def temperature(scores: Floats, codes: Integers, weights: Floats) -> float:
-    """What to divide these held-out log odds by, of classes by rows. They are never made bolder."""
+    """The temperature for held-out log odds (classes by rows). It is never below 1."""
     lead = typical_lead(scores)
     lags = np.minimum((scores.max(axis=0) - scores) / lead, MOST_LAG)
     return max(1.0, lead / fit_slope(lags, codes, weights, np.ones(len(scores))))
 
 
-def confusion(scores: Floats, validation: ValidationSet, priors: Floats) -> Floats:
-    """For each setting, Brier's score of the rows' own classes against their nearest rivals.
+def rival_brier_scores(scores: Floats, validation: ValidationSet, priors: Floats) -> Floats:
+    """For each setting, the Brier score of each row's own class against its nearest rival.
 
     `scores` are settings by classes by judged rows, and each setting gets the slope that suits it.
     This ranks settings as the full score does, in a small part of the time.

@@ -27,7 +27,8 @@ class ValidationSet:
     priors: Floats
     removed: Floats  # the weight that leaves with each row
     judged: Integers
-    weights: Floats  # of the judged rows: in the priors' proportions, and summing to their worth
+    # of the judged rows, in the priors' proportions, summing to the effective count
+    weights: Floats
     seed: int | None
 
     @classmethod
@@ -41,12 +42,12 @@ class ValidationSet:
         )
         removed = np.minimum(weights, 1) if _is_coded(rows) else weights
         sizes = np.bincount(rows.codes, weights, rows.class_count)
-        # A row cannot be judged if its class leaves with it.
+        # A row cannot be held out if no other sample of its class remains.
         able = np.flatnonzero(_leaving(rows, removed) < sizes[rows.codes] * (1 - 1e-6))
         most = int(np.clip(JUDGED_SCORES // len(sizes), LEAST_JUDGED, CALIBRATION_ROWS))
         judged = able[:: -(-len(able) // most) or 1]
         votes = weights[judged] * (priors / sizes.clip(1e-300))[rows.codes[judged]]
-        votes *= _worth(rows, removed) * len(judged) / len(rows) / (votes.sum() or 1.0)
+        votes *= _effective_count(rows, removed) * len(judged) / len(rows) / (votes.sum() or 1.0)
         return cls(rows, priors, removed, judged, votes, seed)
 
     @cached_property
@@ -61,8 +62,8 @@ class ValidationSet:
 
     @cached_property
     def sample_count(self) -> float:
-        """How many independent samples the rows are worth."""
-        return _worth(self.rows, self.removed)
+        """The effective number of independent samples."""
+        return _effective_count(self.rows, self.removed)
 
     @cached_property
     def folds(self) -> list[Integers]:
@@ -85,14 +86,14 @@ def _leaving(rows: Rows, removed: Floats) -> Floats:
 
 
 def _is_coded(rows: Rows) -> bool:
-    """In a table of a few levels, equal rows are different samples and not copies of one."""
+    """Whether the columns are discrete, so that equal rows are distinct samples, not copies."""
     if not are_coded_levels(len(rows), rows.frequencies.sum()):
         return False
     levels = 1 + np.count_nonzero(np.diff(np.sort(rows.values, axis=0), axis=0), axis=0)
     return bool(levels.max() <= len(rows) / 2)
 
 
-def _worth(rows: Rows, removed: Floats) -> float:
+def _effective_count(rows: Rows, removed: Floats) -> float:
     """Kish's effective count."""
     weights = rows.frequencies
     return float(weights.sum() ** 2 / (weights @ _leaving(rows, removed)))

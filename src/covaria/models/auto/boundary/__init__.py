@@ -1,1 +1,1 @@
-"""Which class is nearest, and how sure that is: boundaries that held-out rows choose."""
+"""Decision boundaries, chosen on held-out rows. They give each class's probability."""

@@ -13,7 +13,7 @@ from covaria.core.moments.summary import Summary
 from covaria.core.records import record
 from covaria.core.types import Array, Floats
 from covaria.core.wording import in_words
-from covaria.models.auto.boundary.discriminant import Discriminant
+from covaria.models.auto.boundary.discriminant import GaussianBoundary
 from covaria.models.auto.boundary.interface import Boundary, Candidate
 from covaria.models.method import Passes, together
 from covaria.models.pipeline import transformed
@@ -36,7 +36,9 @@ class Vote:
     view: str
     transforms: tuple[Transform, ...]
     boundary: Boundary
-    guide: Discriminant | None  # draws the gaps, for a boundary that takes only complete rows
+    guide: (
+        GaussianBoundary | None
+    )  # imputes missing values, for a boundary that needs complete rows
 
     def probabilities(self, values: Floats) -> Floats:
         """Classes by rows."""
@@ -79,7 +81,7 @@ class Blend:
             with np.errstate(divide="ignore"):
                 scores[part] = np.log(total).T
 
-        # Wide rows need long blocks, to repay reading the model's matrices.
+        # Wide rows need long blocks, to amortise reading the model's matrices.
         step = max(LEAST_BLOCK, min(moments.width, 512), BLOCK_VALUES // widest)
         in_parallel(fill, spans(count, step), 100 * count * widest)
         return scores

@@ -7,7 +7,7 @@ import numpy as np
 from covaria.core.arrays.rows import Rows
 from covaria.core.moments.summary import Summary
 from covaria.models.auto.boundary.curves import curves
-from covaria.models.auto.boundary.discriminant import Discriminants
+from covaria.models.auto.boundary.discriminant import GaussianSearch
 from covaria.models.auto.boundary.interface import Candidate, View
 from covaria.models.tuning.left_out import POOLINGS
 from covaria.models.tuning.validation_set import FITTED_ROWS, ValidationSet
@@ -16,9 +16,9 @@ from covaria.steps.scale import Scales
 from covaria.steps.snv import SNV
 from covaria.steps.spectrum import axis_of, runs_smoothly
 
-# In rows of Brier's score: with less than this left to gain, the search ends.
+# The search stops at a total Brier score below this.
 NEGLIGIBLE_LOSS = 0.5
-# A blend leaves out what would have less than this share.
+# A boundary with less than this share is dropped from the blend.
 LEAST_SHARE = 0.1
 
 
@@ -32,7 +32,7 @@ def choose(
             return {candidate: 1.0}
         candidates.append(candidate)
     losses = np.array([each.loss for each in candidates])
-    # A score of L rows is known to about the root of L, so closer ones share the vote.
+    # A total Brier score L has a standard error of about sqrt(L), so closer ones share the vote.
     shares = np.exp((losses.min() - losses) / np.sqrt(losses.min() + 1))
     shares[shares < min(LEAST_SHARE * shares.sum(), 1)] = 0
     order = np.argsort(-shares.round(9), kind="stable")
@@ -45,7 +45,7 @@ def _candidates(
     """The simplest first."""
     is_smooth, linear = runs_smoothly(validation.rows), {}
     for view in _views(validation.rows, scales, is_smooth):
-        search = Discriminants(view, validation, is_smooth)
+        search = GaussianSearch(view, validation, is_smooth)
         linear[candidate := search.best(POOLINGS[:1])[0]] = search
         yield candidate
     leader = linear[best := min(linear, key=_rounded_loss)]
@@ -69,12 +69,12 @@ def _views(rows: Rows, scales: Scales | None, is_smooth: bool) -> Iterator[View]
         yield View("scale", (scales,), scales.apply(rows.values))
     if not is_smooth and axis_of(rows.features) is None:
         return
-    # Derivatives take out a baseline, and standard normal variates then take out the gain.
+    # Derivatives remove a baseline, and standard normal variates then remove a scale factor.
     for steps in ((SNV(),), (FirstDerivative(), SNV()), (SecondDerivative(), SNV())):
         transforms, viewed = [], rows
         for step in steps:
             transforms.append(step.fit(Summary.of_sample(viewed)))
             viewed = transforms[-1].references(viewed)
-        # Rows that differ only in level and gain are all the same by now.
+        # Skip the view if the rows differed only in offset and scale, and are now identical.
         if np.ptp(viewed.values, axis=0).max() > 1e-6:
             yield View(",".join(str(step.name) for step in steps), (*transforms,), viewed.values)

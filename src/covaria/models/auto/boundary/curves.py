@@ -28,21 +28,21 @@ from covaria.models.auto.boundary.interface import Boundary, Candidate
 from covaria.models.auto.boundary.units import Units
 from covaria.models.method import Passes
 from covaria.models.pipeline import measured
-from covaria.models.tuning.probabilities import Calibration, confusion, fit_calibration
+from covaria.models.tuning.probabilities import Calibration, fit_calibration, rival_brier_scores
 from covaria.models.tuning.validation_set import ValidationSet
 from covaria.steps.similarities import NEIGHBOURS, Ranked, Similarities, Sphered
 
-# The count of prototypes at these counts of rows, and in proportion between them.
+# The number of prototypes is interpolated from the number of rows.
 ROWS, PROTOTYPES = (1200, 2000, 5000, 10_000), (300, 500, 500, 1000)
 RIDGES = (0.3, 0.03)
-# A curve's scores are bounded, so its calibration needs little bend.
+# A curve's scores are bounded, so their calibration can be nearly linear.
 KNEE = 8
 MOST_ROWS, BLOCK_ROWS, SCORED_ROWS = 20_000, 2048, 256
 
 
 @record("curve", "similarities fit odds:calibration")
 @dataclass(frozen=True, eq=False)
-class Curve(Boundary):
+class KernelBoundary(Boundary):
     citation = "kernel ridge regression (Williams and Seeger 2001)"
 
     similarities: Similarities
@@ -67,13 +67,13 @@ class Curve(Boundary):
 def curves(
     guide: Candidate, units: Units, validation: ValidationSet, row_count: int
 ) -> Iterator[Candidate]:
-    """In the guide's view: a smooth one for broad bends, and one on ranks for thresholds."""
+    """Two candidates in the guide's view: a smooth kernel, and a rank kernel for thresholds."""
     rows = replace(validation.rows, values=guide.view.values)
     count = int(np.interp(row_count, ROWS, PROTOTYPES))
     # A curve needs a few prototypes for each class, and a sample for every two columns.
     if rows.class_count > count / 2 or validation.sample_count <= max(rows.width / 2, NEIGHBOURS):
         return
-    # A class that has no prior keeps a trace of weight, so that any batch of rows has some.
+    # A class with a prior of 0 keeps a tiny weight, so that no batch has a total weight of 0.
     factors = validation.priors.clip(1e-9) * validation.sizes.sum() / validation.sizes
     weights = units.inverse_scales * units.relevance
     assert rows.classes is not None
@@ -84,7 +84,7 @@ def curves(
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """Each class weighs as its prior says."""
+    """Kernel ridge regression, with each class weighted by its prior."""
 
     similarities: Similarities
     classes: Labels
@@ -94,7 +94,7 @@ class Regression:
         scores, fits = self.held_out(guide.view.values, validation)
         # The priors are in the fit already.
         allowed = np.sign(validation.priors)
-        at = int(confusion(scores, validation, allowed).argmin())
+        at = int(rival_brier_scores(scores, validation, allowed).argmin())
         calibration, loss = fit_calibration(scores[at], validation, allowed, KNEE)
 
         def fit(summary: Summary) -> Passes[Boundary]:
@@ -103,7 +103,7 @@ class Regression:
                 scan = partial(self._measure, moments.weight_scale, summary.row_count)
                 total = yield partial(measured, guide.view.transforms, scan)
                 linear = next(self._solutions(total, [RIDGES[at]]))[0]
-            return Curve(self.similarities, linear, calibration)
+            return KernelBoundary(self.similarities, linear, calibration)
 
         return Candidate(guide.view, loss, fit, guide)
 
@@ -112,9 +112,9 @@ class Regression:
         return replace(rows, weights=rows.frequencies * self.factors[rows.codes] * scale)
 
     def _measure(self, scale: float, row_count: int, rows: Rows) -> Moments | None:
-        """All that the regression needs of these rows, of a table of so many.
+        """The moments of the kernel features of one batch, from a table of `row_count` rows.
 
-        `scale` turns their weights into counts. Of a long table, only a hashed share is read.
+        `scale` turns weights into counts. Of a long table, only a hashed subsample is read.
         """
         share = min(1.0, MOST_ROWS / row_count)
         is_read = (row_keys(rows.values) / 2.0**64 <= share) & (rows.frequencies > 0)
@@ -128,7 +128,7 @@ class Regression:
     def _solutions(
         self, moments: Moments, ridges: Sequence[float]
     ) -> Iterator[tuple[Linear, Floats]]:
-        """For each ridge, the indicators' fit, and the map whose square is the inverse matrix."""
+        """For each ridge, the fitted map and the inverse square root of its normal matrix."""
         counts, products = np.zeros(len(self.classes)), np.zeros((len(self.classes), moments.width))
         present = self.classes.searchsorted(classes_of(moments))
         counts[present] = moments.counts

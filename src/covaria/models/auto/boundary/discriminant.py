@@ -21,18 +21,23 @@ from covaria.models.lda import LDAMethod, LinearModel
 from covaria.models.method import Passes
 from covaria.models.pipeline import measured
 from covaria.models.qda import QDAMethod, QuadraticModel
-from covaria.models.tuning.left_out import Regularisation, Tuner, affords_own_covariances, misfit
-from covaria.models.tuning.probabilities import Calibration, confusion, fit_calibration
+from covaria.models.tuning.left_out import (
+    Regularisation,
+    Tuner,
+    affords_own_covariances,
+    robust_log_loss,
+)
+from covaria.models.tuning.probabilities import Calibration, fit_calibration, rival_brier_scores
 from covaria.models.tuning.validation_set import JUDGED_SCORES, LEAST_JUDGED, ValidationSet
 
-# The gaps of a row are drawn in so many pairs, under each class that has at least this chance.
+# Missing values are drawn in DRAWN_PAIRS pairs, under each class at least LEAST_DRAWN probable.
 DRAWN_PAIRS, LEAST_DRAWN = 4, 1e-3
 
 
 @record("discriminant", "gaussian odds:calibration offsets")
 @dataclass(frozen=True, eq=False)
-class Discriminant(Boundary):
-    """It takes gaps: a row is judged on the columns that it has."""
+class GaussianBoundary(Boundary):
+    """A Gaussian boundary. A row with missing values is scored on the columns that it has."""
 
     citation = "regularised discriminant analysis (Friedman 1989)"
 
@@ -69,7 +74,7 @@ class Discriminant(Boundary):
         return f"a {found['boundary']} discriminant {pooling}shrunk by {found['shrinkage']:.2g}"
 
 
-class Discriminants:
+class GaussianSearch:
     """The search for the best Gaussian classes in one view."""
 
     def __init__(self, view: View, validation: ValidationSet, is_smooth: bool) -> None:
@@ -83,9 +88,9 @@ class Discriminants:
         is_crowded = len(validation.sizes) * LEAST_JUDGED > JUDGED_SCORES
         self._tuner = Tuner(
             validation,
-            misfit(validation.codes, validation.weights)
+            robust_log_loss(validation.codes, validation.weights)
             if is_crowded
-            else lambda trial: confusion(trial.scores, validation, validation.priors),
+            else lambda trial: rival_brier_scores(trial.scores, validation, validation.priors),
             affords_own_covariances(len(validation.sizes), count, width),
             view.values,
             self._inverse_scales,
@@ -94,7 +99,7 @@ class Discriminants:
         self._settings: set[Regularisation] = set()
 
     def best(self, poolings: Sequence[float]) -> list[Candidate]:
-        """The best with these poolings, unless it is one that was given before."""
+        """The best candidate with these poolings, or nothing if it was returned before."""
         setting, validation = self._tuner.search(poolings), self._validation
         if setting in self._settings:
             return []
@@ -121,6 +126,6 @@ class Discriminants:
         parts = (moments, metric, np.full(count, 1 / count), None)
         if pooled:
             linear = LinearModel(LDAMethod("equal", setting.shrinkage), *parts)
-            return Discriminant(linear, calibration)
+            return GaussianBoundary(linear, calibration)
         method = QDAMethod("equal", setting.shrinkage, pooling=setting.pooling)
-        return Discriminant(QuadraticModel(method, *parts), calibration)
+        return GaussianBoundary(QuadraticModel(method, *parts), calibration)

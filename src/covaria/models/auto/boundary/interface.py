@@ -1,4 +1,4 @@
-"""What every kind of boundary gives: a candidate to weigh on held-out rows, and then its fit."""
+"""The interface of a boundary: a candidate that is scored on held-out rows, and then fitted."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from covaria.steps.step import Transform
 
 
 class View(NamedTuple):
-    """A way to read the columns."""
+    """One preprocessing of the columns."""
 
     name: str  # as `--transform` would give it
     transforms: tuple[Transform, ...]

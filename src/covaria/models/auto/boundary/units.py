@@ -1,4 +1,4 @@
-"""The unit of each column, and how much it tells of the classes."""
+"""Each column's scale, and its relevance to the classes."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from covaria.core.moments.span import column_statistics
 from covaria.core.types import Floats
 from covaria.models.tuning.validation_set import ValidationSet
 
-# An idle column keeps this part of the weight that an average one earns.
+# An uninformative column keeps this share of an average column's weight.
 IDLE_WEIGHT = 0.5
 LEAST_WITHIN = 1e-3
 
@@ -19,14 +19,14 @@ LEAST_WITHIN = 1e-3
 class Units(NamedTuple):
     inverse_scales: Floats  # 0 for a constant column
     relevance: Floats  # further factors, which favour the columns that separate the classes
-    scarcity: float  # of samples for the columns, from near 0 to 1
+    scarcity: float  # 2 * columns / samples, capped at 1
 
 
 def units_of(values: Floats, validation: ValidationSet) -> Units:
-    """The deviation inside the classes, as far as the rows prove it less than the total one.
+    """Scale by the within-class SD, discounting the class differences that chance would give.
 
-    In a wide table, chance alone makes some classes look tight. Trusting that would favour the
-    very rows that are held out, and noise would look like signal.
+    In a wide table, some columns separate the classes by chance alone. Weighting those up would
+    leak the labels of the held-out rows, and make noise look like signal.
     """
     counts, means, squares = column_statistics(replace(validation.rows, values=values))
     centre = means[0] + counts @ (means - means[0]) / counts.sum()
