@@ -191,9 +191,13 @@ class ColumnJob(Job):
     """A job that chooses its columns."""
 
     columns: Names = columns_(
-        COLUMNS, "Columns used", "Exactly these. Na..Zr is a run of adjacent ones.", default=()
+        COLUMNS,
+        "Columns used",
+        "Exactly these. Na..Zr is a run of adjacent ones.",
+        default=(),
+        role="Measurement",
     )
-    ignore: Names = columns_(COLUMNS, "Columns left out", default=())
+    ignore: Names = columns_(COLUMNS, "Columns left out", default=(), role="Left out")
     unused_label: str | None = columns_(
         COLUMN, "A column of classes that is not used", "If there is one, it is no measurement."
     )

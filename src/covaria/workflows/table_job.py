@@ -140,6 +140,12 @@ class TableJob(WithDesign, ColumnJob):
         "How a reading's id gives its sample's name",
         "Without a suffix (S01a), without its last-part (oak-b), or up to its first-number "
         "(S01_2_raw).",
+        choices={
+            "suffix": "S01 of S01a",
+            "last-part": "oak of oak-b",
+            "first-number": "S01 of S01_2_raw",
+        },
+        hint="the whole id",
     )
     average: bool | None = design(
         YES_OR_NO, "Average the readings of a sample", hint="automatic", choices=YES_NO

@@ -21,7 +21,7 @@
     const choices = all("[name=shown-table]");
     const chosen = choices.find((each) => each.checked) ?? choices[0];
     grid.hidden = !chosen;
-    if (!chosen) return void ($("grid-size").textContent = "There is no table to show.");
+    if (!chosen) return void ($("grid-size").textContent = answered === null ? "" : "This file is no table of cells. Explore shows its points.");
     chosen.checked = true;
     const isLong = (shape[0] + HEAD) * ROW >= TALLEST;
     const first = isLong ? (grid.scrollTop / (TALLEST - grid.clientHeight)) * (shape[0] + HEAD - grid.clientHeight / ROW) : Math.floor(grid.scrollTop / ROW / 20) * 20;
