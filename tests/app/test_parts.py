@@ -169,3 +169,16 @@ def test_a_part_that_the_user_gave_is_not_guessed_anew(study, example):
     study.swap()
     study.set("label", "Source")
     assert [each.name for each in study.study.used("table")] == ["other.csv"]
+
+
+def test_a_folder_gives_the_same_rows_once_it_is_split(study, tmp_path):
+    for name, peak in (("olive", 1200), ("hazel", 1260)):
+        write_spectra(tmp_path / "oils" / name, peak)
+    shutil.copy(tmp_path / "oils/olive/olive0.txt", tmp_path / "oils/loose.txt")
+    paths = (tmp_path / "oils").rglob("*.txt")
+    study.drop((path.relative_to(tmp_path).as_posix(), path.read_bytes()) for path in paths)
+    study.job("pca")
+    whole = sorted(study.ids)
+    study.part("oils/olive", "table")
+    assert len(study.study.inputs) == 3
+    assert sorted(study.ids) == whole

@@ -56,17 +56,13 @@ def children(given: Input) -> list[Input]:
     found = [*given.source.glob("[!._~]*")] if given.source.is_dir() else []
     if not 1 < len(found) <= MOST_LISTED:
         return []
-    # Beside tables or subfolders, a text file is a note.
-    has_tables = any(path.is_dir() or TABLE_FILE.fullmatch(path.name) for path in found)
-
-    def is_read(path: Path) -> bool:
-        names = [each.name for each in path.rglob("*")] if path.is_dir() else [path.name]
-        return any(
-            map((TABLE_FILE if has_tables and path.is_file() else READ_FILE).fullmatch, names)
-        )
-
-    paths = (found[at] for at in natural_order(path.name for path in found))
-    return [replace(given, source=p, part=given.part if is_read(p) else "") for p in paths]
+    # Beside tables, a text file is a note, as it is to the reader.
+    names = {path: [each.name for each in (path, *path.rglob("*"))] for path in found}
+    has_tables = any(TABLE_FILE.fullmatch(name) for own in names.values() for name in own)
+    is_read = (TABLE_FILE if has_tables else READ_FILE).fullmatch
+    parts = [given.part if any(map(is_read, names[path])) else "" for path in found]
+    order = natural_order(path.name for path in found)
+    return [replace(given, source=found[at], part=parts[at]) for at in order]
 
 
 def with_part(inputs: Sequence[Input], place: str, part: str) -> Iterator[Input]:
@@ -93,9 +89,8 @@ def new_study(paths: Sequence[Path]) -> Study:
     if inputs[1:]:
         raise InputError("Drop one model at a time.")
     if inputs:
-        return first_job(
-            [*inputs, *(e for t in tables for e in inputs_in(t.source, "table", True))]
-        )
+        batches = (each for table in tables for each in inputs_in(table.source, "table", True))
+        return first_job([*inputs, *batches])
     for table in tables:
         found = inputs_in(table.source, "table" if table is tables[0] else "unknown")
         inside = children(found[0])
@@ -130,9 +125,8 @@ def like_references(study: Study, read: Read) -> dict[str, list[Input]]:
         columns = {*read(first).cells.columns} - {*read(first).made}
         for each in unsettled(study):
             kind = SHEET if each.sheet else FOLDER if each.source.is_dir() else FILE
-            if read(each).is_spectra or 2 * len(columns & {*read(each).cells.columns}) > len(
-                columns
-            ):
+            shared = columns.intersection(read(each).cells.columns)
+            if read(each).is_spectra or 2 * len(shared) > len(columns):
                 found.setdefault(kind, []).append(each)
     return {kind: inputs for kind, inputs in found.items() if inputs[1:]}
 
@@ -140,9 +134,8 @@ def like_references(study: Study, read: Read) -> dict[str, list[Input]]:
 def sorted_by(study: Study, label: str, read: Read) -> Study:
     """With the guesses revised, so that the references are whatever has this label."""
     references, changes = study.used("table"), dict[str, str]()
-    if any(
-        read(e).classes(label) and label not in read(e).made for e in study.used("table", "labels")
-    ):
+    tables = map(read, study.used("table", "labels"))
+    if any(each.classes(label) and label not in each.made for each in tables):
         return study
     if label in (SHEET, FILE, FOLDER):
         changes = {each.place: "table" for each in like_references(study, read).get(label, ())}

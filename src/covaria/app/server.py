@@ -36,7 +36,7 @@ TOO_LARGE = (
     "type this in a terminal: covaria classify FILE --label COLUMN --report report.html"
 )
 # A page that waits for work hears of its progress this often, in seconds.
-PATIENCE = 0.3
+PATIENCE = 0.6
 POLICY = (
     "default-src 'none'; connect-src 'self'; frame-src 'self'; img-src data: blob:; "
     "style-src 'unsafe-inline'; script-src 'unsafe-inline'; frame-ancestors 'self'"

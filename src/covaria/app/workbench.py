@@ -189,11 +189,8 @@ class Workbench(History):
         """The new file takes the old one's parts, and all settings stay."""
         old = {each.sheet: each.part for each in self.study.inputs if each.name == name}
         others = [each for each in self.study.inputs if each.name != name]
-        new = inputs_in(
-            files.apart(path, others),
-            max(old.values(), key="table".__eq__),
-            self.study.takes("model"),
-        )
+        part = max(old.values(), key="table".__eq__)
+        new = inputs_in(files.apart(path, others), part, self.study.takes("model"))
         if old.keys() & {each.sheet for each in new}:
             new = [replace(each, part=old.get(each.sheet, ""), guessed=()) for each in new]
         self._refile([*new, *others], f"Replaced {name} by the corrected {path.name}.")
@@ -231,9 +228,8 @@ class Workbench(History):
 
     def set(self, name: str, value: Any) -> None:
         study = roles.with_setting(self.work, self.study.without_guesses(), name, value)
-        said = described(
-            name, study.settings.get(name, False if value is False else "back to the default")
-        )
+        default = False if value is False else "back to the default"
+        said = described(name, study.settings.get(name, default))
         if study.edits != self.study.edits:
             said += ". The changes by hand are dropped"
         self._choose(study, f"{said}.")
@@ -245,14 +241,8 @@ class Workbench(History):
 
     def pick(self, rows: list[int]) -> None:
         """Compare the items that these rows of the points belong to."""
-        self.set(
-            "items",
-            self.work.points.rows["given"]
-            .gather(rows)
-            .drop_nulls()
-            .unique(maintain_order=True)
-            .to_list(),
-        )
+        items = self.work.points.rows["given"].gather(rows).drop_nulls()
+        self.set("items", items.unique(maintain_order=True).to_list())
 
     def accept(self) -> None:
         self._choose(accepted(self.work), "Accepted the proposals.")
