@@ -11,7 +11,7 @@ from covaria.core.arrays.labels import positions_in
 from covaria.core.arrays.rows import Rows, joined
 from covaria.core.arrays.threads import blas_for
 from covaria.core.covariance.bounds import Bounds, bounds_of
-from covaria.core.covariance.law import HeldOut, fit_law, held_out_distances, is_textbook
+from covaria.core.covariance.law import HeldOutDistances, fit_law, held_out_distances, is_textbook
 from covaria.core.covariance.metric import Metric, covariances_of, fit_metric, may_be_textbook
 from covaria.core.covariance.space import Space, space_of
 from covaria.core.covariance.tail import Law, moved_alike
@@ -37,7 +37,7 @@ PRIVACY_NOISE = 0.1
 class Gaussian(Classifier):
     metric: Metric
     priors: Floats
-    held_out: HeldOut | Rows | None  # calibrates the law, when that is first needed
+    held_out: HeldOutDistances | Rows | None  # calibrates the law, when that is first needed
     temperature: float = 1.0  # temperature scaling of overconfident scores
     saved_law: Law | None = None  # from a model file, so that no later version changes a verdict
     saved_bounds: Bounds | None = None
@@ -109,7 +109,7 @@ class Gaussian(Classifier):
                 held_out = self._left_out(space, held_out)
             return fit_law(space, self.metric, held_out, self.method.trims)
 
-    def _left_out(self, space: Space, rows: Rows) -> HeldOut:
+    def _left_out(self, space: Space, rows: Rows) -> HeldOutDistances:
         classes, weight_scale = self.moments.classes, self.moments.weight_scale
         rows = drawn_for_calibration(rows)
         return held_out_distances(space, self.metric, rows, classes, weight_scale)
@@ -204,7 +204,9 @@ class Gaussian(Classifier):
 
     def calibrated(self, codes: Integers, distances: Floats, weights: Floats | None = None) -> Self:
         sizes = self.moments.sizes[codes]
-        held_out = HeldOut(codes, distances * sizes / (sizes + 1), refitted=True, weights=weights)
+        held_out = HeldOutDistances(
+            codes, distances * sizes / (sizes + 1), refitted=True, weights=weights
+        )
         law = fit_law(self.space(), self.metric, held_out, self.method.trims)
         return replace(self, held_out=None, saved_law=law, saved_bounds=self.bounds)
 
@@ -229,7 +231,7 @@ class Gaussian(Classifier):
         at[at < 0] = (after.log_moments()[0] - before.log_moments()[0]).argmax()
         return self._after(other, moved_alike(self._uncorrected_law, before[at], after[at]), None)
 
-    def _after(self, other: "Gaussian", law: Law, held_out: HeldOut | None) -> Self:
+    def _after(self, other: "Gaussian", law: Law, held_out: HeldOutDistances | None) -> Self:
         """This model with `law`, the other fit's temperature, and bounds if that fit had any."""
         is_bound = other.bounds is not None and other.bounds.inverse_scales.any()
         bounds = bounds_of(self.metric.standardiser, self.moments, None) if is_bound else None
@@ -247,27 +249,29 @@ class Gaussian(Classifier):
         assert self.sample is not None
         return replace(self.to_save(), held_out=self._noisy_distances(self.space(), self.sample))
 
-    def _noisy_distances(self, space: Space, rows: Rows) -> HeldOut:
+    def _noisy_distances(self, space: Space, rows: Rows) -> HeldOutDistances:
         """Leave-one-out distances with noise, so that a saved model identifies no row."""
         found, random = self._left_out(space, rows), np.random.default_rng(self.moments.row_count)
         deviations = np.sqrt(sum(self._uncorrected_law.log_moments()[1:]))[found.codes]
         distances = found.distances * random.lognormal(0, PRIVACY_NOISE * deviations)
         order = distances.argsort()
         copies = None if (found.copies == 1).all() else found.copies[order]
-        return HeldOut(found.codes[order], distances[order], False, copies)
+        return HeldOutDistances(found.codes[order], distances[order], False, copies)
 
     def resuming(self, earlier: "Gaussian", rows: Rows) -> Self:
         """Calibrated by an earlier fit's held-out distances, and those of the rows added since."""
         old = earlier.held_out
-        assert isinstance(old, HeldOut)
+        assert isinstance(old, HeldOutDistances)
         space, at = self.space(), positions_in(self.classes, earlier.classes)
         # More rows bring a held-out row nearer its class, by a factor that theory gives.
         shifts = self._log_scales[at] - earlier._log_scales
-        old = HeldOut(at[old.codes], old.distances * np.exp(shifts[old.codes]), False, old.weights)
+        old = HeldOutDistances(
+            at[old.codes], old.distances * np.exp(shifts[old.codes]), False, old.weights
+        )
         new = self._noisy_distances(replace(space, deviations=None), rows)
         both = joined([_as_rows(part, self.classes) for part in (old, new)])
         both = drawn_for_calibration(both)
-        held_out = HeldOut(both.codes, both.values[:, 0], False, both.weights)
+        held_out = HeldOutDistances(both.codes, both.values[:, 0], False, both.weights)
         law = fit_law(space, self.metric, held_out, self.method.trims)
         return self._after(earlier, law, held_out)
 
@@ -304,7 +308,7 @@ class Gaussian(Classifier):
         return fit_law(self.space(), self.metric, None)
 
 
-def _as_rows(held_out: HeldOut, classes: Labels) -> Rows:
+def _as_rows(held_out: HeldOutDistances, classes: Labels) -> Rows:
     return Rows(held_out.distances[:, None], classes, held_out.codes, held_out.weights)
 
 

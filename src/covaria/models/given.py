@@ -11,8 +11,7 @@ import numpy as np
 
 from covaria.core.arrays.blocks import to_host
 from covaria.core.covariance.metric import Metric
-from covaria.core.covariance.space import Space
-from covaria.core.covariance.standardiser import Standardiser
+from covaria.core.covariance.space import Space, Standardiser
 from covaria.core.errors import InputError
 from covaria.core.linalg.eigen import eigen
 from covaria.core.linalg.whitening import Shrinkage, whiten

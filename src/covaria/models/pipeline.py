@@ -13,7 +13,7 @@ from covaria.core.arrays.inputs import Names
 from covaria.core.arrays.labels import positions_in
 from covaria.core.arrays.rows import Rows
 from covaria.core.covariance.bounds import fences_of
-from covaria.core.covariance.law import HeldOut
+from covaria.core.covariance.law import HeldOutDistances
 from covaria.core.errors import InputError
 from covaria.core.lazy import cached_property
 from covaria.core.moments.moments import Moments
@@ -125,7 +125,7 @@ class Pipeline(Generic[Model]):
         `earlier` is a model, or else the moments, of rows that the stream's sample lacks.
         """
         model: Any = self.final.fit(summary)
-        has_distances = isinstance(getattr(earlier, "held_out", None), HeldOut)
+        has_distances = isinstance(getattr(earlier, "held_out", None), HeldOutDistances)
         if has_distances and isinstance(model, Gaussian) and summary.rows is not None:
             return cast(Model, model.resuming(earlier, summary.sample))
         if earlier is None or _outweighs(summary, getattr(earlier, "moments", earlier)):

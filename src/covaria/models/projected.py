@@ -5,8 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from covaria.core.covariance.bounds import Bounds, fences_of_zeros
-from covaria.core.covariance.residuals import Residuals
+from covaria.core.covariance.bounds import Bounds, Residuals, fences_of_zeros
 from covaria.core.covariance.tail import Law
 from covaria.core.moments.summary import Summary
 from covaria.core.records import record

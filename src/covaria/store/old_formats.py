@@ -17,7 +17,7 @@ RENAMED_RECORDS = {
     "Frame": "standardiser",
     "GroupedModel": "grouped model",
     "GroupedRecipe": "grouped",
-    "HeldOut": "held-out distances",
+    "HeldOutDistances": "held-out distances",
     "LDARecipe": "lda",
     "Linear": "linear map",
     "LinearModel": "linear model",

@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from covaria.core.covariance.law import HeldOut
-from covaria.core.covariance.standardiser import Standardiser
+from covaria.core.covariance.law import HeldOutDistances
+from covaria.core.covariance.space import Standardiser
 from covaria.core.moments.scatter import Scatter, SquaresOnly, may_be_dense
 from covaria.core.moments.span import BasisSpan, RowSpan
 from covaria.core.scoring.kernel import Linear
@@ -37,7 +37,7 @@ def shareable(value: Value, compact: bool = False) -> Value:
     def converted(record: Any) -> Any:
         if isinstance(record, Scatter):
             return SquaresOnly(record.squares) if compact else record.without_rows()
-        if isinstance(record, HeldOut) and compact:
+        if isinstance(record, HeldOutDistances) and compact:
             return None
         if isinstance(record, Standardiser) and isinstance(record.span, RowSpan):
             return _with_basis(record, record.span)

@@ -1,6 +1,6 @@
 import numpy as np
 
-from covaria.core.covariance.goodness import is_contradicted
+from covaria.core.covariance.law import is_contradicted
 from covaria.core.covariance.tail import Law
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covaria.core.covariance.standardiser import Standardiser
+from covaria.core.covariance.space import Standardiser
 from covaria.core.errors import InputError
 from covaria.core.lazy import cached_property
 from covaria.core.linalg.counts import Wanted

@@ -1,10 +1,10 @@
-"""What no distance can weigh: a row that leaves these bounds fits no class.
+"""Hard limits that distances cannot express. A row outside them fits no class.
 
-They are the constant columns, the exact relations between columns, a length that all references
-share, and fences far beyond every reference, which a logarithm would bring near.
+They are constant columns, exact linear relations, a norm that all references share, outlier fences
+on values that a logarithm would compress, and the residuals from a few linear features.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from covaria.core.arrays.blocks import minus, to_host
 from covaria.core.arrays.rows import Rows
 from covaria.core.arrays.sampling import row_keys
 from covaria.core.arrays.threads import spans
-from covaria.core.covariance.standardiser import Standardiser
+from covaria.core.covariance.space import Standardiser
 from covaria.core.linalg.whitening import AMPLE_FREEDOM
 from covaria.core.moments.moments import Moments
 from covaria.core.records import record
@@ -21,18 +21,19 @@ from covaria.core.types import Array, Flags, Floats
 
 # A new row may have been rounded: to float32, or by this share of a column's deviation.
 ROUNDING, SLACK = 1e-6, 0.05
-# Where more than this share of true members would leave a constant column, that proves nothing.
+# Where more than this share of true members would differ in a constant column, it is no bound.
 MOST_LEAVING = 0.005
 # Fewer rows often agree in a rounded column by chance.
 LEAST_CONSTANT = 6
-# A fence stands at least so many of its column's ranges beyond the references.
+# A fence stands at least this many of its column's ranges beyond the references.
 FAR_RANGES = 10
 # At most this share of members should pass a fence, whose distance is rounded up by this factor.
 PASSING, STEP = 0.001, 1.25
+# The least residual SD, as a share of the column's SD.
+LEAST_SPREAD = 0.01
 
 
 @record("bounds", "centre inverse_scales constant basis fences least_length")
-@dataclass(frozen=True, eq=False)
 class Bounds:
     centre: Floats
     inverse_scales: Floats
@@ -53,7 +54,7 @@ class Bounds:
         return replace(self, fences=fences)
 
     def departures(self, values: Floats) -> Floats:
-        """How far each cell is from where it must be, in units of what rounding could explain."""
+        """How far each value violates the bounds. Above 1 is more than rounding can explain."""
         centred, rounding = minus(values, self.centre), ROUNDING * np.abs(self.centre)
         # A constant column has no unit, and outranks any other fault.
         found: Floats = 1e9 * (self.constant & (np.abs(centred) > rounding))
@@ -102,7 +103,7 @@ def fences_of(values: Floats) -> Floats:
         ranges = np.divide(gap, rest, out=np.zeros(len(gap)), where=rest > 0)
         np.maximum.at(reaches, (values == end).argmax(axis=0), ranges)
     tail = np.log1p(np.sort(reaches)[::-1][: int(len(values) ** 0.5) + 1])
-    # The median gives the tail's scale, since one slipped decimal point would rule its mean.
+    # The median gives the tail's scale, since one slipped decimal point would dominate its mean.
     rarity = np.log2(len(tail) / len(values) / PASSING)
     reach = max(FAR_RANGES, np.expm1(min(tail[-1] + (np.median(tail) - tail[-1]) * rarity, 50)))
     mean = np.nansum(ordered, axis=0) / counts.clip(1)
@@ -121,7 +122,7 @@ def fences_of_zeros(moments: Moments) -> Floats | None:
 
 
 def bounds_of(standardiser: Standardiser, moments: Moments, rows: Rows | None) -> Bounds | None:
-    """None if there are none. `rows`, a sample of the references, tell whether they are real."""
+    """The bounds, or None. `rows`, a sample of the references, show which are only chance."""
     constant, basis = standardiser.inverse_scales == 0, None
     is_rare = rows is not None and constant.any() and _are_merely_rare(constant, moments, rows)
     if is_rare or moments.row_count < LEAST_CONSTANT:
@@ -149,7 +150,7 @@ def _least_length(rows: Rows) -> float:
 
 
 def _are_merely_rare(constant: Flags, moments: Moments, rows: Rows) -> bool:
-    """In sparse counts, many rows are alone in some column, and so will many new rows be."""
+    """Whether constant columns are just sparse, so that new members will differ in them too."""
     usual = np.median(rows.values[:3], axis=0)
     counts, last = np.zeros((2, rows.width), np.intp)
     for part in spans(len(rows), max(1, 2**20 // rows.width)):
@@ -160,3 +161,30 @@ def _are_merely_rare(constant: Flags, moments: Moments, rows: Rows) -> bool:
     alone = len(np.unique(last[counts == 1]))
     leaving = min(alone / len(rows), constant.sum() / moments.row_count)
     return bool(leaving > max(MOST_LEAVING, 2.5 / moments.row_count))
+
+
+@record(
+    "residuals",
+    "centre inverse_scales constant basis fences least_length directions loadings limit",
+)
+class Residuals(Bounds):
+    """Bounds on each value's standardised residual from its regression on the row's features."""
+
+    directions: Floats
+    loadings: Floats
+    limit: float
+
+    @classmethod
+    def of(cls, moments: Moments, directions: Floats, limit: float) -> Self:
+        products = moments.total().scatter.times(directions.T) / moments.total_count
+        loadings = np.linalg.pinv(directions @ products, hermitian=True) @ products.T
+        spreads = moments.at_least_usual(moments.spreads)
+        left = (spreads**2 - np.vecdot(loadings.T, products)).clip((LEAST_SPREAD * spreads) ** 2)
+        inverse_scales = np.where(spreads > 0, left, np.inf) ** -0.5
+        return cls(moments.mean, inverse_scales, spreads == 0, None, directions, loadings, limit)
+
+    def departures(self, values: Floats) -> Floats:
+        centred = minus(values, self.centre)
+        residuals = np.abs(centred - centred @ self.directions.T @ self.loadings)
+        found: Floats = super().departures(values) + residuals * self.inverse_scales
+        return found / self.limit

@@ -1,17 +1,17 @@
-"""The law of a member's squared distance under a fitted metric.
+"""The distribution of a true member's squared distance under a fitted metric.
 
 For Gaussian rows without shrinkage it is exactly a scaled F (Hotelling 1931), which is kept unless
-held-out rows contradict it. With shrinkage, a scaled F is matched to what the moments predict for a
-new row. Either is then corrected by the held-out rows, as `tail` describes.
+held-out rows reject it in a goodness-of-fit test. With shrinkage, a scaled F is matched to the mean
+and variance that are predicted for a new row. Held-out rows then correct either, as `tail`
+describes.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from covaria.core.arrays.rows import Rows
 from covaria.core.arrays.threads import spans
-from covaria.core.covariance.goodness import is_contradicted
 from covaria.core.covariance.metric import (
     Covariances,
     Metric,
@@ -25,18 +25,20 @@ from covaria.core.types import Flags, Floats, Integers, Labels
 
 # A group with fewer degrees of freedom is taken to spread as the pooled classes do.
 LEAST_FREEDOM = 4
-# Without such a row its class's covariance is singular.
+# A leave-one-out distance this large means that the covariance is singular without the row.
 ALONE = 1e9
+# The distribution is rejected if one of the tests has a p-value below this.
+LEVEL = 0.001
+TAIL_LEVELS = np.array([0.01, 0.001])
 
 
 @record("held-out distances", "codes distances refitted weights")
-@dataclass(frozen=True, eq=False)
-class HeldOut:
+class HeldOutDistances:
     """Squared distances of rows to their own class, as if its mean were known exactly."""
 
     codes: Integers
     distances: Floats
-    refitted: bool  # false for a downdate, which the exact law may pass
+    refitted: bool  # false for a rank-one downdate, which can confirm the exact distribution
     weights: Floats | None = None
 
     @property
@@ -45,20 +47,20 @@ class HeldOut:
 
 
 def exact_law(sizes: Floats, freedom: Floats, divisors: Floats, dimension: int) -> Law:
-    """Hotelling's law for a new row, where the covariance is a scatter over `divisors`."""
+    """Hotelling's distribution for a new row, if the covariance is a scatter over `divisors`."""
     denominators = freedom - dimension + 1
     scales = (sizes + 1) / sizes * divisors * dimension / denominators
     return Law(scales, np.full(np.shape(scales), float(dimension)), denominators)
 
 
 def is_textbook(metric: Metric) -> Flags:
-    """For each group, whether the exact law holds."""
+    """Whether each group's covariance is unregularised, so that the exact F distribution holds."""
     return np.asarray((metric.shrinkage == 0) & ((metric.pooling == 0) | (len(metric.maps) == 1)))
 
 
 def held_out_distances(
     space: Space, metric: Metric, rows: Rows, classes: Labels | None, weight_scale: float
-) -> HeldOut:
+) -> HeldOutDistances:
     """Leave each of a sample of rows out of its class, by a rank-one downdate."""
     if space.deviations is not None and space.standardiser.span:
         rows, deviations = space.standardiser.span.rows, space.deviations
@@ -79,19 +81,19 @@ def held_out_distances(
             own *= stretches[some]
             distances[some] = _left_out(space, metric, group, weights[group], own)
     copies = rows.frequencies[usable] * weight_scale
-    return HeldOut(codes, distances, refitted=False, weights=copies)
+    return HeldOutDistances(codes, distances, refitted=False, weights=copies)
 
 
 def _left_out(
     space: Space, metric: Metric, group: int, weight: float, deviations: Floats
 ) -> Floats:
-    """`weight` is that of a row's square in its group's covariance."""
+    """Leave-one-out squared distances. `weight` is a row's coefficient in its covariance."""
     sphered, amount = deviations @ metric.maps[group].T, metric.shrinkage[group]
     inside = np.vecdot(sphered, sphered)
     slack = np.maximum(1 - (1 - amount) * weight * inside, 1e-12)
     if not (floor := metric.floors[group]) or space.freedom < 3 or weight >= 1:
         return np.asarray(inside / slack)
-    # The row also leaves the columns' scales and the floor, and so the floor in each column.
+    # Leaving the row out also changes the columns' scales and the shrinkage target.
     standardiser = space.standardiser
     inverse_scales = standardiser.inverse_scales[standardiser.varying]
     squares, pulls = (
@@ -113,14 +115,14 @@ def _blend(space: Space, metric: Metric) -> Covariances:
 
 
 def _hotelling(space: Space, metric: Metric) -> Law:
-    """Meaningless for a class whose covariance is shrunk or partly pooled."""
+    """The exact law. It is not valid for a class whose covariance is shrunk or partly pooled."""
     _, freedom, weights, _ = _blend(space, metric)
     freedom, divisors = freedom.clip(metric.dimension)[metric.groups], 1 / weights[metric.groups]
     return exact_law(space.sizes, freedom, divisors, metric.dimension)
 
 
-def _contradicts_exact_law(space: Space, metric: Metric, held_out: HeldOut) -> bool:
-    """Judged by the held-out rows of the classes that have one."""
+def _contradicts_exact_law(space: Space, metric: Metric, held_out: HeldOutDistances) -> bool:
+    """Test the exact law on the held-out rows of the classes for which it is valid."""
     exact, sizes = _hotelling(space, metric), space.sizes
     tested = (is_textbook(metric)[metric.groups] & (exact.denominators > 2))[held_out.codes]
     # A row that alone varies in some direction leaves the others one dimension fewer.
@@ -132,8 +134,10 @@ def _contradicts_exact_law(space: Space, metric: Metric, held_out: HeldOut) -> b
     return is_contradicted(law, codes, held_out.distances[tested], held_out.copies[tested])
 
 
-def fit_law(space: Space, metric: Metric, held_out: HeldOut | None, trims: bool = True) -> Law:
-    """With `trims`, a few grossly far rows are taken for faults, and not for a tail."""
+def fit_law(
+    space: Space, metric: Metric, held_out: HeldOutDistances | None, trims: bool = True
+) -> Law:
+    """The law from theory, corrected by `held_out`. With `trims`, a few outliers are ignored."""
     groups, sizes = metric.groups, space.sizes
     law, textbook = _hotelling(space, metric), is_textbook(metric)[groups]
     factors = (sizes + 1) / sizes
@@ -147,7 +151,7 @@ def fit_law(space: Space, metric: Metric, held_out: HeldOut | None, trims: bool 
         return law
     if trims and are_few(far := far_out(held_out.codes, held_out.distances)):
         kept = (held_out.codes[~far], held_out.distances[~far])
-        held_out = HeldOut(*kept, held_out.refitted, held_out.copies[~far])
+        held_out = HeldOutDistances(*kept, held_out.refitted, held_out.copies[~far])
     # Refitted distances are gathered where the rows break the exact law's assumptions.
     if not held_out.refitted:
         if textbook.all() and not _contradicts_exact_law(space, metric, held_out):
@@ -195,3 +199,36 @@ def _predicted(space: Space, metric: Metric) -> Law:
     on_floor = metric.floors * np.einsum("gij,gij->g", sphered @ metric.maps, metric.maps)
     inflation = 1 + (on_floor / (first * slack)).clip(0, 1) * 2 / max(space.freedom - 2, 1)
     return Law(first / slack * inflation, numerators, denominators)
+
+
+def is_contradicted(law: Law, codes: Integers, distances: Floats, weights: Floats) -> bool:
+    """Test the normal scores of the distances' p-values.
+
+    There are chi-square tests of the class means and of the variance, and a binomial test of the
+    count in the far tail.
+    """
+    from scipy.special import bdtrc, chdtrc, ndtri
+
+    if len(codes) < 2:
+        return False
+    distances, codes, weights = _distinct(distances, codes, weights)
+    sizes = np.bincount(codes, weights)
+    total, present = sizes.sum(), sizes > 0
+    typicalities = law.typicality(distances, codes)
+    scores = ndtri(typicalities.clip(LEVEL, 1 - LEVEL))
+    sums = np.bincount(codes, weights * scores)[present]
+    of_means = chdtrc(present.sum(), (sums**2 / sizes[present]).sum())
+    of_variance = chdtrc(total, weights @ scores**2)
+    beyond = np.floor(weights @ (typicalities[:, None] < TAIL_LEVELS) + 1e-9)
+    of_tail = bdtrc(beyond - 1, round(total) + 1, TAIL_LEVELS).min()
+    return bool(min(of_means, of_variance, 1 - of_variance, of_tail) < LEVEL)
+
+
+def _distinct(values: Floats, codes: Integers, weights: Floats) -> tuple[Floats, Integers, Floats]:
+    """Merge equal distances, as of duplicates. Weights sum to Kish's effective sample size."""
+    order = np.lexsort((values, codes))
+    values, codes = values[order], codes[order]
+    is_new = (np.diff(values) > 1e-7 * values[1:]) | (codes[1:] != codes[:-1])
+    starts = np.flatnonzero(np.append(True, is_new))
+    weights = np.add.reduceat(weights[order], starts)
+    return values[starts], codes[starts], weights * (weights.sum() / (weights @ weights))

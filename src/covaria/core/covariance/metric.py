@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covaria.core.covariance.space import Space
-from covaria.core.covariance.standardiser import Standardiser
+from covaria.core.covariance.space import Space, Standardiser
 from covaria.core.errors import InputError, check_matrices
 from covaria.core.lazy import cached_property
 from covaria.core.linalg.whitening import (

@@ -1,15 +1,15 @@
-"""The law of a true member's squared distance D^2, from which every typicality is read.
+"""The distribution (`Law`) of a true member's squared distance D^2, which gives typicality.
 
-Theory gives a scaled F law. Held-out rows then correct it in two steps.
+Theory gives a scaled F distribution. Held-out rows then correct it in two steps.
 
-1. Each class's mean of log D^2 is estimated as a random effect, so that a small class leans on the
-   others (Henderson 1975).
-2. A row's typicality is the rank of its residual among those of the held-out rows, as in conformal
+1. Each class's mean of log D^2 is estimated as a random effect, so that a small class borrows from
+the others (Henderson 1975). 2. A row's typicality is the rank of its residual among those of the
+held-out rows, as in conformal
    prediction (Vovk et al. 2005). Past the highest residuals, the tail is exponential in log D^2,
    which is Pareto's in D^2 (Hill 1975).
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,14 +18,14 @@ from covaria.core.records import record
 from covaria.core.robust.spread import MAD_TO_DEVIATION, class_medians
 from covaria.core.types import Flags, Floats, Integers
 
-# For this share of n held-out rows, or for the root of n, a fitted tail stands in for their ranks.
+# A fitted tail replaces the ranks of the top share of n held-out rows, or of the top sqrt(n).
 TAIL_SHARE = 0.15
-# A stray lies so many robust deviations out in log distance. There may be so many of them, or this
-# share of the rows; more are the data's own tail.
+# An outlier lies this many robust SDs out in log distance. Up to this count, or this share of the
+# rows, are ignored; more are the data's own tail.
 STRAY_DEVIATIONS, MOST_STRAYS, MOST_STRAY_SHARE = 5.0, 2, 0.02
-# The tail has a prior worth so many excesses, of about the mean that a normal variable's have.
+# The tail's prior: this many excesses, with about the mean excess of a normal variable.
 PRIOR_COUNT, PRIOR_EXCESS = 2, 0.5
-# A class with so many degrees of freedom is half believed to be tighter than the others.
+# With this many degrees of freedom, a class's evidence of being tighter gets half its weight.
 FEW_SAMPLES = 8
 # Below so many, its limits widen no more, or it would take in every stranger.
 LEAST_COUNTED = 3
@@ -35,17 +35,16 @@ ROUNDING = 1e-7
 
 
 @record("ranks", "scores chances tail_count tail_mean")
-@dataclass(frozen=True, eq=False)
 class Ranks:
-    """The chance that a new member's score is at least so high.
+    """The survival function of a new member's score: ranks, and a fitted tail beyond them.
 
-    A new row passes the j-th highest of n scores with the chance j / (n + 1). The k excesses over
+    A new row exceeds the j-th highest of n scores with the chance j / (n + 1). The k excesses over
     the last knot have the mean b, and an excess x is passed with (1 + x / (k b))^-k of that knot's
     chance. That is an exponential tail which allows for the error of b, so few rows give wide
     limits.
     """
 
-    scores: Floats  # rising
+    scores: Floats  # ascending
     chances: Floats
     tail_count: float
     tail_mean: float
@@ -77,18 +76,17 @@ class Ranks:
 
     @np.errstate(divide="ignore", over="ignore")
     def limit(self, chance: Floats | float) -> Floats:
-        """The score that is passed with this chance."""
+        """The score that is exceeded with this probability."""
         growth = np.expm1(np.log(self.chances[-1] / chance).clip(0) / self.tail_count)
         ranked = np.interp(chance, self.chances[::-1], self.scores[::-1])
         return np.asarray(ranked + self.tail_count * self.tail_mean * growth)
 
 
 @record("F law", "scales numerators denominators ranks")
-@dataclass(frozen=True, eq=False)
 class Law:
     """For each class, or each row and class, D^2 / scale follows F(numerator, denominator).
 
-    With `ranks`, the F law only gives the mean and the variance that standardise log D^2.
+    With `ranks`, the F distribution only gives the mean and the variance that standardise log D^2.
     """
 
     scales: Floats
@@ -145,13 +143,13 @@ class Law:
         return np.asarray(np.exp(mean + np.sqrt(lower + upper) * self.ranks.limit(typicality)))
 
     def widened(self, extra: Floats | float) -> "Law":
-        """For members that lie so much farther out, in squared distance."""
+        """The law of members whose squared distances are greater by `extra`."""
         scales = self.scales * (1 + extra / np.exp(self.log_moments()[0]))
         return replace(self.spread_over(scales.shape), scales=scales)
 
 
 def _log_mean(numerators: Floats, denominators: Floats) -> Floats:
-    """Of an F variable."""
+    """The mean logarithm of an F variable."""
     return _log_mean_square(numerators) - _log_mean_square(denominators)
 
 
@@ -220,8 +218,8 @@ def corrected(
 def cautious_law(codes: Integers, logs: Floats, weights: Floats, class_count: int) -> Law | None:
     """Each class's law, from the logarithms of held-out members' scores. None if all are equal.
 
-    A class with few samples cannot show its spread. If they lie farther out than those of other
-    classes, that is believed at once, and if nearer only by degrees. Its limits are also wider.
+    A small class's spread is uncertain. So an estimate above the other classes' is taken in full,
+    and one below is shrunk toward them. Its limits are also wider.
     """
     sizes, mean = np.bincount(codes, weights, class_count), np.average(logs, weights=weights)
     effects = np.bincount(codes, weights * (logs - mean), class_count) / sizes.clip(1e-300)
@@ -246,7 +244,7 @@ def cautious_law(codes: Integers, logs: Floats, weights: Floats, class_count: in
 
 
 def moved_alike(law: Law, before: Law, after: Law) -> Law:
-    """Give a predicted law the correction that another one got."""
+    """Apply to `law` the calibration that turned `before` into `after`."""
     mean, lower, upper = law.log_moments()
     (old_mean, old_lower, old_upper), new = before.log_moments(), after.log_moments()
     excess = (new[1] + new[2] - old_lower - old_upper).clip(0)
@@ -269,5 +267,5 @@ def far_out(codes: Integers, distances: Floats) -> Flags:
 
 
 def are_few(far: Flags) -> bool:
-    """Whether these far rows are few enough to be faults."""
+    """Whether the outliers are few enough to be errors, and not a heavy tail."""
     return bool(far.sum() <= max(MOST_STRAYS, MOST_STRAY_SHARE * len(far)))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covaria.core.covariance.metric import Metric
-from covaria.core.covariance.standardiser import Standardiser
+from covaria.core.covariance.space import Standardiser
 from covaria.core.gaps.conditional import Conditional, Dense, LowRank, Matrix, conditionals
 from covaria.core.types import Floats
 

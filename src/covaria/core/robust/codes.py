@@ -1,4 +1,4 @@
-"""Values that stand for "not measured", as far as a table's columns reveal them."""
+"""Detect missing-value codes, such as -999, from the values of a table."""
 
 import numpy as np
 

@@ -13,7 +13,7 @@ import numpy as np
 from covaria.core.arrays.blocks import on_device_of, to_host
 from covaria.core.arrays.rows import Rows
 from covaria.core.covariance.metric import Metric
-from covaria.core.covariance.standardiser import Standardiser
+from covaria.core.covariance.space import Standardiser
 from covaria.core.covariance.tail import Law, law_of_distances
 from covaria.core.errors import InputError
 from covaria.core.lazy import cached_property

@@ -17,10 +17,8 @@ from covaria.core.arrays.rows import Rows
 from covaria.core.arrays.sampling import row_keys
 from covaria.core.arrays.threads import spans
 from covaria.core.covariance.bounds import Bounds, bounds_of
-from covaria.core.covariance.goodness import is_contradicted
-from covaria.core.covariance.law import exact_law
-from covaria.core.covariance.space import space_of
-from covaria.core.covariance.standardiser import Standardiser, standardiser_of
+from covaria.core.covariance.law import exact_law, is_contradicted
+from covaria.core.covariance.space import Standardiser, space_of, standardiser_of
 from covaria.core.covariance.tail import Law, are_few, far_out, law_of_distances, moved_alike
 from covaria.core.linalg.whitening import AMPLE_FREEDOM
 from covaria.core.moments.folds import assign_folds, measure_some, members_of, training_moments
