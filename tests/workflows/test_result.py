@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 import covaria as cv
+from covaria.tables import dataset
 
 JOBS = {
     "classify": {"label": "cultivar", "cv": 3},
@@ -51,3 +52,19 @@ def test_an_error_carries_its_remedy_and_each_face_words_it(run, tmp_path):
 def test_a_misspelt_keyword_is_refused(wine):
     with pytest.raises(TypeError, match="ignored"):
         cv.pca(wine, ignored=["hue"])
+
+
+@pytest.mark.parametrize("is_streamed", [False, True])
+@pytest.mark.parametrize("job", ["pca", "discriminant"])
+def test_checks_that_wait_need_neither_the_file_nor_the_process(
+    wine, tmp_path, monkeypatch, job, is_streamed
+):
+    if is_streamed:
+        monkeypatch.setattr(dataset, "MEMORY_CELLS", 10)
+    path, run_job = tmp_path / "copy.csv", getattr(cv, job)
+    cv.read_table(wine).with_columns(Year=2020).write_csv(path)  # A column in doubt is refitted.
+    expected = run_job(path, **JOBS[job]).details
+    sent = pickle.dumps(run_job(path, **JOBS[job]))
+    path.unlink()
+    assert "Year" in expected
+    assert pickle.loads(sent).details == expected

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext, suppress
 from copy import copy
 from dataclasses import replace
 from itertools import accumulate, chain, repeat
@@ -35,7 +36,7 @@ from covaria.tables.limits import WIDE_CELLS
 from covaria.tables.notes import Notes
 from covaria.tables.options import ReadOptions
 from covaria.tables.selection import Opened, Selection, open_selection
-from covaria.tables.unknowns import UnknownRows, held_by_unknowns, read_unknowns
+from covaria.tables.unknowns import NO_ID, UnknownRows, held_by_unknowns, read_unknowns
 
 __all__ = ["Batch", "Dataset", "Notes", "Preparation", "Selection", "open_dataset", "read_unknowns"]
 
@@ -60,45 +61,47 @@ def open_dataset(
 ) -> "Dataset":
     """Open the references and any unknowns. `progress` is called with bytes read and in total."""
     opened = open_selection(table, selection, options, unknown)
-    return Dataset(opened, bool(selection.columns), progress, finds_id=selection.id is None)
+    return Dataset(opened, selection, progress)
 
 
 class Dataset:
     """A small table is read once and kept. A large one is streamed in chunks on each pass."""
 
     def __init__(
-        self, opened: Opened, is_named: bool, progress: Progress | None, finds_id: bool = False
+        self,
+        opened: Opened,
+        asked: Selection,
+        progress: Progress | None,
+        held: Sequence[Parsed] = (),
     ) -> None:
-        """`is_named` if the user has chosen the plan's columns."""
+        """`held` are all the table's chunks, if they are parsed already."""
         self._table, self._unknown, self._plan = table, unknown, plan = opened
         self.replicates = plan.replicates  # The columns that the user named for the samples.
         self.inputs = table.inputs + (() if unknown is None else unknown.inputs)
         self._progress, self._stored_bytes = progress, table.stored_bytes
         self._unknown_rows: UnknownRows | None = None
-        sample, self.in_memory = self._read_start()
-        self._held = sample if self.in_memory else None
+        sample, self.in_memory = ([*held], True) if held else self._read_start()
+        self._held = sample if self.in_memory else []
         self._settled: Settled | None = None
         self._pieces: list[Any] | None = None
         self._references: Batch | None = None  # Of a table in memory.
-        # for references, and for unknowns
+        # One function for its own rows, and one for the table of unknowns.
         self._changes: tuple[BatchChange, BatchChange] | None = None
         facts, found = start_of(self._plan, sample, table.where)
         self._clues = None
-        if not is_named:
+        if not asked.columns:
             constant = [plan.columns[at] for at in facts.by_class]
-            held = held_by_unknowns(unknown, plan.label, constant)
-            # Without a header, a column that the unknowns lack means that the others have moved.
+            filled = held_by_unknowns(unknown, plan.label, constant)
+            # Without a header, columns match by position, so a missing one is an error later.
             needed = [] if unknown is None or table.header.is_bare else plan.columns
             absent = {*needed} - {*names.match(needed, (unknown or table).names)}
-            self._clues = Clues(found, absent, held)
-        self._plan = replace(plan, id=self._find_id(sample, facts, found)) if finds_id else plan
+            self._clues = Clues(found, absent, filled)
+        if asked.id is None:
+            self._plan = replace(plan, id=self._find_id(sample, facts, found))
         self._features: Features | None = None
-        try:
+        # In a large file, the labelled rows may come after the first chunks.
+        with nullcontext() if self.in_memory else suppress(InputError):
             self._features = self._features_for(facts)
-        except InputError:
-            # In a large file, the labelled rows may come after the first chunks.
-            if self.in_memory:
-                raise
         may_ask = NO_CODES not in plan.codes and not all(p.numbers.values.all() for p in sample)
         if self._features and (self.in_memory or may_ask):
             outcome = Pass(self._plan, self._features, False, lambda b: [b], add).over(sample)
@@ -111,14 +114,18 @@ class Dataset:
                 self._settle(facts, outcome)
 
     def using(self, columns: Sequence[str]) -> "Dataset":
-        """The same table, with these of its columns as the features."""
+        """The same table, with these columns as the features. One in memory is not read again."""
         if self._changes is not None:
             raise InputError("The runs were aligned in other columns.")
         kept, plan = {*columns}, self._plan
         aside = {name: "not chosen" for name in plan.columns if name not in kept}
-        columns = [name for name in plan.columns if name in kept]
+        indices = [at for at, name in enumerate(plan.columns) if name in kept]
+        columns = [plan.columns[at] for at in indices]
+        held = [replace(each, numbers=each.numbers.take(indices)) for each in self._held]
         plan = replace(plan, columns=columns, undetected=(), set_aside={**plan.set_aside, **aside})
-        return Dataset((self._table, self._unknown, plan), True, None)
+        return Dataset(
+            (self._table, self._unknown, plan), Selection(columns=columns, id=NO_ID), None, held
+        )
 
     def adjusted(self, control: str, own: BatchChange, unknown: BatchChange) -> "Dataset":
         """A copy whose batches pass through these functions, which drop the class `control`."""
@@ -278,7 +285,7 @@ class Dataset:
 
     def _run(self, work: Pass[T], mapper: Mapper | None) -> Outcome[T]:
         if mapper is None:
-            return work.over(self._parsed())
+            return work.over(self._streamed())
         if self._pieces is None:
             self._pieces = [piece for source in self._table.parts for piece in source.split()]
         sources, expected = zip(*self._pieces, strict=True)
@@ -293,10 +300,7 @@ class Dataset:
         # A skipped line shifts the row numbers of all later pieces, so run those again.
         return outcome if tuple(counts[:-1]) == expected[:-1] else self._run(work, mapper)
 
-    def _parsed(self) -> Iterator[Parsed]:
-        if self._held is not None:
-            yield from self._held
-            return
+    def _streamed(self) -> Iterator[Parsed]:
         done = 0
         for chunk in ahead(self._table.chunks(self._plan.text)):
             yield self._plan.parse(chunk)
@@ -310,7 +314,7 @@ class Dataset:
     def _rows(self, chosen: Choice, forecast: Features | None = None) -> Iterator[Batch]:
         def batches() -> Iterator[Batch]:
             features, offset = forecast or self._final()[0], 0
-            for parsed in self._parsed():
+            for parsed in self._held or self._streamed():
                 batch = self._plan.batch(parsed, features, offset)
                 offset += len(batch)
                 if (rows := chosen(batch, parsed)).any():

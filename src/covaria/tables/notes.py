@@ -26,7 +26,8 @@ class Notes:
     unread: Mapping[str, str] = field(default_factory=dict)
     kinds: NDArray[np.int64] | None = None  # How many of each feature's cells are of each kind.
     label: str | None = None
-    merged_labels: Mapping[str, str] = field(default_factory=dict)  # The class of each spelling.
+    # The class of each rarer spelling.
+    merged_labels: Mapping[str, str] = field(default_factory=dict)
     id: str | None = None
     replicates: str | None = None
     doubts: tuple[str, ...] = ()  # Left-out columns that may be measurements after all.

@@ -20,7 +20,7 @@ COUNTER, IDENTIFIER, DATE, POSITION = "a row counter", "an identifier", "a date"
 
 # With fewer rows, a measurement may run 1, 2, 3 by chance or by design.
 _ROWS_TO_COUNT, _ROWS_TO_COUNT_UNNAMED = 20, 8
-_LEAST_NUMBERS = 10  # Fewer may be the levels of an experiment.
+_LEAST_NUMBERS = 10  # Fewer distinct numbers may be the levels of an experiment.
 _DWARFING = 1000  # Distinct integers with this many times any other range are ids.
 _GLANCE, _MOST_CODES, _MOST_NAME_COLUMNS = 64, 4, 30
 _RESULT = re.compile(r"(probability|typicality)(_.+)?|nearest|given|proposal|verdict|runner_up")
@@ -96,12 +96,12 @@ def _role(
         return Role("an instrument's setting")
     if whole and hint != "axis" and (counter := _counter(name, cells, is_first)):
         return counter
-    # With decimals, an "ID" is an inner diameter, a "probe" a sensor and a "target" a quantity.
+    # With decimals, "ID" may be an inner diameter, and "probe" or "object" a reading.
     is_sample = hint == "sample" and names.key(name) not in ("id", "probe", "object")
     if is_sample or (whole and hint == "sample"):
         return Role(IDENTIFIER, is_sure=whole)
     if whole and hint == "tag":
-        # Codes start at 0 or 1, are long, or never repeat. A "Row number" of 12 may be a cob's.
+        # Codes start at 0 or 1, are long, or never repeat. Other integers may be counts.
         is_code = low <= 1 or low >= 10_000 or len(np.unique(cells)) in (1, len(cells))
         return Role(IDENTIFIER, is_sure=is_code)
     return None

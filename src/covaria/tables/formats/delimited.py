@@ -49,7 +49,7 @@ class Delimited:
         `columns` is called before each block, since a repeated header may change them.
         """
         line, done = self.first_line, self.start
-        # Polars spends a fixed time on each column of a block, so wide tables get longer ones.
+        # Polars has an overhead per column and block, so wide tables get longer blocks.
         for text, end in self._blocks(size or BLOCK_BYTES * (2 if len(columns()) > 2000 else 1)):
             text, separator = squeeze(text, self.delimiter)
             lines, names, frame = count_lines(text), columns(), None
@@ -57,7 +57,7 @@ class Delimited:
             if lines * len(names) <= len(text) + _SPARE_CELLS:
                 frame = _parse(text, separator, names, typed) if typed else None
                 if frame is None:
-                    # Where one block has words or padding among its numbers, so will the next.
+                    # After one block fails to parse as numbers, read the rest as text.
                     typed, frame = (), _parse(text, separator, names, ())
             widths: Widths | None
             if frame is None or frame.height != lines:

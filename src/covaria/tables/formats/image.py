@@ -22,7 +22,7 @@ def read_image(path: Path) -> NDArray[Any]:
     with (
         reading(str(path), "a picture"),
         warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
-        # Given a path, Pillow maps a grey TIFF into memory, and then turns it wrongly.
+        # Given a path, Pillow memory-maps a grey TIFF, and then rotates it wrongly.
         path.open("rb") as file,
         Image.open(file, formats=FORMATS) as stored,
     ):

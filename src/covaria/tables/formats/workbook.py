@@ -98,7 +98,7 @@ def _cell(letters: bytes, number: bytes) -> tuple[int, int]:
 
 
 def _survey(file: IO[bytes], where: str) -> bool:
-    """Check a sheet's size, and say whether it holds a newer kind of error."""
+    """Check a sheet's size, and say whether it holds a newer error value, such as #SPILL!."""
     rows, columns, tail, has_new_errors = 0, 0, b"", False
     while block := file.read(limits.MEGABYTE):
         if found := _FILLED.findall(text := tail + block):
@@ -128,7 +128,7 @@ def _xlsx_marks(sheet: bytes, read: Callable[[str], bytes]) -> Marks:
         styled = _CELL + rb'[^>]*?\bs="(?:%b)"(?![^>]*\bt="[^n])' % b"|".join(chosen)
         marks.percent = [_cell(*at) for at in re.findall(styled, sheet)]
     formulas = _FORMULA.findall(sheet) if re.search(rb"[<:]f[ >]", sheet) else []
-    # Programs that cannot calculate store nothing or 0, and ask for a calculation.
+    # Libraries that write formulas store nothing or 0, and set a flag to recalculate.
     is_stale = bool(re.search(rb'fullCalcOnLoad="(?:1|true)"', read("xl/workbook.xml")))
     is_stale &= all(value in (b"", b"0") for *_, value in formulas)
     for letters, number, attributes, value in formulas:

@@ -150,7 +150,7 @@ class Body:
         named = max(ends, default=0)
         reach = max(header.numeric_indices, default=-1) + 1
         if widths.max(initial=0 if self.header_line else self.head.width) < named:
-            reach = named  # No line shows what the last columns hold.
+            reach = named  # No line reaches the last columns, so they may be numeric.
         faults: dict[int, str] = {}
         for count in np.unique(widths[widths != width]).tolist():
             rows = widths == count

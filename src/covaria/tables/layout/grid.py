@@ -165,7 +165,7 @@ class Expected:
     every_sheet: bool = False  # Read all sheets with matching columns, not just the first.
     taken: Collection[str] = ()  # Sheets already in use, read only if no other fits.
     reserved: str | int | None = None  # The sheets that were named for the unknowns.
-    axis_units: Sequence[str] = ()  # The references', if these are unknowns.
+    axis_units: Sequence[str] = ()  # The references' spectral units, for unknowns.
     may_be_spectra: bool = True
 
 

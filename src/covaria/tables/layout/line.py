@@ -17,7 +17,7 @@ HASH_NAME = r"^#[\w-]+$"
 
 
 def judged_columns(width: int) -> list[int]:
-    """The first and the last cells of a line are enough to judge it."""
+    """The columns whose cells are classified: of a wide table, only the first and last."""
     half = JUDGED_COLUMNS // 2
     return [*range(min(half, width)), *range(max(half, width - half), width)]
 
@@ -69,7 +69,7 @@ class GridLine:
         return not fits or bool(self.words & others)
 
     def is_subheader(self, numeric: set[int]) -> bool:
-        """Whether this line under the header has units, types or longer names, and is no sample."""
+        """Whether this line under the header holds units, types or longer names, and no sample."""
         cells = [cell for i, cell in self.text.items() if i in numeric]
         words = len(self.words & numeric)
         if not cells or self.values & numeric:

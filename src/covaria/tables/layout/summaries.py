@@ -144,7 +144,7 @@ class _Search:
         self._steps = _steps(values[:50]).min(axis=0)
         self._summands = np.array([np.where(gaps := np.isnan(values), 0, values), ~gaps])
         self._groups = [text.fill_null("").rank("dense").to_numpy() for text in texts]
-        self._breaks = np.flatnonzero(np.diff(lines) > 1) + 1  # After a heading or an empty line.
+        self._breaks = np.flatnonzero(np.diff(lines) > 1) + 1  # Rows after a heading or blank line.
         self._span = np.zeros(0, np.intp)  # The rows that the last summary covers.
         self._next = 0  # The row after that summary.
 
