@@ -17,7 +17,7 @@ RENAMED_RECORDS = {
     "Frame": "standardiser",
     "GroupedModel": "grouped model",
     "GroupedRecipe": "grouped",
-    "HeldOutDistances": "held-out distances",
+    "HeldOut": "held-out distances",
     "LDARecipe": "lda",
     "Linear": "linear map",
     "LinearModel": "linear model",
