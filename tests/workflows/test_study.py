@@ -131,7 +131,7 @@ def test_a_resolved_study_holds_its_guesses_and_makes_none(awkward, monkeypatch)
         (delimited, "find_delimiter"),
         (text_stream, "_detected"),
         (head, "find_top"),
-        (design.Candidate, "is_supported"),
+        (design.RowGroups, "is_supported"),
         (design, "near_twins"),
     ]
     for owner, name in guessers:

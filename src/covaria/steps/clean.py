@@ -56,7 +56,7 @@ class Cleaning(Step):
     def fit(self, summary: Summary) -> "Cleaner":
         rows = summary.sample
         if not self.by_class:
-            rows = replace(rows, classes=None, codes=np.zeros_like(rows.codes))
+            rows = rows.unlabelled()
         cleaner = Cleaner(classes=rows.classes)
         # A large table is always screened, since the notices about it come from this sample.
         if self.wild or not summary.is_whole:

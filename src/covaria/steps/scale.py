@@ -105,7 +105,7 @@ def choose_scales(rows: Rows, least_gain: float = 0.5) -> Scales:
     """
     if len(rows) <= rows.width:
         # With more columns than rows, using the labels would overfit the classes.
-        rows = replace(rows, classes=None, codes=np.zeros_like(rows.codes))
+        rows = rows.unlabelled()
     kinds, knees = np.zeros(rows.width, np.uint8), np.ones(rows.width)
     for columns in spans(rows.width, max(1, CACHE_BYTES // (16 * len(rows)))):
         values = np.asarray(rows.values[:, columns], np.float64)

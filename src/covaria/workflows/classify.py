@@ -76,6 +76,7 @@ class Classify(WithSampleRows, WithStandards, WithUnknowns, WithCircular, WithAl
     title, row_noun, needs = "Classify", "verdicts", ("table", "label")
     asks = "Which source did each unknown come from?"
     heading = "Classification of {judged} by {label}{against}"
+    streams_rows = True
 
     parent: str | None = design(
         COLUMN, "Broader groups are in", "Such as each class's region.", role="Broader group"

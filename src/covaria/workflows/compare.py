@@ -22,7 +22,6 @@ from covaria.report.summaries.input_summary import Reading
 from covaria.report.summaries.remarks import Steps
 from covaria.steps.registry import steps_of
 from covaria.tables.dataset import Batch, Dataset
-from covaria.tables.output import write_results
 from covaria.workflows.cleaning import with_cleaning
 from covaria.workflows.job import Names, design
 from covaria.workflows.result import Result
@@ -81,8 +80,6 @@ class Compare(WithTransform, WithUnknowns, TableJob):
         readings = min(readings, model.most_readings)
         found = Comparison(model, readings, model.validation(readings), names.to_list(), ratios)
         frames = partial(_frames, found, values, items)
-        if self.out is not None:
-            write_results(frames(), self.out, self.paths)
         reading = Reading(dataset.notes, dataset.unknown_notes, fitted, noun="row")
         records = [found, reading, Steps(fitted)]
         figures = Figures("comparison", "compare_gallery", (found,))

@@ -75,11 +75,7 @@ class DesignSearch:
     def rows(self) -> Rows:
         rows = self.source.held or rows_of(self.batch)
         # Labels that only colour the plots are not used as classes.
-        return (
-            rows
-            if self.has_classes
-            else replace(rows, classes=None, codes=np.zeros_like(rows.codes))
-        )
+        return rows if self.has_classes else rows.unlabelled()
 
     @cached_property
     def candidates(self) -> list[RowGroups]:

@@ -31,7 +31,6 @@ from covaria.report.summaries.outliers import Outliers, find_outliers
 from covaria.report.summaries.pca_summary import Components
 from covaria.report.summaries.remarks import Doubts, Steps
 from covaria.tables.dataset import Dataset
-from covaria.tables.output import write_results
 from covaria.workflows.cleaning import faults_of, with_cleaning
 from covaria.workflows.job import method
 from covaria.workflows.result import Check, Deferred, Draw, Result
@@ -72,8 +71,6 @@ class FeatureJob(FitJob):
         figures: Draw,
     ) -> Result:
         frames, saved = partial(_frames, fitted, dataset), self.saved(fitted, dataset)
-        if self.out is not None:
-            write_results(frames(), self.out, self.paths)
         records = [*records, Reading(dataset.notes, None, fitted, lists_steps=True), Steps(fitted)]
         return self.result(self.resolved(dataset), records, frames, figures, saved=saved)
 

@@ -66,6 +66,7 @@ class Group(WithAlpha, FitJob):
 
     title, row_noun, finds_classes = "Find groups", "groups", True
     asks, heading = "Which groups are there?", "Groups in {table}"
+    streams_rows = True
 
     groups: int | str = setting(
         count(1, "auto", what="auto or a count from 1 up"),

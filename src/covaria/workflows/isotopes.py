@@ -9,6 +9,7 @@ import numpy as np
 from covaria.core.errors import InputError, listing
 from covaria.core.types import Floats
 from covaria.core.wording import Option, in_words
+from covaria.steps.standards import column_means
 from covaria.tables import names
 from covaria.tables.batches import Batch
 from covaria.tables.cells import WORD
@@ -75,8 +76,7 @@ def contents_in(batch: Batch, columns: Sequence[str], codes: Sequence[str]) -> F
     values = np.concatenate([each.values for each in read])[batch.index]
     kinds = np.concatenate([each.kinds for each in read])[batch.index]
     for own in np.unique(labels)[:, None] == labels:
-        means = np.ma.masked_invalid(values[own]).mean(axis=0).filled(np.nan)
-        values[own] = np.where(np.isnan(values[own]), means, values[own])
+        values[own] = np.where(np.isnan(values[own]), column_means(values[own]), values[own])
     for row, column in np.argwhere(~(values >= 0) | (kinds >= WORD)):
         cell = replace(batch, features=(*columns,)).cite(row, column)
         raise InputError(f"{cell} cannot be a content. Each source needs one, of 0 or more.")

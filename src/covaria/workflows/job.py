@@ -71,6 +71,7 @@ class Job(ABC):
     needs: ClassVar[Names] = ("table",)  # the settings that it cannot run without
     finds_classes: ClassVar[bool] = False  # whether its rows have a `group` that can be a label
     reads_points: ClassVar[bool] = False  # whether it reads coordinates, and not measurements
+    streams_rows: ClassVar[bool] = False  # whether `run` writes `out` itself, in its one pass
 
     table: Inputs = file(
         TABLE,
@@ -137,7 +138,7 @@ class Job(ABC):
 
     @abstractmethod
     def run(self) -> Result:
-        """Read the inputs and work out the answer. The job itself writes its tables, as `out`."""
+        """Read the inputs and work out the answer."""
 
     def named(self, name: str) -> Any:
         """A setting's value if the user gave it, and None if it is a guess."""
@@ -177,6 +178,8 @@ class Job(ABC):
             (check_results if name.startswith("out") else check_output)(given, self.paths)
 
     def write_outputs(self, result: Result) -> None:
+        if self.out is not None and not self.streams_rows:
+            result.write(self.out)
         for name, write in (
             ("report", result.report),
             ("figures", result.figures),

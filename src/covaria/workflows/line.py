@@ -19,7 +19,6 @@ from covaria.lines.search import find_lines
 from covaria.report.document import Figures
 from covaria.report.summaries.input_summary import Reading
 from covaria.report.summaries.line_summary import MOST_LINES, LineResult, Parts, point_rows
-from covaria.tables.output import write_results
 from covaria.tables.points import PointChoice, PointTable, read_points
 from covaria.workflows.job import ColumnJob, Guess, Inputs, design, file
 from covaria.workflows.result import Result
@@ -109,8 +108,6 @@ class FindLines(ColumnJob):
         found = replace(
             found, first_row=int(first), is_searched=bool(self.lines), is_robust=self.robust
         )
-        if self.out is not None:
-            write_results(_frames(found), self.out, self.paths)
         study = self.study.resolved(
             points.inputs,
             columns=Guess(points.names, "their names or their values are those of coordinates"),

@@ -12,7 +12,6 @@ from covaria.report.document import Figures
 from covaria.report.summaries.input_summary import Reading
 from covaria.report.summaries.plan_summary import Advice
 from covaria.report.summaries.remarks import Steps
-from covaria.tables.output import write_results
 from covaria.workflows.cleaning import with_cleaning
 from covaria.workflows.confounding import in_order
 from covaria.workflows.pipeline import ClassifierJob
@@ -57,8 +56,6 @@ class Plan(ClassifierJob):
         self.watcher.begins("Fitting fewer measurements")
         advice = Advice(curve, Selection.of(pilot, curve, advance), fitted.pipeline.method.title)
         frames: Frames = partial(list, [pl.DataFrame(advice.by_class()).fill_nan(None)])
-        if self.out is not None:
-            write_results(frames(), self.out, self.paths)
         blocks = None if self.named("replicates") else in_order(pipeline, rows, validation)
         reading = Reading(dataset.notes, None, fitted, guessed_samples=design.guessed_column)
         records = [advice, blocks, reading, Steps(fitted)]

@@ -67,6 +67,7 @@ class Predict(WithSampleRows, WithStandards, WithDesign, Job):
     row_noun = "predictions"
     heading = "Predictions for {table} from {model}"
     arguments = needs = ("model", "table")
+    streams_rows = True
 
     model: Inputs = file(TABLE, "Model", "A saved model or, in Python, a result or an estimator.")
     table: Inputs = file(TABLE, "Batch", "The unknowns. Columns are matched by name.")

@@ -25,7 +25,6 @@ from covaria.report.summaries.unmix_summary import (
 )
 from covaria.steps.clean import Cleaning
 from covaria.tables.dataset import Batch, Dataset
-from covaria.tables.output import write_results
 from covaria.tables.table import open_table
 from covaria.workflows.cleaning import faults_of, with_cleaning
 from covaria.workflows.groupings import find_parents
@@ -108,8 +107,6 @@ class Unmix(WithStandards, WithUnknowns, WithAlpha, WithCleaning, TableJob):
         joint = _families(dataset, self.parent, tests) if self.parent else tests.joint
         place = None if None in models else tables.place
         rows = _shares(models, *_mixtures(batches, len(tracers), self.by, place), joint, self.alpha)
-        if self.out is not None:
-            write_results([rows], self.out, self.paths)
         lone = [label for each in batches if each.labels is not None for label in each.labels]
         found = Unmixing(rows, tests, joint, self.alpha, self.by, lone)
         ratios = [name for name in tracers if element_in(name) and name not in tables.contents]

@@ -95,6 +95,9 @@ class Rows:
         """Without the classes that have no row."""
         return self if self.classes is None else self.among(self.classes[np.unique(self.codes)])
 
+    def unlabelled(self) -> Self:
+        return replace(self, classes=None, codes=np.zeros_like(self.codes))
+
     def sample_index(self, most: int) -> Integers:
         """The positions of about `most` rows at random, with every class well represented."""
         if len(self) <= most:

@@ -153,7 +153,7 @@ class RowScatter(Scatter):
         return np.asarray(deviations.T @ (deviations @ matrix * self.rows.frequencies[:, None]))
 
     def unlabelled(self, mean: Floats, between: Floats) -> Scatter:
-        rows = replace(self.rows, classes=None, codes=np.zeros_like(self.rows.codes))
+        rows = self.rows.unlabelled()
         return type(self)(rows, mean[None], (self.squares.sum(0) + (between**2).sum(0))[None])
 
     def selected(self, columns: Integers) -> Scatter:

@@ -166,8 +166,7 @@ def _left_out(model: Gaussian, background: tuple[Space, Metric] | None) -> Held:
     squares: Floats = own.distances * (1 + 1 / moments.sizes[own.codes])
     overall = squares
     if background:
-        unlabelled = replace(rows, classes=None, codes=np.zeros_like(rows.codes))
-        overall = held_out_distances(*background, unlabelled, None, 1).distances
+        overall = held_out_distances(*background, rows.unlabelled(), None, 1).distances
         overall = overall[moments.sizes[rows.codes] >= 2] * (1 + 1 / moments.sizes.sum())
     return own.codes, own.copies, squares, overall
 

@@ -159,7 +159,7 @@ def _scaling_stretch(model: "PrincipalComponents", rows: Rows | None) -> Floats 
 
 def _by_samples(model: "PrincipalComponents", rows: Rows, units: Integers) -> Laws:
     """Calibrate on folds of whole samples or runs, each measured by a refit without it."""
-    rows = replace(rows, classes=None, codes=np.zeros_like(rows.codes))
+    rows = rows.unlabelled()
     tests, found = members_of(assign_folds(rows, SAMPLE_FOLDS, 0)), np.empty((2, len(rows)))
     for test, rest in zip(tests, training_moments(rows, tests, pooled=True), strict=True):
         kept = min(model.rank, rest.row_count - 1)
@@ -176,8 +176,7 @@ def _by_samples(model: "PrincipalComponents", rows: Rows, units: Integers) -> La
 def _by_refitting(model: "PrincipalComponents", rows: Rows) -> tuple[Law, Law]:
     moments, count = model.moments, min(REFIT_ROWS, model.moments.row_count // 8)
     span = moments.scatter.span(None)
-    rows = replace(span.rows if span else rows, classes=None)
-    rows = replace(rows, codes=np.zeros_like(rows.codes))
+    rows = (span.rows if span else rows).unlabelled()
     order = row_keys(rows.values).argsort()
     held = rows.take(order[:count])
     if span:
