@@ -19,7 +19,7 @@ from covaria.tables.columns import labels as labelling
 from covaria.tables.columns.facts import Facts, survey
 from covaria.tables.columns.features import Features
 from covaria.tables.columns.labels import OMITTED, OTHER_CLASS, UNLABELLED, LabelCodes
-from covaria.tables.columns.roles import Role, give_aways, roles_of
+from covaria.tables.columns.roles import Reason, give_aways, roles_of
 from covaria.tables.layout.parts import FILE, FOLDER, SHEET
 from covaria.tables.ledger import BY_HAND, NO_MEASUREMENT, REFERENCE, UNKNOWN, Ledger, Place
 
@@ -247,7 +247,7 @@ class Pass(Generic[T]):
 
 def start_of(
     plan: ColumnPlan, chunks: Sequence[Parsed], where: str
-) -> tuple[Facts, dict[str, Role]]:
+) -> tuple[Facts, dict[str, Reason]]:
     """The column statistics of a table's first chunks, and the roles that they suggest."""
     facts = Pass(plan, None, True, len, max).over(chunks).facts
     if facts is None or not facts.rows:

@@ -238,7 +238,7 @@ class Dataset:
         return chunks, True
 
     def _find_id(
-        self, sample: list[Parsed], facts: Facts, found: dict[str, roles.Role]
+        self, sample: list[Parsed], facts: Facts, found: dict[str, roles.Reason]
     ) -> str | None:
         columns, aside = self._plan.columns, self._plan.set_aside
         named = [n for n, why in aside.items() if why == INDEX or hints.hint(n) == "sample"]

@@ -53,10 +53,10 @@ Texts = Sequence[str]
 Found = Sequence[tuple[Path, str, Spectrum]]
 
 
-def stacked(found: Found, where: str, wanted: Texts, points: Texts, units: Texts) -> HeldPart:
+def stacked(found: Found, where: str, points: Texts, expected: Expected) -> HeldPart:
     """A table with a row for each spectrum, and a column for each point of a common axis.
 
-    For unknowns, `points` and `units` are the references'. Otherwise the axis is that of the median
+    For unknowns, `points` are the references'. Otherwise the axis is that of the median
     file, cut to the range that all files cover.
     """
     spectra, is_unknown = [spectrum for _, _, spectrum in found], bool(points)
@@ -67,7 +67,7 @@ def stacked(found: Found, where: str, wanted: Texts, points: Texts, units: Texts
         axis = by_axis[len(by_axis) // 2].axis
     limits.check_columns(len(axis), where)
     limits.check(len(axis) * len(found), limits.WIDE_CELLS, "values", where, "Read fewer at once.")
-    units = _common_units(found, units)
+    units = _common_units(found, expected.axis_units)
     step = float(np.median(abs(np.diff(axis))))
     values, moved = np.empty((len(found), len(axis)), order="F"), 0
     for row, (path, _, spectrum) in enumerate(found):
@@ -86,7 +86,7 @@ def stacked(found: Found, where: str, wanted: Texts, points: Texts, units: Texts
             said += f" Only {axis[0]:g} to {axis[-1]:g} is used, which every file covers."
         points = [f"{point:.15g}" for point in axis.round(4 - int(np.floor(np.log10(step))))]
     frame = frame_of(values, names.column_names(points))
-    for kind in {FILE, FOLDER}.intersection(wanted):
+    for kind in {FILE, FOLDER}.intersection(expected.wanted):
         frame.insert_column(0, pl.Series(kind, [place_of(path, kind) for path, _, _ in found]))
     if moved and not is_unknown:  # Different axes suggest different instruments.
         axes = [f"{len(each.axis)} from {each.axis[0]:g} to {each.axis[-1]:g}" for each in spectra]
@@ -127,14 +127,13 @@ def open_table(
     table: TableLike, options: ReadOptions, wanted: Texts = (), expected: Expected | None = None
 ) -> OpenTable:
     """Open the files of a table. The `wanted` column names help to find its header and sheet."""
-    expected = expected or Expected()
-    inputs = inputs_of(table)
+    expected, inputs = replace(expected or Expected(), wanted=wanted), inputs_of(table)
     if not files.is_path(inputs[0].source):
         options = inputs[0].options(options)
         body = find_body(open_frame(inputs[0].source, options.transpose), options, wanted)
         return OpenTable(body.where, (), (body,), {}, inputs=inputs)
     if not inputs[0].is_file:
-        return _tables([(inputs[0], [Path("-")])], "-", options, wanted, expected)
+        return _tables([(inputs[0], [Path("-")])], "-", options, expected)
     # Like the files of a folder, several are read in the order of their names.
     inputs = tuple(replace(each, source=files.expanded(each.source)) for each in inputs)
     inputs = tuple(inputs[at] for at in natural_order(each.name for each in inputs))
@@ -144,12 +143,12 @@ def open_table(
     paths = [path for root in roots for path in named[root]]
     opened = None
     if paths[0].is_file():
-        opened = _spectra(paths, where, inputs[0].options(options), wanted, expected)
+        opened = _spectra(paths, where, inputs[0].options(options), expected)
     if opened is None:
         # Plain text files are skipped in a folder that has tables.
         tables = {r: readable(r, named[r], files.TABLE_FILE, named[r]) for r in roots}
         sources = [(each, tables[Path(each.source)]) for each in inputs]
-        opened = _tables(sources, where, options, wanted, expected)
+        opened = _tables(sources, where, options, expected)
     read = {*opened.paths}
     others = {str(p): "not a table's file type" for r in roots for p in found[r] if p not in read}
     return replace(opened, unread={**others, **opened.unread}, inputs=opened.inputs or inputs)
@@ -177,14 +176,14 @@ def readable(
 
 
 def _spectra(
-    paths: list[Path], where: str, options: ReadOptions, wanted: Texts, expected: Expected
+    paths: list[Path], where: str, options: ReadOptions, expected: Expected
 ) -> OpenTable | None:
     """The files as one table, if most of them hold a spectrum.
 
     A two-column text file counts as a spectrum if there are several, or if the wanted columns are
     points of an axis.
     """
-    points = [name for name in wanted if names.is_number(name)]
+    points = [name for name in expected.wanted if names.is_number(name)]
     points = points if len(points) >= LEAST_POINTS else []
     may_be_text = options.signal or (options.header is None and (points or paths[1:]))
     probes, least = paths[:: max(1, len(paths) // 5)], 2 if points else LEAST_POINTS
@@ -208,7 +207,7 @@ def _spectra(
         if not spectra:
             check_no_data(path)
             unread[str(path)] = "no spectrum"
-    held = stacked(found, where, wanted, points, expected.axis_units)
+    held = stacked(found, where, points, expected)
     return OpenTable(where, tuple(paths), (held,), unread)
 
 
@@ -233,16 +232,12 @@ def _signal_of(path: Path, options: ReadOptions) -> list[Spectrum]:
 
 
 def _tables(
-    sources: Sequence[tuple[Input, list[Path]]],
-    name: str,
-    shared: ReadOptions,
-    wanted: Texts,
-    expected: Expected,
+    sources: Sequence[tuple[Input, list[Path]]], name: str, shared: ReadOptions, expected: Expected
 ) -> OpenTable:
     parts: list[tuple[TablePart, dict[str, str | None]]] = []
     unread: dict[str, str] = {}
+    wanted, every_sheet = expected.wanted, expected.every_sheet or SHEET in expected.wanted
     known = [name for name in wanted if name not in (SHEET, FILE, FOLDER)]
-    sheets = replace(expected, every_sheet=expected.every_sheet or SHEET in wanted)
     paths, inputs = tuple(dict.fromkeys(path for _, own in sources for path in own)), []
     books: dict[Path, Workbook] = {}
     for given, own, path in ((*source, path) for source in sources for path in source[1]):
@@ -252,7 +247,8 @@ def _tables(
             stored = books.get(path) or open_file(files.seekable(path, where), where, options)
             if isinstance(stored, Workbook):
                 books = {path: stored}
-                bodies, others = find_sheets(stored, options, known, sheets)
+                rule = replace(expected, wanted=known, every_sheet=every_sheet)
+                bodies, others = find_sheets(stored, options, rule)
             else:
                 bodies, others = {"": find_body(stored, options, known)}, {}
         except NoRowsError:

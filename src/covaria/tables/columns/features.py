@@ -17,7 +17,7 @@ from covaria.tables.cells import CODED, GAP, LOW, NUMBER, Numbers
 from covaria.tables.columns import roles
 from covaria.tables.columns.facts import Facts
 from covaria.tables.columns.labels import merge_spellings
-from covaria.tables.columns.roles import Role
+from covaria.tables.columns.roles import Reason
 from covaria.tables.ledger import Ledger
 from covaria.tables.notes import EMPTY_COLUMN
 
@@ -84,7 +84,7 @@ class Features:
     preparation: Preparation
     indices: Sequence[int]
     respell: dict[str, str]
-    left_out: dict[str, Role]
+    left_out: dict[str, Reason]
 
     def prepares_like(self, other: "Features", facts: Facts) -> bool:
         """Whether both make the same batches of a table with these facts."""
@@ -99,7 +99,7 @@ class Features:
 class Clues(NamedTuple):
     """Evidence for choosing the features, besides the column statistics."""
 
-    roles: Mapping[str, Role]  # Judged from the first rows.
+    roles: Mapping[str, Reason]  # Judged from the first rows.
     absent: Collection[str]  # The columns that the table of unknowns lacks.
     in_unknowns: Collection[str]  # Those with numbers in its unlabelled rows.
 
@@ -127,7 +127,7 @@ def choose_features(
         )
     respell = merge_spellings(facts.labels)
     left_out = {} if clues is None else _left_out(columns, facts, respell, clues)
-    left_out |= dict.fromkeys(undetected, Role(f"{SPARSE} most references", True))
+    left_out |= dict.fromkeys(undetected, Reason(f"{SPARSE} most references", True))
     indices = [index for index, name in enumerate(columns) if name not in left_out]
     if not indices:
         reasons = "".join(f" {name!r} is {why.what}." for name, why in list(left_out.items())[:8])
@@ -147,24 +147,24 @@ def choose_features(
 
 def _left_out(
     columns: Sequence[str], facts: Facts, respell: Mapping[str, str], clues: Clues
-) -> dict[str, Role]:
+) -> dict[str, Reason]:
     """Each column that is not a feature, with the first reason that applies."""
     kinds, is_empty = facts.kinds, facts.all_kinds[GAP] == facts.rows
-    found = {columns[at]: Role(EMPTY_COLUMN, True) for at in np.flatnonzero(is_empty).tolist()}
+    found = {columns[at]: Reason(EMPTY_COLUMN, True) for at in np.flatnonzero(is_empty).tolist()}
 
     def add(indices: Collection[int], what: str, *, is_sure: bool) -> None:
         for at in indices:
-            found.setdefault(columns[at], Role(what, is_sure))
+            found.setdefault(columns[at], Reason(what, is_sure))
 
     for at in np.flatnonzero(~facts.is_numeric).tolist():
         add([at], _KINDS_OF_TEXT.get(hints.hint(columns[at]), "text"), is_sure=True)
     found |= clues.roles
     for name, owner in hints.uncertainties(columns).items():
         what = f"the uncertainty of {owner}" if owner else "an uncertainty"
-        found.setdefault(name, Role(what, is_sure=True))
+        found.setdefault(name, Reason(what, is_sure=True))
     for name in clues.absent:
         what = found[name].what if name in found else "not in the table of unknowns"
-        found[name] = Role(what, is_sure=True)
+        found[name] = Reason(what, is_sure=True)
     # A column that the unknowns have values in is not a copy of the label.
     copies = [
         at

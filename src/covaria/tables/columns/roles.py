@@ -31,12 +31,14 @@ _MAY_BE_LENGTH = ("long", "longitud")
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 
 
-class Role(NamedTuple):
+class Reason(NamedTuple):
+    """Why a column is not a feature."""
+
     what: str
     is_sure: bool = False  # Otherwise the column may be a measurement after all.
 
 
-def roles_of(columns: Sequence[str], values: Floats, facts: Facts) -> dict[str, Role]:
+def roles_of(columns: Sequence[str], values: Floats, facts: Facts) -> dict[str, Reason]:
     """The numeric columns that are counters, ids, dates, positions or instrument settings."""
     if not values.size:
         return {}
@@ -49,7 +51,7 @@ def roles_of(columns: Sequence[str], values: Floats, facts: Facts) -> dict[str, 
     may_count = is_whole & (is_steady | is_even | (low > 1e7))
     spectral = sum(name[:1].isdigit() or bool(hints.element_of(name)) for name in list(hinted)[:99])
     is_spectrometry = 3 * spectral >= min(len(hinted), 99)
-    found: dict[str, Role] = {}
+    found: dict[str, Reason] = {}
     cells: dict[str, Floats] = {}
     for at, name in enumerate(columns):
         hint = hinted.get(name)
@@ -64,11 +66,11 @@ def roles_of(columns: Sequence[str], values: Floats, facts: Facts) -> dict[str, 
     if others[1:] and 0 < _DWARFING * spans[others[-1]] < spans[widest] and is_whole[widest]:
         distinct = len(np.unique(values[:, widest]))
         if distinct > max(0.9 * len(values), _LEAST_NUMBERS) and not _is_measured(columns[widest]):
-            found[columns[widest]] = Role(IDENTIFIER)
+            found[columns[widest]] = Reason(IDENTIFIER)
     # The coordinates of points along a line may count up too.
     if {"x", "y"} <= {hints.hint(name) for name in hinted if not facts.labels or name.islower()}:
         found = {name: role for name, role in found.items() if hinted[name] not in ("x", "y", "z")}
-    return found | dict.fromkeys(_positions(cells, columns) if cells else (), Role(POSITION))
+    return found | dict.fromkeys(_positions(cells, columns) if cells else (), Reason(POSITION))
 
 
 def _is_measured(name: str) -> bool:
@@ -84,30 +86,30 @@ def _is_whole(values: Floats) -> NDArray[np.bool_]:
 
 def _role(
     name: str, cells: Floats, whole: bool, is_spectrometry: bool, is_first: bool
-) -> Role | None:
+) -> Reason | None:
     hint, low, high = hints.hint(name), cells.min(), cells.max()
     # Dates are stored as 20240131, as a spreadsheet's days since 1900, or as seconds since 1970.
     is_compact = whole and all(_COMPACT_DATE.fullmatch(f"{end:.0f}") for end in (low, high))
     if is_compact or (hint == "date" and (20_000 < low <= high < 60_000 or low > 1e8)):
-        return Role(DATE, hint == "date")
+        return Reason(DATE, hint == "date")
     if hint == "year" and whole and 1500 <= low <= high <= 2200:
-        return Role("a year")
+        return Reason("a year")
     if hint == "setting" and is_spectrometry and _has_presets(cells):
-        return Role("an instrument's setting")
+        return Reason("an instrument's setting")
     if whole and hint != "axis" and (counter := _counter(name, cells, is_first)):
         return counter
     # With decimals, "ID" may be an inner diameter, and "probe" or "object" a reading.
     is_sample = hint == "sample" and names.key(name) not in ("id", "probe", "object")
     if is_sample or (whole and hint == "sample"):
-        return Role(IDENTIFIER, is_sure=whole)
+        return Reason(IDENTIFIER, is_sure=whole)
     if whole and hint == "tag":
         # Codes start at 0 or 1, are long, or never repeat. Other integers may be counts.
         is_code = low <= 1 or low >= 10_000 or len(np.unique(cells)) in (1, len(cells))
-        return Role(IDENTIFIER, is_sure=is_code)
+        return Reason(IDENTIFIER, is_sure=is_code)
     return None
 
 
-def _counter(name: str, cells: Floats, is_first: bool) -> Role | None:
+def _counter(name: str, cells: Floats, is_first: bool) -> Reason | None:
     """A counter steps by one, perhaps restarting, or has each number of a range equally often."""
     steps, span = np.diff(cells), np.ptp(cells)
     restarts = (steps < -1) & np.isin(cells[1:], (0, 1))
@@ -117,15 +119,15 @@ def _counter(name: str, cells: Floats, is_first: bool) -> Role | None:
     # I, K, N and NO are also things that labs measure.
     is_long = len(cells) > 3 and name not in ("I", "K", "N", "NO")
     if hints.hint(name) in hints.NUMBERING and (from_one or (is_exact and is_long)):
-        return Role(COUNTER, is_sure=True)
+        return Reason(COUNTER, is_sure=True)
     if from_one and is_first and names.is_unnamed(name) and len(cells) >= _ROWS_TO_COUNT_UNNAMED:
-        return Role(COUNTER, is_sure=True)
+        return Reason(COUNTER, is_sure=True)
     repeats = np.unique_counts(cells).counts
     is_even = len(repeats) == span + 1 >= _LEAST_NUMBERS and repeats.min() == repeats.max()
     # A sorted measurement steps by one too, but then it also has ties.
     is_counting = counting >= (0.5 if repeats.max() == 1 else 0.9) * len(steps)
     if len(cells) >= _ROWS_TO_COUNT and span > 1 and (is_even or is_counting):
-        return Role(COUNTER, hints.names_tag(name) or bool((steps == 1).all()))
+        return Reason(COUNTER, hints.names_tag(name) or bool((steps == 1).all()))
     return None
 
 
@@ -152,7 +154,7 @@ def _positions(cells: Mapping[str, Floats], columns: Sequence[str]) -> list[str]
 
 def give_aways(
     columns: Sequence[str], values: Floats, labels: Sequence[LabelCodes]
-) -> dict[str, Role]:
+) -> dict[str, Reason]:
     """Columns that would leak the class: named as a place or code, and nearly constant in each."""
     found = {}
     for at, (name, hint) in enumerate(zip(columns, map(hints.hint, columns), strict=True)):
@@ -169,7 +171,7 @@ def give_aways(
         ).row(0)
         is_code = hint != "tag" or _is_whole(values[:, [at]])[0]
         if freedom > 1 and 2 * within / freedom < total and size <= most and is_code:
-            found[name] = Role("a place or code that gives the class away")
+            found[name] = Reason("a place or code that gives the class away")
     return found
 
 

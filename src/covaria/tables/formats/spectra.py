@@ -135,11 +135,8 @@ def _numbers(opened: Iterable[Decoded | _Text]) -> list[Floats]:
 def spectrum_of(axis: Floats, values: Floats, words: str, where: Path) -> Spectrum:
     order = slice(None, None, 1 if axis[0] < axis[-1] else -1)
     axis, values = np.asarray(axis[order], float), np.asarray(values[order], float)
-    if (
-        not 1 < len(axis) == len(values)
-        or not abs(axis).max() < 1e30
-        or not np.diff(axis).min() > 1e-30
-    ):
+    is_sound = 1 < len(axis) == len(values) and abs(axis).max() < 1e30
+    if not (is_sound and np.diff(axis).min() > 1e-30):
         raise InputError(
             f"{where} is not one spectrum: its axis repeats or turns back. Correct the file or, "
             f"if it is a table of samples, give its {Option('header')}."

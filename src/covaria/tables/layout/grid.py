@@ -162,6 +162,7 @@ HIDDEN, NOT_READ = "a hidden sheet", "another sheet"
 class Expected:
     """What the job knows of a table before it is opened."""
 
+    wanted: Sequence[str] = ()  # Column names, which help to find the header and the sheet.
     every_sheet: bool = False  # Read all sheets with matching columns, not just the first.
     taken: Collection[str] = ()  # Sheets already in use, read only if no other fits.
     reserved: str | int | None = None  # The sheets that were named for the unknowns.
@@ -170,12 +171,12 @@ class Expected:
 
 
 def find_sheets(
-    book: Workbook, options: ReadOptions, wanted: Collection[str], rule: Expected
+    book: Workbook, options: ReadOptions, rule: Expected
 ) -> tuple[dict[str, TablePart], dict[str, str]]:
     """The table in each sheet that is read, and why each other sheet is not."""
-    given = options.sheet
+    given, wanted = options.sheet, rule.wanted
     if given is None or (given == ALL_SHEETS and not names.match([given], book.sheets)):
-        bodies = _search(book, options, wanted, rule, rule.every_sheet or given is not None)
+        bodies = _search(book, options, rule)
     else:
         bodies = {s: find_body(book.grid(s, options), options, wanted) for s in book.named(given)}
     if faulty := bodies.keys() & book.faults.keys():
@@ -184,11 +185,10 @@ def find_sheets(
     return bodies, {book.place(s): NOT_READ if s in book.visible else HIDDEN for s in others}
 
 
-def _search(
-    book: Workbook, options: ReadOptions, wanted: Collection[str], rule: Expected, every: bool
-) -> dict[str, TablePart]:
+def _search(book: Workbook, options: ReadOptions, rule: Expected) -> dict[str, TablePart]:
     """The first numeric table with the most wanted names, and any sheets that continue it."""
     reserved = [] if rule.reserved in (None, ALL_SHEETS) else book.named(str(rule.reserved))
+    wanted, every = rule.wanted, rule.every_sheet or options.sheet is not None
     bodies, merits, errors = {}, {}, []
     for sheet in [sheet for sheet in book.visible if sheet not in reserved] or book.visible:
         try:
