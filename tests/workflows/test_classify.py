@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import binomtest
 
 import covaria as cv
 from covaria.fitting import validation
@@ -137,7 +138,8 @@ def test_lead_ores_that_fit_one_region_are_nearly_always_from_it(shared_data):
     rows = cv.classify(ores, label="Region", unknown=held_out, cv=None).rows
     right = (rows["nearest"] == pl.read_csv(held_out)["Region"]).filter(rows["verdict"] == "one")
     assert len(right) >= 20
-    assert right.mean() >= 0.85
+    # The verdict "one" promises a probability of 0.95.
+    assert binomtest(right.sum(), len(right), 0.95, alternative="less").pvalue > 0.05
 
 
 @pytest.mark.parametrize("streamed", [False, True])

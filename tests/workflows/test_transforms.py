@@ -65,16 +65,20 @@ def test_features_chosen_from_noise_give_neither_accuracy_nor_confidence(options
     assert result.rows["probability"].mean() < 0.7
 
 
-@pytest.mark.parametrize(
-    ("table", "most_wrong"), [("oslo-rock", 0.31), ("diabetes", 0.08), ("olitos", 0.14)]
-)
-def test_real_tables(shared_data, table, most_wrong):
+@pytest.mark.parametrize("table", ["oslo-rock", "diabetes", "olitos"])
+def test_the_default_beats_lda_and_qda_on_skewed_tables(shared_data, table):
     frame = pl.read_csv(shared_data / "panel" / f"{table}.csv.gz", infer_schema_length=None)
-    result = cv.classify(frame, label="label", priors="shares", cv=5)
-    assert result.summary["accuracy"] > 1 - most_wrong
+    default, *others = (
+        cv.classify(frame, label="label", priors="shares", cv=5, method=method).summary["accuracy"]
+        for method in ("auto", "lda", "qda")
+    )
+    assert default > max(others)
 
 
-def test_overlapping_ore_fields(shared_data):
+def test_the_default_beats_lda_and_qda_on_overlapping_ore_fields(shared_data):
     ores, new = (pl.read_csv(shared_data / "lead" / name) for name in ("ores.csv", "held-out.csv"))
-    model = cv.AutoClassifier().fit(ores[:, 2:], ores["Region"])
-    assert model.score(new[:, 2:], new["Region"]) > 0.66
+    kinds = cv.AutoClassifier, cv.LinearDiscriminantAnalysis, cv.QuadraticDiscriminantAnalysis
+    default, *others = (
+        kind().fit(ores[:, 2:], ores["Region"]).score(new[:, 2:], new["Region"]) for kind in kinds
+    )
+    assert default > max(others)

@@ -12,8 +12,7 @@ from covaria.core.errors import InputError
 from covaria.core.lazy import cached_property
 from covaria.core.types import Flags, Floats, Integers, Labels
 from covaria.core.wording import in_words
-from covaria.models.classifier import Classifier, Evidence, softmax
-from covaria.models.classifier import check_alpha as check_alpha
+from covaria.models.classifier import Classifier, Evidence, check_alpha, softmax
 
 if TYPE_CHECKING:
     import polars as pl
