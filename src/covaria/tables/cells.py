@@ -66,7 +66,8 @@ def as_text(column: pl.Series) -> pl.Series:
     """Stripped text with null for an empty cell. A stored 7.0 reads as 7."""
     if column.dtype.is_float():
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return column.cast(pl.String).str.strip_chars().replace("", None)
+    text = column.cast(pl.String).str.strip_chars()
+    return text.replace("", None) if (text == "").any() else text
 
 
 def text_columns(frame: pl.DataFrame) -> list[str]:
