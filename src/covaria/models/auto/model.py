@@ -37,7 +37,7 @@ from covaria.steps.scale import SCALE_NAMES, Scales, choose_scales
 @record("auto", "priors random_state chooses_scale")
 @dataclass(frozen=True)
 class AutoMethod(Method["AutoModel"]):
-    name, title = "auto", "a regularised discriminant classifier"
+    name, title = "auto", "a blend of discriminant classifiers"
     has_boundary: ClassVar[bool] = True
     needs_rivals, hides_far_cells = False, True
 
