@@ -233,9 +233,10 @@ def find_leakage(
     if not names or not width or not {*names} <= {*fitted.features}:
         return None
     doubted = any(map(is_doubtful, names[: len(columns)]))
-    # For a large table, refit only if a column may not be a measurement.
+    # Sound measurements are worth five folds at most, and none in a very large table.
     if validation.is_sample and not doubted:
         return None
+    cv = 5 if cv == "auto" and fitted.pipeline.method.tunes and not doubted else cv
     steps = (
         step.within(width) if isinstance(step, Projection) else step for step in pipeline.steps
     )
