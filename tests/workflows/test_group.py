@@ -228,3 +228,15 @@ def test_kept_groups_are_fitted_as_given_and_changes_are_only_proposed():
     assert result.rows["proposal", "proposed"][:2].rows() == [("move", "A"), ("admit", "A")]
     assert result.summary["sizes"] == {"A": 48, "B": 41, "C": 30}
     assert result.saved.model.moments.counts.tolist() == [48, 41, 30]
+
+
+@pytest.mark.parametrize("label", [None, "given"])
+def test_a_code_counts_as_a_value_without_cleaning(label):
+    values = np.random.default_rng(0).normal(50, 1, (80, 3)) + np.arange(80)[:, None] % 2 * 10
+    values[:4, 0] = -999
+    table = pl.DataFrame(values, [*"abc"]).with_columns(given=np.array([*"AB"] * 40))
+    cleaned, kept = (
+        cv.group(table, label=label, columns="a,b,c", clean=clean) for clean in (True, False)
+    )
+    assert cleaned.rows["typicality"][:4].min() > 0.01
+    assert not kept.rows["typicality"][:4].equals(cleaned.rows["typicality"][:4])

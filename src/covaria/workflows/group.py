@@ -28,6 +28,7 @@ from covaria.models.pipeline import Pipeline
 from covaria.report.document import Figures
 from covaria.report.summaries.group_summary import Census, Groups
 from covaria.report.summaries.input_summary import Reading
+from covaria.steps.clean import Cleaning
 from covaria.steps.scale import Scale
 from covaria.tables.dataset import Batch
 from covaria.workflows.cleaning import faults_of
@@ -86,7 +87,9 @@ class Group(WithAlpha, FitJob):
         steps = (
             step for step in self.steps if not (self.chooses_scale and isinstance(step, Scale))
         )
-        pipeline = Pipeline(GroupMethod(self.groups, self.seed, self.chooses_scale), (*steps,))
+        fills = () if self.clean else (Cleaning(wild=False),)
+        method = GroupMethod(self.groups, self.seed, self.chooses_scale)
+        pipeline = Pipeline(method, (*fills, *steps))
         seed = self.seed
         with self.read(has_classes=self.label is not None) as source:
             dataset, batches = source.dataset, Batches(source.dataset.every_row)
