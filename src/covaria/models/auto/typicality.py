@@ -131,6 +131,8 @@ def fit_typicality(
     codes, weights, squares, overall = map(np.concatenate, zip(*parts, strict=True))
     if is_refitted:
         model = model.calibrated(codes, squares, weights)
+    if count == 1:  # With no class to borrow from, the F law keeps the limits of few rows wide.
+        return model, None
     logs = np.log(OFFSET + np.column_stack([squares, overall]))
     sizes = np.bincount(codes, weights, count)[:, None]
     means = np.where(sizes, class_sums(logs, codes, weights, count), logs.mean(axis=0))
