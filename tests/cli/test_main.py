@@ -1,10 +1,13 @@
-"""How the process ends when its surroundings fail."""
+"""The flags, and how the process ends when its surroundings fail."""
 
 import signal
 import subprocess
 import sys
 
 import pytest
+
+from covaria.cli.flags import parse
+from covaria.workflows.classify import Classify
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full and SIGHUP")
 
@@ -54,3 +57,8 @@ import covaria.__main__
 """
     run = subprocess.run([sys.executable, "-c", program, "pca", "a.csv"], capture_output=True)
     assert (run.returncode, run.stderr) == (130, b"")
+
+
+@pytest.mark.parametrize(("word", "expected"), [("--clean", True), ("--no-clean", False)])
+def test_a_switch_is_taken_in_both_forms(word, expected):
+    assert parse("classify", "", Classify.settings(), [word]) == {"clean": expected}

@@ -140,3 +140,14 @@ def test_a_true_delta_of_nines_is_judged_as_its_neighbour_is(cases):
     )
     assert found.select("verdict", "nearest").equals(expected.select("verdict", "nearest"))
     assert found["typicality"].to_numpy() == pytest.approx(expected["typicality"], abs=0.005)
+
+
+def test_one_remark_on_some_rows_groups_nothing():
+    random = np.random.default_rng(0)
+    values, codes = random.normal(size=(120, 2)), np.arange(120) % 2
+    values[:40] = values[:40] / 5 + 3
+    table = pl.DataFrame(values + codes[:, None]).with_columns(
+        source=np.array([*"AB"])[codes], Comment=pl.Series(["weathered"] * 40 + [None] * 80)
+    )
+    design = cv.classify(table, label="source", method="lda").summary["design"]
+    assert (design["samples"], design["batch"]) == (None, None)

@@ -50,6 +50,9 @@ def parse(
         else:
             how |= {"action": "append", "metavar": each.kind.metavar, "required": name in needs}
         groups[each.topic].add_argument(flag, dest=name, **how)
+        if each.kind is TICK:  # A switch can also be given as its default.
+            how |= {"const": each.default, "help": argparse.SUPPRESS}
+            parser.add_argument(as_flag(Option(name, each.default)), dest=name, **how)
     typed, others = parser.parse_known_args(_with_values(words, flags))
     for word in others[:1]:
         close = difflib.get_close_matches(word.partition("=")[0], flags, n=1)

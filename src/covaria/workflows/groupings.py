@@ -170,6 +170,8 @@ def candidates(notes: Notes, batch: Batch, rows: Rows) -> Iterator[RowGroups]:
         if is_time(column, names, notes) or (RUN_NAME.search(column) and not is_id):
             yield RowGroups.of(naming, run_names(column, batch), rows.codes, is_run=True)
             continue
+        if names.drop_nulls().n_unique() < 2:  # One word on some of the rows is a remark.
+            continue
         whole = RowGroups.of(naming, names, rows.codes)
         numbers = names.str.replace(",", ".").cast(pl.Float64, strict=False)
         if 2 * numbers.n_unique() > names.n_unique() + 1 and not is_id:
