@@ -105,7 +105,9 @@ def test_the_first_screen_shows_the_counts_the_picture_and_the_first_verdicts(re
     page.evaluate("scrollTo(0, 0)")
     assert report.files[0].name in page.title() == page.locator("h1").inner_text()
     assert page.get_by_role("img", name=re.compile(r"\w")).count() == page.locator("figure").count()
-    verdicts = rows_table(page).locator(".verdict").all()[:3]
+    # Without unknowns, the classes' table leads.
+    verdicts = page.locator(".scroll").first.locator("tbody tr").all()[:3]
+    assert len(verdicts) == 3
     for each in (*page.locator(".headline").all(), page.locator("figure").first, *verdicts):
         box = each.bounding_box()
         assert box["y"] + box["height"] <= WIDE["height"]
