@@ -173,7 +173,7 @@ class Curve:
         return np.asarray(np.maximum(wanted.round(), FEW_SAMPLES - counts), int)
 
 
-class Selection(NamedTuple):
+class FewestColumns(NamedTuple):
     """The fewest measurements whose accuracy is within one standard error of that of all."""
 
     accuracies: dict[int, float]  # by each count that was tried, and last that of all
@@ -182,7 +182,7 @@ class Selection(NamedTuple):
     bands: Sequence[Band]
 
     @classmethod
-    def of(cls, pilot: Pilot, curve: Curve, advance: Callable[[int, int], None]) -> "Selection":
+    def of(cls, pilot: Pilot, curve: Curve, advance: Callable[[int, int], None]) -> "FewestColumns":
         rows, splits = pilot.rows, pilot.splits(pilot.folds.max())
         names, axis = rows.features or (), axis_of(rows.features)
         orders: list[Integers] = [np.empty(0, np.intp)]

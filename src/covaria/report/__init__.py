@@ -1,1 +1,1 @@
-"""Results to text, plots and the page."""
+"""Present results as text, plots and an HTML page."""

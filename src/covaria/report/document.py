@@ -1,7 +1,7 @@
-"""A summary as plain content, which the terminal, the page and the app each lay out.
+"""The content of a summary, independent of whether a terminal, a page or the app shows it.
 
-Every job's summary has one order, which `arranged` gives: the `Answer`, the line of `Trust`, the
-samples, at most three `Finding`s, and then the details, which a page folds and a terminal omits.
+`arranged` puts every summary in one order: the `Answer`, the `Trust` paragraph, the samples, at
+most three `Finding`s, and then the details, which a page collapses and a terminal omits.
 """
 
 import importlib
@@ -58,12 +58,12 @@ def headlines(levels: Mapping[str, Level], counts: Iterable[int]) -> list[Headli
 
 @dataclass(frozen=True)
 class Finding:
-    """One line that asks something of the reader. It may be a part of any section."""
+    """A one-line warning or note for the reader. It may be part of any section."""
 
     text: str
     level: Level = Level.CAUTION
     why: str = ""  # folded beneath it on a page, and not printed in a terminal
-    opens: bool = False  # whether it comes before the answer, which it puts in doubt
+    opens: bool = False  # whether it casts doubt on the answer, and so comes before it
 
 
 @dataclass(frozen=True)
@@ -136,7 +136,7 @@ class Section:
 
 
 class Figures(NamedTuple):
-    """A call of a function in `pictures/`, by name, so that Matplotlib loads only when needed."""
+    """A deferred call to a function in `pictures/`, so that Matplotlib loads only if needed."""
 
     module: str
     function: str
@@ -149,9 +149,9 @@ class Figures(NamedTuple):
 
 
 class Reportable:
-    """The record of a fit or a check. It words itself for the answer, the JSON and the methods."""
+    """The record of a fit or a check, which gives its sections, JSON and methods text."""
 
-    is_preparation: ClassVar[bool] = False  # then its sentences open the methods
+    is_preparation: ClassVar[bool] = False  # if so, its sentences come first in the methods
 
     def sections(self) -> Iterable[Section]:
         return ()
@@ -164,7 +164,7 @@ class Reportable:
         return ""
 
     def figures(self) -> Figures | None:
-        """Any that it adds to the job's own."""
+        """Any figures that it adds to the job's own."""
         return None
 
 
@@ -229,7 +229,7 @@ def percent(share: float) -> Shown:
 
 
 def chance(value: float | None) -> Shown:
-    """A probability, never rounded to a certain 0 or 1, nor up to a usual limit that it misses."""
+    """Format a probability, without rounding it to 0 or 1, or up across a usual threshold."""
     value = math.nan if value is None else float(value)
     if value < 0.001 or value > 0.999:
         return Shown(value, "<0.001" if value < 0.001 else ">0.999")

@@ -28,8 +28,8 @@ from covaria.report.pictures.scene import MOST_EXPLAINED, Gallery, Scene
 from covaria.report.plots.drawing import Drawing
 from covaria.report.text import plain_data
 
-SCREEN_DPI = 200  # of the crowded parts of a figure, which are not drawn point by point
-# What the page holds for the rows that a reader may choose: lines of values, and points of curves.
+SCREEN_DPI = 200  # for the dense parts of a figure, which are rasterised
+# Limits on the data embedded for selectable rows: lines of values, and points of curves.
 MOST_VALUES, LEAST_PER_ROW, MOST_CURVE_POINTS = 120_000, 8, 100_000
 MOST_CELLS = 50_000  # of a table on the page; its file has them all
 _IDS = re.compile(r' id="|href="#|url\(#')
@@ -51,8 +51,11 @@ class _Rows:
         return self.numbers.setdefault(name, len(self.numbers))
 
     def row_of(self, cells: Sequence[object], name: object, heading: str) -> int | None:
-        """A plain id stands for the reference of that name, if only one has it. Any other line
-        with a verdict is a row of its own."""
+        """The number of the row that a table's line refers to, or None.
+
+        A plain id means the reference of that name, if it is unique. Any other line with a verdict
+        gets a new number.
+        """
         if isinstance(name, RowId):
             return self.number(name)
         if any(isinstance(cell, Verdict) for cell in cells):
@@ -60,7 +63,7 @@ class _Rows:
         return self.references.get(name) if heading == "id" and isinstance(name, str) else None
 
     def accounts(self, others: Mapping[str, Section]) -> list[dict[str, Any]]:
-        """Each row's name, and what the panel says of it. `others` are for rows of no scene."""
+        """Each row's name and its panel's content. `others` has the rows outside the scene."""
         panels = {name: _panel(section) for name, section in others.items()}
         accounts = [{"name": _text(name), **panels.get(name.name, {})} for name in self.numbers]
         if (scene := self.scene) is None:
@@ -105,7 +108,7 @@ def _environment() -> jinja2.Environment:
 
 
 def _html_lines(table: Table, count: int, rows: _Rows | None) -> Markup:
-    """A table's first lines. A template takes five times as long over so many cells."""
+    """The first `count` lines of a table as HTML. A template would be five times slower."""
     lines, at = [], table.header.index("id") if "id" in table.header else 0
     by_class = (
         table.header.index(table.class_column) if table.class_column in table.header else None
@@ -144,7 +147,7 @@ def render_result(sections: Sequence[Section], gallery: Gallery, methods: str) -
     """All of a result, as markup for `report.css` and `result.js`."""
     rows = _Rows(gallery.scene)
     figures = [inline_picture(each, at, rows) for at, each in enumerate(gallery.pictures, 1)]
-    # The tables number their own rows, so they come before the accounts of all the rows.
+    # Rendering the tables numbers their rows, so it must come before `accounts`.
     macros: Any = _environment().get_template("sections.html").module
     shown = [(section, macros.section_of(section, rows)) for section in sections]
     data = {"rows": rows.accounts(gallery.accounts), "figures": [each["data"] for each in figures]}

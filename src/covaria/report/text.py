@@ -19,7 +19,7 @@ from covaria.report.document import (
     tables_of,
 )
 
-# The short summary's tables get the lines that its text leaves, within these bounds.
+# The short summary's tables share the lines left by its text, within these bounds.
 MOST_LINES, LEAST_ROWS, MOST_ROWS = 36, 3, 20
 MOST_DETAILED_ROWS, MOST_WIDTH = 500, 100
 STYLES = {Level.SERIOUS: "red", Level.CAUTION: "yellow", Level.GOOD: "green"}
@@ -31,7 +31,7 @@ Block: TypeAlias = tuple[str, str | None]  # some lines, and their style in a te
 def styled_blocks(
     sections: Sequence[Section], for_details: str | None, width: int = MOST_WIDTH
 ) -> list[Block]:
-    """One screen, which ends by naming `for_details` as the way to the rest; or, if None, all."""
+    """All sections if `for_details` is None; otherwise one screen, which points to that option."""
     if for_details is None:
         return [*_blocks(sections, width, MOST_DETAILED_ROWS)]
     leading = [section for section in sections if section.leads]
@@ -80,7 +80,7 @@ def _aligned(table: Table, most_rows: int) -> list[str]:
     """A table is never squeezed to the screen, which would cut names and numbers."""
     from rich.cells import cell_len
 
-    # The line that counts the omitted rows could as well hold one.
+    # If only one row would be omitted, show it instead of the line that says so.
     rows = table.rows[: most_rows + (len(table.rows) + table.omitted == most_rows + 1)]
     texts = [[printable(cell_text(cell)) for cell in row] for row in (table.header, *rows)]
     for column in range(len(table.header)):

@@ -19,7 +19,7 @@ from covaria.models.two_level import CompareMethod, Comparer
 from covaria.report.document import Figures
 from covaria.report.summaries.compare_summary import Comparison
 from covaria.report.summaries.input_summary import Reading
-from covaria.report.summaries.remarks import Steps
+from covaria.report.summaries.remarks import StepsTaken
 from covaria.steps.registry import steps_of
 from covaria.tables.dataset import Batch, Dataset
 from covaria.workflows.cleaning import with_cleaning
@@ -81,7 +81,7 @@ class Compare(WithTransform, WithUnknowns, TableJob):
         found = Comparison(model, readings, model.validation(readings), names.to_list(), ratios)
         frames = partial(_frames, found, values, items)
         reading = Reading(dataset.notes, dataset.unknown_notes, fitted, noun="row")
-        records = [found, reading, Steps(fitted)]
+        records = [found, reading, StepsTaken(fitted)]
         figures = Figures("comparison", "compare_gallery", (found,))
         return self.result(self.resolved(dataset), records, frames, figures)
 

@@ -28,8 +28,8 @@ from covaria.report.summaries.discriminant_summary import Discriminant
 from covaria.report.summaries.faults import Faults
 from covaria.report.summaries.input_summary import Reading
 from covaria.report.summaries.outliers import Outliers, find_outliers
-from covaria.report.summaries.pca_summary import Components
-from covaria.report.summaries.remarks import Doubts, Steps
+from covaria.report.summaries.pca_summary import PCASummary
+from covaria.report.summaries.remarks import Doubts, StepsTaken
 from covaria.tables.dataset import Dataset
 from covaria.workflows.cleaning import faults_of, with_cleaning
 from covaria.workflows.job import method
@@ -71,7 +71,11 @@ class FeatureJob(FitJob):
         figures: Draw,
     ) -> Result:
         frames, saved = partial(_frames, fitted, dataset), self.saved(fitted, dataset)
-        records = [*records, Reading(dataset.notes, None, fitted, lists_steps=True), Steps(fitted)]
+        records = [
+            *records,
+            Reading(dataset.notes, None, fitted, lists_steps=True),
+            StepsTaken(fitted),
+        ]
         return self.result(self.resolved(dataset), records, frames, figures, saved=saved)
 
 
@@ -121,7 +125,7 @@ class FindComponents(FeatureJob):
             )
             figures = partial(_pca_gallery, outliers)
         return self.scored(
-            fitted, dataset, [Components(fitted.model), outliers, doubts, faults], figures
+            fitted, dataset, [PCASummary(fitted.model), outliers, doubts, faults], figures
         )
 
 

@@ -6,12 +6,12 @@ import polars as pl
 
 from covaria.core.errors import InputError
 from covaria.core.moments.folds import assign_folds
-from covaria.fitting.planning import FOLDS, Curve, Pilot, Selection
+from covaria.fitting.planning import FOLDS, Curve, FewestColumns, Pilot
 from covaria.fitting.validation import fit_and_validate
 from covaria.report.document import Figures
 from covaria.report.summaries.input_summary import Reading
 from covaria.report.summaries.plan_summary import Advice
-from covaria.report.summaries.remarks import Steps
+from covaria.report.summaries.remarks import StepsTaken
 from covaria.workflows.cleaning import with_cleaning
 from covaria.workflows.confounding import in_order
 from covaria.workflows.pipeline import ClassifierJob
@@ -54,10 +54,12 @@ class Plan(ClassifierJob):
         self.watcher.begins("Fitting fewer references")
         curve = Curve.of(pilot, advance)
         self.watcher.begins("Fitting fewer measurements")
-        advice = Advice(curve, Selection.of(pilot, curve, advance), fitted.pipeline.method.title)
+        advice = Advice(
+            curve, FewestColumns.of(pilot, curve, advance), fitted.pipeline.method.title
+        )
         frames: Frames = partial(list, [pl.DataFrame(advice.by_class()).fill_nan(None)])
         blocks = None if self.named("replicates") else in_order(pipeline, rows, validation)
         reading = Reading(dataset.notes, None, fitted, guessed_samples=design.guessed_column)
-        records = [advice, blocks, reading, Steps(fitted)]
+        records = [advice, blocks, reading, StepsTaken(fitted)]
         figures = Figures("planning", "plan_gallery", (advice,))
         return self.result(self.resolved(dataset), records, frames, figures, notices=notices)

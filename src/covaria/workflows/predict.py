@@ -18,7 +18,7 @@ from covaria.report.summaries.classify_summary import Classification
 from covaria.report.summaries.design_summary import SamplesAndRuns
 from covaria.report.summaries.input_summary import Reading
 from covaria.report.summaries.pca_summary import Scored
-from covaria.report.summaries.remarks import Steps
+from covaria.report.summaries.remarks import StepsTaken
 from covaria.report.summaries.standards_summary import Alignment
 from covaria.store.model_file import read_model
 from covaria.store.saved import Naming, Saved
@@ -87,7 +87,7 @@ class Predict(WithSampleRows, WithStandards, WithDesign, Job):
         self.watcher.begins("Judging the unknowns")
         records: list[Reportable | None]
         if isinstance(saved.model, PrincipalComponents):
-            records, samples = [self._scored(saved, batches, alpha), Steps(saved.fitted)], None
+            records, samples = [self._scored(saved, batches, alpha), StepsTaken(saved.fitted)], None
             frames: Any = partial(_score_frames, saved, batches)
             figures = Figures("features", "new_rows_gallery", (saved.fitted, batches, alpha))
         else:

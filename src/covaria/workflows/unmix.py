@@ -15,7 +15,7 @@ from covaria.models.pipeline import Pipeline
 from covaria.models.unmixing.model import MOST_SOURCES, MixingModel, UnmixMethod
 from covaria.report.document import Figures
 from covaria.report.summaries.input_summary import Reading
-from covaria.report.summaries.remarks import Steps
+from covaria.report.summaries.remarks import StepsTaken
 from covaria.report.summaries.unmix_summary import (
     Assumptions,
     LooksMixed,
@@ -118,7 +118,7 @@ class Unmix(WithStandards, WithUnknowns, WithAlpha, WithCleaning, TableJob):
         study, faults = self.study.resolved((), **guesses), None
         if table is not None:
             study, faults = self.resolved(dataset, standards, **guesses), faults_of(fitted, table)
-        records = found, assumed, faults, reading, standards, Steps(fitted)
+        records = found, assumed, faults, reading, standards, StepsTaken(fitted)
         figures = Figures("unmixing", "unmix_gallery", (found,))
         return self.result(study, records, [rows].copy, figures)
 

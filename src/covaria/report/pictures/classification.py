@@ -111,7 +111,7 @@ def _between_classes(
     pair: list[int],
     close_up: tuple[Flags, str],
 ) -> Iterator[Picture]:
-    """`close_up` has the rows of the `pair` of classes, and words for those."""
+    """`close_up` is a mask of the rows of the `pair` of classes, and their description."""
     model, cloud = found.fitted.model, scene.cloud.at(values)
     if found.validation is not None and len(model.classes) <= classes.MOST_CONFUSED:
         caption = (
@@ -119,7 +119,7 @@ def _between_classes(
             "deeper a cell's colour, the greater its share of the true class."
         )
         yield Picture(caption, partial(classes.confusion, found.validation.tally), "confusion")
-    # With many columns, fitted rows lie far nearer to their class than new ones, and would mislead.
+    # With many columns, training rows lie much nearer their class than new ones, which misleads.
     is_shown = close_up[0] & (lda.is_textbook | (cloud.codes < 0))
     if is_shown.any():
         first, second = model.classes[pair].tolist()

@@ -111,7 +111,7 @@ def _groups_below(tree: Floats, codes: Integers) -> Integers:
 def _dendrogram(cloud: Cloud, seed: int) -> Picture:
     leaves = cloud[np.sort(np.random.default_rng(seed).permutation(len(cloud))[:MOST_LEAVES])]
     trees = SearchPoints.of(leaves.values).hierarchies
-    # The second is drawn only where long groups make it clearly the truer picture.
+    # Draw the second hierarchy only if elongated groups make it clearly the better one.
     mixed = [np.count_nonzero(_groups_below(tree, leaves.codes) < 0) for tree in trees]
     is_sphered = bool(2 * mixed[1] < mixed[0])
     how = "sphered by the differences between neighbours" if is_sphered else "standardised"

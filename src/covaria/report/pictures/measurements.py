@@ -84,7 +84,7 @@ def _spectra(scene: Scene, deciding: Deciding | None) -> Iterator[Picture]:
     if deciding is not None:
         shares = dict(zip(deciding.model.moments.names, deciding.weights, strict=True))
         weights = [shares.get(name, 0.0) for name in scene.columns]
-        # Neighbouring points say nearly the same, so which of them gets the credit is chance.
+        # Smooth the weights, since neighbouring points are highly correlated.
         window = np.hanning(2 * (len(weights) // 60) + 3)
         marks["importance"] = np.convolve(weights, window / window.sum(), "same")
         marks["bands"] = deciding.bands or ()

@@ -14,7 +14,7 @@ from covaria.report.document import RowId
 from covaria.tables.batches import Batch
 
 MOST_ROWS, MOST_VALUES = 5000, 2**22
-# More would swell the sample's tails, and its ellipses with them.
+# More flagged rows than this would inflate the sample's tails and its ellipses.
 MOST_URGENT = 200
 BY_ROW = ("names", "positions", "labels", "measured", "urgency")
 
@@ -25,10 +25,10 @@ class Sample:
     positions: Integers
     labels: Labels  # None where a row has none
     measured: Floats
-    urgency: Floats  # finite for a row that must be seen, and least for the most urgent
+    urgency: Floats  # finite for a flagged row, which must be shown; lowest for the worst
     columns: tuple[str, ...]
     total: int  # of the rows that it was drawn from
-    urgent: int  # likewise
+    urgent: int  # the number of flagged rows among those
 
     @property
     def ids(self) -> list[RowId]:
@@ -40,7 +40,7 @@ class Sample:
 
     @property
     def worst(self) -> Integers:
-        """The urgent rows, with the most urgent first."""
+        """The flagged rows, worst first."""
         return np.argsort(self.urgency, kind="stable")[: np.isfinite(self.urgency).sum()]
 
     @property
@@ -66,7 +66,7 @@ class Sample:
 
 
 def sampled(batches: Iterable[tuple[Batch, Floats | float]], seed: int) -> Sample:
-    """From batches with their rows' urgencies. Every class is in it, and the most urgent rows."""
+    """Sample from (batch, urgency) pairs, keeping every class and the worst flagged rows."""
     total: Sample | None = None
     for batch, urgency in batches:
         count, urgency = len(batch), np.broadcast_to(urgency, len(batch))

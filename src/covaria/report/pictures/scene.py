@@ -1,4 +1,4 @@
-"""What a result can show: its pictures, the rows in them, and the account of any one row."""
+"""What a result can show: its pictures, the rows in them, and each row's explanation."""
 
 import math
 import re
@@ -30,12 +30,12 @@ WIDE_RANGE = 12
 
 @dataclass(frozen=True, eq=False)
 class Contributions:
-    """Why rows lie where they do, by the model's columns, which a transform may have changed."""
+    """Each model column's part in each row's distance. A transform may have changed the columns."""
 
     columns: Sequence[str]
     deviations: Floats
     parts: Floats  # of the row's squared distance
-    usual: Mapping[str, Floats]  # by its heading: what to compare each measured value with
+    usual: Mapping[str, Floats]  # by heading, the typical values to compare the measured ones with
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +110,7 @@ class Scene:
         return [self.ids[row] for row in order]
 
     def picture(self, name: str, caption: str, draw: Callable[..., Any]) -> Picture:
-        """With the worst misfits named: the unknowns, if any of them is one."""
+        """A picture that labels the worst misfits; only the unknowns, if any is a misfit."""
         misfits = self.worst_first()
         unknowns = [name for name in misfits if name.is_unknown]
         kind = "unknowns that fit no class" if unknowns else self.kind
@@ -169,7 +169,7 @@ class Scene:
         return self.draw_profile(self._rows[name])
 
     def explain(self, name: RowId, most: int = MOST_EXPLAINED) -> Section:
-        """A row's verdict, and its values: at `most` so many, those that weigh most first."""
+        """A row's verdict and up to `most` of its values, the largest contributions first."""
         row = self._rows[name]
         return Section(f"{name}: {self.roles[row]}", [*self.verdict(row), self._values(row, most)])
 
@@ -208,7 +208,7 @@ class Gallery:
     pictures: Sequence[Picture]
     scene: Scene | None = None
     sections: Sequence[Section] = ()  # for the page alone: too long or costly for a terminal
-    # What the panel says of a table's lines that are no rows of the scene, by their names.
+    # The panels for table lines that are not rows of the scene, by name.
     accounts: Mapping[str, Section] = field(default_factory=dict)
 
 

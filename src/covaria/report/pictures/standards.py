@@ -31,7 +31,7 @@ def standards_gallery(standards: Standards) -> Gallery:
 
 
 def controls_gallery(found: Alignment) -> Gallery:
-    """In the column whose runs differ most, beside the controls' own scatter."""
+    """Plot the column that differs most between runs, relative to the controls' own scatter."""
     before = np.vstack([fit.new for _, fit in found.runs])
     after = np.vstack([fit.new + fit.offsets for _, fit in found.runs])
     squares = [column_means((each - found.runs[0][1].old[0]) ** 2) for each in (before, after)]

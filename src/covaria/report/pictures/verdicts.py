@@ -53,7 +53,7 @@ def class_contributions(
 
 @dataclass(frozen=True, eq=False)
 class References:
-    """Those that are drawn. The sample's urgent rows are the references to check."""
+    """The references that are drawn. The sample's flagged rows are those to check."""
 
     sample: Sample
     classes: Labels
@@ -102,7 +102,7 @@ class References:
         return role, f"{text}The table compares it with {label}."
 
     def sections(self, leads: bool) -> list[Section]:
-        """The list of them all, with those to check, the wrong and the unsettled first."""
+        """The table of references: first those to check, then the wrong, then the unsettled."""
         if (held_out := self.held_out) is None:
             return []
         sample, is_tested = self.sample, held_out.is_tested
@@ -183,8 +183,10 @@ def sample_accounts(samples: Unknowns | None) -> dict[str, Section]:
 def classification_scene(
     found: Classification, references: References | None
 ) -> tuple[Scene, Floats, Integers]:
-    """The references and then the unknowns; their values as the model takes them; and the codes of
-    the references' own classes and the unknowns' likeliest."""
+    """The scene, its rows' transformed values, and their class codes.
+
+    References come first, with their own classes. Unknowns follow, with their likeliest.
+    """
     model, unknowns, listed = found.fitted.model, found.unknowns, found.unknowns.listed
     ids, words, parts, remark = [], [], [], ""
     if references is not None:

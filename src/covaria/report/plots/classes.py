@@ -103,7 +103,7 @@ def confusion(evaluation: Any, *, ax: Axes | None = None) -> Axes:
     shown = worst[natural_order(tally.classes[worst])]
     counts, labels = tally.confusion(with_none=True, among=shown), [*map(str, tally.classes[shown])]
     shares = counts / tally.class_rows[shown, None].clip(1)
-    # A tint leaves the numbers legible on any paper.
+    # Pale colours keep the numbers legible in print.
     tints = ListedColormap([(0.17, 0.55, 0.82, opacity) for opacity in np.linspace(0, 0.65, 64)])
     places = np.arange(len(shown) + 1)
     ax.pcolormesh(places, places[:-1], shares, cmap=tints, vmin=0, vmax=1, ec="#EEEEEE", lw=0.3)
@@ -124,7 +124,7 @@ def confusion(evaluation: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def _name_cells(drawing: Drawing, labels: list[str]) -> None:
-    """Long names are written once, at the side, and numbers stand for them along the foot."""
+    """Label the axes. Long class names go on the y axis only, and the x axis gets their numbers."""
     side = foot = labels
     if (len(labels) + 1) * max(map(len, labels)) > 55:
         foot = [str(number) for number in range(1, len(labels) + 1)]

@@ -24,7 +24,8 @@ from covaria.report.plots.style import (
 
 UNKNOWN, MISFIT = -1, -2
 MOST_POINTS, MOST_VECTORS, MOST_ELLIPSES, MOST_CLASSES = 6000, 1000, 12, 36
-# This share of the rows may go to an axis's edge, if they would leave the rest less of it than so.
+# Up to OUTLYING_SHARE of the rows are drawn at the edge, if they would otherwise leave the rest
+# less than LEAST_ROOM of the axis.
 OUTLYING_SHARE, LEAST_ROOM = 0.03, 0.55
 UNBOUNDED = np.array([[-np.inf, -np.inf], [np.inf, np.inf]])
 
@@ -93,7 +94,7 @@ class Cloud:
 
 
 def bounds_of(drawing: Drawing, cloud: Cloud, showing: Sequence[float] = (np.nan,) * 2) -> Floats:
-    """The corners of a view of the bulk of the rows, of every class and of the point `showing`.
+    """The axis limits that show most rows, every class, and the point `showing`.
 
     They are infinite on an axis that no outlier stretches.
     """
@@ -147,9 +148,9 @@ def scatter(
 
 
 def _dots(drawing: Drawing, code: int, name: str, members: Cloud, crowd: int) -> None:
-    """They are smaller and fainter the larger the `crowd` of their kind is."""
+    """Draw the points, smaller and fainter as their number, `crowd`, grows."""
     size, opacity = (20, 0.85) if crowd <= 400 else (11, 0.7) if crowd <= 1500 else (7, 0.6)
-    # A crowd is drawn as a bitmap, whose ink a dark page could not lighten.
+    # Many points are rasterised. A dark theme cannot recolour a bitmap, so use grey.
     is_bitmap = crowd > MOST_VECTORS
     ink = GREY if is_bitmap else INK
     style: dict[str, Any] = {"linewidths": 0.7 if crowd <= 400 else 0.4, "zorder": 3}

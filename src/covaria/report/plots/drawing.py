@@ -1,4 +1,4 @@
-"""One plot as it is drawn: its legend, its labels, and the numbers and rows behind its marks."""
+"""A plot in progress, with its legend, its labels, and the data behind its marks."""
 
 from collections.abc import Sequence
 from contextlib import redirect_stdout
@@ -56,12 +56,12 @@ class Drawing:
             self.meanings.append(meaning)
 
     def note(self, series: object, x: Any, y: Any, ids: Any = None) -> None:
-        """Keep a series' numbers for the figure's table."""
+        """Record a series for the figure's CSV file."""
         names = [None] * len(x) if ids is None else [*map(str, ids)]
         self.numbers.append({"series": [str(series)] * len(x), "id": names, "x": x, "y": y})
 
     def name_ticks(self, names: Sequence[Any], most: int = MOST_TICKS) -> Floats:
-        """Name the places 0, 1, 2... along the foot, and return them. Of many, it names a few."""
+        """Label the x positions 0, 1, 2... (only some, if there are many), and return them."""
         places = range(0, len(names), -(-len(names) // most))
         texts = [plain(names[place], 40) for place in places]
         longest = min(40, max(map(len, texts)))
@@ -72,14 +72,14 @@ class Drawing:
         return np.arange(len(names), dtype=float)
 
     def curve_places(self, names: Sequence[str]) -> Floats:
-        """Where a spectrum's columns lie along the foot: at their names, if those are numbers."""
+        """The x positions of a spectrum's columns: their names, if those are ordered numbers."""
         places = positions_of(tuple(names))
         if places is not None and abs(np.sign(np.diff(places)).sum()) == len(places) - 1:
             return places
         return self.name_ticks(names, most=8)
 
     def across_columns(self, names: Sequence[str]) -> tuple[Floats, dict[str, Any]]:
-        """Lay columns along the foot. It returns their places, and the style of values in them."""
+        """Put the columns on the x axis. Returns their positions, and a style for their values."""
         self.ax.axhline(0, color=INK, linewidth=0.5)
         if len(names) > MOST_TICKS:
             return self.curve_places(names), {"linestyle": "-", "linewidth": 1}
@@ -98,7 +98,7 @@ class Drawing:
         return self.ax
 
     def _lay_out(self, figure: Plate, is_beneath: bool) -> None:
-        """Once, and not at each drawing: measuring the text costs as much as drawing it."""
+        """Lay out once, not at each draw, since measuring text costs as much as drawing it."""
         foot = 0.0
         if is_beneath and (legend := self.ax.get_legend()):
             legend.set(loc="lower left", in_layout=False)
@@ -107,7 +107,7 @@ class Drawing:
         TightLayoutEngine(pad=0.4, rect=(0, foot, 1, 1)).execute(figure)
 
     def _draw_legend(self) -> bool:
-        """Beside the plot; or beneath it, if the names are many and long. It tells which."""
+        """Draw the legend beside the plot or, if it is long, beneath. Returns true for beneath."""
         texts = [plain(text, 22) for text, _ in self.legend]
         lines = _line_count(texts)
         place: dict[str, Any] = {"bbox_to_anchor": (1.01, 1)}
@@ -164,7 +164,7 @@ class Drawing:
                 avoid_crossing_label_lines=True,
             )
         for at, pair in enumerate(zip(texts, leaders, strict=True)):
-            # The page turns rows' names off by this.
+            # The page uses this id to hide the rows' names.
             kind = "name" if at < len(self.labels) else "row-name"
             for artist in filter(None, pair):
                 artist.set(in_layout=False, gid=f"{kind}-{at}-{type(artist).__name__}")

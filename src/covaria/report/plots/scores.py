@@ -150,7 +150,7 @@ def scores(
     """
     axes = fitted = model_of(model, WITH_FEATURES, "a fitted model that has `transform`")
     if isinstance(fitted, PrototypeModel) and len(fitted.classes) > 2:
-        # The features that part the prototypes need not lead with those that part the classes.
+        # The axes that best separate the prototypes may not be those that separate the classes.
         axes = LDAMethod("equal").fit_moments(fitted.moments)
     drawing, cloud = Drawing(ax), Cloud.of(X, y, unknown, fits, model)
     points = scores_of(axes, cloud.values)
@@ -166,7 +166,7 @@ def scores(
 
 
 def scores_of(model: Any, values: Floats) -> Floats:
-    """A gap takes the value that the row's other columns suggest. An empty row has no scores."""
+    """The rows' scores, with gaps imputed by their conditional means. An empty row gets NaN."""
     is_empty = np.isnan(values).all(axis=1, keepdims=True)
     return np.where(is_empty, np.nan, model.transform(Completer(model.moments).completed(values)))
 

@@ -87,7 +87,7 @@ def spectra(
 
 
 def _curves(drawing: Drawing, places: Floats, cloud: Cloud) -> None:
-    """A sample of the rows faintly, under the mean of each class."""
+    """Draw a sample of the rows faintly, under each class's mean."""
     shown = cloud[cloud.sample_index(MOST_CURVES)]
     for code, name, members in shown.groups():
         colour, opacity = dashes_of(code)["color"], 0.18

@@ -27,7 +27,7 @@ LONGEST_NAME = 120
 
 
 def plain(text: object, width: int = 60) -> str:
-    """Users' text in lines of this width, never read as a formula. Only a paragraph is cut."""
+    """Wrap a user's text, and escape it from mathtext. Only very long text is shortened."""
     text = printable(str(text))
     if len(text) > LONGEST_NAME:
         text = f"{text[: LONGEST_NAME // 2]}…{text[-LONGEST_NAME // 2 + 1 :]}"

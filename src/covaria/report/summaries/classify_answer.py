@@ -1,4 +1,4 @@
-"""What became of the unknowns: the counts of the verdicts, the table of rows, and the findings."""
+"""Report the unknowns: the counts of the verdicts, the table of rows, and the findings."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -145,7 +145,7 @@ def _reasons(listed: Assignment) -> list[str]:
 
 
 def verdicts_section(unknowns: Unknowns) -> Section:
-    """The rule, and the counts by the first candidate, or by the likeliest where there is none."""
+    """The decision rule, and the counts of answers by class."""
     model, counts = unknowns.model, unknowns.counts
     typicality = (
         "Typicality is the chance that a true member lies at least as far from its class. Below "

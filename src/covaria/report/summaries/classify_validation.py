@@ -1,4 +1,4 @@
-"""What held-out references say of a classification, and which references to check."""
+"""Report the cross-validation of a classifier, and the references to check."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -24,7 +24,7 @@ from covaria.report.document import (
 from covaria.report.summaries.faults import CODE, STRAY, Faults
 
 MOST_CONFUSION_CLASSES, MOST_LISTED_CLASSES = 15, 1000
-# It calls for caution if this share of a class would pass for another.
+# Warn if another class would accept at least this share of a missing class.
 NOTED_PASSES = 0.1
 FEW_REFERENCES = 20  # in a class
 CONFUSION = (
@@ -46,7 +46,7 @@ def share_right(tally: Tally) -> str:
 
 
 def held_out_answer(validation: Validation, alpha: float, is_answer: bool) -> list[Part]:
-    """The accuracy and its findings. Without unknowns, the accuracy `is_answer`."""
+    """The accuracy and its findings. `is_answer` makes it the answer, if there are no unknowns."""
     tally, tested = validation.tally, int(validation.tally.class_rows.sum())
     if not tested:
         text = "No reference can be held out for a test, since each class is one sample."
@@ -72,7 +72,7 @@ def held_out_answer(validation: Validation, alpha: float, is_answer: bool) -> li
 
 
 def _excess(tally: Tally, alpha: float) -> Iterator[Finding]:
-    """Where the true class is ruled out over twice as often as stated, by three standard errors."""
+    """Warn if the true class is ruled out more than twice as often as stated, by 3 SEs."""
     share = tally.own_class_excluded
     if share > 2 * alpha + 3 * (2 * alpha / tally.samples) ** 0.5:
         yield Finding(
@@ -144,7 +144,7 @@ def _by_class(tally: Tally) -> Table:
 
 
 def validation_sections(validation: Validation, leads: bool) -> Iterator[Section]:
-    """Without unknowns, the accuracy of each class `leads`."""
+    """The validation's tables. `leads` puts each class's accuracy before the findings."""
     tally = validation.tally
     if len(tally.classes) == 1:
         return
@@ -172,10 +172,10 @@ def validation_sections(validation: Validation, leads: bool) -> Iterator[Section
 def references_to_check(
     validation: Validation | None, faults: Faults | None
 ) -> dict[str, dict[str, Any]]:
-    """What is known against each, by its id and then by heading, with the worst first.
+    """The suspect references, worst first, each with its table cells by heading.
 
-    A wrong label is suggested only for a row that fits another class, and whose own class is
-    farther than chance would put any of so many references.
+    A wrong label is suggested only if the row fits another class, and its own class is farther than
+    chance would put any of the references.
     """
     found: dict[str, dict[str, Any]] = {}
     for name, each in validation.suspects if validation else ():
@@ -199,7 +199,7 @@ def references_to_check(
 
 
 def check_sections(validation: Validation | None, faults: Faults | None) -> list[Section]:
-    """The list, and what else there is to say of the references' faults."""
+    """The table of references to check, and the sections on their other faults."""
     sections = []
     if found := references_to_check(validation, faults):
         omitted = validation.suspect_count - len(validation.suspects) if validation else 0

@@ -1,4 +1,4 @@
-"""The words and data on which columns decide."""
+"""Report which columns matter most to the classification."""
 
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -34,7 +34,7 @@ class Deciding(NamedTuple):
 
     @staticmethod
     def of(model: Classifier, values: Floats | None = None) -> "Deciding | None":
-        """A model that is not linear is probed on `values`, unless it has very many columns."""
+        """A non-linear model gets permutation importance on `values`, unless it is wide."""
         if len(model.classes) < 2:
             return None
         if isinstance(model, ProjectedModel) and isinstance(model.method.step, PLS):
@@ -93,7 +93,7 @@ class Deciding(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class RestsOnColumns(Reportable):
-    """A few columns carry the accuracy, and may give the class away."""
+    """A few columns carry the accuracy, and may leak the class."""
 
     found: Leakage
 

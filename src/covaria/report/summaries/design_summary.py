@@ -1,4 +1,4 @@
-"""The design of samples and runs, and the doubts that it raises, in words and as data."""
+"""Report the design of samples and runs, and any doubts that it raises."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""The part of a summary that lists the references' wild cells, and counts their gaps."""
+"""Report the references' outlying cells and missing-value codes, and count their gaps."""
 
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
@@ -14,7 +14,7 @@ CODE, STRAY, KEPT = "a code", "far from its class, and left out", "far from its 
 
 
 class WildCell(NamedTuple):
-    """A far row is one entry, with the cell that lies farthest out."""
+    """A missing-value code, or the most extreme cell of an outlying row."""
 
     file: str
     line: int
@@ -28,7 +28,7 @@ class WildCell(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Faults(Reportable):
-    """They add across batches."""
+    """The faults found in the references. Those of separate batches can be added."""
 
     names: tuple[str, ...]
     gaps: Integers  # in each column

@@ -29,7 +29,7 @@ from covaria.report.document import (
 )
 
 LISTED_ROWS, NEARBY_COUNTS = 5000, 3
-# Beside the best, a column is named from this many deviations on, up to so many in all.
+# After the best column, others are named from LEAST_CONTRAST SDs up, NAMED_COLUMNS in all.
 LEAST_CONTRAST, NAMED_COLUMNS = 1.0, 3
 STABLE = 0.75
 MEMBERSHIPS = {"in a group": Level.GOOD, "unsettled": Level.CAUTION, "in no group": Level.SERIOUS}
@@ -38,7 +38,7 @@ CHANGES = ("move", "remove", "admit")
 
 @dataclass
 class Census:
-    """What the result's rows add up to, and the first of those that deserve a look."""
+    """Counts over the result's rows, and the first of the rows that need a look."""
 
     names: list[str]
     alpha: float
@@ -80,7 +80,7 @@ class Groups(Reportable):
     census: Census
     stabilities: Floats
     is_held_out: bool
-    is_chosen: bool  # whether the count was
+    is_chosen: bool  # whether the number of groups was chosen automatically
     keeps: bool = False  # whether given groups stay as they are
 
     @cached_property

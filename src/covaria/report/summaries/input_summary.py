@@ -46,7 +46,7 @@ def columns_of(notes: Notes) -> list[Column]:
 
 
 def what_was_read(notes: Notes, noun: str = "sample") -> str:
-    """One sentence by which a table that was misunderstood, such as a sideways one, stands out."""
+    """One sentence on what was read, which exposes a misread table, such as a transposed one."""
 
     def span(names: Sequence[str]) -> str:
         ends = dict.fromkeys(map(repr, [*names[:1], *names[-1:]]))
@@ -213,13 +213,13 @@ def _columns(notes: Notes, but: Iterable[str] = ()) -> list[str]:
 
 
 def _is_told(entry: Entry) -> bool:
-    # A line of words among the rows may be a sample that was not measured.
+    # A line of text among the rows may be a sample that was not measured.
     is_sample = entry.fate in (NO_MEASUREMENT, NOTE)
     return entry.is_left_out and entry.fate != BY_HAND and (entry.holds_numbers or is_sample)
 
 
 def _changes(notes: Notes, among: str = "") -> Iterator[str]:
-    """Whatever holds numbers and was left out or altered."""
+    """Sentences on everything that holds numbers and was left out or altered."""
     rows = Counter[str]()
     for entry in notes.ledger.entries:
         if entry.fate in (REFERENCE, UNKNOWN):

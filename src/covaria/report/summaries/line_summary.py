@@ -281,10 +281,8 @@ def _along_parts(result: LineResult, whole: Mapping[str, Any]) -> dict[str, Any]
             zip(parts.spans or (), parts.fits, strict=True), 1
         ):
             assert fit.lines is not None
-            rows, rotated = (
-                on_track[(on_track >= first) & (on_track <= last)],
-                fit.lines.rotate(fit.points),
-            )
+            rows = on_track[(on_track >= first) & (on_track <= last)]
+            rotated = fit.lines.rotate(fit.points)
             numbers[rows], along[rows], across[rows] = at, rotated[:, 0], _across(rotated)
     inlier = whole["inlier"] & np.isfinite(along)
     return {

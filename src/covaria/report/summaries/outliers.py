@@ -33,13 +33,13 @@ from covaria.tables.batches import Batch
 
 
 def heaviest(parts: Floats) -> Integers:
-    """The columns to blame for a row's distance, of which these are their parts."""
+    """The columns that contribute most to a row's distance, given each one's part."""
     worst = np.argsort(-parts)[:BLAMED_COLUMNS]
     return np.extract(parts[worst] >= max(BLAMED_SHARE * parts[worst[0]], 1e-300), worst)
 
 
 def contributions(model: PrincipalComponents, values: Floats) -> tuple[Floats, Floats]:
-    """Each cell's part of T-squared and Q, each in units of its mean; and its side."""
+    """Each cell's part of T-squared plus Q, each over its mean; and its signed deviation."""
     units = 1.0 if model.scales is None else model.scales
     centred = (Completer(model.moments).completed(values) - model.moments.mean) / units
     axes = model.components[: model.rank]
@@ -101,7 +101,7 @@ class Outliers(Reportable):
         return outlier_methods(self.fitted.model, self.alpha)
 
     def listing(self) -> list[Section]:
-        """The worst."""
+        """The table of the worst outliers."""
         model, sample, worst = self.fitted.model, self.sample, self.sample.worst
         if not len(worst):
             return []
@@ -132,10 +132,10 @@ def find_outliers(
     alpha: float,
     is_own_table: bool,
 ) -> Outliers | None:
-    """None if no column varies. Of its own table, the model was fitted to the labelled rows."""
+    """None if no column varies. If `is_own_table`, the model was fitted to its labelled rows."""
     if not (model := fitted.model).rank:
         return None
-    # A p-value costs more than the fit, so only the rows near a limit or beyond it get one.
+    # P-values are slow, so compute them only for rows near a limit or beyond it.
     far, off = limits(model, 1 - float(np.clip(2 * alpha, 0.01, 1 - 1e-9)))
 
     def filled(measured: Floats) -> Floats:

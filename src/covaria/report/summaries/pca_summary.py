@@ -33,7 +33,7 @@ def coefficient_table(names: Sequence[str], rows: Floats, prefix: str) -> Table:
 
 
 @dataclass(frozen=True, eq=False)
-class Components(Reportable):
+class PCASummary(Reportable):
     model: PrincipalComponents
 
     def sections(self) -> list[Section]:
@@ -104,7 +104,7 @@ def _meaning(model: PrincipalComponents, axis: int) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Scored(Components):
+class Scored(PCASummary):
     """New rows on a saved model's components."""
 
     alpha: float

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from covaria.core.wording import count_of, in_words
-from covaria.fitting.planning import FEW_SAMPLES, LEAST_GAIN, Curve, Selection
+from covaria.fitting.planning import FEW_SAMPLES, LEAST_GAIN, Curve, FewestColumns
 from covaria.report.document import (
     Answer,
     Finding,
@@ -25,7 +25,7 @@ MUCH_GAIN = 0.02
 @dataclass(frozen=True, eq=False)
 class Advice(Reportable):
     curve: Curve
-    selection: Selection
+    selection: FewestColumns
     method: str  # its title
 
     def by_class(self) -> dict[str, list[Any]]:

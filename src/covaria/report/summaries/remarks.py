@@ -10,7 +10,7 @@ from covaria.report.document import Finding, Level, Reportable, Section
 
 @dataclass(frozen=True)
 class Doubts(Reportable):
-    """Columns that may or may not be measurements, with the answer's figure both ways."""
+    """Columns that may not be measurements, with the result both with and without them."""
 
     sentences: Sequence[str]
 
@@ -19,7 +19,7 @@ class Doubts(Reportable):
 
 
 @dataclass(frozen=True, eq=False)
-class Steps(Reportable):
+class StepsTaken(Reportable):
     """What was done to the values before the method."""
 
     is_preparation: ClassVar[bool] = True

@@ -22,7 +22,7 @@ class Samples(NamedTuple):
     disagreeing: list[str]  # the names of those whose readings disagree
     counted: Unknowns
     scores: Scores | None
-    is_refuted: bool  # whether the values belied the names, so that each row stands alone
+    is_refuted: bool  # whether the values contradict the names, so each row is judged alone
 
 
 @dataclass(frozen=True, eq=False)

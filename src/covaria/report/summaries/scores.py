@@ -1,4 +1,4 @@
-"""The summary of a test set, and of the answer one level up."""
+"""The summary of a test set, and of the answer for the classes' parent groups."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -65,7 +65,7 @@ def _rates(heading: str, names: Any, sensitivity: Floats, specificity: Floats) -
 
 
 def _against_labels(unknowns: Unknowns) -> Iterator[Table]:
-    """Members whose likeliest class is another or that fit none, and strangers that fit one."""
+    """The unknowns whose answers disagree with their labels."""
     listed, known = unknowns.listed, {*map(str, unknowns.model.classes)}
     assert listed is not None
     cases = zip(unknowns.labels, listed.nearest, listed.fits, strict=True)

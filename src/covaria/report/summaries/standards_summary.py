@@ -1,4 +1,4 @@
-"""What standards did to the unknowns, and controls to the runs, in words and as data."""
+"""Report how standards corrected the unknowns, and how controls aligned the runs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
