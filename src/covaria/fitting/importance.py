@@ -233,7 +233,8 @@ def find_leakage(
     if not names or not width or not {*names} <= {*fitted.features}:
         return None
     doubted = any(map(is_doubtful, names[: len(columns)]))
-    # Sound measurements are worth five folds at most, and none in a very large table.
+    # If the columns look like true measurements, this check only informs. So a tuned method gets
+    # five folds, and a very large table is not validated again.
     if validation.is_sample and not doubted:
         return None
     cv = 5 if cv == "auto" and fitted.pipeline.method.tunes and not doubted else cv

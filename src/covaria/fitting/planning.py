@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from covaria.core.arrays.labels import places_of
 from covaria.core.arrays.rows import Rows, crossed
 from covaria.core.errors import InputError
 from covaria.core.moments.selection import select_forward
@@ -74,7 +75,7 @@ class Pilot(NamedTuple):
                 values, codes = sample_means(values, samples)[0], codes[firsts]
             has_gaps = np.isnan(values).any()
             nearest = assign(model, values, 0).nearest_codes if has_gaps else model.nearest(values)
-            known = classes.searchsorted(model.classes)
+            known = places_of(model.classes, classes)
             is_tested = np.isin(codes, known) & (nearest >= 0) & (len(known) > 1)
             np.add.at(table, (codes[is_tested], known[nearest[is_tested]]), 1)
         return table

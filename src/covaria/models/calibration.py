@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from covaria.core.arrays.labels import places_of
 from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError
 from covaria.core.moments.summary import CALIBRATION_ROWS, Summary
@@ -57,7 +58,7 @@ def calibrated_by_refitting(model: Any, summary: Summary, tempers: bool = False)
             residual = max(residual, refit.largest_residual(held.values))
         if tempers:
             scores.append(np.full((len(model.classes), len(held)), -np.inf))
-            scores[-1][model.classes.searchsorted(refit.classes)] = refit.scores(held.values).T
+            scores[-1][places_of(refit.classes, model.classes)] = refit.scores(held.values).T
     if not parts:
         return model
     codes, distances, weights = map(np.concatenate, zip(*parts, strict=True))

@@ -102,4 +102,7 @@ class Bins(Transform):
     def describe(self) -> str:
         if self.is_idle:
             return ""
-        return f"The spectra were averaged in bins of {self.size} points, which lost only noise."
+        return (
+            f"The spectra were averaged in bins of {self.size} points, since finer detail was at "
+            "the noise level."
+        )

@@ -104,7 +104,7 @@ def _scaled(controls: Controls, values: Floats) -> Floats:
 
 
 def _spread(controls: Controls, label: str | None, batch: Batch) -> float:
-    """The mean log variance within the classes, once the runs are aligned."""
+    """The sum of the columns' log variances within the classes, once the runs are aligned."""
     batch = aligned(controls, label, corrections(controls, label, [batch]), batch)
     variances = class_variances(batch)
     return float(np.log(variances[variances > 0]).sum())

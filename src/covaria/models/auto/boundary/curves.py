@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from covaria.core.arrays.labels import places_of
 from covaria.core.arrays.rows import Rows
 from covaria.core.arrays.sampling import row_keys
 from covaria.core.arrays.threads import in_parallel, spans
@@ -130,7 +131,7 @@ class Regression:
     ) -> Iterator[tuple[Linear, Floats]]:
         """For each ridge, the fitted map and the inverse square root of its normal matrix."""
         counts, products = np.zeros(len(self.classes)), np.zeros((len(self.classes), moments.width))
-        present = self.classes.searchsorted(classes_of(moments))
+        present = places_of(classes_of(moments), self.classes)
         counts[present] = moments.counts
         products[present] = (moments.means - moments.mean) * moments.counts[:, None]
         jitter = 1e-11 * (moments.total_squares.sum() + moments.width)
