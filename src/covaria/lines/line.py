@@ -13,10 +13,11 @@ from covaria.core.arrays.blocks import take_rows, to_host
 from covaria.core.arrays.inputs import as_matrix, as_weights, refuse_non_finite
 from covaria.core.arrays.labels import encode
 from covaria.core.errors import InputError, check_matrices
+from covaria.core.moments.folds import by_size
 from covaria.core.moments.moments import Moments
 from covaria.core.types import Flags, Floats, Integers, Labels
 from covaria.lines.strays import on_line
-from covaria.lines.tracks import Fits, by_length, fit_tracks, oriented, principal_axes
+from covaria.lines.tracks import Fits, fit_tracks, oriented, principal_axes
 
 
 @dataclass(frozen=True, eq=False)
@@ -268,7 +269,7 @@ def _fit_labelled(points: Floats, weights: Floats | None, seed: int | None, by: 
         _drop_strays(points, track_of, inliers, seed)
         weights = inliers * (1.0 if weights is None else weights)
     fits = Fits.empty(len(labels), points.shape[1])
-    for tracks, rows in by_length(track_of):
+    for tracks, rows in by_size(track_of):
         stack = take_rows(points, rows)
         fits.put(tracks, fit_tracks(stack, None if weights is None else weights[rows]))
     counts = np.bincount(track_of[inliers], minlength=len(labels))
@@ -281,7 +282,7 @@ def _drop_strays(points: Floats, track_of: Integers, inliers: Flags, seed: int) 
         inliers &= np.isfinite(points).all(axis=1)
     if not len(usable := np.flatnonzero(inliers)):
         return
-    for _, rows in by_length(track_of[usable]):
+    for _, rows in by_size(track_of[usable]):
         inliers[usable[rows]] = on_line(take_rows(points, usable[rows]), seed)
 
 

@@ -4,7 +4,6 @@ A track's line passes through its mean, along the first eigenvector of its covar
 have the tracks on their last axis, so that each step is one NumPy call for all of them.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -40,17 +39,6 @@ class Fits(NamedTuple):
     def put(self, tracks: slice | Integers, fits: "Fits") -> None:
         for whole, part in zip(self, fits, strict=True):
             whole[..., tracks] = part
-
-
-def by_length(track_of: Integers) -> Iterator[tuple[Integers, Integers]]:
-    """For each length that occurs: the tracks of that length, and a matrix of their rows."""
-    lengths = np.bincount(track_of)
-    starts = lengths.cumsum() - lengths
-    rows = track_of.argsort(kind="stable")
-    order = lengths.argsort(kind="stable")
-    for tracks in np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1):
-        if length := lengths[tracks[0]]:
-            yield tracks, rows[starts[tracks, None] + np.arange(length)]
 
 
 def fit_tracks(tracks: Floats, weights: Floats | None) -> Fits:

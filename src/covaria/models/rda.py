@@ -16,7 +16,8 @@ from covaria.models.method import Method
 from covaria.models.pipeline import references
 from covaria.models.priors import Priors, priors_by_class, priors_for
 from covaria.models.qda import QDAMethod
-from covaria.models.tuning.left_out import POOLINGS, SHRINKAGES, Trial, Tuner, robust_log_loss
+from covaria.models.tuning.downdates import Trial
+from covaria.models.tuning.left_out import POOLINGS, SHRINKAGES, Tuner, robust_log_loss
 from covaria.models.tuning.probabilities import rival_brier_scores, temperature
 from covaria.models.tuning.validation_set import ValidationSet
 

@@ -38,8 +38,8 @@ def _remainder(terms: Array, count: int) -> Floats:
     return np.fft.irfft(terms * (np.arange(width + 1) >= count))[:, :width]
 
 
-def terms_needed(rows: Floats, class_scores: Floats) -> int:
-    """The number of cosine terms that hold the signal of the centred rows and the class means.
+def bins_needed(rows: Floats, class_scores: Floats) -> int:
+    """The number of bins that resolve the signal of the centred rows, and of the class means.
 
     The means are scaled so that their noise is that of one row.
     """
@@ -50,11 +50,12 @@ def terms_needed(rows: Floats, class_scores: Floats) -> int:
     is_signal &= power[::-1].cumsum()[::-1] > NEGLIGIBLE**2 * power.sum()
     # Without any signal above the floor, nothing shows that the rest is noise.
     count = BLOCK * (1 + int(np.flatnonzero(is_signal).max())) if is_signal.any() else width
+    count = max(int(OVERSAMPLING * count), QUICK_SIZE // 2)
     while count < width:
         noise = _remainder(terms, count).std(axis=0).clip(NEGLIGIBLE * rows.std())
         if (np.abs(_remainder(class_terms, count)) < STANDS_OUT * noise).all():
             break
-        count += count // 2
+        count += count // 4
     return count
 
 
@@ -73,8 +74,8 @@ class Binning(Step):
         mean, count = rows.values.mean(axis=0), rows.class_count
         sizes = np.bincount(rows.codes, minlength=count)[:, None]
         sums = class_sums(rows.values, rows.codes, np.ones(len(rows)), count) - sizes * mean
-        needed = terms_needed(some.values - mean, sums / np.sqrt(sizes.clip(1)))
-        return Bins(max(1, int(rows.width / max(OVERSAMPLING * needed, QUICK_SIZE / 2))))
+        needed = bins_needed(some.values - mean, sums / np.sqrt(sizes.clip(1)))
+        return Bins(max(1, rows.width // needed))
 
 
 @record("bins", "size")

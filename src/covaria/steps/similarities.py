@@ -5,7 +5,7 @@ A boundary that is linear in these features is curved in the original columns.
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from covaria.steps.step import Transform
 
 # Each prototype is the mean of this many samples, so that a saved model holds no measured row.
 NEIGHBOURS = 3
-BLOCK_ROWS = 128
+BLOCK_ROWS, CACHED_VALUES = 128, 2**17
 # Ranks come from a histogram of BINS bins, for at most MOST_RANKED columns.
 BINS, MOST_RANKED = 256, 64
 
@@ -72,15 +72,17 @@ class Similarities(Transform):
         beside it, and every boundary would look perfect.
         """
         points = self.points(rows.values)
-        samples = np.arange(len(rows)) if rows.replicates is None else rows.replicates
         seeds = np.linspace(0, len(rows) - 1, min(most, len(rows))).round().astype(np.intp)
-        squares = _squared_distances(points[seeds], points)
+        squares = _squared_distances(points[seeds], _padded(points))
         # Break ties by row order, so that rounding does not decide.
         squares += 1e-12 * squares.max() * np.arange(len(rows))
         members = np.empty((len(seeds), NEIGHBOURS), np.intp)
         for rank in range(NEIGHBOURS):
             members[:, rank] = squares.argmin(axis=1)
-            squares[samples[members[:, rank, None]] == samples] = np.inf
+            if rows.replicates is None:
+                squares[np.arange(len(seeds)), members[:, rank]] = np.inf
+            else:
+                squares[rows.replicates[members[:, rank, None]] == rows.replicates] = np.inf
         prototypes = points[np.unique(np.sort(members), axis=0)].mean(axis=1)
         some = replace(self, prototypes=prototypes).distances(points[:: 1 + len(rows) // 50])
         return prototypes, float(np.median(some)) or 1.0
@@ -117,8 +119,12 @@ class Sphered(Similarities):
         return centred * self.sphering if self.sphering.ndim == 1 else centred @ self.sphering
 
     def distances(self, points: Floats) -> Floats:
-        squares = _squared_distances(points, self.prototypes)
+        squares = _squared_distances(points, self._padded_prototypes)
         return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
+
+    @cached_property
+    def _padded_prototypes(self) -> Floats:
+        return _padded(self.prototypes)
 
     def kernel(self, distances: Floats) -> Floats:
         return np.exp(-distances) * (1 + distances if self.is_smooth else 1)
@@ -146,9 +152,8 @@ class Ranked(Similarities):
         columns = np.argsort(-spreads.round(9), kind="stable")[:count]
         values = rows.values[:, columns]
         draft = cls(values[:0], columns, values.mean(axis=0), deviations[columns], values[:0])
-        counts = np.zeros((BINS + 1, len(columns)))
-        bins: Any = (draft._places(rows.values).astype(np.intp) + 1, np.arange(count))
-        np.add.at(counts, bins, 1)
+        cells = draft._cells(draft._places(rows.values)) + count
+        counts = np.bincount(cells.ravel(), minlength=(BINS + 1) * count).reshape(-1, count)
         draft = replace(draft, ranks=counts.cumsum(axis=0) / len(rows) * spreads[columns])
         prototypes, unit = draft._placed(rows, most)
         return replace(draft, prototypes=prototypes / unit, ranks=draft.ranks / unit)
@@ -162,22 +167,39 @@ class Ranked(Similarities):
         scores = (values[:, self.columns] - self.centre) / self.deviations
         return np.asarray(((scores / (1 + np.abs(scores)) + 1) * BINS / 2).clip(0, BINS - 1e-9))
 
+    def _cells(self, places: Floats) -> Integers:
+        """The lower edge of each place's bin, in the flattened `ranks`."""
+        return places.astype(np.intp) * len(self.columns) + np.arange(len(self.columns))
+
     def points(self, values: Floats) -> Floats:
-        shares, bins = np.modf(self._places(values))
-        low, high = (np.take_along_axis(self.ranks, bins.astype(np.intp) + up, 0) for up in (0, 1))
+        cells = self._cells(places := self._places(values))
+        shares = places - np.floor(places)
+        low, high = self.ranks.take(cells), self.ranks[1:].take(cells)
         return np.asarray(low + shares * (high - low))
 
     def distances(self, points: Floats) -> Floats:
-        # |a - b| = 2 max(a, b) - a - b, which takes one pass fewer over each column.
-        total = np.zeros((len(points), len(self.prototypes)))
-        larger = np.empty_like(total)
-        for ours, theirs in zip(points.T, np.ascontiguousarray(self.prototypes.T), strict=True):
-            total += np.maximum(ours[:, None], theirs, out=larger)
-        return np.asarray(2 * total - points.sum(axis=1)[:, None] - self.prototypes.sum(axis=1))
+        # |a - b| = 2 max(a, b) - a - b. Ranks are coarse, and float32 is twice as quick.
+        points, columns = points.astype(np.float32), self._by_column
+        total, twos = (
+            np.empty((len(points), columns.shape[1])),
+            np.full(len(columns), 2, np.float32),
+        )
+        for part in spans(len(points), max(1, CACHED_VALUES // columns.size)):
+            total[part] = twos @ np.maximum(points[part, :, None], columns)
+        total -= points.sum(axis=1, dtype=float, keepdims=True)
+        total -= columns.sum(axis=0, dtype=float)
+        return total
+
+    @cached_property
+    def _by_column(self) -> Floats:
+        return np.array(self.prototypes.T, np.float32, order="C")
 
 
-def _squared_distances(points: Floats, others: Floats) -> Floats:
-    """One matrix product, in which two extra columns add the squared norms."""
+def _padded(points: Floats) -> Floats:
+    """With two more columns, so that one product gives the squared distances from these points."""
+    return np.column_stack([-2 * points, np.ones(len(points)), np.vecdot(points, points)])
+
+
+def _squared_distances(points: Floats, padded: Floats) -> Floats:
     left = np.column_stack([points, np.vecdot(points, points), np.ones(len(points))])
-    right = np.column_stack([-2 * others, np.ones(len(others)), np.vecdot(others, others)])
-    return np.asarray(left @ right.T)
+    return np.asarray(left @ padded.T)

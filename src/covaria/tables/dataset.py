@@ -49,6 +49,9 @@ Settled = tuple[Features, Notes, Counter[str]]  # With the rows of each class.
 Progress = Callable[[int, int], None]
 
 MEMORY_CELLS = 6_500_000
+# A wider table is held to as many rows as one of this width, since only a table in memory is
+# searched for repeat readings, which spectra mostly have.
+_MEMORY_COLUMNS = 260
 _MOST_BYTES_IN_CELL = 30
 
 
@@ -224,7 +227,8 @@ class Dataset:
         """The parsed chunks, and whether they are the whole table. Of a large one, the first."""
         table, width = self._table, len(self._table.names)
         # A table with more columns than rows is smaller than its own covariance matrix.
-        most = max(MEMORY_CELLS, min(width**2, WIDE_CELLS))
+        wide = max(width**2, MEMORY_CELLS * width // _MEMORY_COLUMNS)
+        most = max(MEMORY_CELLS, min(wide, WIDE_CELLS))
         if all(isinstance(part, HeldPart) for part in table.parts):
             most = WIDE_CELLS
         is_wordy = self._stored_bytes > _MOST_BYTES_IN_CELL * most

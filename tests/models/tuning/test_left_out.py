@@ -5,7 +5,8 @@ import pytest
 
 from covaria.core.arrays.rows import Rows
 from covaria.core.moments.folds import assign_folds
-from covaria.models.tuning.left_out import Regularisation, Tuner, robust_log_loss
+from covaria.models.tuning.downdates import Regularisation
+from covaria.models.tuning.left_out import Tuner, robust_log_loss
 from covaria.models.tuning.validation_set import FOLDS, ValidationSet
 from tests.samples import blobs, close
 
@@ -13,13 +14,14 @@ from tests.samples import blobs, close
 def small_validation_set(width, repeated):
     X, y = blobs(12, width)
     weights = np.random.default_rng(0).integers(1, 4, len(y))
-    replicates = y * 100 + np.arange(len(y)) % 7 if repeated else None
+    replicates = y * 100 + np.arange(len(y)) % repeated if repeated else None
     return ValidationSet.of(Rows.of(X, y, weights, replicates), np.array([0.2, 0.3, 0.5]), 0)
 
 
 def others(validation, row):
     rows = validation.rows
-    folds = np.arange(len(rows)) if rows.replicates is None else assign_folds(rows, FOLDS, 0)
+    folds = np.arange(len(rows)) if rows.replicates is None else rows.replicates
+    folds = folds if validation.samples else assign_folds(rows, FOLDS, 0)
     return rows.take(np.flatnonzero(folds != folds[row]))
 
 
@@ -31,19 +33,20 @@ def means_and_scatters(rows):
 
 
 @pytest.mark.parametrize("own_only", [False, True])
-@pytest.mark.parametrize("repeated", [False, True])
+@pytest.mark.parametrize("repeated", [0, 4, 5, 7])
 @pytest.mark.parametrize("width", [4, 50])
 @pytest.mark.parametrize(
     "setting", [Regularisation(1, 0.1), Regularisation(0, 0.3), Regularisation(0.4, 0.2, True)]
 )
 def test_distances_and_determinants_are_those_of_a_refit(setting, width, repeated, own_only):
     validation = small_validation_set(width, repeated)
+    assert (validation.samples is None) == (repeated == 4)
     tuner = Tuner(validation, None, True, inverse_scales=np.ones(width))
     trial = tuner.trial([setting], own_only)
-    for place, row in enumerate(validation.judged[:4]):
+    for place, row in enumerate(validation.judged):
         rest = others(validation, row)
         # A downdate keeps the divisors and the shrinkage's target of the whole table.
-        basis = rest if repeated else validation.rows
+        basis = validation.rows if validation.samples else rest
         sizes = np.bincount(basis.codes, basis.weights)
         poolings, amounts = (np.broadcast_to(each, 3) for each in setting.amounts(sizes))
         means, scatters = means_and_scatters(rest)

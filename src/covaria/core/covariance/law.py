@@ -13,9 +13,8 @@ import numpy as np
 from covaria.core.arrays.rows import Rows
 from covaria.core.arrays.threads import spans
 from covaria.core.covariance.metric import (
-    Covariances,
     Metric,
-    covariances_of,
+    blend_weights,
     group_scatter,
 )
 from covaria.core.covariance.space import Space
@@ -70,7 +69,7 @@ def held_out_distances(
         deviations -= space.means.take(rows.codes, axis=0)
     usable = (space.sizes[rows.codes] >= 2) & (rows.frequencies > 0)
     codes, places = rows.codes[usable], np.flatnonzero(usable)
-    weights, distances = _blend(space, metric).own_weights, np.empty(len(codes))
+    weights, distances = blend_weights(space, metric).own_weights, np.empty(len(codes))
     stretches = np.sqrt(space.sizes[codes] / (space.sizes[codes] - 1))[:, None]
     step = max(16, 2**21 // len(space.standardiser.centre))
     for group in np.unique(groups := metric.groups[codes]):
@@ -108,15 +107,9 @@ def _left_out(
     return np.asarray((inside / slack + floor * np.vecdot(pulls, gains)).clip(0))
 
 
-def _blend(space: Space, metric: Metric) -> Covariances:
-    """The groups' degrees of freedom and weights, for which the scatters' traces are enough."""
-    traces = replace(space, scatter=space.scatter.trace(axis1=1, axis2=2)[:, None, None])
-    return covariances_of(traces, metric.groups, metric.pooling, metric.ddof)
-
-
 def _hotelling(space: Space, metric: Metric) -> Law:
     """The exact law. It is not valid for a class whose covariance is shrunk or partly pooled."""
-    _, freedom, weights, _ = _blend(space, metric)
+    _, freedom, weights, _ = blend_weights(space, metric)
     freedom, divisors = freedom.clip(metric.dimension)[metric.groups], 1 / weights[metric.groups]
     return exact_law(space.sizes, freedom, divisors, metric.dimension)
 
@@ -167,7 +160,7 @@ def member_covariances(space: Space, metric: Metric) -> tuple[Floats, Floats, Fl
 
     A group with too little spread of its own has the pooled ones.
     """
-    _, _, own_weights, pooled_weights = _blend(space, metric)
+    _, _, own_weights, pooled_weights = blend_weights(space, metric)
     freedom = np.bincount(metric.groups, space.class_freedom)
     scatter = group_scatter(space, metric.groups)
     own = (freedom >= LEAST_FREEDOM) & (scatter.trace(axis1=1, axis2=2) > 1e-20)

@@ -164,6 +164,12 @@ def covariances_of(
     return Covariances(matrices, freedom, own + shared, shared)
 
 
+def blend_weights(space: Space, metric: Metric) -> Covariances:
+    """The groups' degrees of freedom and weights, for which the scatters' traces are enough."""
+    traces = replace(space, scatter=space.scatter.trace(axis1=1, axis2=2)[:, None, None])
+    return covariances_of(traces, metric.groups, metric.pooling, metric.ddof)
+
+
 def may_be_textbook(shrinkage: str | float | Floats, pooling: float | Floats) -> bool:
     """Whether these settings leave a covariance unregularised, given enough rows."""
     if isinstance(shrinkage, np.ndarray) or isinstance(pooling, np.ndarray):

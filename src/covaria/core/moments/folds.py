@@ -77,6 +77,15 @@ def members_of(folds: Integers) -> list[Integers]:
     return np.split(order, np.flatnonzero(np.diff(folds[order])) + 1)
 
 
+def by_size(groups: Integers) -> Iterator[tuple[Integers, Integers]]:
+    """For each size that occurs: the groups of that size, and a matrix of their rows."""
+    sizes, rows = np.bincount(groups), groups.argsort(kind="stable")
+    starts = sizes.cumsum() - sizes
+    for alike in members_of(sizes):
+        if size := sizes[alike[0]]:
+            yield alike, rows[starts[alike, None] + np.arange(size)]
+
+
 def measure_some(rows: Rows, index: Integers, pooled: bool) -> Moments:
     """The moments of the rows at `index`, copied a bounded number at a time."""
     step = max(2 * rows.width, GATHER_BYTES // (8 * rows.width))

@@ -25,8 +25,8 @@ from covaria.models.classifier import Evidence
 from covaria.models.gaussian import Gaussian, measure_classes
 from covaria.models.method import Method
 from covaria.models.qda import QuadraticModel
+from covaria.models.tuning.downdates import Regularisation
 from covaria.models.tuning.left_out import (
-    Regularisation,
     Tuner,
     affords_own_covariances,
     robust_log_loss,

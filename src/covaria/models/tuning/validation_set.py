@@ -9,7 +9,13 @@ import numpy as np
 from covaria.core.arrays.rows import Rows
 from covaria.core.arrays.sampling import are_coded_levels, draw
 from covaria.core.lazy import cached_property
-from covaria.core.moments.folds import assign_folds, members_of, sample_numbers, training_moments
+from covaria.core.moments.folds import (
+    assign_folds,
+    by_size,
+    members_of,
+    sample_numbers,
+    training_moments,
+)
 from covaria.core.moments.moments import Moments
 from covaria.core.moments.summary import CALIBRATION_ROWS
 from covaria.core.types import Floats, Integers
@@ -17,11 +23,16 @@ from covaria.core.types import Floats, Integers
 FITTED_ROWS, FOLDS = 6000, 5
 # Judging a setting costs rows times classes. Among many classes fewer rows are judged.
 JUDGED_SCORES, LEAST_JUDGED = 100_000, 100
+# A sample that is downdated may have a reading for every four columns, within these bounds.
+DOWNDATED_READINGS = (8, 64)
 
 
 @dataclass(frozen=True, eq=False)
 class ValidationSet:
-    """Each row is left out alone, with its exact copies. Repeat readings are left out by folds."""
+    """A row is left out with its exact copies and its sample's other readings.
+
+    That is done by a downdate. Only runs, and few or large samples, are left out by folds.
+    """
 
     rows: Rows  # distinct, and in an order that follows from their content
     priors: Floats
@@ -30,6 +41,8 @@ class ValidationSet:
     # of the judged rows, in the priors' proportions, summing to the effective count
     weights: Floats
     seed: int | None
+    # For each size of sample, its rows' places among the judged, as samples by readings.
+    samples: list[Integers] | None  # None for folds
 
     @classmethod
     def of(cls, sample: Rows, priors: Floats, seed: int | None) -> Self:
@@ -45,10 +58,19 @@ class ValidationSet:
         # A row cannot be held out if no other sample of its class remains.
         able = np.flatnonzero(_leaving(rows, removed) < sizes[rows.codes] * (1 - 1e-6))
         most = int(np.clip(JUDGED_SCORES // len(sizes), LEAST_JUDGED, CALIBRATION_ROWS))
-        judged = able[:: -(-len(able) // most) or 1]
+        step = -(-len(able) // most) or 1
+        judged, samples = able[::step], None
+        if replicates is None:
+            samples = [np.arange(len(judged))[:, None]]
+        elif len(able) and _are_small(rows):
+            _, firsts, numbers = np.unique(replicates[able], return_index=True, return_inverse=True)
+            numbers = firsts.argsort().argsort()[numbers]
+            # Readings add little, so a fair share of the limit must be whole samples.
+            is_judged = numbers % min(step, max(1, 4 * len(firsts) // most)) == 0
+            judged, samples = able[is_judged], [block for _, block in by_size(numbers[is_judged])]
         votes = weights[judged] * (priors / sizes.clip(1e-300))[rows.codes[judged]]
         votes *= _effective_count(rows, removed) * len(judged) / len(rows) / (votes.sum() or 1.0)
-        return cls(rows, priors, removed, judged, votes, seed)
+        return cls(rows, priors, removed, judged, votes, seed, samples)
 
     @cached_property
     def codes(self) -> Integers:
@@ -73,7 +95,16 @@ class ValidationSet:
         """Each fold's places among the judged rows, and the moments of the rest of `rows`."""
         rests = training_moments(rows, self.folds, pooled)
         for test, rest in zip(self.folds, rests, strict=False):
-            yield np.flatnonzero(np.isin(self.judged, test)), rest
+            if len(held := np.flatnonzero(np.isin(self.judged, test))):
+                yield held, rest
+
+
+def _are_small(rows: Rows) -> bool:
+    """Whether each sample is a small part of one class, and quicker to downdate than to refit."""
+    assert rows.replicates is not None
+    sizes = np.unique_counts(rows.replicates).counts
+    is_quick = (sizes**3.0).sum() <= len(rows) * np.clip(rows.width / 4, *DOWNDATED_READINGS) ** 2
+    return bool(is_quick and rows.cell_count == len(sizes) >= FOLDS * rows.class_count)
 
 
 def _leaving(rows: Rows, removed: Floats) -> Floats:

@@ -9,7 +9,7 @@ from tests.models.tuning.test_left_out import others, small_validation_set
 from tests.samples import close
 
 
-@pytest.mark.parametrize("repeated", [False, True])
+@pytest.mark.parametrize("repeated", [0, 4, 5, 7])
 @pytest.mark.parametrize("place", [Ranked.of, lambda *given: Sphered.of(*given, shrinkage=0.3)])
 def test_curved_scores_are_those_of_a_refit(place, repeated):
     validation = small_validation_set(4, repeated)

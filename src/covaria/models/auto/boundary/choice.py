@@ -43,17 +43,18 @@ def _candidates(
     validation: ValidationSet, scales: Scales | None, row_count: int
 ) -> Iterator[Candidate]:
     """The simplest first."""
-    is_smooth, linear = runs_smoothly(validation.rows), {}
+    is_smooth, leading = runs_smoothly(validation.rows), []
     for view in _views(validation.rows, scales, is_smooth):
         search = GaussianSearch(view, validation, is_smooth)
-        linear[candidate := search.best(POOLINGS[:1])[0]] = search
-        yield candidate
-    leader = linear[best := min(linear, key=_rounded_loss)]
-    yield from (quadratic := leader.best(POOLINGS))
+        yield (linear := search.best(POOLINGS[:1])[0])
+        # A search holds several matrices, so only the best is kept.
+        leading = [min([*leading, (linear, search)], key=lambda pair: _rounded_loss(pair[0]))]
+    best, search = leading.pop()
+    yield from (quadratic := search.best(POOLINGS))
     guide = min([best, *quadratic], key=_rounded_loss)
     # Curves are slow to apply, so in a large table one must win by a standard error.
     worst = guide.loss - np.sqrt(guide.loss) if row_count > FITTED_ROWS else np.inf
-    tried = curves(guide, leader.units, validation, row_count)
+    tried = curves(guide, search.units, validation, row_count)
     yield from (each for each in tried if each.loss < worst)
 
 

@@ -3,6 +3,7 @@
 With the rows' similarities K to the prototypes, and those of the prototypes to each other P, the
 coefficients B minimise |Y - K B|^2 + ridge * trace(B' P B). This is the Nystrom form of kernel
 ridge regression (Williams and Seeger 2001). A row's held-out residual is its own over 1 - leverage.
+A sample's are (I - H)^-1 times its own, where H is its block of the hat matrix.
 """
 
 from collections.abc import Iterator, Sequence
@@ -22,7 +23,6 @@ from covaria.core.moments.moments import Moments, classes_of
 from covaria.core.moments.summary import Summary
 from covaria.core.records import record
 from covaria.core.scoring.kernel import Linear, map_rows
-from covaria.core.scoring.quadratic import Quadratic
 from covaria.core.types import Floats, Labels
 from covaria.core.wording import count_of
 from covaria.models.auto.boundary.interface import Boundary, Candidate
@@ -148,15 +148,19 @@ class Regression:
         fits, spherings = zip(*self._solutions(moments, RIDGES), strict=True)
         judged = features.values[validation.judged]
         scores = np.zeros((len(fits), len(self.classes), len(judged)))
-        if features.replicates is not None:
+        if validation.samples is None:
             for held, rest in validation.without_folds(features, True):
                 for at, (fit, _) in enumerate(self._solutions(rest, RIDGES)):
-                    scores[at][:, held] = map_rows(judged, fit)[held].T
+                    scores[at][:, held] = map_rows(judged[held], fit).T
             return scores, [*fits]
-        targets = np.arange(len(self.classes))[:, None] == validation.codes
+        targets = validation.codes[:, None] == np.arange(len(self.classes))
         removed = validation.removed[validation.judged] * self.factors[validation.codes]
+        centred = judged - moments.mean
         for at, (fit, sphering) in enumerate(zip(fits, spherings, strict=True)):
-            lengths = Quadratic(moments.mean, sphering[None], np.zeros((1, moments.width)))
-            leverages = removed * (map_rows(judged, lengths)[:, 0] + 1 / moments.total_count)
-            scores[at] = targets - (targets - map_rows(judged, fit).T) / (1 - leverages).clip(1e-9)
+            residuals = targets - map_rows(judged, fit)
+            for block in validation.samples:
+                rows = (centred[block.ravel()] @ sphering.T).reshape(*block.shape, -1)
+                leverages = (rows @ rows.mT + 1 / moments.total_count) * removed[block][:, None]
+                slack = (1 + 1e-9) * np.eye(block.shape[1]) - leverages
+                scores[at].T[block] = targets[block] - np.linalg.solve(slack, residuals[block])
         return scores, [*fits]

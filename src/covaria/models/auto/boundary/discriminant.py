@@ -21,8 +21,8 @@ from covaria.models.lda import LDAMethod, LinearModel
 from covaria.models.method import Passes
 from covaria.models.pipeline import measured
 from covaria.models.qda import QDAMethod, QuadraticModel
+from covaria.models.tuning.downdates import Regularisation
 from covaria.models.tuning.left_out import (
-    Regularisation,
     Tuner,
     affords_own_covariances,
     robust_log_loss,
@@ -106,26 +106,35 @@ class GaussianSearch:
         self._settings.add(setting)
         scores = self._tuner.trial([setting]).scores[0]
         calibration, loss = fit_calibration(scores, validation, validation.priors)
-        return [Candidate(self._view, loss, partial(self._fit, setting, calibration))]
-
-    def _fit(
-        self, setting: Regularisation, calibration: Calibration, summary: Summary
-    ) -> Passes[Boundary]:
-        moments, pooled = summary.moments, setting.pooling == 1
-        if self._view.transforms or (moments.is_pooled and not pooled):
-            scan = partial(Moments.of_rows, pooled=pooled)
-            moments = yield partial(measured, self._view.transforms, scan)
-        count, (pooling, shrinkage) = len(moments.counts), setting.amounts(moments.sizes)
-        with blas_for(count * moments.width**2 * min(moments.width, moments.row_count)):
-            space = space_of(
-                moments, pooled, inverse_scales=self._inverse_scales, checks_rank=False
+        return [
+            Candidate(
+                self._view,
+                loss,
+                partial(_fit, self._view, self._inverse_scales, setting, calibration),
             )
-            groups = np.arange(count) * (not pooled)
-            metric = fit_metric(space, classes_of(moments), groups, shrinkage, pooling=pooling)
-        # The priors are in the calibration.
-        parts = (moments, metric, np.full(count, 1 / count), None)
-        if pooled:
-            linear = LinearModel(LDAMethod("equal", setting.shrinkage), *parts)
-            return GaussianBoundary(linear, calibration)
-        method = QDAMethod("equal", setting.shrinkage, pooling=setting.pooling)
-        return GaussianBoundary(QuadraticModel(method, *parts), calibration)
+        ]
+
+
+def _fit(
+    view: View,
+    inverse_scales: Floats,
+    setting: Regularisation,
+    calibration: Calibration,
+    summary: Summary,
+) -> Passes[Boundary]:
+    moments, pooled = summary.moments, setting.pooling == 1
+    if view.transforms or (moments.is_pooled and not pooled):
+        scan = partial(Moments.of_rows, pooled=pooled)
+        moments = yield partial(measured, view.transforms, scan)
+    count, (pooling, shrinkage) = len(moments.counts), setting.amounts(moments.sizes)
+    with blas_for(count * moments.width**2 * min(moments.width, moments.row_count)):
+        space = space_of(moments, pooled, inverse_scales=inverse_scales, checks_rank=False)
+        groups = np.arange(count) * (not pooled)
+        metric = fit_metric(space, classes_of(moments), groups, shrinkage, pooling=pooling)
+    # The priors are in the calibration.
+    parts = (moments, metric, np.full(count, 1 / count), None)
+    if pooled:
+        linear = LinearModel(LDAMethod("equal", setting.shrinkage), *parts)
+        return GaussianBoundary(linear, calibration)
+    method = QDAMethod("equal", setting.shrinkage, pooling=setting.pooling)
+    return GaussianBoundary(QuadraticModel(method, *parts), calibration)
