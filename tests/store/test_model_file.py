@@ -28,17 +28,19 @@ def test_every_released_file_still_gives_its_answers(path, is_saved_again, tmp_p
     kind = expected.pop("type")
     # A model with reduced columns loads as its method's estimator, with those steps.
     assert model.preprocess if kind == "ReducedClassifier" else type(model).__name__ == kind
+    # The distances between ranks are summed in float32.
+    tolerance = 1e-5 if path.match("format-4/auto-curved.*") else 1e-7
     for name, answer in expected.items():
         if name == "with_gaps":
             found = model.assign(np.where(np.arange(rows.shape[1]), rows, np.nan))
             for part, figures in answer.items():
-                close(getattr(found, part), figures, 1e-7)
+                close(getattr(found, part), figures, tolerance)
             continue
         result = model.covariance() if name == "covariance" else getattr(model, name)(rows)
         if name == "predict":
             assert result.tolist() == answer
         else:
-            close(result, answer, 1e-7)
+            close(result, answer, tolerance)
 
 
 @given(st.data())

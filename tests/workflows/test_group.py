@@ -191,8 +191,11 @@ def test_a_streamed_table_gives_the_groups_of_one_in_memory(label, tmp_path, mon
     streamed = group(tmp_path / "sherds.csv", label=label)
     assert streamed.summary["groups"] == 3
     assert streamed.rows["nearest"].equals(held.rows["nearest"])
-    for result in (held, streamed):  # A member is left out with the probability alpha.
-        assert binomtest(result.summary["unassigned"], len(y), 0.01).pvalue > 0.01
+    # A member is left out with the probability alpha. On Gaussian rows a Pareto tail is cautious.
+    for result in (held, streamed):
+        count = result.summary["unassigned"]
+        assert binomtest(count, len(y), 0.01, "greater").pvalue > 0.01
+        assert binomtest(count, len(y), 0.005, "less").pvalue > 0.01
     assert not label or streamed.summary["proposals"]["move"] == 5
 
 

@@ -51,6 +51,16 @@ def _put_off_numpy_tools() -> None:
             setattr(np, name, module)
 
 
+def _keep_freed_memory() -> None:
+    """glibc gives freed arrays back at once, and faulting them in again takes a sixth of a fit."""
+    import ctypes
+
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        # M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD, in megabytes
+        for parameter, size in ((-1, 128), (-2, 16), (-3, 32)):
+            mallopt(parameter, size * 2**20)
+
+
 def run() -> None:
     if sys.stdout is None:
         print("Error: standard output is closed. Send it to /dev/null instead.", file=sys.stderr)
@@ -66,6 +76,7 @@ def run() -> None:
     try:
         if len(sys.argv) > 2:
             _put_off_numpy_tools()
+            _keep_freed_memory()
         status = main(sys.argv[1:])
     except KeyboardInterrupt:
         status = 130

@@ -151,16 +151,19 @@ class Assignment:
     def ranked_candidates(self) -> tuple[Integers, Integers]:
         """The row and the class of each of the `candidates`, by row and then likeliest first."""
         rows, codes = np.nonzero(self.is_candidate)
-        scores = np.maximum(self.evidence.scores[rows, codes], -1e300, dtype=float)
-        order = np.lexsort((-scores, rows))
-        codes, scores = codes[order], scores[order]
-        if not self.model.has_probabilities:
-            return rows, codes
-        firsts = rows.searchsorted(rows)
-        odds = np.exp(scores - scores[firsts])
-        before = odds.cumsum() - odds
-        is_needed = before - before[firsts] < SURE * np.bincount(rows, odds)[rows]
-        return rows[is_needed], codes[is_needed]
+        counts = np.bincount(rows, minlength=len(self.values))
+        # Packed to the left of a matrix, since many short sorts are quicker than one long one.
+        is_listed = np.arange(counts.max(initial=0)) < counts[:, None]
+        lags = np.full(is_listed.shape, 2e300)
+        lags[is_listed] = -np.maximum(self.evidence.scores[rows, codes], -1e300, dtype=float)
+        order = lags.argsort(axis=1, kind="stable")
+        if self.model.has_probabilities:
+            lags = np.take_along_axis(lags, order, axis=1)
+            odds = np.exp(lags[:, :1] - lags)
+            totals = odds.cumsum(axis=1)
+            is_listed &= totals - odds < SURE * totals[:, -1:]
+        rows = np.nonzero(is_listed)[0]
+        return rows, codes[(counts.cumsum() - counts)[rows] + order[is_listed]]
 
     @property
     def candidates(self) -> list[list[Any]]:
@@ -177,10 +180,11 @@ class Assignment:
     @cached_property
     def _texts(self) -> "list[pl.Series]":
         """Each row's answer, and its candidates as one cell."""
-        from covaria.fitting.cells import worded_lists
+        from covaria.fitting.cells import joined_lists, worded_lists
 
         lists = self.classes, *self.ranked_candidates
-        return worded_lists(*lists, self.kind_codes, _in_words, lambda names, _: "; ".join(names))
+        answers = worded_lists(*lists, self.kind_codes, _in_words, NAMED_CANDIDATES + 1)
+        return [answers, joined_lists(*lists, len(self.values))]
 
     @property
     def answer(self) -> Labels:

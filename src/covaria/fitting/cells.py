@@ -38,25 +38,32 @@ def misfit_columns(names: Sequence[str], blamed: Integers, foreign: Labels | Non
     return cells.replace("", None)
 
 
+def joined_lists(classes: Labels, rows: Integers, codes: Integers, count: int) -> pl.Series:
+    """Each of `count` rows' classes as one cell. `rows` and `codes` are pairs, sorted by row."""
+    pairs = pl.DataFrame({"row": rows, "name": looked_up(classes, codes)}).set_sorted("row")
+    lists = pairs.group_by("row", maintain_order=True).agg("name")
+    places = pl.repeat(None, count, dtype=pl.UInt32, eager=True)
+    return lists["name"].list.join("; ").gather(places.scatter(lists["row"], np.arange(len(lists))))
+
+
 def worded_lists(
     classes: Labels,
     rows: Integers,
     codes: Integers,
     kinds: Integers,
-    *wordings: Callable[[list[str], int], str],
-) -> list[pl.Series]:
-    """A column for each wording of a row's classes and its kind. Each distinct case is worded once.
+    wording: Callable[[list[str], int], str],
+    most: int,
+) -> pl.Series:
+    """The wording of each row's classes and its kind. Each distinct case is worded once.
 
-    `rows` and `codes` are pairs of a row and a class, sorted by row.
+    The wording may depend on the number of classes, and on the first `most` of them.
     """
     counts = np.bincount(rows, minlength=len(kinds))
-    starts, keys = counts.cumsum() - counts, kinds.astype(np.uint64)
-    ranks = np.arange(len(rows)) - starts[rows]
-    np.add.at(keys, rows, scrambled(ranks * len(classes) + codes + 1, 0))
+    starts, keys = counts.cumsum() - counts, scrambled(kinds + 8 * counts, 0)
+    for rank in range(most):
+        has_more = counts > rank
+        keys[has_more] = scrambled(keys[has_more] + codes[starts[has_more] + rank].astype("u8"), 0)
     _, firsts, case_of = np.unique(keys, return_index=True, return_inverse=True)
     names = classes.astype(str)
-    cases = [(names[codes[starts[row] :][: counts[row]]].tolist(), kinds[row]) for row in firsts]
-    return [
-        pl.Series([word(*case) or None for case in cases], dtype=pl.String).gather(case_of)
-        for word in wordings
-    ]
+    cases = ((names[codes[starts[row] :][: counts[row]]].tolist(), kinds[row]) for row in firsts)
+    return pl.Series([wording(*case) or None for case in cases], dtype=pl.String).gather(case_of)

@@ -6,8 +6,10 @@ same, the refit merges the other folds' moments, or leave-one-out follows in clo
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
+from itertools import chain, islice
 from numbers import Integral
+from operator import call
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -44,6 +46,8 @@ AMPLE_SAMPLE = 200_000
 
 # Held-out rows, by their positions in a batch, with the verdicts on them.
 HeldOutAnswers: TypeAlias = Iterable[tuple[Integers, Assignment]]
+# Gives the fit to all the rows, which is made when it is first needed.
+WholeFit: TypeAlias = Callable[[], Fitted[Classifier]]
 
 
 class Validated(NamedTuple):
@@ -70,11 +74,11 @@ def fit_and_validate(
     plan = _Plan(pipeline, cv, alpha, seed, keep, parents)
     if (rows := source.held) is None:
         return _streamed(plan, source)
-    fitted = fit(pipeline, source)
-    if parts := plan.sample_parts(fitted.model.moments.row_count, len(fitted.model.classes)):
-        refit = fit(pipeline, HeldRows(rows.take(np.flatnonzero(parts.of(rows))).present()))
+    if parts := plan.sample_parts(len(rows), rows.class_count):
+        rest = HeldRows(rows.take(np.flatnonzero(parts.of(rows))).present())
+        fitted, refit = in_parallel(partial(fit, pipeline), [source, rest])
         return _on_sample(plan, source, fitted, refit, parts)
-    return _in_memory(plan, rows, fitted, advance)
+    return _in_memory(plan, rows, cache(partial(fit, pipeline, source)), advance)
 
 
 class _Plan(NamedTuple):
@@ -134,25 +138,25 @@ def _on_sample(
 
 
 def _in_memory(
-    plan: _Plan, rows: Rows, fitted: Fitted[Classifier], advance: Callable[[int, int], None]
+    plan: _Plan, rows: Rows, whole: WholeFit, advance: Callable[[int, int], None]
 ) -> Validated:
     pipeline, cv, alpha, seed, keep, parents = plan
-    cv = _automatic(fitted, rows) if cv == "auto" else cv
+    cv = _automatic(pipeline, rows, whole) if cv == "auto" else cv
     found = Evaluation.blank(rows, folds_for(rows, cv, seed), alpha, parents=parents)
-    kept = list(_held_out(pipeline, rows, found, fitted)) if keep else None
+    kept = list(_held_out(pipeline, rows, found, whole)) if keep else None
 
     def judge(rows: Rows) -> HeldOutAnswers:
-        return kept or _held_out(pipeline, rows, found, fitted)
+        return kept or _held_out(pipeline, rows, found, whole)
 
-    validation = _validate_held(judge(rows), rows, found, fitted.model, advance)
-    return Validated(fitted, replace(validation, folds=None) if cv == "loo" else validation, judge)
+    validation = _validate_held(judge(rows), rows, found, whole, advance)
+    return Validated(whole(), replace(validation, folds=None) if cv == "loo" else validation, judge)
 
 
 def _validate_held(
     judged: HeldOutAnswers,
     rows: Rows,
     found: Evaluation,
-    model: Classifier,
+    whole: WholeFit,
     advance: Callable[[int, int], None],
 ) -> Validation:
     """Where rows are repeat readings, their samples are judged too, as unknown samples are."""
@@ -160,7 +164,7 @@ def _validate_held(
     for index, verdicts in judged:
         found.enter(index, verdicts)
         if has_repeats:
-            samples.append(HeldOutSamples.of(rows, index, verdicts, model))
+            samples.append(HeldOutSamples.of(rows, index, verdicts, whole().model))
         advance(done := done + len(index), len(rows))
     validation = Validation.of(found, int(found.folds.max()) + 1, rows.ids, len(rows))
     if not samples:
@@ -210,25 +214,25 @@ def _validate_batch(
     return replace(validation, is_sample=is_sample)
 
 
-def _automatic(fitted: Fitted[Classifier], rows: Rows) -> str | int:
+def _automatic(pipeline: Pipeline[Classifier], rows: Rows, whole: WholeFit) -> str | int:
     """Leave-one-out where that is cheap, and otherwise folds."""
     is_small = len(rows) <= 300 and rows.width <= 40
-    if _merges(fitted.pipeline, rows, fitted) and (is_small or has_closed_form(fitted.model)):
+    if _merges(pipeline, rows, whole) and (is_small or has_closed_form(whole().model)):
         return "loo"
     # With few samples, each fold is a large part of a class and the seed would move the accuracy.
     if rows.replicates is not None and rows.sample_count <= 30 and rows.values.size <= 1e5:
         return "loo"
     # A tuned method repeats its search in each fold, and a large class can spare a fifth.
     ample = np.clip(2 * rows.width, *AMPLE_CLASS)
-    is_ample = fitted.pipeline.method.tunes and rows.sample_count >= ample * rows.class_count
+    is_ample = pipeline.method.tunes and rows.sample_count >= ample * rows.class_count
     return 5 if is_ample or len(rows) > 1000 else 10
 
 
-def _merges(pipeline: Pipeline[Classifier], rows: Rows, fitted: Fitted[Classifier] | None) -> bool:
+def _merges(pipeline: Pipeline[Classifier], rows: Rows, whole: WholeFit | None) -> bool:
     """Whether a refit needs only the other folds' moments, merged."""
-    if fitted is None or pipeline.final.tunes or pipeline.final.chooses_features:
+    if whole is None or pipeline.final.tunes or pipeline.final.chooses_features:
         return False
-    return rows.replicates is None and all(transform.is_idle for transform in fitted.transforms)
+    return rows.replicates is None and all(transform.is_idle for transform in whole().transforms)
 
 
 def folds_for(rows: Rows, cv: str | int, seed: int | None) -> Integers:
@@ -247,27 +251,27 @@ def folds_for(rows: Rows, cv: str | int, seed: int | None) -> Integers:
 def cross_validate(
     pipeline: Pipeline[Classifier], rows: Rows, folds: Integers, alpha: float
 ) -> Evaluation:
-    fitted = None if pipeline.method.tunes else fit(pipeline, HeldRows(rows))
+    whole = None if pipeline.method.tunes else cache(partial(fit, pipeline, HeldRows(rows)))
     found = Evaluation.blank(rows, folds, alpha, pipeline.method.has_probabilities)
-    for index, verdicts in _held_out(pipeline, rows, found, fitted):
+    for index, verdicts in _held_out(pipeline, rows, found, whole):
         found.enter(index, verdicts)
     return found
 
 
 def _held_out(
-    pipeline: Pipeline[Classifier], rows: Rows, found: Evaluation, fitted: Fitted[Classifier] | None
+    pipeline: Pipeline[Classifier], rows: Rows, found: Evaluation, whole: WholeFit | None
 ) -> HeldOutAnswers:
-    """`fitted` is the fit to all the rows, from which leave-one-out may follow in closed form."""
+    """Leave-one-out may follow in closed form from the `whole` fit."""
     if rows.cell_count <= (1 if rows.replicates is None else rows.class_count):
         raise InputError(
             f"There are {rows.cell_count} independent samples of {rows.class_count} classes, so "
             "none can be held out. Check the replicates, which must name samples and not classes."
         )
-    singly = found.folds.max() + 1 == len(rows) and _merges(pipeline, rows, fitted)
-    if singly and fitted is not None and has_closed_form(fitted.model):
+    singly = found.folds.max() + 1 == len(rows) and _merges(pipeline, rows, whole)
+    if singly and whole is not None and has_closed_form(whole().model):
         tests: list[Integers] = []
         parts = [*spans(len(rows), max(256, JUDGED_VALUES // 8 // rows.class_count))]
-        judge = partial(_left_out, fitted.model, rows, found.alpha)
+        judge = partial(_left_out, whole().model, rows, found.alpha)
         for some in spans(len(parts), 8 * allowed_threads()):
             for index, valid, verdicts in in_parallel(judge, parts[some]):
                 yield index[valid], verdicts
@@ -276,7 +280,7 @@ def _held_out(
         tests = members_of(found.folds)
     # A deferred distribution keeps its model alive, and that can be as large as the table.
     may_wait = len(tests) * len(rows) * rows.width <= WAITING_VALUES
-    for test, refit in zip(tests, _refits(pipeline, rows, tests, fitted), strict=True):
+    for test, refit in zip(tests, _refits(pipeline, rows, tests, whole), strict=True):
         if not isinstance(refit, Fitted):
             found.verdicts.nearest[test] = found.verdicts.assigned[test] = refit
             found.verdicts.is_tested[test] = rows.codes[test] == refit
@@ -315,7 +319,7 @@ def _refits(
     pipeline: Pipeline[Classifier],
     rows: Rows,
     tests: Sequence[Integers],
-    fitted: Fitted[Classifier] | None,
+    whole: WholeFit | None,
 ) -> Iterator[Fitted[Classifier] | Integers]:
     """Where a fold leaves only one class to fit, its code stands in for the model."""
     if not tests:
@@ -323,12 +327,11 @@ def _refits(
     method, counts = pipeline.method, np.bincount(rows.codes, minlength=rows.class_count)
     merged: Iterator[Moments] = iter(())
     size = method.sample_size(rows.width)
-    if _merges(pipeline, rows, fitted):
+    if _merges(pipeline, rows, whole):
         merged = training_moments(rows, tests, method.pools(rows.class_count, rows.width))
         drawn_from = lowest(rows, row_keys(rows.values, distinct=False), 4 * size)
 
-    def refit(task: tuple[Integers, Moments | None]) -> Fitted[Classifier] | Integers:
-        test, moments = task
+    def refit(test: Integers, moments: Moments | None) -> Fitted[Classifier] | Integers:
         present = counts > np.bincount(rows.codes[test], minlength=rows.class_count)
         if present.sum() < 2 and method.needs_rivals:
             return np.flatnonzero(present)
@@ -342,5 +345,9 @@ def _refits(
 
     # Small fits are bound by the interpreter, and gain nothing from threads.
     step = allowed_threads() if method.tunes and len(rows) * rows.width >= THREADED_VALUES else 1
-    for some in spans(len(tests), step):
-        yield from in_parallel(refit, [(test, next(merged, None)) for test in tests[some]])
+    refits = (partial(refit, test, next(merged, None)) for test in tests)
+    # The whole fit comes first, and shares the threads with the first refits.
+    tasks, skipped = chain([whole] if whole else [], refits), int(whole is not None)
+    while some := [*islice(tasks, step)]:
+        yield from in_parallel(call, some)[skipped:]
+        skipped = 0

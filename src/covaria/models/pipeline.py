@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, Generic, cast
 
 import numpy as np
@@ -29,7 +29,7 @@ from covaria.steps.clean import Cleaning
 from covaria.steps.projections import PLS, Components
 from covaria.steps.step import Projection, Step, Transform
 
-MODEST_BYTES = 2**24
+MODEST_BYTES, BATCH_VALUES, SCANNED_COLUMNS = 2**24, 2**21, 256
 # The sample that fits imputation alone. It affects only missing values, so it can be smaller.
 FILLING_ROWS = 10_000
 
@@ -84,9 +84,15 @@ class Pipeline(Generic[Model]):
         size = max(self.final.sample_size(width), sample_rows(most, 2**24, width))
         scanned = None
         if all(step.is_repair for step in self.transforming) and not (is_all and len(rows) <= size):
-            # A table that turns out to be clean then needs no second pass.
+            # A table that turns out to be clean then needs no second pass. For one in memory with
+            # many columns, a scan in vain would cost more, so only its variances are taken now.
+            waits = is_all and width > SCANNED_COLUMNS and isinstance(rows.values, np.ndarray)
             with suppress(InputError):
-                scanned = self.final.scan(rows, is_all)
+                scanned = (
+                    Moments.of_rows(rows, keep=True, owned=True)
+                    if waits
+                    else self.final.scan(rows, is_all)
+                )
         summary = Summary(scanned, rows, len(rows), size)
         # A small batch is left unreduced: adding it keeps only the rows that enter the sample.
         is_modest = isinstance(rows.values, np.ndarray) and rows.values.nbytes <= MODEST_BYTES
@@ -111,6 +117,8 @@ class Pipeline(Generic[Model]):
         if transforms and summary.is_whole:
             summary = self.final.summarise(summary.sample, is_all=True)
         elif transforms and summary.scanned is not None:
+            if span := summary.scanned.scatter.span(None):
+                summary = replace(summary, scanned=self.final.scan(span.rows, True))
             summary = replace(summary, sample_size=self.final.sample_size(taken.width))
         elif transforms:
             summary = yield partial(measured, transforms, self.final.summarise)
@@ -179,11 +187,23 @@ def transformed(transforms: Sequence[Transform], values: Array) -> Array:
 
 
 def references(transforms: Sequence[Transform], rows: Rows) -> Rows:
-    rows = replace(rows, values=to_host(rows.values).astype(np.float64, copy=False))
+    rows = replace(rows, values=to_host(rows.values))
+    # A transform that works on each column alone widens the values as it goes.
+    if not (transforms and transforms[0].keeps_order):
+        rows = replace(rows, values=rows.values.astype(np.float64, copy=False))
     for transform in transforms:
         rows = transform.references(rows)
     return rows
 
 
 def measured(transforms: Sequence[Transform], measure: Callable[[Rows], Any], rows: Rows) -> Any:
-    return measure(references(transforms, rows))
+    """A long table is transformed and measured in batches, so that no copy of it is made."""
+    if len(rows) <= (step := max(BATCH_VALUES // rows.width, 3 * rows.width)):
+        return measure(references(transforms, rows))
+    batches = (
+        rows.take(index) for index in np.array_split(np.arange(len(rows)), len(rows) // step + 1)
+    )
+    totals = (
+        measure(references(transforms, batch)) for batch in batches if batch.frequencies.any()
+    )
+    return reduce(lambda a, b: b if a is None else a if b is None else a + b, totals, None)

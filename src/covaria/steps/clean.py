@@ -11,9 +11,9 @@ import numpy as np
 from covaria.core.arrays.inputs import LARGEST, Names, refuse_non_finite
 from covaria.core.arrays.rows import Rows
 from covaria.core.arrays.sampling import row_keys
+from covaria.core.arrays.threads import in_parallel, spans
 from covaria.core.covariance.bounds import SLACK, Bounds, fences_of
 from covaria.core.covariance.tail import are_few, far_out
-from covaria.core.moments.moments import Moments
 from covaria.core.moments.negligible import LEAST_ALIKE, describe_negligible, stand_in_spreads
 from covaria.core.moments.span import column_statistics
 from covaria.core.moments.summary import Summary
@@ -23,7 +23,7 @@ from covaria.core.robust.spread import robust_scores
 from covaria.core.types import Flags, Floats, Integers, Labels
 from covaria.core.wording import count_of, in_words
 from covaria.steps.filling import Filler
-from covaria.steps.scale import choose_scales
+from covaria.steps.scale import Scales, choose_scales
 from covaria.steps.step import Step, Transform
 
 # The whole table's variance may be up to 2 + VARIANCE_LEEWAY / sqrt(n) times that of n sampled
@@ -31,6 +31,7 @@ from covaria.steps.step import Step, Transform
 VARIANCE_LEEWAY = 10
 # Outliers are looked for only with at least this many rows.
 LEAST_SCREENED = 10
+BLOCK_COLUMNS = 64
 
 
 @record("cleaning step", "wild by_class random_state")
@@ -66,7 +67,8 @@ class Cleaning(Step):
             cleaner = _for_large_table(cleaner, summary)
         if not cleaner.is_idle:
             rows = cleaner.references(rows)
-            rows = rows.take(np.flatnonzero(rows.frequencies))
+            if not rows.frequencies.all():
+                rows = rows.take(np.flatnonzero(rows.frequencies))
         has_gaps = bool(np.isnan(rows.values).any())
         # The scan for moments fails if there is a gap anywhere in the table.
         if has_gaps or not (summary.is_whole or summary.scanned):
@@ -88,7 +90,7 @@ def _for_large_table(cleaner: "Cleaner", summary: Summary) -> "Cleaner":
     """Treat rows beyond the sample's fences as outliers, if they could inflate a class's spread."""
     values = summary.sample.values
     far = cleaner.far_and_strays(values)[0]
-    ordinary = values[~far] if are_few(far) else values
+    ordinary = values[~far] if far.any() and are_few(far) else values
     fences = fences_of(replace(cleaner, sets_aside=True).apply(ordinary))
     cleaner = replace(cleaner, far=cleaner.far[:0], has_strays=False)
     fenced = replace(cleaner, fences=Bounds.of_fences(fences))
@@ -121,25 +123,31 @@ def far_rows(rows: Rows) -> Flags:
     far = np.zeros(len(rows), bool)
     testable = np.flatnonzero((np.bincount(rows.codes)[rows.codes] > 2) & (rows.frequencies > 0))
     if len(testable) >= LEAST_SCREENED:
-        rows = rows.take(testable)
-        scores = robust_scores(choose_scales(rows).apply(rows.values), rows.codes)
-        far[testable] = far_out(rows.codes, np.vecdot(scores, scores))
+        rows = rows.take(testable) if len(testable) < len(rows) else rows
+        scales = choose_scales(rows)
+
+        def squares(part: slice) -> Floats:
+            scaled = Scales(scales.kinds[part], scales.knees[part]).apply(rows.values[:, part])
+            scores = robust_scores(scaled, rows.codes)
+            return np.asarray(np.vecdot(scores, scores))
+
+        parts = in_parallel(squares, spans(rows.width, BLOCK_COLUMNS), 200 * rows.values.size)
+        far[testable] = far_out(rows.codes, np.sum(parts, axis=0))
     return far
 
 
 def _is_like_sample(summary: Summary) -> bool:
     """Whether the whole table's variances agree with the sample's, which rules out outliers."""
-    whole = summary.moments
-    part = Moments.of_rows(summary.sample, whole.is_pooled)
-    if part.squares.shape != whole.squares.shape:
+    whole, (sizes, _, squares) = summary.moments, column_statistics(summary.sample)
+    counts, own = whole.counts[:, None], sizes[:, None]
+    if whole.is_pooled:
+        counts, own, squares = (each.sum(axis=0, keepdims=True) for each in (counts, own, squares))
+    if squares.shape != whole.squares.shape:
         return False
-    counts = [
-        each.counts.sum() if whole.is_pooled else each.counts[:, None] for each in (whole, part)
-    ]
     # Duplicate rows add no precision to the sample's variances.
-    distinct = counts[1] * len(summary.sample) / part.counts.sum()
-    allowed = part.squares / counts[1] * (2 + VARIANCE_LEEWAY / np.sqrt(distinct))
-    return bool((whole.squares / counts[0] <= allowed).all())
+    distinct = own * len(summary.sample) / sizes.sum()
+    allowed = squares / own * (2 + VARIANCE_LEEWAY / np.sqrt(distinct))
+    return bool((whole.squares / counts <= allowed).all())
 
 
 @record("cleaner", "sentence codes masks:sets_aside classes far has_strays fences filler zeros")
@@ -158,7 +166,7 @@ class Cleaner(Transform):
     @staticmethod
     def screening(rows: Rows) -> "Cleaner":
         codes = find_codes(rows.values)
-        values = np.where(coded(rows.values, codes), np.nan, rows.values)
+        values = Cleaner(codes=codes, sets_aside=True).apply(rows.values)
         far = far_rows(replace(rows, values=values))
         keys, has_strays = row_keys(rows.values[far]), bool(far.any()) and are_few(far)
         return Cleaner(codes=codes, classes=rows.classes, far=keys, has_strays=has_strays)

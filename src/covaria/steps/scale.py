@@ -7,7 +7,8 @@ import numpy as np
 from covaria.core.arrays.blocks import CACHE_BYTES, class_sums
 from covaria.core.arrays.inputs import Names
 from covaria.core.arrays.rows import Rows
-from covaria.core.arrays.threads import spans
+from covaria.core.arrays.sampling import draw
+from covaria.core.arrays.threads import in_parallel, spans
 from covaria.core.moments.summary import Summary
 from covaria.core.records import record
 from covaria.core.types import Floats, Integers
@@ -16,6 +17,8 @@ from covaria.steps.step import Step, Transform
 
 PLAIN, ROOT, LOGARITHM = range(3)
 SCALE_NAMES = ("plain", "root", "log")
+# The likelihoods of a table with more rows and more values than these are from a sample.
+AMPLE_ROWS, AMPLE_VALUES = 1000, 2**18
 
 
 @record("scale step", "")
@@ -60,12 +63,20 @@ class Scales(Transform):
         return replace(self, knees=np.exp(logs / (rows.frequencies @ is_positive).clip(1e-300)) / 2)
 
     def apply(self, values: Floats) -> Floats:
-        scaled = np.array(values, np.float64)
-        if len(roots := np.flatnonzero(self.kinds == ROOT)):
-            part = scaled[..., roots]
-            scaled[..., roots] = np.copysign(np.sqrt(np.abs(part)), part)
-        if len(logs := np.flatnonzero(self.kinds == LOGARITHM)):
-            scaled[..., logs] = np.arcsinh(scaled[..., logs] / self.knees[logs])
+        scaled = np.empty(np.shape(values))
+        roots, logs = (np.flatnonzero(self.kinds == kind) for kind in (ROOT, LOGARITHM))
+
+        def fill(part: slice) -> None:
+            block = scaled[part]
+            block[...] = values[part]
+            if len(roots):
+                some = block[:, roots]
+                block[:, roots] = np.copysign(np.sqrt(np.abs(some)), some)
+            if len(logs):
+                block[:, logs] = np.arcsinh(block[:, logs] / self.knees[logs])
+
+        step = max(1, CACHE_BYTES // (32 * len(self.kinds)))
+        in_parallel(fill, spans(len(scaled), step), 100 * scaled.size)
         return scaled
 
     def invert(self, scaled: Floats) -> Floats:
@@ -107,29 +118,36 @@ def choose_scales(rows: Rows, least_gain: float = 0.5) -> Scales:
         # With more columns than rows, using the labels would overfit the classes.
         rows = rows.unlabelled()
     kinds, knees = np.zeros(rows.width, np.uint8), np.ones(rows.width)
-    for columns in spans(rows.width, max(1, CACHE_BYTES // (16 * len(rows)))):
-        values = np.asarray(rows.values[:, columns], np.float64)
-        low, high = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
-        # A column with only two distinct values looks the same on every scale.
-        free = np.flatnonzero((low >= 0) & ((values > low) & (values < high)).any(axis=0))
-        if len(free):
-            knees[columns][free] = np.fmin.reduce(np.where(values > 0, values, np.nan))[free] / 2
-            gains = _gains(values[:, free] / knees[columns][free], rows)
-            gains[PLAIN] = least_gain
-            kinds[columns][free] = np.nan_to_num(gains).argmax(axis=0)
+    low, high = np.fmin.reduce(rows.values), np.fmax.reduce(rows.values)
+    # A column with only two distinct values looks the same on every scale.
+    free = np.flatnonzero((low >= 0) & ((rows.values > low) & (rows.values < high)).any(axis=0))
+    knees[free] = low[free] / 2
+    if len(with_zeros := free[low[free] == 0]):
+        least = np.fmin.reduce(np.where(rows.values > 0, rows.values, np.nan))
+        knees[with_zeros] = least[with_zeros] / 2
+    if len(free) and len(rows) > (most := max(AMPLE_ROWS, AMPLE_VALUES // rows.width)):
+        rows = draw(rows, most)
+    for part in spans(len(free), max(1, CACHE_BYTES // (32 * len(rows)))):
+        gains = _gains(rows.values.take(free[part], axis=1) / knees[free[part]], rows)
+        gains[PLAIN] = least_gain
+        kinds[free[part]] = np.nan_to_num(gains).argmax(axis=0)
     return Scales(kinds, knees, rows.features)
 
 
 @np.errstate(all="ignore")
 def _gains(ratios: Floats, rows: Rows) -> Floats:
     """For each scale, the log-likelihood of these multiples of the knee, less the plain one."""
-    weights, present = rows.frequencies, 1.0 - np.isnan(ratios)
-    ratios = np.nan_to_num(ratios, copy=False)
-    counts = class_sums(present, rows.codes, weights, rows.class_count)
+    weights, gaps = rows.frequencies, np.isnan(ratios)
+    counts = np.bincount(rows.codes, weights, rows.class_count)[:, None]
+    if has_gaps := gaps.any():
+        counts, ratios[gaps] = class_sums(1.0 - gaps, rows.codes, weights, rows.class_count), 0
 
     def log_squares(scaled: Floats) -> Floats:
         means = class_sums(scaled, rows.codes, weights, rows.class_count) / counts.clip(1e-300)
-        squares = weights @ np.square((scaled - means[rows.codes]) * present)
+        deviations = scaled - means.take(rows.codes, axis=0)
+        if has_gaps:
+            deviations[gaps] = 0
+        squares = weights @ np.square(deviations, out=deviations)
         # Without any spread inside the classes, every scale fits them perfectly.
         return np.where(squares > 1e-24 * (counts * means**2).sum(axis=0), np.log(squares), np.nan)
 

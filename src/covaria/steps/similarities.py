@@ -11,7 +11,7 @@ import numpy as np
 
 from covaria.core.arrays.inputs import Names
 from covaria.core.arrays.rows import Rows
-from covaria.core.arrays.threads import spans
+from covaria.core.arrays.threads import in_parallel, spans
 from covaria.core.lazy import cached_property
 from covaria.core.linalg.whitening import shrink, whiten
 from covaria.core.moments.moments import Moments
@@ -22,7 +22,7 @@ from covaria.steps.step import Transform
 
 # Each prototype is the mean of this many samples, so that a saved model holds no measured row.
 NEIGHBOURS = 3
-BLOCK_ROWS, CACHED_VALUES = 128, 2**17
+BLOCK_ROWS, CACHED_VALUES = 256, 2**17
 # Ranks come from a histogram of BINS bins, for at most MOST_RANKED columns.
 BINS, MOST_RANKED = 256, 64
 
@@ -49,9 +49,12 @@ class Similarities(Transform):
         return np.exp(-distances)
 
     def apply(self, values: Floats) -> Floats:
-        found, points = np.empty((len(values), len(self.prototypes))), self.points(values)
-        for part in spans(len(values), BLOCK_ROWS):
-            found[part] = self.kernel(self.distances(points[part]))
+        found = np.empty((len(values), len(self.prototypes)))
+
+        def fill(part: slice) -> None:
+            found[part] = self.kernel(self.distances(self.points(values[part])))
+
+        in_parallel(fill, spans(len(values), BLOCK_ROWS), 300 * found.size)
         return found
 
     @cached_property
@@ -73,9 +76,9 @@ class Similarities(Transform):
         """
         points = self.points(rows.values)
         seeds = np.linspace(0, len(rows) - 1, min(most, len(rows))).round().astype(np.intp)
-        squares = _squared_distances(points[seeds], _padded(points))
-        # Break ties by row order, so that rounding does not decide.
-        squares += 1e-12 * squares.max() * np.arange(len(rows))
+        # But for the seed's own square. Ties go by row order, so that rounding does not decide.
+        squares, lengths = (-2 * points[seeds]) @ points.T, np.vecdot(points, points)
+        squares += lengths + 1e-12 * lengths.max() * np.arange(len(rows))
         members = np.empty((len(seeds), NEIGHBOURS), np.intp)
         for rank in range(NEIGHBOURS):
             members[:, rank] = squares.argmin(axis=1)
@@ -119,12 +122,15 @@ class Sphered(Similarities):
         return centred * self.sphering if self.sphering.ndim == 1 else centred @ self.sphering
 
     def distances(self, points: Floats) -> Floats:
-        squares = _squared_distances(points, self._padded_prototypes)
-        return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
+        left = np.column_stack([points, np.vecdot(points, points), np.ones(len(points))])
+        squares = left @ self._padded.T
+        return np.asarray(np.sqrt(np.maximum(squares, 0, out=squares), out=squares))
 
     @cached_property
-    def _padded_prototypes(self) -> Floats:
-        return _padded(self.prototypes)
+    def _padded(self) -> Floats:
+        """The prototypes with two more columns, so that one product gives squared distances."""
+        lengths = np.vecdot(self.prototypes, self.prototypes)
+        return np.column_stack([-2 * self.prototypes, np.ones(len(lengths)), lengths])
 
     def kernel(self, distances: Floats) -> Floats:
         return np.exp(-distances) * (1 + distances if self.is_smooth else 1)
@@ -193,13 +199,3 @@ class Ranked(Similarities):
     @cached_property
     def _by_column(self) -> Floats:
         return np.array(self.prototypes.T, np.float32, order="C")
-
-
-def _padded(points: Floats) -> Floats:
-    """With two more columns, so that one product gives the squared distances from these points."""
-    return np.column_stack([-2 * points, np.ones(len(points)), np.vecdot(points, points)])
-
-
-def _squared_distances(points: Floats, padded: Floats) -> Floats:
-    left = np.column_stack([points, np.vecdot(points, points), np.ones(len(points))])
-    return np.asarray(left @ padded.T)

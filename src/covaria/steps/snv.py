@@ -35,12 +35,13 @@ class NormalVariates(Transform):
 
     def apply(self, values: Floats) -> Floats:
         gaps = np.isnan(values)
-        centred = self._completed(values, gaps) if gaps.any() else values
+        centred = self._completed(values, gaps) if (has_gaps := gaps.any()) else values
         centred = centred - centred[:, :1]  # A flat row becomes exactly zero.
         centred -= centred.mean(axis=1, keepdims=True)
         deviations = np.sqrt(np.vecdot(centred, centred) / (values.shape[1] - 1))
         centred /= np.where(deviations, deviations, 1)[:, None]
-        centred[gaps] = np.nan
+        if has_gaps:
+            centred[gaps] = np.nan
         return centred
 
     def _completed(self, values: Floats, gaps: Flags) -> Floats:
@@ -66,7 +67,11 @@ def usual_rows(values: Floats, rows: Rows) -> Floats:
     gaps = np.isnan(values)
     sums, counts = (
         class_sums(each, rows.codes, rows.frequencies, rows.class_count)
-        for each in (np.where(gaps, 0, values), 1.0 - gaps)
+        for each in (
+            (np.where(gaps, 0, values), 1.0 - gaps)
+            if gaps.any()
+            else (values, np.ones((len(rows), 1)))
+        )
     )
     overall = sums.sum(axis=0) / counts.sum(axis=0).clip(1e-300)
     return np.asarray(np.where(counts > 0, sums / counts.clip(1e-300), overall))

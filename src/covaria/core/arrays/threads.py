@@ -71,11 +71,14 @@ def blas_for(operations: float) -> AbstractContextManager[Any]:
 def in_parallel(
     function: Callable[[Item], Result], items: Sequence[Item], operations: float = math.inf
 ) -> list[Result]:
-    """Map `function` over the items, on threads if `operations` multiply-adds justify them."""
+    """Map `function` over the items, on threads if `operations` multiply-adds justify them.
+
+    Of several errors, that of the earliest item is raised, as it would be without threads.
+    """
     if len(items) < 2 or operations < 2 * THREAD_OPERATIONS:
         return [function(item) for item in items]
     results: list[Any] = [None] * len(items)
-    waiting = deque(range(len(items)))
+    waiting, errors = deque(range(len(items))), dict[int, Exception]()
 
     def work() -> None:
         try:
@@ -84,7 +87,11 @@ def in_parallel(
                     index = waiting.popleft()
                 except IndexError:
                     return
-                results[index] = function(items[index])
+                try:
+                    results[index] = function(items[index])
+                except Exception as error:
+                    errors[index] = error
+                    return
         finally:
             waiting.clear()  # After an error or Ctrl-C, the other threads take nothing new.
 
@@ -100,6 +107,8 @@ def in_parallel(
             wait(others)
     for other in others:
         other.result()
+    if errors:
+        raise errors.pop(min(errors))
     return results
 
 

@@ -91,10 +91,11 @@ def fences_of(values: Floats) -> Floats:
     In a few rows, or in many long-tailed columns, references themselves lie ranges beyond the rest.
     The fences then stand where few members will pass them, by a Pareto tail (Weissman 1978).
     """
-    ordered = np.sort(values, axis=0)
-    counts, each = np.count_nonzero(~np.isnan(values), axis=0), np.arange(values.shape[1])
-    low, second = ordered[0], ordered[min(1, len(values) - 1)]
-    next_highest, high = (ordered[(counts - back).clip(0), each] for back in (2, 1))
+    ordered, each = np.array(values.T, order="C"), np.arange(values.shape[1])
+    ordered.sort()
+    counts = np.count_nonzero(~(gaps := np.isnan(ordered)), axis=1)
+    low, second = ordered[each, 0], ordered[each, min(1, len(values) - 1)]
+    next_highest, high = (ordered[each, (counts - back).clip(0)] for back in (2, 1))
     reaches = np.zeros(len(values))
     for end, gap, rest in (
         (low, second - low, high - second),
@@ -106,8 +107,11 @@ def fences_of(values: Floats) -> Floats:
     # The median gives the tail's scale, since one slipped decimal point would dominate its mean.
     rarity = np.log2(len(tail) / len(values) / PASSING)
     reach = max(FAR_RANGES, np.expm1(min(tail[-1] + (np.median(tail) - tail[-1]) * rarity, 50)))
-    mean = np.nansum(ordered, axis=0) / counts.clip(1)
-    deviations = np.sqrt(np.nansum(np.square(ordered - mean), axis=0) / counts.clip(1))
+    ordered[gaps] = 0
+    mean = ordered.sum(axis=1, dtype=float) / counts.clip(1)
+    centred = ordered - mean[:, None]
+    centred[gaps] = 0
+    deviations = np.sqrt(np.vecdot(centred, centred) / counts.clip(1))
     deviations[~(high > low)] = np.nan
     # Rounded up to a few steps, so that a saved model does not reveal the least or greatest value.
     widths = (np.stack([mean - low, high - mean]) + reach * (high - low)) / deviations

@@ -29,32 +29,31 @@ def _over_columns(
     return in_parallel(work, [spans(part.stop, step, part.start) for part in parts])
 
 
-def _deviations(rows: Rows, centres: Floats, columns: slice, out: Floats | None = None) -> Floats:
-    own = centres[0, columns] if len(centres) == 1 else centres[:, columns][rows.codes]
-    return np.asarray(np.subtract(rows.values[:, columns], own, out=out, dtype=np.float64))
-
-
 def column_statistics(rows: Rows) -> tuple[Floats, Floats, Floats]:
     """Each class's count, means and sums of squared deviations. Every class must have a row."""
     weights, class_count = rows.frequencies, rows.class_count
     counts = np.bincount(rows.codes, weights, class_count).astype(np.float64)
     # Starting from one of its own rows keeps a class's constant columns exact.
     means = rows.values[np.unique(rows.codes, return_index=True)[1]].astype(np.float64)
-    squares = np.empty_like(means)
+    sums, squares = np.zeros((2, *means.shape))
 
+    @np.errstate(all="ignore")
     def work(blocks: list[slice]) -> None:
-        with np.errstate(all="ignore"):
-            for columns in blocks:
-                block = _deviations(rows, means, columns)
-                sums = class_sums(block, rows.codes, weights, class_count)
-                steps = sums / counts[:, None]
+        for columns in blocks:
+            anchors = np.ascontiguousarray(means[:, columns])
+            step = max(4 * class_count, CACHE_BYTES // (8 * anchors.shape[1]))
+            for part in spans(len(rows), step):
+                codes = rows.codes[part]
+                own = anchors if class_count == 1 else anchors.take(codes, axis=0)
+                block = np.subtract(rows.values[part, columns], own, dtype=np.float64)
+                sums[:, columns] += class_sums(block, codes, weights[part], class_count)
                 block *= block
-                raw = class_sums(block, rows.codes, weights, class_count)
-                squares[:, columns] = np.maximum(raw - sums * steps, 0)
-                means[:, columns] += steps
+                squares[:, columns] += class_sums(block, codes, weights[part], class_count)
 
     _over_columns(rows, 32, work)
-    return counts, means, squares
+    with np.errstate(all="ignore"):
+        steps = sums / counts[:, None]
+        return counts, means + steps, np.maximum(squares - sums * steps, 0)
 
 
 @record("row span", "rows means inverse_scales")
@@ -76,7 +75,8 @@ class RowSpan:
     def _vectors(self, columns: slice) -> Floats:
         count, means = len(self.rows), self.means[:, columns]
         block = np.empty((count + len(means) - 1, means.shape[1]))
-        _deviations(self.rows, self.means, columns, out=block[:count])
+        own = means[0] if len(means) == 1 else means[self.rows.codes]
+        np.subtract(self.rows.values[:, columns], own, out=block[:count], dtype=np.float64)
         if self.rows.weights is not None:
             block[:count] *= np.sqrt(self.rows.weights)[:, None]
         block[count:] = means[1:] - means[0]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from covaria.core.moments.folds import by_size
 from covaria.core.types import Floats, Integers
 
 # The ratio of a Gaussian's standard deviation to its median absolute deviation.
@@ -13,20 +14,20 @@ def quantiles(values: Floats, share: float = 0.5) -> Floats:
     """Each column's quantile, ignoring NaN. It is many times as fast as `np.nanquantile`."""
     ordered, each = np.array(values.T, order="C"), np.arange(values.shape[1])
     ordered.sort()
-    places = (np.count_nonzero(~np.isnan(ordered), axis=1) - 1) * share
-    below, above = np.floor(places).astype(np.intp), np.ceil(places).astype(np.intp)
+    places = np.full(len(each), len(values) - 1)
+    if np.isnan(ordered[:, -1]).any():  # NaN sorts last.
+        places -= np.count_nonzero(np.isnan(ordered), axis=1)
+    below, above = (end(places * share).astype(np.intp) for end in (np.floor, np.ceil))
     return np.asarray((ordered[each, below] + ordered[each, above]) / 2)
 
 
 def class_medians(values: Floats, codes: Integers) -> Floats:
     """For each row, the medians of its class."""
-    sizes, order = np.bincount(codes), np.argsort(codes, kind="stable")
-    starts, medians = sizes.cumsum() - sizes, np.empty((len(sizes), values.shape[1]))
+    medians = np.empty((int(codes.max()) + 1, values.shape[1]))
     # Classes of one size are taken side by side, since there may be many thousands.
-    for size in np.unique(sizes[sizes > 0]).tolist():
-        alike = np.flatnonzero(sizes == size)
-        block = values[order[starts[alike] + np.arange(size)[:, None]]]
-        medians[alike] = quantiles(block.reshape(size, -1)).reshape(len(alike), -1)
+    for alike, rows in by_size(codes):
+        block = values[rows.T].reshape(rows.shape[1], -1)
+        medians[alike] = quantiles(block).reshape(len(alike), -1)
     return medians[codes]
 
 
@@ -37,4 +38,5 @@ def robust_scores(values: Floats, codes: Integers) -> Floats:
     """
     gaps = np.abs(values - class_medians(values, codes))
     units = quantiles(gaps, ORDINARY_SHARE)
-    return np.nan_to_num(gaps / np.where(units > 0, units, np.inf))
+    gaps /= np.where(units > 0, units, np.inf)
+    return np.fmax(gaps, 0, out=gaps)

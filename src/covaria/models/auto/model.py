@@ -73,7 +73,7 @@ class AutoMethod(Method["AutoModel"]):
             scales = choose_scales(validation.rows).eased(validation.rows)
         fits: list[Passes[Any]] = [_described(summary, validation, scales)]
         if has_rivals:
-            shares = choose(validation, scales if self.chooses_scale else None, summary.row_count)
+            shares = choose(validation, scales if self.chooses_scale else None, summary)
             fits.append(fit_blend(summary, shares))
         if summary.is_whole:
             fitted = complete(together(*fits), lambda measure: measure(summary.sample))

@@ -23,6 +23,7 @@ from covaria.core.types import Floats, Integers
 FITTED_ROWS, FOLDS = 6000, 5
 # Judging a setting costs rows times classes. Among many classes fewer rows are judged.
 JUDGED_SCORES, LEAST_JUDGED = 100_000, 100
+COUNTED_READINGS = 10
 # A sample that is downdated may have a reading for every four columns, within these bounds.
 DOWNDATED_READINGS = (8, 64)
 
@@ -65,8 +66,8 @@ class ValidationSet:
         elif len(able) and _are_small(rows):
             _, firsts, numbers = np.unique(replicates[able], return_index=True, return_inverse=True)
             numbers = firsts.argsort().argsort()[numbers]
-            # Readings add little, so a fair share of the limit must be whole samples.
-            is_judged = numbers % min(step, max(1, 4 * len(firsts) // most)) == 0
+            # Further readings tell little, so the limit may be passed to judge enough samples.
+            is_judged = numbers % min(step, max(1, COUNTED_READINGS * len(firsts) // most)) == 0
             judged, samples = able[is_judged], [block for _, block in by_size(numbers[is_judged])]
         votes = weights[judged] * (priors / sizes.clip(1e-300))[rows.codes[judged]]
         votes *= _effective_count(rows, removed) * len(judged) / len(rows) / (votes.sum() or 1.0)

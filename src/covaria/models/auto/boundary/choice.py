@@ -23,11 +23,11 @@ LEAST_SHARE = 0.1
 
 
 def choose(
-    validation: ValidationSet, scales: Scales | None, row_count: int
+    validation: ValidationSet, scales: Scales | None, summary: Summary
 ) -> dict[Candidate, float]:
     """The chosen boundaries with their shares, largest first. `scales` allow other views."""
     candidates = []
-    for candidate in _candidates(validation, scales, row_count):
+    for candidate in _candidates(validation, scales, summary):
         if candidate.loss < NEGLIGIBLE_LOSS:
             return {candidate: 1.0}
         candidates.append(candidate)
@@ -40,7 +40,7 @@ def choose(
 
 
 def _candidates(
-    validation: ValidationSet, scales: Scales | None, row_count: int
+    validation: ValidationSet, scales: Scales | None, summary: Summary
 ) -> Iterator[Candidate]:
     """The simplest first."""
     is_smooth, leading = runs_smoothly(validation.rows), []
@@ -53,8 +53,8 @@ def _candidates(
     yield from (quadratic := search.best(POOLINGS))
     guide = min([best, *quadratic], key=_rounded_loss)
     # Curves are slow to apply, so in a large table one must win by a standard error.
-    worst = guide.loss - np.sqrt(guide.loss) if row_count > FITTED_ROWS else np.inf
-    tried = curves(guide, search.units, validation, row_count)
+    worst = guide.loss - np.sqrt(guide.loss) if summary.row_count > FITTED_ROWS else np.inf
+    tried = curves(guide, search.units, validation, summary)
     yield from (each for each in tried if each.loss < worst)
 
 

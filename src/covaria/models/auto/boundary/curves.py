@@ -33,7 +33,7 @@ from covaria.models.tuning.probabilities import Calibration, fit_calibration, ri
 from covaria.models.tuning.validation_set import ValidationSet
 from covaria.steps.similarities import NEIGHBOURS, Ranked, Similarities, Sphered
 
-# The number of prototypes is interpolated from the number of rows.
+# The number of prototypes is interpolated from the number of rows, or of samples with readings.
 ROWS, PROTOTYPES = (1200, 2000, 5000, 10_000), (300, 500, 500, 1000)
 RIDGES = (0.3, 0.03)
 # A curve's scores are bounded, so their calibration can be nearly linear.
@@ -66,11 +66,13 @@ class KernelBoundary(Boundary):
 
 
 def curves(
-    guide: Candidate, units: Units, validation: ValidationSet, row_count: int
+    guide: Candidate, units: Units, validation: ValidationSet, summary: Summary
 ) -> Iterator[Candidate]:
     """Two candidates in the guide's view: a smooth kernel, and a rank kernel for thresholds."""
     rows = replace(validation.rows, values=guide.view.values)
-    count = int(np.interp(row_count, ROWS, PROTOTYPES))
+    has_readings = rows.replicates is not None and validation.samples is not None
+    size = summary.sample.sample_count if has_readings else summary.row_count
+    count = int(np.interp(size, ROWS, PROTOTYPES))
     # A curve needs a few prototypes for each class, and a sample for every two columns.
     if rows.class_count > count / 2 or validation.sample_count <= max(rows.width / 2, NEIGHBOURS):
         return
