@@ -16,15 +16,17 @@ STUDIES = {
     "lead": ("ores.csv", "Region", "held-out.csv"),
 }
 # The time includes importing Matplotlib. Validation is cut short, since it is not timed.
+# Garbage is collected as rarely as the command of either release does it.
 SCRIPT = """
-import importlib, sys, time
+import gc, importlib, sys, time
+gc.set_threshold(200_000)
 package, page, table, label, *unknown = sys.argv[1:]
 classify = importlib.import_module(package).classify
 result = classify(table, label=label, unknown=(unknown or [None])[0], cv=2)
 repr(result)
-start = time.process_time()
+start = time.perf_counter()
 result.report(page)
-print(time.process_time() - start)
+print(time.perf_counter() - start)
 """
 
 
@@ -47,4 +49,4 @@ def reports():
         yield Case(name, reporting(covaria, name), peers, lambda ours, theirs: ours >= theirs / 2)
 
 
-ROWS = [Row("What --report adds, in CPU time", 2, 4, reports)]
+ROWS = [Row("What --report adds", 2, 4, reports)]

@@ -239,6 +239,8 @@ def chance(value: float | None) -> Shown:
 
 
 def cell_text(cell: object) -> str:
+    if isinstance(cell, Shown):
+        return cell.text
     if isinstance(cell, float):
         return number(cell)
     return "" if cell is None else f"{cell:,}" if isinstance(cell, int) else str(cell)

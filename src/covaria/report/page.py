@@ -4,6 +4,7 @@ import html
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache
+from itertools import chain
 from typing import Any
 
 import jinja2
@@ -83,7 +84,10 @@ def _panel(section: Section) -> dict[str, Any]:
 
 
 def _lines(table: Table) -> str:
-    return "\n".join("\t".join(map(_text, cells)) for cells in (table.header, *table.rows))
+    lines = [[*map(cell_text, cells)] for cells in (table.header, *table.rows)]
+    if not "".join(chain(*lines)).isprintable():
+        lines = [[*map(printable, texts)] for texts in lines]
+    return "\n".join(map("\t".join, lines))
 
 
 def _text(cell: object) -> str:
@@ -95,6 +99,7 @@ def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("covaria.report"),
         autoescape=True,
+        optimized=False,  # A template is used too few times to repay that.
         trim_blocks=True,
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import combinations
 from typing import Any, Self
 
@@ -191,15 +191,19 @@ class Scene:
         columns = {"column": names, "measured": measured}
         if found is not None:
             for heading, usual in found.usual.items():
-                columns[heading] = _cells(usual[row], places, number)
+                columns[heading] = _cells(usual[row], places, _usual_number)
             columns["deviations"] = _cells(found.deviations[row], order, "{:+z.1f}".format)
             columns["share"] = _cells(shares, order, "{:.0%}".format)
         return Table.of(columns, len(self._listed) - len(order))
 
 
+# Each class's usual values recur in all of its rows.
+_usual_number = lru_cache(4096)(number)
+
+
 def _cells(values: Floats, places: list[int], form: Callable[[float], str]) -> list[Any]:
     """A place beyond the values gets an empty cell."""
-    picked = np.append(values, np.nan).take(places, mode="clip").tolist()
+    picked = [values.item(at) if at < len(values) else math.nan for at in places]
     return [Shown(value, form(value) if math.isfinite(value) else "") for value in picked]
 
 

@@ -111,7 +111,9 @@ def confusion(evaluation: Any, *, ax: Axes | None = None) -> Axes:
     cells, size = np.rint(100 * shares) if in_percent else counts, min(9, 130 / len(shown))
     for row, column in np.argwhere(cells):
         text = f"{cells[row, column]:.0f}"
-        ax.text(column, row, text, color=INK, fontsize=size, ha="center", va="center")
+        ax.text(
+            column, row, text, color=INK, fontsize=size, ha="center", va="center", in_layout=False
+        )
     for row in np.flatnonzero(tally.class_rows[shown] == 0).tolist():
         ax.text(-0.4, row, "not tested", color=INK, fontsize=7, va="center")
     _name_cells(drawing, labels)

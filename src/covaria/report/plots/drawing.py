@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import TightLayoutEngine
 from matplotlib.lines import Line2D
-from matplotlib.transforms import ScaledTranslation
+from matplotlib.transforms import Bbox, ScaledTranslation
 
 from covaria.core.types import Floats
 from covaria.report.plots.style import INK, plain
 from covaria.steps.spectrum import positions_of
 
 MOST_NAMED_ROWS, MOST_TICKS, MOST_LINES_BESIDE = 6, 40, 24
+PAD_INCHES, MARK_PIXELS = 0.06, 4
 
 
 class Plate(Figure):
@@ -104,7 +104,15 @@ class Drawing:
             legend.set(loc="lower left", in_layout=False)
             legend.set_bbox_to_anchor((0.005, 0.005), figure.transFigure)
             foot = legend.get_window_extent().y1 / figure.bbox.height
-        TightLayoutEngine(pad=0.4, rect=(0, foot, 1, 1)).execute(figure)
+        # Matplotlib's tight layout does the same, but measures everything twice.
+        boxes = [ax.get_tightbbox(for_layout_only=True) for ax in figure.axes]
+        used = Bbox.union([*filter(None, boxes)]).padded(PAD_INCHES * figure.dpi)
+        (x0, y0), (x1, y1) = figure.transFigure.inverted().transform(used.get_points())
+        now = figure.subplotpars
+        left, right = now.left - x0, now.right + 1 - x1
+        bottom, top = now.bottom - y0 + foot, now.top + 1 - y1
+        if left < right and bottom < top:
+            figure.subplots_adjust(left, bottom, right, top)
 
     def _draw_legend(self) -> bool:
         """Draw the legend beside the plot or, if it is long, beneath. Returns true for beneath."""
@@ -140,6 +148,9 @@ class Drawing:
 
         points = np.array([point for _, point in labels])
         marks = np.vstack([points, *(each.get_offsets() for each in self.ax.collections)])
+        # textalloc takes each point in turn, so of those within a few pixels it is given one.
+        cells = np.floor(self.ax.transData.transform(marks) / MARK_PIXELS)
+        marks = marks[np.unique(cells @ [1, 1j], return_index=True)[1]]
         # It prints a line when no label finds room.
         with redirect_stdout(None):
             *_, texts, leaders = allocate(

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogFormatter
+from matplotlib.ticker import LogFormatter, LogLocator
 
 from covaria.core.arrays.inputs import column_names
 from covaria.core.arrays.rows import Rows
@@ -99,6 +99,7 @@ def use_logarithms(ax: Axes, cloud: Cloud, log: bool | tuple[bool, bool]) -> Non
         set_scale, axis = (ax.set_yscale, ax.yaxis) if at else (ax.set_xscale, ax.xaxis)
         set_scale("log")
         axis.set_major_formatter(_PlainNumbers())
+        axis.set_minor_locator(LogLocator(subs=(2, 5)))
         axis.set_minor_formatter(_PlainNumbers(minor_thresholds=(2, 0.4)))
 
 
