@@ -4,6 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -118,7 +119,8 @@ class Job(ABC):
     names: bool = output(TICK, "Name the rows that stand out in figures", default=True)
 
     @classmethod
-    def settings(cls) -> dict[str, Setting]:
+    @cache
+    def settings(cls) -> Mapping[str, Setting]:
         every = {name: each for kind in cls.__mro__[::-1] for name, each in vars(kind).items()}
         return {name: each for name, each in every.items() if isinstance(each, Setting)}
 

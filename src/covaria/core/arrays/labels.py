@@ -10,7 +10,7 @@ from covaria.core.arrays.threads import in_parallel, spans
 from covaria.core.errors import InputError
 from covaria.core.types import Array, Flags, Integers, Labels
 
-BLOCK, SAMPLE = 2**17, 4096
+BLOCK, SAMPLE, FEW_LABELS = 2**17, 4096, 1000
 
 
 def code_type(class_count: int) -> np.dtype[Any]:
@@ -55,6 +55,8 @@ def _refuse_missing(missing: Flags) -> None:
 def _of_polars_text(labels: Any) -> tuple[Labels, Integers]:
     import polars as pl
 
+    if len(labels) < FEW_LABELS:  # Each call to Polars has a fixed cost.
+        return _of_objects(labels.to_numpy())
     if labels.null_count():
         _refuse_missing(labels.is_null().to_numpy())
     # Polars sorts on its threads, which deadlocks in a forked child.

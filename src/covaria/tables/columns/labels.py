@@ -41,7 +41,8 @@ def read_labels(
 ) -> LabelCodes:
     """`classes` are those to use, if not all."""
     cells = chunk.frame[column]
-    cells = (cells if cells.dtype == pl.String else chunk.text(column)).fill_null("")
+    cells = cells if cells.dtype == pl.String else chunk.text(column)
+    cells = cells.fill_null("") if cells.has_nulls() else cells
     distinct = cells.unique(maintain_order=True)
     check_classes(len(distinct), column)
     rows = cells.cast(pl.Enum(distinct)).to_physical().to_numpy()

@@ -118,8 +118,8 @@ def hold_frame(
 
 def typed_header(frame: pl.DataFrame) -> Header:
     """The frame's header. A text column with numbers in its first rows counts as numeric."""
-    first = ((name, frame[name].head(20).drop_nulls()) for name in text_columns(frame))
-    words = {name for name, cells in first if NUMBER not in map(kind_of, {*cells.to_list()})}
+    first = ((name, frame[name].head(20).to_list()) for name in text_columns(frame))
+    words = {name for name, cells in first if NUMBER not in map(kind_of, {*cells} - {None})}
     return Header.of(frame.columns, [at for at, n in enumerate(frame.columns) if n not in words])
 
 

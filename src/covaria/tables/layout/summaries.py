@@ -10,7 +10,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, compress
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -61,11 +61,15 @@ def drop_summaries(chunk: Chunk, header: Header, *, is_start: bool) -> Chunk:
     if numeric and (spreads := _other_statistics(texts)).any():
         return chunk.leave_out(spreads, "a statistic beside the mean")
     words = _headed(texts)
-    ends = _ends(texts, frame.height) if is_start and frame.height < _MOST_ROWS else []
-    if not numeric or not (words or ends):
+    has_ends = is_start and frame.height < _MOST_ROWS
+    if not numeric or not (words or has_ends):
+        return chunk
+    groups = [_groups(text) for text in texts]
+    ends = _ends(texts, groups, frame.height) if has_ends else []
+    if not (words or ends):
         return chunk
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        search = _Search(chunk.numbers(numeric).values, texts, chunk.lines)
+        search = _Search(chunk.numbers(numeric).values, texts, groups, chunk.lines)
         failed = search.run(words, ends, leading)
     unchecked = np.zeros(frame.height, bool)
     for row, word in failed.items():
@@ -112,11 +116,16 @@ def _headed(texts: Sequence[pl.Series]) -> Words:
     return dict(sorted(cells, key=lambda found: counts[found[1]])[::-1])
 
 
-def _ends(texts: Sequence[pl.Series], height: int) -> list[int]:
+def _groups(text: pl.Series) -> Integers:
+    """A number that equal cells share."""
+    return (text.fill_null("") if text.has_nulls() else text).rank("dense").to_numpy()
+
+
+def _ends(texts: Sequence[pl.Series], groups: Sequence[Integers], height: int) -> list[int]:
     """The rows where an unnamed summary could be: at the end of the table or of a class."""
     rows = list(range(max(height - _CLOSING_ROWS, 3), height))
-    for column in texts:
-        starts = column.ne_missing(column.shift()).arg_true()[1:].to_numpy().astype(int)
+    for codes in groups:
+        starts = 1 + np.flatnonzero(codes[1:] != codes[:-1])
         if len(starts) <= _MOST_UNHEADED and 3 * len(starts) < height:
             rows += [int(row) for row in (*starts - 2, *starts - 1, *starts) if row >= 3]
     return [row for row in rows if not (texts and _NAME.search(texts[0][row] or ""))]
@@ -137,13 +146,14 @@ def _computed(statistic: str, rows: Floats) -> list[Floats]:
 class _Search:
     """Tests the candidate rows in order, and marks each summary in `found`."""
 
-    def __init__(self, values: Floats, texts: list[pl.Series], lines: Integers) -> None:
-        self.values, self.texts = values, texts
+    def __init__(
+        self, values: Floats, texts: list[pl.Series], groups: list[Integers], lines: Integers
+    ) -> None:
+        self.values, self.texts, self._groups = values, texts, groups
         self.found = np.zeros(len(values), bool)
         self.hits = Counter[str]()  # How many summaries each word heads.
         self._steps = _steps(values[:50]).min(axis=0)
-        self._summands = np.array([np.where(gaps := np.isnan(values), 0, values), ~gaps])
-        self._groups = [text.fill_null("").rank("dense").to_numpy() for text in texts]
+        self._summands = np.array([np.where(gaps := np.isnan(values.T), 0, values.T), ~gaps])
         self._breaks = np.flatnonzero(np.diff(lines) > 1) + 1  # Rows after a heading or blank line.
         self._span = np.zeros(0, np.intp)  # The rows that the last summary covers.
         self._next = 0  # The row after that summary.
@@ -151,7 +161,8 @@ class _Search:
     def run(self, words: Words, ends: list[int], leading: Sequence[str]) -> dict[int, str]:
         """Mark the summaries. Returns the rows that a rare word heads, but that match nothing."""
         hits, misses, counts = self.hits, Counter[str](), Counter(words.values())
-        named = {t.name for t in self.texts if 2 * t.head(99).n_unique() > len(t.head(99))}
+        firsts = [text.head(99) for text in self.texts if words]
+        named = {each.name for each in firsts if 2 * each.n_unique() > len(each)}
         waiting = sorted({*words, *ends}, reverse=True)
         while waiting and misses.total() <= _MOST_MISSES:
             row = waiting.pop()
@@ -182,12 +193,13 @@ class _Search:
 
     def _screened(self, row: int, spans: list[NDArray[np.intp]]) -> list[NDArray[np.intp]]:
         """The spans whose sum or mean is near the row. This spares most rows the full test."""
-        own, starts = self.values[row], [*accumulate(map(len, spans[:-1]), initial=0)]
-        sums, counts = np.add.reduceat(self._summands.take(np.concatenate(spans), 1), starts, 1)
+        own, members = self.values[row], np.zeros((len(spans), len(self.values)))
+        for flags, span in zip(members, spans, strict=True):
+            flags[span] = 1
+        sums, counts = members @ self._summands.mT
         close = abs(np.array([sums, sums / counts]) - own) <= 2 * self._steps + 1e-8 * abs(own)
-        return [
-            *compress(spans, 4 * close.sum(axis=2).max(axis=0) >= 3 * self._summands[1, row].sum())
-        ]
+        filled = np.count_nonzero(own == own)
+        return [*compress(spans, 4 * close.sum(axis=2).max(axis=0) >= 3 * filled)]
 
     def _matches(self, row: int, word: str, rows: NDArray[np.intp], limit: float) -> bool:
         """Whether the row equals a statistic of `rows`, with a chance probability under `limit`."""
@@ -237,6 +249,6 @@ class _Search:
 
 def _steps(values: Floats) -> Floats:
     """The rounding step of each value, such as 0.01 for 3.25."""
-    scales, cells = 10.0 ** np.arange(10), values[..., None]
+    scales, cells = 10.0 ** np.arange(10).reshape(-1, *[1] * values.ndim), values
     is_round = ~(abs(np.rint(cells * scales) / scales - cells) > 1e-12 * abs(cells))
-    return np.asarray(np.where(is_round, 1 / scales, 1e-9).max(axis=-1))
+    return np.asarray(np.where(is_round, 1 / scales, 1e-9).max(axis=0))
