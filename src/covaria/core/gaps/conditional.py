@@ -8,11 +8,13 @@ identity gives the same from an r x r inverse. Rows with equally many gaps are i
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from covaria.core.arrays.threads import spans
+from covaria.core.lazy import cached_property
 from covaria.core.records import record
 from covaria.core.types import Flags, Floats, Integers
 
@@ -21,12 +23,24 @@ BATCH_VALUES = 2**17
 SWEPT_SIZE = 12
 
 
-class GapBatch(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class GapBatch:
     """Rows with equally many gaps. The last axis has length 1 if all share one pattern."""
 
     rows: Integers
     columns: Integers  # gaps by rows
     groups: Integers
+    width: int
+
+    @cached_property
+    def cells(self) -> Integers:
+        """Where the gaps lie in the flattened table."""
+        return self.rows * self.width + self.columns
+
+    @cached_property
+    def pairs(self) -> Integers:
+        """Where each pair of gaps lies in the flattened stack of the groups' matrices."""
+        return ((self.groups * self.width + self.columns) * self.width)[:, None] + self.columns
 
 
 class Gaps(NamedTuple):
@@ -41,32 +55,39 @@ class Gaps(NamedTuple):
         """There is one group for all the classes in `codes`, or one for each."""
         groups = codes.astype(np.intp) if group_count > 1 else np.zeros(len(flags), np.intp)
         counts, batches = np.count_nonzero(flags, axis=1), []
-        patterns = defaultdict(list)
+        patterns, width = defaultdict(list), flags.shape[1]
         for row in np.flatnonzero(counts > SWEPT_SIZE).tolist():
             patterns[groups[row], flags[row].tobytes()].append(row)
         for rows in (np.array(shared) for shared in patterns.values() if len(shared) > 1):
             batches.append(
-                GapBatch(rows, np.flatnonzero(flags[rows[0]])[:, None], groups[rows[:1]])
+                GapBatch(rows, np.flatnonzero(flags[rows[0]])[:, None], groups[rows[:1]], width)
             )
             counts[rows] = 0
         for count in (1 + np.flatnonzero(np.bincount(counts)[1:])).tolist():
             members = np.flatnonzero(counts == count)
             for part in spans(len(members), max(1, BATCH_VALUES // count**2)):
                 rows = members[part]
-                columns = np.flatnonzero(flags[rows]).reshape(-1, count) % flags.shape[1]
-                batches.append(GapBatch(rows, columns.T.copy(), groups[rows]))
+                columns = np.flatnonzero(flags.take(rows, axis=0)).reshape(-1, count)
+                columns -= width * np.arange(len(rows))[:, None]
+                batches.append(GapBatch(rows, columns.T.copy(), groups[rows], width))
         return cls(flags, groups, batches)
 
+    def zeroed(self, values: Floats) -> Floats:
+        """A copy with the gaps at 0. It is several times as quick as `np.where`."""
+        zeroed = np.array(values, np.float64, order="C")
+        for batch in self.batches:
+            zeroed.ravel()[batch.cells] = 0
+        return zeroed
 
-def invert(blocks: Floats) -> tuple[Floats, Floats]:
-    """Inverses of positive definite matrices, stacked on the last axis, and their log-determinants.
 
-    Many small ones are swept in place (Goodnight 1979).
+def invert(blocks: Floats) -> tuple[Floats, Floats | None]:
+    """Inverses of positive definite matrices, stacked on the last axis.
+
+    Many small ones are swept in place (Goodnight 1979), and then their pivots are returned too.
     """
     size, _, count = blocks.shape
     if size > SWEPT_SIZE or count < size**2:
-        stack = blocks.transpose(2, 0, 1)
-        return np.linalg.inv(stack).transpose(1, 2, 0), -np.linalg.slogdet(stack)[1]
+        return np.linalg.inv(blocks.transpose(2, 0, 1)).transpose(1, 2, 0), None
     pivots = np.empty((size, count))
     for at in range(size):
         line = blocks[at].copy()
@@ -75,7 +96,7 @@ def invert(blocks: Floats) -> tuple[Floats, Floats]:
         blocks -= line[:, None] * scaled
         blocks[at] = blocks[:, at] = scaled
         blocks[at, at] = -pivots[at]
-    return np.negative(blocks, out=blocks), np.log(pivots).sum(axis=0)
+    return np.negative(blocks, out=blocks), pivots
 
 
 @record("dense matrices", "matrices")
@@ -128,45 +149,50 @@ class LowRank:
 
 
 class DenseConditional:
-    """Each row's conditional covariance V, with log det V in `log_determinants`."""
+    """Each row's conditional covariance V."""
 
     def __init__(self, precision: Dense, gaps: Gaps) -> None:
         self.precision, self.gaps = precision, gaps
-        self.log_determinants = np.zeros(len(gaps.flags))
-        self.solved: list[tuple[GapBatch, Integers, Floats]] = []
-        width = gaps.flags.shape[1]
-        for batch in gaps.batches:
-            # Where each pair of gaps lies in the flattened stack of matrices.
-            cells = ((batch.groups * width + batch.columns) * width)[:, None] + batch.columns
-            covariances, self.log_determinants[batch.rows] = invert(precision.matrices.take(cells))
-            self.solved.append((batch, cells, covariances))
+        self.solved = [
+            (each, *invert(precision.matrices.take(each.pairs))) for each in gaps.batches
+        ]
+
+    @property
+    def log_determinants(self) -> Floats:
+        found = np.zeros(len(self.gaps.flags))
+        for batch, _, pivots in self.solved:
+            if pivots is None:
+                blocks = self.precision.matrices.take(batch.pairs).transpose(2, 0, 1)
+                found[batch.rows] = -np.linalg.slogdet(blocks)[1]
+            else:
+                found[batch.rows] = np.log(pivots).sum(axis=0)
+        return found
 
     def expected(self, deviations: Floats) -> Floats:
         """The deviations, with each gap at its conditional mean."""
-        filled = np.where(self.gaps.flags, 0.0, deviations)
+        filled = self.gaps.zeroed(deviations)
         gradients = self.precision.times(filled, self.gaps.groups)
-        for (rows, columns, _), _, covariances in self.solved:
+        for batch, covariances, _ in self.solved:
+            slopes = -gradients.take(batch.cells)
             if covariances.shape[2] == 1:
-                filled[rows, columns] = -covariances[:, :, 0] @ gradients[rows, columns]
+                filled.ravel()[batch.cells] = covariances[:, :, 0] @ slopes
             else:
-                filled[rows, columns] = -np.einsum(
-                    "ijm,jm->im", covariances, gradients[rows, columns]
-                )
+                filled.ravel()[batch.cells] = np.einsum("ijm,jm->im", covariances, slopes)
         return filled
 
     def traces(self, matrix: Floats) -> Floats:
         """For each row, the trace of V M_gg."""
         traces = np.zeros(len(self.gaps.flags))
-        for batch, cells, covariances in self.solved:
-            traces[batch.rows] = np.einsum("ijm,ijm->m", covariances, matrix.take(cells))
+        for batch, covariances, _ in self.solved:
+            traces[batch.rows] = np.einsum("ijm,ijm->m", covariances, matrix.take(batch.pairs))
         return traces
 
     def summed(self, weights: Floats) -> Floats:
         """For each group, the weighted sum of its rows' V, each in the place of its gaps."""
         sums = np.zeros(self.precision.matrices.size)
-        for batch, cells, covariances in self.solved:
+        for batch, covariances, _ in self.solved:
             copies = weights[batch.rows] if len(batch.groups) > 1 else weights[batch.rows].sum()
-            sums += np.bincount(cells.ravel(), (covariances * copies).ravel(), len(sums))
+            sums += np.bincount(batch.pairs.ravel(), (covariances * copies).ravel(), len(sums))
         return sums.reshape(self.precision.matrices.shape)
 
 
@@ -192,18 +218,18 @@ class LowRankConditional:
 
     def expected(self, deviations: Floats) -> Floats:
         """The deviations, with each gap at its conditional mean."""
-        filled = np.where(self.gaps.flags, 0.0, deviations)
+        filled = self.gaps.zeroed(deviations)
         scores = filled @ self.precision.axes.T * self.shares
-        for (rows, columns, _), gains in self.solved:
-            filled[rows, columns] = (gains @ scores[rows, :, None])[:, :, 0].T
+        for batch, gains in self.solved:
+            filled.ravel()[batch.cells] = (gains @ scores[batch.rows, :, None])[:, :, 0].T
         return filled
 
     def traces(self, factor: Floats) -> Floats:
         """For each row, the trace of V M_gg, where M is `factor @ axes`."""
         traces = np.zeros(len(self.gaps.flags))
-        for (rows, columns, _), gains in self.solved:
-            traces[rows] = np.einsum("mkr,mkr->m", gains, factor[columns.T]) / self.precision.floor
-        return traces
+        for batch, gains in self.solved:
+            traces[batch.rows] = np.einsum("mkr,mkr->m", gains, factor[batch.columns.T])
+        return traces / self.precision.floor
 
 
 Matrix: TypeAlias = Dense | LowRank

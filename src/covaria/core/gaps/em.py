@@ -23,6 +23,7 @@ import numpy as np
 from covaria.core.arrays.blocks import class_sums
 from covaria.core.arrays.rows import Rows
 from covaria.core.arrays.sampling import row_keys, scrambled
+from covaria.core.arrays.threads import blas_for
 from covaria.core.gaps.conditional import Dense, Gaps, LowRank, Matrix, conditionals
 from covaria.core.linalg.whitening import AMPLE_FREEDOM
 from covaria.core.moments.scan import scan
@@ -145,12 +146,14 @@ def fit_gap_law(rows: Rows, tolerance: float = TOLERANCE, most_rounds: int = MOS
 
     # EM starts from the measured cells' means and deviations. The anchor keeps a constant exact.
     anchor = np.nan_to_num(np.fmin.reduce(values))
-    measured = np.where(gaps, 0, values - anchor)
+    measured, missing = np.subtract(values, anchor, order="C"), np.flatnonzero(gaps)
+    measured.ravel()[missing] = 0
     counts = class_sums((~gaps).astype(np.float64), codes, weights, rows.class_count)
     sums = class_sums(measured, codes, weights, rows.class_count)
     totals = counts.sum(axis=0).clip(1e-300)
     means = np.where(counts > 0, sums / counts.clip(1e-300), sums.sum(axis=0) / totals)
-    deviations = np.where(gaps, 0, measured - means[codes])
+    deviations = measured - means.take(codes, axis=0)
+    deviations.ravel()[missing] = 0
     units = np.sqrt(weights @ deviations**2 / totals)
     units[units <= 1e-12 * np.abs(means).max(axis=0)] = 0
     scores = deviations / np.where(units, units, np.inf)
@@ -158,10 +161,12 @@ def fit_gap_law(rows: Rows, tolerance: float = TOLERANCE, most_rounds: int = MOS
     doubts = np.where(counts > 0, 0, spreads)
 
     # Order the columns by an arbitrary scale-free statistic, so that their positions do not matter.
-    shapes = weights @ (scores**2 * (scores + scores**2) + gaps) / weights.sum()
+    squares = scores * scores
+    shapes = weights @ (squares * (scores + squares) + gaps) / weights.sum()
     ranks = shapes.round(9).argsort(kind="stable").argsort()
 
-    rows = replace(rows, values=np.where(gaps, np.nan, scores), weights=weights)
+    scores.ravel()[missing] = np.nan
+    rows = replace(rows, values=scores, weights=None if rows.weights is None else weights)
     freedom = max(float((np.bincount(codes, weights) - 1).clip(0).sum()), 1.0)
     work = (np.count_nonzero(gaps, axis=1) ** 3.0).sum() + width**3
     if width == 1 or (freedom >= AMPLE_FREEDOM * width and work <= MOST_OPERATIONS):
@@ -170,9 +175,10 @@ def fit_gap_law(rows: Rows, tolerance: float = TOLERANCE, most_rounds: int = MOS
         # A row helps to fit both the components and its own scores on them.
         rank = int(np.sqrt(min(freedom, len(rows), width)))
         estimates, predictors = _low_rank_rounds(rows, freedom, rank, ranks), 2 * rank
-    for rounds, last in enumerate(estimates, 1):
-        if last.change <= tolerance or rounds == most_rounds:
-            break
+    with blas_for(values.size * predictors):
+        for rounds, last in enumerate(estimates, 1):
+            if last.change <= tolerance or rounds == most_rounds:
+                break
     means = anchor + means + last.means * units
     leverages = predictors / max(totals.mean(), 1) + 1 / counts.mean(axis=1).clip(1)
     usual = last.squares / max(float(totals[units > 0].sum()), 1) or 1.0
@@ -193,7 +199,7 @@ def _dense_rounds(rows: Rows, freedom: float) -> Iterator[_Round]:
     lost = (measured == 0).any(axis=1) / np.bincount(codes, rows.frequencies, count).clip(1)
     while True:
         conditional = Dense(precisions).given(gaps)
-        filled = conditional.expected(rows.values - means[codes])
+        filled = conditional.expected(rows.values - (means if count == 1 else means[codes]))
         counts, steps, scatter = scan(replace(rows, values=filled), is_shared)
         squares = float(np.vdot(scatter, precisions))
         scatter += conditional.summed(rows.frequencies * (1 - lost[codes]))

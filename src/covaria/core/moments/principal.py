@@ -15,7 +15,7 @@ import numpy as np
 from covaria.core.arrays.blocks import centred_in_workspace, gram
 from covaria.core.arrays.rows import Rows
 from covaria.core.arrays.stand_ins import Sparse
-from covaria.core.arrays.threads import in_parallel, shares, spans
+from covaria.core.arrays.threads import blas_for, in_parallel, shares, spans
 from covaria.core.linalg.eigen import EPSILON, axis_signs, eigen, unsigned_eigen
 from covaria.core.linalg.krylov import leading_eigen
 from covaria.core.linalg.whitening import whiten
@@ -114,7 +114,8 @@ def _solve(scatter: Floats, wanted: int | None) -> tuple[Floats, Floats]:
     size, found = len(scatter), None
     if wanted and size >= max(LEAST_SIZE, 16 * wanted):
         found = leading_eigen(lambda vectors: vectors @ scatter, size, wanted, most=size)
-    return found or unsigned_eigen(scatter, wanted)
+    with blas_for(size**3 / 8):  # Only a small part of the work is shared among threads.
+        return found or unsigned_eigen(scatter, wanted)
 
 
 def _solve_wide(span: RowSpan, wanted: int | None) -> tuple[Floats, Floats]:

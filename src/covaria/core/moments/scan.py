@@ -229,7 +229,7 @@ class Sums:
         self.sums = on_device_of(np.zeros((class_count, width)), like)
         self.squares = on_device_of(np.zeros((matrices, width, width)), like)
         # Adding a block's product to the sums must cost little beside making it.
-        self.least = 1024 if width >= 256 else 256
+        self.least = min(4 * width, 4096) if width >= 256 else 256
         self.step = block_rows(rows.values, width * anchors.itemsize, self.least)
         self.ones = np.ones(0, anchors.dtype)
 
