@@ -43,4 +43,4 @@ def test_each_part_is_judged_as_a_peer_judges_it():
     trains = pilot.splits(2)[0]
     peer = LinearDiscriminantAnalysis().fit(X[trains, 1:3], y[trains])
     expected = confusion_matrix(y[~trains], peer.predict(X[~trains, 1:3]))
-    np.testing.assert_array_equal(pilot.confusion(trains, np.array([1, 2])), expected)
+    np.testing.assert_array_equal(pilot.confusion([trains], [np.array([1, 2])]), expected)

@@ -248,7 +248,7 @@ def find_leakage(
     # The other columns may be constant, or a step may need this one.
     with suppress(InputError):
         pipeline = replace(pipeline, method=method, steps=tuple(steps))
-        other = fit_and_validate(pipeline, narrowed, cv, alpha, seed)[1]
+        other = fit_and_validate(pipeline.for_accuracy(), narrowed, cv, alpha, seed)[1]
         assert other is not None
         kept = (other.tally.accuracy - tally.chance) / (tally.accuracy - tally.chance)
         if kept < _kept_share(columns):

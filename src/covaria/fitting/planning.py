@@ -8,13 +8,16 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import repeat
+from operator import call
 from typing import NamedTuple
 
 import numpy as np
 
 from covaria.core.arrays.labels import places_of
 from covaria.core.arrays.rows import Rows, crossed
+from covaria.core.arrays.threads import in_parallel, spans
 from covaria.core.errors import InputError
 from covaria.core.moments.selection import select_forward
 from covaria.core.types import Flags, Floats, Integers
@@ -23,6 +26,7 @@ from covaria.fitting.evaluation import Validation
 from covaria.fitting.fit import fit
 from covaria.fitting.samples import sample_means
 from covaria.fitting.sources import HeldRows
+from covaria.fitting.validation import fits_at_once
 from covaria.models.classifier import Classifier
 from covaria.models.lda import LDAMethod
 from covaria.models.pipeline import Pipeline
@@ -59,7 +63,13 @@ class Pilot(NamedTuple):
         firsts = slice(None) if keys is None else np.unique_all(crossed(keys, rows.codes)).indices
         return np.bincount(rows.codes[firsts])
 
-    def confusion(self, trains: Flags, columns: Integers | None = None) -> Integers:
+    def confusion(self, splits: Sequence[Flags], columns: Sequence[Integers] = ()) -> Integers:
+        """Summed over the splits, each of which may have its own columns."""
+        tasks = [*map(partial, repeat(self._confusion), splits, columns or repeat(None))]
+        some = spans(len(tasks), fits_at_once(self.pipeline, self.rows))
+        return np.asarray(sum(sum(in_parallel(call, tasks[part])) for part in some))
+
+    def _confusion(self, trains: Flags, columns: Integers | None) -> Integers:
         """True classes by likeliest, of the other rows. It is all zero if the fit is refused."""
         rows, table = self.rows, np.zeros((self.rows.class_count,) * 2, np.intp)
         assert rows.classes is not None
@@ -99,7 +109,7 @@ class Curve:
         validation, points = pilot.validation, []
         for used in range(1, pilot.folds.max() + 1):
             splits = pilot.splits(used)
-            points.append((float(np.mean(splits)), np.sum([*map(pilot.confusion, splits)], axis=0)))
+            points.append((float(np.mean(splits)), pilot.confusion(splits)))
             advance(used, FOLDS - 1)
         share = 1 - 1 / (validation.folds or pilot.rows.sample_count)
         points.append((share, validation.tally.confusion()))
@@ -202,8 +212,8 @@ class FewestColumns(NamedTuple):
 
         def is_enough(count: int) -> bool:
             if count not in tried and len(tried) < MOST_TRIED:
-                columns = (np.sort(chosen(order, count)[0]) for order in orders)
-                tried[count] = _accuracy(np.sum([*map(pilot.confusion, splits, columns)], axis=0))
+                columns = [np.sort(chosen(order, count)[0]) for order in orders]
+                tried[count] = _accuracy(pilot.confusion(splits, columns))
                 advance(len(tried), MOST_TRIED)
             return tried.get(count, 0) >= curve.least_accuracy
 

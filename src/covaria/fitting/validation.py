@@ -315,6 +315,12 @@ def _judged(refit: Fitted[Classifier], rows: Rows, test: Integers, alpha: float)
         yield part, assign(refit.model, refit.transformed(rows.take(part).values), alpha)
 
 
+def fits_at_once(pipeline: Pipeline[Classifier], rows: Rows) -> int:
+    """Small fits are bound by the interpreter, and gain nothing from threads."""
+    is_large = len(rows) * rows.width >= THREADED_VALUES
+    return allowed_threads() if pipeline.method.tunes and is_large else 1
+
+
 def _refits(
     pipeline: Pipeline[Classifier],
     rows: Rows,
@@ -343,8 +349,7 @@ def _refits(
         model = method.fit(Summary(moments, kept, len(rows) - len(test), size))
         return Fitted(pipeline, (), model, rows.features, rows.width)
 
-    # Small fits are bound by the interpreter, and gain nothing from threads.
-    step = allowed_threads() if method.tunes and len(rows) * rows.width >= THREADED_VALUES else 1
+    step = fits_at_once(pipeline, rows)
     refits = (partial(refit, test, next(merged, None)) for test in tests)
     # The whole fit comes first, and shares the threads with the first refits.
     tasks, skipped = chain([whole] if whole else [], refits), int(whole is not None)

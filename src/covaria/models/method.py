@@ -75,6 +75,10 @@ class Method(ABC, Generic[Model]):
             self.passes(self.summarise(rows, is_all=True)), lambda measure: measure(rows)
         )
 
+    def for_accuracy(self) -> "Method[Model]":
+        """A method with the same likeliest classes, which may spend less on typicality."""
+        return self
+
     def within(self, width: int) -> "Method[Model]":
         """The method with its settings limited to what `width` columns allow."""
         return self

@@ -68,6 +68,9 @@ class Pipeline(Generic[Model]):
         """Whether a transform could hide an extreme value, so that outlier fences are needed."""
         return self.method.hides_far_cells or not _only_impute(self.steps)
 
+    def for_accuracy(self) -> "Pipeline[Model]":
+        return replace(self, method=self.method.for_accuracy())
+
     def check(self, rows: Rows) -> None:
         for before, step in zip((None, *self.transforming), self.transforming, strict=False):
             if before is not None and not isinstance(before, Cleaning):

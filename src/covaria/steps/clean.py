@@ -31,7 +31,7 @@ from covaria.steps.step import Step, Transform
 VARIANCE_LEEWAY = 10
 # Outliers are looked for only with at least this many rows.
 LEAST_SCREENED = 10
-BLOCK_COLUMNS = 64
+BLOCK_COLUMNS, BLOCK_VALUES = 64, 2**16
 
 
 @record("cleaning step", "wild by_class random_state")
@@ -131,7 +131,8 @@ def far_rows(rows: Rows) -> Flags:
             scores = robust_scores(scaled, rows.codes)
             return np.asarray(np.vecdot(scores, scores))
 
-        parts = in_parallel(squares, spans(rows.width, BLOCK_COLUMNS), 200 * rows.values.size)
+        step = max(BLOCK_COLUMNS, BLOCK_VALUES // len(rows))
+        parts = in_parallel(squares, spans(rows.width, step), 200 * rows.values.size)
         far[testable] = far_out(rows.codes, np.sum(parts, axis=0))
     return far
 

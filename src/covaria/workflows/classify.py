@@ -48,7 +48,6 @@ from covaria.workflows.table_job import (
     WithUnknowns,
 )
 from covaria.workflows.unknowns import Batches, WithSampleRows, classify_unknowns
-from covaria.workflows.unmix import mixture_hint
 
 
 class Classify(WithSampleRows, WithStandards, WithUnknowns, WithCircular, WithAlpha, ClassifierJob):
@@ -161,7 +160,7 @@ class Classify(WithSampleRows, WithStandards, WithUnknowns, WithCircular, WithAl
         def accuracy_on(other: TableRows) -> str:
             if validation is None or len(fitted.model.classes) < 2:
                 raise InputError("There is no accuracy to compare.")
-            mended = with_cleaning(pipeline, other, seed)
+            mended = with_cleaning(pipeline.for_accuracy(), other, seed)
             return _right(fit_and_validate(mended, other, self.cv, 0, seed).validation)
 
         yield doubtful_columns(source, partial(_right, validation), accuracy_on)
@@ -196,7 +195,11 @@ class Classify(WithSampleRows, WithStandards, WithUnknowns, WithCircular, WithAl
         found = Classification(
             saved.fitted, validation, answers.rows, self.alpha, samples, faults, source.held
         )
-        mixed = mixture_hint(source, samples or answers.rows, self.seed)
+        mixed = None
+        if answers.rows.count:
+            from covaria.workflows.unmix import mixture_hint
+
+            mixed = mixture_hint(source, samples or answers.rows, self.seed)
         reading = Reading(
             dataset.notes, dataset.unknown_notes, saved.fitted, guessed_samples=guessed
         )

@@ -134,7 +134,9 @@ def in_order(
         return None
     blocks = (BLOCKS * ranks // np.bincount(rows.codes[firsts])[rows.codes[firsts]])[cells]
     with suppress(InputError):  # Too few rows may be left to fit.
-        held = cross_validate(pipeline, rows, np.unique(blocks, return_inverse=True)[1], alpha=0)
+        held = cross_validate(
+            pipeline.for_accuracy(), rows, np.unique(blocks, return_inverse=True)[1], 0
+        )
         if held.accuracy < min(usual.interval[0], usual.accuracy - CLEAR_DROP):
             return InOrder(replace(held.tally, samples=usual.samples), BLOCKS)
     return None

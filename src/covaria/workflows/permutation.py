@@ -82,6 +82,7 @@ def permutation_test(
     _, first, sample_of = np.unique(samples, return_index=True, return_inverse=True)
     by_run = members_of(runs[first])
     cv = "auto" if validation.is_sample else validation.folds or "loo"
+    pipeline = pipeline.for_accuracy()
     random, accuracies = np.random.default_rng(seed), []
     for done in range(1, count + 1):
         codes = rows.codes[first]

@@ -50,7 +50,7 @@ class Plan(ClassifierJob):
         # As in `classify`, the accuracy is of single readings unless the user named the samples.
         validation = validation if self.named("replicates") else validation.singly()
         design, folds = self.samples_and_runs, assign_folds(rows, FOLDS, self.seed)
-        pilot = Pilot(pipeline, rows, validation, folds, design.holds_runs)
+        pilot = Pilot(pipeline.for_accuracy(), rows, validation, folds, design.holds_runs)
         self.watcher.begins("Fitting fewer references")
         curve = Curve.of(pilot, advance)
         self.watcher.begins("Fitting fewer measurements")

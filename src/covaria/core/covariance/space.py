@@ -197,7 +197,9 @@ def space_of(
     if not checks_rank or (like and like.axes is None):
         return space
     is_ample = own and min(sizes.tolist()) > AMPLE_FREEDOM * len(varying)
-    if (is_ample and all(space.class_whitening.full_rank)) or space.pooled_whitening.full_rank[0]:
+    if is_ample and all(space.class_whitening.full_rank):
+        return space
+    if space.freedom >= len(varying) and space.pooled_whitening.full_rank[0]:
         return space
     return _without_redundancy(space, textbook)
 

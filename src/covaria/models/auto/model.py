@@ -22,7 +22,12 @@ from covaria.core.types import Array, Flags, Floats, Integers
 from covaria.core.wording import count_of
 from covaria.models.auto.boundary.blend import Blend, fit_blend
 from covaria.models.auto.boundary.choice import choose
-from covaria.models.auto.typicality import Strangeness, fit_typicality, tuned_description
+from covaria.models.auto.typicality import (
+    DescriptionMethod,
+    Strangeness,
+    fit_typicality,
+    tuned_description,
+)
 from covaria.models.classifier import Classifier, Evidence, check_alpha, zeroed_where
 from covaria.models.gaussian import Gaussian
 from covaria.models.lda import LDAMethod
@@ -52,6 +57,14 @@ class AutoMethod(Method["AutoModel"]):
     def pools(self, class_count: int, width: int) -> bool:
         return not affords_own_covariances(class_count, width, width)
 
+    def for_accuracy(self) -> "AutoMethod":
+        if not self.has_boundary:
+            return self
+        return _BoundaryMethod(self.priors, self.random_state, self.chooses_scale)
+
+    def description(self, validation: ValidationSet, values: Floats) -> DescriptionMethod:
+        return tuned_description(validation, values)
+
     def within(self, width: int) -> Method[Any]:
         return LDAMethod(self.priors)
 
@@ -71,7 +84,7 @@ class AutoMethod(Method["AutoModel"]):
         scales = Scales.plain(sample.width)
         if self.chooses_scale:
             scales = choose_scales(validation.rows).eased(validation.rows)
-        fits: list[Passes[Any]] = [_described(summary, validation, scales)]
+        fits: list[Passes[Any]] = [_described(self, summary, validation, scales)]
         if has_rivals:
             shares = choose(validation, scales if self.chooses_scale else None, summary)
             fits.append(fit_blend(summary, shares))
@@ -82,9 +95,17 @@ class AutoMethod(Method["AutoModel"]):
         return AutoModel(self, moments, fitted[1] if has_rivals else None, scales, *fitted[0])
 
 
-def _described(summary: Summary, validation: ValidationSet, scales: Scales) -> Passes[Any]:
+class _BoundaryMethod(AutoMethod):
+    def description(self, validation: ValidationSet, values: Floats) -> DescriptionMethod:
+        """The quickest to fit, with no tuning: one diagonal covariance."""
+        return DescriptionMethod(1.0, 1.0)
+
+
+def _described(
+    auto: AutoMethod, summary: Summary, validation: ValidationSet, scales: Scales
+) -> Passes[Any]:
     rows = scales.references(validation.rows)
-    method = tuned_description(validation, rows.values)
+    method = auto.description(validation, rows.values)
     if summary.is_whole and summary.row_count <= FITTED_ROWS:
         # Duplicates count once, to prevent leakage.
         rows = replace(rows, weights=rows.frequencies / validation.removed)
