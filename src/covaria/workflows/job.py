@@ -4,7 +4,6 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -119,8 +118,7 @@ class Job(ABC):
     names: bool = output(TICK, "Name the rows that stand out in figures", default=True)
 
     @classmethod
-    @cache
-    def settings(cls) -> Mapping[str, Setting]:
+    def settings(cls) -> dict[str, Setting]:
         every = {name: each for kind in cls.__mro__[::-1] for name, each in vars(kind).items()}
         return {name: each for name, each in every.items() if isinstance(each, Setting)}
 
@@ -189,6 +187,7 @@ class Job(ABC):
             ("save_study", result.study.save),
         ):
             if (given := getattr(self, name, None)) is not None:
+                self.watcher.begins("Writing the files")
                 write(given)
 
 

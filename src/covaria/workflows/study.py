@@ -3,6 +3,7 @@
 import difflib
 import os
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from types import MappingProxyType
@@ -20,7 +21,7 @@ from covaria.workflows.job import Guess, Job
 from covaria.workflows.registry import JOBS, job_named
 from covaria.workflows.result import Result
 from covaria.workflows.setting import TABLE, Setting, Topic, names_in
-from covaria.workflows.watcher import Watcher
+from covaria.workflows.watcher import ProgressBar, Watcher
 
 # The reading options that one file can have for itself.
 OWN_OPTIONS = ("sheet", "transpose", "header", "delimiter", "decimal", "encoding", "ragged")
@@ -153,9 +154,10 @@ class Study:
             raise InputError(f"{self.job} needs {Option(self.lacks)}.")
         outputs = {name: known[name].parsed(name, value) for name, value in outputs.items()}
         outputs = {name: value for name, value in outputs.items() if value is not None}
-        job = self.kind(self, outputs, watcher or Watcher(), command or "covaria.Study.run()")
-        job.check_outputs()
-        job.write_outputs(result := job.run())
+        with nullcontext(watcher) if watcher else ProgressBar().shown() as told:
+            job = self.kind(self, outputs, told, command or "covaria.Study.run()")
+            job.check_outputs()
+            job.write_outputs(result := job.run())
         return result
 
     def set(self, **changes: Any) -> Self:
