@@ -7,8 +7,9 @@ import pytest
 
 import covaria as cv
 from covaria.core.arrays.rows import Rows
-from covaria.fitting.fit import HashedFolds, fit_with_folds
+from covaria.fitting.fit import HashedFolds, fit_without, summaries_by_fold
 from covaria.fitting.sources import Source
+from covaria.models.method import complete, together
 from covaria.models.pipeline import Pipeline
 from covaria.models.rda import RDAMethod
 from covaria.steps.log import Log
@@ -100,7 +101,10 @@ def test_the_folds_share_their_passes_and_each_equals_a_fit_without_its_rows(
     monkeypatch.setattr("covaria.models.pipeline.TUNING_ROWS", 100)
     (X, y), folds = heavy_tailed(1500, 3), HashedFolds(3, seed=0)
     source = Batches(X, y, 4)
-    refits = fit_with_folds(Pipeline(RDAMethod(), steps), source, folds)[1]
+    pipeline = Pipeline(RDAMethod(), steps)
+    parts = summaries_by_fold(pipeline, source, folds)
+    fits = (fit_without(pipeline, parts, folds, fold) for fold in range(folds.count))
+    refits = complete(together(*fits), source.total)
     assert source.passes == passes
     for fold, refit in enumerate(refits):
         kept = folds.of(Rows.of(X, y)) != fold

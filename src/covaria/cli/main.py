@@ -57,7 +57,7 @@ def _keep_freed_memory() -> None:
 
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         # M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD, in megabytes
-        for parameter, size in ((-1, 128), (-2, 16), (-3, 32)):
+        for parameter, size in ((-1, 32), (-2, 8), (-3, 16)):
             mallopt(parameter, size * 2**20)
 
 

@@ -47,6 +47,8 @@ class Evaluation:
     samples: int
     parents: Parents | None = None
     _parent_tallies: list[Tally] = field(default_factory=list)
+    # The last model's classes, and their places. Among very many, finding those is slow.
+    _places: list[Any] = field(default_factory=list)
     # Typicality is slow to compute, so it is deferred until first needed.
     _waiting: list[Callable[[], None]] = field(default_factory=list)
 
@@ -67,7 +69,9 @@ class Evaluation:
 
     def enter(self, index: Integers, found: Assignment) -> None:
         """Record the answers for the rows at `index`. Their model may lack some classes."""
-        verdicts, known = self.verdicts, places_of(found.classes, self.classes)
+        if not self._places or self._places[0] is not found.classes:
+            self._places[:] = found.classes, places_of(found.classes, self.classes)
+        verdicts, known = self.verdicts, self._places[1]
         codes, nearest = verdicts.codes[index], found.nearest_codes
         own = np.searchsorted(known[:-1], codes)
         is_known = (known[own] == codes) & (nearest >= 0)

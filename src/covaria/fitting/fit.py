@@ -14,7 +14,7 @@ from covaria.core.errors import InputError
 from covaria.core.moments.summary import Summary
 from covaria.core.types import Integers
 from covaria.fitting.sources import Source
-from covaria.models.method import Model, Totals, complete, relayed, together
+from covaria.models.method import Model, Passes, Totals, complete, relayed
 from covaria.models.pipeline import Fitted, Pipeline
 
 
@@ -52,26 +52,20 @@ class HashedFolds:
         return (scrambled(keys, self.seed) % np.uint64(self.count)).astype(np.intp)
 
 
-def fit_with_folds(
-    pipeline: Pipeline[Model],
-    source: Source,
-    folds: HashedFolds,
-    needs_one: Callable[[Summary], bool] = lambda _: False,
-) -> tuple[Fitted[Model], list[Fitted[Model]]]:
-    """The fit to all rows, and one without each fold. They share every pass over the source.
-
-    If `needs_one` is true of the table's summary, only the first fold is left out.
-    """
-    parts = source.total(partial(_by_fold, pipeline, folds))
+def summaries_by_fold(pipeline: Pipeline[Any], source: Source, folds: HashedFolds) -> Totals:
+    """The first pass of a validation. Their sum is the whole table's summary."""
+    parts: Totals = source.total(partial(_by_fold, pipeline, folds))
     if len(parts) < 2:
         raise InputError("Cross-validation needs at least two independent samples.")
-    whole = reduce(add, parts.values())
-    fits = [pipeline.passes(whole)]
-    for left_out in range(1 if needs_one(whole) else folds.count):
-        summary = reduce(add, (part for fold, part in parts.items() if fold != left_out))
-        fits.append(relayed(pipeline.passes(summary), partial(_without_fold, folds, left_out)))
-    fitted, *refits = complete(together(*fits), source.total)
-    return fitted, refits
+    return parts
+
+
+def fit_without(
+    pipeline: Pipeline[Model], parts: Totals, folds: HashedFolds, left_out: int
+) -> Passes[Fitted[Model]]:
+    """A fit to the other folds, which can share its passes over the source with other fits."""
+    summary = reduce(add, (part for fold, part in parts.items() if fold != left_out))
+    return relayed(pipeline.passes(summary), partial(_without_fold, folds, left_out))
 
 
 def _by_fold(pipeline: Pipeline[Any], folds: HashedFolds, rows: Rows) -> Totals:

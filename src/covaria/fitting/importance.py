@@ -81,7 +81,8 @@ def permutation_importance(model: Classifier, values: Floats) -> Floats:
     A row's margin is the score of its likeliest class less that of the next (after Breiman 2001).
     """
     random, width = np.random.default_rng(0), values.shape[1]
-    some = random.permutation(len(values))[: max(LEAST_SHUFFLED, SHUFFLED_CELLS // width)]
+    most = min(SHUFFLED_CELLS // width, int(MOST_PAIR_VALUES // model.moments.means.size))
+    some = random.permutation(len(values))[: max(LEAST_SHUFFLED, most)]
     values = Completer(model.moments).completed(values[some])
     rows, nearest = np.arange(len(values)), model.nearest(values)
 

@@ -5,19 +5,20 @@ same, the refit merges the other folds' moments, or leave-one-out follows in clo
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, partial, reduce
 from itertools import chain, islice
 from numbers import Integral
-from operator import call
-from typing import NamedTuple, TypeAlias
+from operator import add
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from covaria.core.arrays.blocks import to_host
-from covaria.core.arrays.rows import Rows
+from covaria.core.arrays.rows import Rows, joined
 from covaria.core.arrays.sampling import lowest, row_keys
-from covaria.core.arrays.threads import allowed_threads, in_parallel, spans
+from covaria.core.arrays.threads import allowed_threads, in_parallel, single_threaded_blas, spans
 from covaria.core.errors import InputError
 from covaria.core.moments.folds import assign_folds, members_of, training_moments
 from covaria.core.moments.moments import Moments
@@ -26,13 +27,14 @@ from covaria.core.types import Flags, Integers
 from covaria.core.wording import Option
 from covaria.fitting.assignment import Assignment, assign
 from covaria.fitting.evaluation import Evaluation, Validation
-from covaria.fitting.fit import HashedFolds, fit, fit_with_folds
+from covaria.fitting.fit import HashedFolds, fit, fit_without, summaries_by_fold
 from covaria.fitting.leave_one_out import has_closed_form, left_out_evidence
 from covaria.fitting.parents import Parents
 from covaria.fitting.samples import HeldOutSamples, fit_averaging
 from covaria.fitting.sources import HeldRows, Source
 from covaria.models.classifier import Classifier
 from covaria.models.gaussian import Gaussian
+from covaria.models.method import Passes, complete, together
 from covaria.models.pipeline import Fitted, Pipeline
 
 JUDGED_VALUES, THREADED_VALUES, WAITING_VALUES = 2**19, 15_000, 2**22
@@ -42,6 +44,10 @@ AMPLE_CLASS = (30, 100)
 MOST_PAIRS, MANY_CLASSES, LEAST_SAMPLE = 2e7, 200, 1000
 # This many rows estimate an accuracy to 0.2 points, which is enough for a slow method.
 AMPLE_SAMPLE = 200_000
+# The sample is held in memory, so that of a wide table is smaller.
+SAMPLE_VALUES, LEAST_WIDE_SAMPLE = 2**22, 10_000
+# It must hold about this many specimens or runs, or else all the rows are judged.
+LEAST_UNITS = 20
 
 
 # Held-out rows, by their positions in a batch, with the verdicts on them.
@@ -74,10 +80,10 @@ def fit_and_validate(
     plan = _Plan(pipeline, cv, alpha, seed, keep, parents)
     if (rows := source.held) is None:
         return _streamed(plan, source)
-    if parts := plan.sample_parts(len(rows), rows.class_count):
+    if parts := plan.sample_parts(len(rows), rows):
         rest = HeldRows(rows.take(np.flatnonzero(parts.of(rows))).present())
         fitted, refit = in_parallel(partial(fit, pipeline), [source, rest])
-        return _on_sample(plan, source, fitted, refit, parts)
+        return _on_sample(plan, fitted, refit, parts, _first_fold(parts, rows))
     return _in_memory(plan, rows, cache(partial(fit, pipeline, source)), advance)
 
 
@@ -89,21 +95,22 @@ class _Plan(NamedTuple):
     keep: bool
     parents: Parents | None
 
-    def sample_parts(self, count: int, class_count: int) -> HashedFolds | None:
+    def sample_parts(self, count: int, some: Rows) -> HashedFolds | None:
         """If a sample of the rows is enough, hashed folds whose first fold is that sample.
 
         Their count is a multiple of five, so the sample lies within the first of five folds.
+        The table has `count` rows, and `some` of them show its classes, specimens and runs.
         """
         size = AMPLE_SAMPLE if self.pipeline.method.tunes else count
-        if class_count >= MANY_CLASSES:
-            size = max(LEAST_SAMPLE, int(MOST_PAIRS / class_count))
+        if some.class_count >= MANY_CLASSES:
+            size = max(LEAST_SAMPLE, int(MOST_PAIRS / some.class_count))
         if self.cv != "auto" or self.keep or count < 5 * size:
             return None
-        return HashedFolds(5 * int(count / size / 5), self.seed)
-
-    def is_sampled(self, summary: Summary) -> bool:
-        count = len(summary.scanned.counts) if summary.scanned else summary.sample.class_count
-        return self.sample_parts(summary.row_count, count) is not None
+        size = min(size, max(LEAST_WIDE_SAMPLE, SAMPLE_VALUES // some.width))
+        parts = 5 * int(count / size / 5)
+        if some.replicates is not None and some.sample_count < LEAST_UNITS * parts:
+            return None
+        return HashedFolds(parts, self.seed)
 
 
 def _streamed(plan: _Plan, source: Source) -> Validated:
@@ -114,27 +121,48 @@ def _streamed(plan: _Plan, source: Source) -> Validated:
             f"{Option('cv', 'none')}."
         )
     folds = HashedFolds(5 if plan.cv == "auto" else int(plan.cv), plan.seed)
-    fitted, refits = fit_with_folds(plan.pipeline, source, folds, plan.is_sampled)
-    parts = plan.sample_parts(fitted.model.moments.row_count, len(fitted.model.classes))
-    # After outliers are dropped, a sampled table may fall just under the limit.
-    if parts or len(refits) < folds.count:
-        return _on_sample(plan, source, fitted, refits[0], parts or folds)
+    summaries = summaries_by_fold(plan.pipeline, source, folds)
+    whole = reduce(add, summaries.values())
+    parts = plan.sample_parts(whole.row_count, whole.sample)
+    fits: list[Passes[Any]] = [plan.pipeline.passes(whole)]
+    for fold in range(1 if parts else folds.count):
+        fits.append(fit_without(plan.pipeline, summaries, folds, fold))
+    del summaries, whole  # Their samples of rows are large.
+    if parts:
+        fitted, refit, sample = complete(together(*fits, _gathered(parts)), source.total)
+        return _on_sample(plan, fitted, refit, parts, sample)
+    fitted, *refits = complete(together(*fits), source.total)
     judge = partial(_by_folds, refits, folds, plan.alpha)
     validate = partial(_validate_batch, plan, fitted.model, judge, folds)
     return Validated(fitted, source.total(validate), judge)
 
 
+def _first_fold(parts: HashedFolds, rows: Rows) -> list[Rows]:
+    """In a list, so that those of a table's batches add up."""
+    index = np.flatnonzero(parts.of(rows) == 0)
+    return [replace(rows.take(index), ids=rows.ids[index])] if len(index) else []
+
+
+def _gathered(parts: HashedFolds) -> Passes[list[Rows]]:
+    """Gather the sample during a pass that the fits need anyway."""
+    sample: list[Rows] = yield partial(_first_fold, parts)
+    return sample
+
+
 def _on_sample(
     plan: _Plan,
-    source: Source,
     fitted: Fitted[Classifier],
     refit: Fitted[Classifier],
     parts: HashedFolds,
+    sample: Sequence[Rows],
 ) -> Validated:
-    """Only the first of the `parts` is judged, by a `refit` without it."""
+    """Only the `sample`, which is the first of the `parts`, is judged, by a `refit` without it."""
+    import polars as pl
+
+    rows = replace(joined(sample), ids=pl.concat(each.ids for each in sample))
     judge = partial(_by_folds, [refit], HashedFolds(1, 0), plan.alpha)
-    validate = partial(_validate_batch, plan, fitted.model, judge, parts, is_sample=True)
-    return Validated(fitted, source.total(validate), None)
+    validation = _validate_batch(plan, fitted.model, judge, parts, rows)
+    return Validated(fitted, replace(validation, is_sample=True), None)
 
 
 def _in_memory(
@@ -170,17 +198,17 @@ def _validate_held(
     if not samples:
         return validation
     averaging, firsts = fit_averaging(samples), np.concatenate([fold.firsts for fold in samples])
-    whole = Evaluation.blank(
+    averaged = Evaluation.blank(
         rows.take(firsts), found.folds[firsts], found.alpha, parents=found.parents
     )
     done = 0
     for fold in samples:
         index = np.arange(done, done := done + len(fold.firsts))
-        whole.enter(index, averaging.applied(fold.means, fold.readings))
+        averaged.enter(index, averaging.applied(fold.means, fold.readings))
     return replace(
         validation,
-        tally=whole.tally,
-        parents=whole.parent_tally,
+        tally=averaged.tally,
+        parents=averaged.parent_tally,
         readings=validation.tally,
         reading_parents=validation.parents,
         averaging=averaging,
@@ -201,17 +229,12 @@ def _validate_batch(
     judge: Callable[[Rows], HeldOutAnswers],
     folds: HashedFolds,
     rows: Rows,
-    is_sample: bool = False,
 ) -> Validation:
-    if is_sample:
-        index = np.flatnonzero(folds.of(rows) == 0)
-        rows = replace(rows.take(index), ids=rows.ids[index])
     rows = rows.among(model.classes)
     found = Evaluation.blank(rows, folds.of(rows), plan.alpha, parents=plan.parents)
     for tested, verdicts in judge(rows):
         found.enter(tested, verdicts)
-    validation = Validation.of(found, folds.count, rows.ids, model.moments.row_count)
-    return replace(validation, is_sample=is_sample)
+    return Validation.of(found, folds.count, rows.ids, model.moments.row_count)
 
 
 def _automatic(pipeline: Pipeline[Classifier], rows: Rows, whole: WholeFit) -> str | int:
@@ -268,10 +291,10 @@ def _held_out(
             "none can be held out. Check the replicates, which must name samples and not classes."
         )
     singly = found.folds.max() + 1 == len(rows) and _merges(pipeline, rows, whole)
-    if singly and whole is not None and has_closed_form(whole().model):
+    if singly and whole is not None and has_closed_form(model := whole().model):
         tests: list[Integers] = []
         parts = [*spans(len(rows), max(256, JUDGED_VALUES // 8 // rows.class_count))]
-        judge = partial(_left_out, whole().model, rows, found.alpha)
+        judge = partial(_left_out, model, rows, found.alpha)
         for some in spans(len(parts), 8 * allowed_threads()):
             for index, valid, verdicts in in_parallel(judge, parts[some]):
                 yield index[valid], verdicts
@@ -352,7 +375,11 @@ def _refits(
     step = fits_at_once(pipeline, rows)
     refits = (partial(refit, test, next(merged, None)) for test in tests)
     # The whole fit comes first, and shares the threads with the first refits.
-    tasks, skipped = chain([whole] if whole else [], refits), int(whole is not None)
+    tasks: Iterator[Callable[[], Any]] = chain([whole] if whole else [], refits)
+    skipped = int(whole is not None)
     while some := [*islice(tasks, step)]:
-        yield from in_parallel(call, some)[skipped:]
+        # BLAS's threads only slow the many small products of a small tuned fit.
+        with single_threaded_blas() if method.tunes and step == 1 else nullcontext():
+            done = in_parallel(lambda task: task(), some)
+        yield from done[skipped:]
         skipped = 0

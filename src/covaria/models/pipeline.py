@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from operator import add
 from typing import Any, Generic, cast
 
 import numpy as np
@@ -75,6 +76,8 @@ class Pipeline(Generic[Model]):
         for before, step in zip((None, *self.transforming), self.transforming, strict=False):
             if before is not None and not isinstance(before, Cleaning):
                 break
+            if type(step).check is Step.check:  # It takes any value.
+                continue
             values = to_host(rows.values)
             step.check(values if before is None else before.passed_on(values), rows.features)
 
@@ -209,4 +212,4 @@ def measured(transforms: Sequence[Transform], measure: Callable[[Rows], Any], ro
     totals = (
         measure(references(transforms, batch)) for batch in batches if batch.frequencies.any()
     )
-    return reduce(lambda a, b: b if a is None else a if b is None else a + b, totals, None)
+    return reduce(add, totals)

@@ -28,8 +28,8 @@ STANDS_OUT, NEGLIGIBLE = 6, 1e-4
 
 
 def _cosine_terms(rows: Floats) -> Array:
-    """The cosine transform of each row, up to a phase."""
-    return np.fft.rfft(np.hstack([rows, rows[:, ::-1]]))
+    """The cosine transform of each row, up to a phase. Single precision resolves NEGLIGIBLE."""
+    return np.fft.rfft(np.hstack([rows, rows[:, ::-1]], dtype=np.float32))
 
 
 def _remainder(terms: Array, count: int) -> Floats:
@@ -43,7 +43,8 @@ def bins_needed(rows: Floats, class_scores: Floats) -> int:
 
     The means are scaled so that their noise is that of one row.
     """
-    width, terms, class_terms = rows.shape[1], _cosine_terms(rows), _cosine_terms(class_scores)
+    width, spread = rows.shape[1], rows.std() or 1.0
+    terms, class_terms = _cosine_terms(rows / spread), _cosine_terms(class_scores / spread)
     power = (np.abs(terms[:, : width // BLOCK * BLOCK]) ** 2).mean(axis=0)
     power = power.reshape(-1, BLOCK).mean(axis=1)
     is_signal = power > 2 * np.median(power[len(power) // 2 :])
@@ -52,7 +53,7 @@ def bins_needed(rows: Floats, class_scores: Floats) -> int:
     count = BLOCK * (1 + int(np.flatnonzero(is_signal).max())) if is_signal.any() else width
     count = max(int(OVERSAMPLING * count), QUICK_SIZE // 2)
     while count < width:
-        noise = _remainder(terms, count).std(axis=0).clip(NEGLIGIBLE * rows.std())
+        noise = _remainder(terms, count).std(axis=0).clip(NEGLIGIBLE)
         if (np.abs(_remainder(class_terms, count)) < STANDS_OUT * noise).all():
             break
         count += count // 4
@@ -68,7 +69,7 @@ class Binning(Step):
         rows = summary.sample
         if min(len(rows), rows.width) <= QUICK_SIZE:
             return Bins(1)
-        some = rows.take(np.arange(0, len(rows), len(rows) // QUICK_SIZE))
+        some = rows.take(np.arange(QUICK_SIZE) * len(rows) // QUICK_SIZE)
         if not np.isfinite(rows.values).all() or not is_spectrum(some):
             return Bins(1)
         mean, count = rows.values.mean(axis=0), rows.class_count

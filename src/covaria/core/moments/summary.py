@@ -116,7 +116,8 @@ class Summary:
             more = cutoff.candidates(more)
         held = [rows for rows in (self.rows, more) if rows is not None]
         total = Summary(moments, joined(held) if held else None, count, size, cutoff)
-        if sum(map(len, held)) <= 2 * size:
+        # Once there is a cutoff, few rows enter, so a small excess is enough.
+        if sum(map(len, held)) <= (2 if cutoff is None else 1.25) * size:
             return total
         total = total.reduced()
         return total if total.rows is None else replace(total, cutoff=Cutoff.of(total.rows, size))

@@ -60,7 +60,8 @@ class ValidationSet:
         able = np.flatnonzero(_leaving(rows, removed) < sizes[rows.codes] * (1 - 1e-6))
         most = int(np.clip(JUDGED_SCORES // len(sizes), LEAST_JUDGED, CALIBRATION_ROWS))
         step = -(-len(able) // most) or 1
-        judged, samples = able[::step], None
+        judged = able[::step]
+        samples: list[Integers] | None = None
         if replicates is None:
             samples = [np.arange(len(judged))[:, None]]
         elif len(able) and _are_small(rows):

@@ -43,7 +43,8 @@ def _candidates(
     validation: ValidationSet, scales: Scales | None, summary: Summary
 ) -> Iterator[Candidate]:
     """The simplest first."""
-    is_smooth, leading = runs_smoothly(validation.rows), []
+    is_smooth = runs_smoothly(validation.rows)
+    leading: list[tuple[Candidate, GaussianSearch]] = []
     for view in _views(validation.rows, scales, is_smooth):
         search = GaussianSearch(view, validation, is_smooth)
         yield (linear := search.best(POOLINGS[:1])[0])

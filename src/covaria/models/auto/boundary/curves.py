@@ -15,20 +15,21 @@ from typing import Any
 import numpy as np
 
 from covaria.core.arrays.labels import places_of
-from covaria.core.arrays.rows import Rows
+from covaria.core.arrays.rows import Rows, joined
 from covaria.core.arrays.sampling import row_keys
 from covaria.core.arrays.threads import in_parallel, spans
 from covaria.core.linalg.whitening import whiten
+from covaria.core.moments.folds import members_of
 from covaria.core.moments.moments import Moments, classes_of
 from covaria.core.moments.summary import Summary
 from covaria.core.records import record
 from covaria.core.scoring.kernel import Linear, map_rows
-from covaria.core.types import Floats, Labels
+from covaria.core.types import Floats, Integers, Labels
 from covaria.core.wording import count_of
-from covaria.models.auto.boundary.interface import Boundary, Candidate
+from covaria.models.auto.boundary.interface import Boundary, Candidate, View
 from covaria.models.auto.boundary.units import Units
 from covaria.models.method import Passes
-from covaria.models.pipeline import measured
+from covaria.models.pipeline import references
 from covaria.models.tuning.probabilities import Calibration, fit_calibration, rival_brier_scores
 from covaria.models.tuning.validation_set import ValidationSet
 from covaria.steps.similarities import NEIGHBOURS, Ranked, Similarities, Sphered
@@ -38,7 +39,9 @@ ROWS, PROTOTYPES = (1200, 2000, 5000, 10_000), (300, 500, 500, 1000)
 RIDGES = (0.3, 0.03)
 # A curve's scores are bounded, so their calibration can be nearly linear.
 KNEE = 8
-MOST_ROWS, BLOCK_ROWS, SCORED_ROWS = 20_000, 2048, 256
+# A curve is fitted to a sample of a table with more rows or values than these.
+MOST_ROWS, MOST_VALUES = 20_000, 2**23
+BLOCK_ROWS, SCORED_ROWS = 2048, 256
 
 
 @record("curve", "similarities fit odds:calibration")
@@ -85,6 +88,18 @@ def curves(
         yield regression.candidate(guide, validation)
 
 
+def _in_parts(blocks: Sequence[Integers]) -> Iterator[Integers]:
+    for block in blocks:
+        step = max(1, SCORED_ROWS // block.shape[1])
+        yield from (block[part] for part in spans(len(block), step))
+
+
+def _drawn(share: float, rows: Rows) -> list[Rows]:
+    """A hashed share of a batch's rows, in blocks. Those of all the batches add up."""
+    index = np.flatnonzero((row_keys(rows.values) / 2.0**64 <= share) & (rows.frequencies > 0))
+    return [rows.take(index[part]) for part in spans(len(index), BLOCK_ROWS)]
+
+
 @dataclass(frozen=True, eq=False)
 class Regression:
     """Kernel ridge regression, with each class weighted by its prior."""
@@ -103,8 +118,9 @@ class Regression:
         def fit(summary: Summary) -> Passes[Boundary]:
             linear, moments = fits[at], summary.moments
             if not (summary.is_whole and np.isclose(validation.sizes.sum(), moments.sizes.sum())):
-                scan = partial(self._measure, moments.weight_scale, summary.row_count)
-                total = yield partial(measured, guide.view.transforms, scan)
+                most = min(MOST_ROWS, MOST_VALUES // moments.width)
+                drawn = yield partial(_drawn, most / summary.row_count)
+                total = self._measure(drawn, guide.view, moments.weight_scale)
                 linear = next(self._solutions(total, [RIDGES[at]]))[0]
             return KernelBoundary(self.similarities, linear, calibration)
 
@@ -114,19 +130,16 @@ class Regression:
         rows = self.similarities.references(rows.among(self.classes))
         return replace(rows, weights=rows.frequencies * self.factors[rows.codes] * scale)
 
-    def _measure(self, scale: float, row_count: int, rows: Rows) -> Moments | None:
-        """The moments of the kernel features of one batch, from a table of `row_count` rows.
-
-        `scale` turns weights into counts. Of a long table, only a hashed subsample is read.
-        """
-        share = min(1.0, MOST_ROWS / row_count)
-        is_read = (row_keys(rows.values) / 2.0**64 <= share) & (rows.frequencies > 0)
-        index = np.flatnonzero(is_read)
-        blocks = (
-            self._features(rows.take(index[part]), scale) for part in spans(len(index), BLOCK_ROWS)
+    def _measure(self, drawn: list[Rows], view: View, scale: float) -> Moments:
+        """The moments of these rows' kernel features. `scale` turns weights into counts."""
+        # A long file gives a few rows from each of many batches.
+        blocks = members_of(np.cumsum([*map(len, drawn)]) // BLOCK_ROWS)
+        viewed = (
+            references(view.transforms, joined([drawn[at] for at in each])) for each in blocks
         )
-        parts = (Moments.of_rows(block, True, keep=False) for block in blocks)
-        return reduce(add, parts) if len(index) else None
+        return reduce(
+            add, (Moments.of_rows(self._features(rows, scale), True, keep=False) for rows in viewed)
+        )
 
     def _solutions(
         self, moments: Moments, ridges: Sequence[float]
@@ -157,11 +170,12 @@ class Regression:
             return scores, [*fits]
         targets = validation.codes[:, None] == np.arange(len(self.classes))
         removed = validation.removed[validation.judged] * self.factors[validation.codes]
-        centred = judged - moments.mean
         for at, (fit, sphering) in enumerate(zip(fits, spherings, strict=True)):
             residuals = targets - map_rows(judged, fit)
-            for block in validation.samples:
-                rows = (centred[block.ravel()] @ sphering.T).reshape(*block.shape, -1)
+            for block in _in_parts(validation.samples):
+                rows = ((judged[block.ravel()] - moments.mean) @ sphering.T).reshape(
+                    *block.shape, -1
+                )
                 leverages = (rows @ rows.mT + 1 / moments.total_count) * removed[block][:, None]
                 slack = (1 + 1e-9) * np.eye(block.shape[1]) - leverages
                 scores[at].T[block] = targets[block] - np.linalg.solve(slack, residuals[block])
