@@ -1,10 +1,10 @@
 """`python -m benchmarks.jobs [WORD...]`: each whole job at the usual size, and at ten times that.
 
-The tables have repeat readings, dates of runs and gaps. Each command runs in a process of its own.
+The tables have repeat readings, dates of runs and gaps, and the folders a file for each spectrum.
+Each job runs as a command, as a function and in the app's server.
 """
 
-import os
-import subprocess
+import contextlib
 import sys
 import tempfile
 import time
@@ -13,7 +13,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+import covaria
+from benchmarks.rows_commands import command_megabytes
 from benchmarks.rows_studies import spectra
+from covaria.app import views
+from covaria.app.work import Work
+from covaria.app.workbench import Workbench
 
 
 def readings(specimens, seed, width=20, gaps=0.0):
@@ -43,31 +48,56 @@ def write_files(folder, scale):
         (folder / "spectra" / label).mkdir(parents=True, exist_ok=True)
         path = folder / "spectra" / label / f"{sample}_{number % 3 + 1}.csv"
         pl.DataFrame({"x": axis, "y": values}).write_csv(path)
+    (folder / "mixed").mkdir()
+    for number, pair in enumerate(table[: 60 * scale : 3, :-2].iter_slices(2)):
+        mixture = pl.DataFrame({"x": axis, "y": pair.mean().row(0)})
+        mixture.write_csv(folder / "mixed" / f"M{number}.csv")
 
 
+REFERENCES, SPECTRA = {"table": "gaps.csv", "label": "source"}, {"table": "spectra"}
 JOBS = {
-    "classify": "classify whole.csv --label source --unknown new.csv",
-    "classify, gaps, report": "classify gaps.csv --label source --unknown new.csv --report r.html",
-    "classify, folder": "classify spectra --label folder",
-    "group": "group gaps.csv --ignore source",
-    "unmix": "unmix gaps.csv --label source --unknown new.csv",
-    "compare": "compare items.csv --label Specimen --unknown case.csv",
-    "plan": "plan gaps.csv --label source",
+    "classify": {**REFERENCES, "table": "whole.csv", "unknown": "new.csv"},
+    "classify, gaps": {**REFERENCES, "unknown": "new.csv"},
+    "classify, folder": {**SPECTRA, "label": "folder"},
+    "group, gaps": {"table": "gaps.csv", "ignore": "source"},
+    "group, folder": SPECTRA,
+    "unmix, gaps": {**REFERENCES, "unknown": "new.csv"},
+    "unmix, folder": {**SPECTRA, "label": "folder", "unknown": "mixed"},
+    "compare": {"table": "items.csv", "label": "Specimen", "unknown": "case.csv"},
+    "plan, gaps": REFERENCES,
+    "plan, folder": {**SPECTRA, "label": "folder"},
 }
 
 
-def measured(command, folder):
-    start, quiet = time.perf_counter(), subprocess.DEVNULL
-    arguments = [sys.executable, "-m", "covaria", *command.split()]
-    _, status, usage = os.wait4(subprocess.Popen(arguments, cwd=folder, stdout=quiet).pid, 0)
-    seconds, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
-    return "failed" if status else f"{seconds:.1f} s ({cpu:.1f} of CPU), {usage.ru_maxrss >> 10} MB"
+def command(job, table, **settings):
+    return command_megabytes(job, table, *(f"--{name}={value}" for name, value in settings.items()))
+
+
+def function(job, **settings):
+    return repr(getattr(covaria, job)(**settings))
+
+
+def app(job, **settings):
+    """The server's work, from a change of the study to the answer's text."""
+    bench = Workbench(Path.cwd())
+    bench.work = Work(covaria.Study.of(job, **settings))
+    bench.work.finished()
+    return views.panels(bench), views.answer(bench.work, pictures=0)
+
+
+def measured(face, name):
+    start = time.perf_counter()
+    answer = face(name.partition(",")[0], **JOBS[name])
+    seconds = f"{time.perf_counter() - start:9.1f} s"
+    return f"{seconds} {answer:5.0f} MB" if face is command else seconds
 
 
 if __name__ == "__main__":
+    print(f"{'':<24}{'command':>20}{'function':>11}{'app':>11}")
     for scale in (1, 10):
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
             write_files(Path(folder), scale)
-            for name, command in JOBS.items():
+            for name in JOBS:
                 if not sys.argv[1:] or any(word in name for word in sys.argv[1:]):
-                    print(f"{name:<24}x{scale:<4}{measured(command, folder)}", flush=True)
+                    cells = (measured(face, name) for face in (command, function, app))
+                    print(f"{name:<20}x{scale:<3}" + "".join(cells), flush=True)
