@@ -27,6 +27,7 @@ class Case:
     agree: Callable[[Any, Any], bool]  # (our answer, a peer's answer)
     limit: Callable[[], float] | None = None  # seconds that the hardware needs at least
     earlier: dict[str, Callable[[], Any]] = field(default_factory=dict)  # by version
+    memory: tuple[Callable[[], float], float] | None = None  # our peak in MB, and the most allowed
 
     @classmethod
     def of(cls, shape, prepare: Callable[[ModuleType], Callable], *rest) -> "Case":
@@ -60,6 +61,7 @@ class Timing:
     theirs: float
     agrees: bool
     earlier: dict[str, float] = field(default_factory=dict)
+    accuracies: str = ""
 
     @property
     def ratio(self) -> float:
@@ -93,7 +95,9 @@ def measure(case: Case, rounds: int = 3, budget: float = 0.12) -> Timing:
     for name, call in case.peers.items():
         theirs = best_time(call, budget)
         agrees = bool(case.agree(ours.answer, theirs.answer))
-        timings.append(Timing(ours.seconds, name, theirs.seconds, agrees))
+        is_score = type(ours.answer) is type(theirs.answer) is float
+        scores = f"  right {ours.answer:.3f} to {theirs.answer:.3f}" if is_score else ""
+        timings.append(Timing(ours.seconds, name, theirs.seconds, agrees, accuracies=scores))
     best = min(timings, key=lambda timing: (not timing.agrees, timing.theirs))
     earlier = {version: best_time(call, budget).seconds for version, call in case.earlier.items()}
     for _ in range(rounds - 1):
@@ -118,16 +122,20 @@ def _shown(gains: dict[str, float]) -> str:
 
 
 def report(row: Row) -> bool:
-    """Print the row's timings. It holds if its answers agree, and it keeps its floor and speed."""
+    """Print the row's timings. It holds if its answers agree, and it keeps its limits and speed."""
     print(f"\n{row.name}")
-    timings = []
+    timings, is_lean = [], True
     for case in row.cases():
         timing = measure(case)
         timings.append(timing)
         share = f"  {case.limit() / timing.ours:.0%} of the limit" if case.limit else ""
+        if case.memory:
+            peak, most = case.memory[0](), case.memory[1]
+            share, is_lean = f"  {peak:.0f} MB of {most:.0f}", is_lean and peak <= most
         print(
             f"  {case.shape:<42}{timing.ours * 1e3:>10.3f} ms {timing.theirs * 1e3:>11.3f} ms"
             f" {timing.ratio:>7.2f}x  {timing.peer}{_shown(_gains([timing]))}{share}"
+            + timing.accuracies
             + ("" if timing.agrees else "  ANSWERS DIFFER"),
             flush=True,
         )
@@ -141,6 +149,7 @@ def report(row: Row) -> bool:
     verdict = "FLOOR MISSED" if not holds else "aim met" if mean >= row.aim else "floor met"
     if has_slowed := any(gain < NOISE for gain in gains.values()):
         verdict += ", SLOWER THAN A RELEASE"
+    verdict += "" if is_lean else ", TOO MUCH MEMORY"
     targets = f"(floor {row.floor:g}, aim {row.aim:g})"
     print(f"  => {mean:.2f}x {targets}{_shown(gains)}: {verdict}", flush=True)
-    return holds and not has_slowed
+    return holds and is_lean and not has_slowed

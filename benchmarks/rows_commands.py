@@ -37,7 +37,7 @@ WATCHER = """
 import resource, subprocess, sys
 subprocess.run([sys.executable, "-m", "covaria", *sys.argv[1:]], capture_output=True, check=True)
 peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-print(peak / (1e6 if sys.platform == "darwin" else 1e3))
+print(peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
 """
 
 

@@ -18,6 +18,8 @@ from benchmarks.accuracy import panel_tables
 from benchmarks.harness import Case, Row, Timed
 from benchmarks.inputs import classes
 from benchmarks.releases import releases
+from benchmarks.rows_commands import command_megabytes
+from benchmarks.sweep import peak_megabytes
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
 # Three inner folds choose, five outer ones validate, and then all the rows are fitted.
@@ -70,6 +72,10 @@ def accuracy(package, table):
     return lambda: run(*command(package, table))["accuracy"]
 
 
+def megabytes(table):
+    return lambda: command_megabytes(*command(covaria, table)[2:])
+
+
 def is_as_accurate(ours, theirs):
     """The folds differ, and in the smallest tables a row is nearly two points."""
     return ours > theirs - 0.06
@@ -111,6 +117,7 @@ def images():
             lambda: covaria.AutoClassifier().fit(X, y),
             {"logistic regression": lambda: LogisticRegression().fit(X, y)},
             lambda ours, theirs: ours.score(*test) > theirs.score(*test),
+            memory=(lambda: peak_megabytes(lambda: covaria.AutoClassifier().fit(X, y)), 400),
         )
 
 
@@ -151,7 +158,8 @@ def long_file():
                 moved = part.with_columns(pl.exclude("label") + copy * 1e-3)
                 moved.write_csv(file, include_header=not copy, float_precision=6)
         ours, theirs = (measured_once(each, table) for each in (covaria, releases()["0.3.0"]))
-        yield Case("5 GB", lambda: ours, {"Covaria 0.3.0": lambda: theirs}, is_as_accurate)
+        peers = {"Covaria 0.3.0": lambda: theirs}
+        yield Case("5 GB", lambda: ours, peers, is_as_accurate, memory=(megabytes(table), 400))
 
 
 ROWS = [

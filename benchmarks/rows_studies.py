@@ -9,7 +9,7 @@ import polars as pl
 import covaria
 from benchmarks.harness import Case, Row
 from benchmarks.releases import releases
-from benchmarks.rows_default import accuracy, is_as_accurate, measured_once, run
+from benchmarks.rows_default import accuracy, is_as_accurate, measured_once, megabytes, run
 
 # Five inner folds choose among four ranks, five outer ones validate, and all the rows are fitted.
 GROUPED_SCRIPT = """
@@ -29,10 +29,10 @@ print(scores.mean())
 """
 
 
-def spectra(samples, readings, points, class_count=7, seed=0):
+def spectra(samples, readings, points, sharpness=1, class_count=7, seed=0):
     """Bands whose heights are lognormal. Each reading has its own gain, baseline and noise."""
     random, axis = np.random.default_rng(seed), np.linspace(600, 1800, points)
-    centres, widths = random.uniform(650, 1750, 30), random.uniform(8, 60, 30)
+    centres, widths = random.uniform(650, 1750, 30), random.uniform(8, 60, 30) / sharpness
     bands = np.exp(-0.5 * ((axis - centres[:, None]) / widths[:, None]) ** 2)
     classes, sample = np.arange(samples) % class_count, np.arange(samples).repeat(readings)
     logs = random.normal(0, 0.09, (class_count, 30))[classes] + random.normal(0, 0.1, (samples, 30))
@@ -46,14 +46,16 @@ def spectra(samples, readings, points, class_count=7, seed=0):
     )
 
 
-def spectra_studies(*shapes):
+def spectra_studies(*shapes, most=None):
+    """Peak memory may be `most` MB, or else 300 MB and fifteen times the table's."""
     with tempfile.TemporaryDirectory() as folder:
         table = Path(folder, "table.csv")
-        for samples, readings, points in shapes:
-            spectra(samples, readings, points).write_csv(table)
-            peers = {"grouped scikit-learn": lambda: run("-c", GROUPED_SCRIPT, table)}
-            shape = f"{samples} samples x {readings} readings x {points:,}"
-            yield Case(shape, accuracy(covaria, table), peers, is_as_accurate)
+        peers = {"grouped scikit-learn": lambda: run("-c", GROUPED_SCRIPT, table)}
+        for samples, readings, points, *sharpness in shapes:
+            spectra(samples, readings, points, *sharpness).write_csv(table)
+            shape = f"{samples} samples x {readings} x {points:,}" + ", sharp" * len(sharpness)
+            memory = megabytes(table), most or 300 + 15 * 8e-6 * samples * readings * points
+            yield Case(shape, accuracy(covaria, table), peers, is_as_accurate, memory=memory)
 
 
 def many_classes():
@@ -70,15 +72,21 @@ def many_classes():
         )
 
 
+SIZES = [
+    *((100, 5, points) for points in (200, 1000, 4000)),
+    *((500, 10, points) for points in (255, 2000)),
+    *((2000, 10, points) for points in (200, 4000)),
+]
+# Bands that are a few points wide, which cannot be binned.
+SHARP = [(100, 5, 4000, 30), (70, 25, 1000, 10), (500, 10, 2000, 20)]
+
 ROWS = [
     Row(
-        "Spectra with repeat readings, the command", 1.5, 5, lambda: spectra_studies((70, 25, 1000))
-    ),
-    Row(
-        "Spectra with repeat readings, other sizes",
-        1,
+        "Spectra with repeat readings, the command",
+        1.5,
         5,
-        lambda: spectra_studies((100, 5, 200), (100, 5, 4000), (2000, 10, 200), (500, 10, 2000)),
+        lambda: spectra_studies((70, 25, 1000), most=500),
     ),
+    Row("Spectra with repeat readings, other sizes", 1, 5, lambda: spectra_studies(*SIZES, *SHARP)),
     Row("Very many classes, the command", 2.5, 6, many_classes),
 ]
