@@ -8,6 +8,7 @@ from covaria.core.arrays.blocks import class_sums
 from covaria.core.arrays.rows import Rows, crossed
 from covaria.core.moments.folds import members_of
 from covaria.core.types import Flags, Floats, Integers
+from covaria.steps.spectrum import is_spectrum
 
 # This many comparisons, on evenly spaced columns, estimate a share to about 0.01.
 COMPARISONS, MOST_COLUMNS = 2000, 200
@@ -33,6 +34,7 @@ def nearness(rows: Rows, groups: Integers, among: Integers | None = None) -> Nea
 
     Each group must lie within one class. A distance is the sum of the columns' absolute
     differences, each over its mean between groups. `among` are the rows to compare, if not all.
+    Spectra are also compared by their slopes, since each reading may have its own baseline.
     """
     among = np.arange(len(rows)) if among is None else among
     order = among[np.lexsort((groups[among], rows.codes[among]))]
@@ -47,13 +49,20 @@ def nearness(rows: Rows, groups: Integers, among: Integers | None = None) -> Nea
     # For each row that is drawn, another of its group, and one from the rest of its class.
     mates = start + (at - start + random.integers(1, size)) % size
     others = class_start + (start - class_start + random.integers(size, class_size)) % class_size
-    inner, outer = (np.abs(values[order[each]] - values[order[at]]) for each in (mates, others))
-    units = np.nansum(outer, axis=0)
-    excess = np.nansum((outer - inner)[:, units > 0] / units[units > 0], axis=1)
-    share = float(np.mean(1 + np.sign(excess)) / 2)
+    inner, outer = (values[order[each]] - values[order[at]] for each in (mates, others))
+    share = _share_nearer(inner, outer)
+    if is_spectrum(rows.take(order[at[:PROBES]])):
+        share = max(share, _share_nearer(np.diff(inner), np.diff(outer)))
     # The variance of a mean of uniform ranks, plus that of drawing only so many comparisons.
     variance = 1 / (12 * freedom) + 1 / (4 * COMPARISONS)
     return Nearness(share, (share - 0.5) / np.sqrt(variance))
+
+
+def _share_nearer(inner: Floats, outer: Floats) -> float:
+    """How often a row of differences within a group is the shorter. A tie counts as a half."""
+    units = np.nansum(outer := np.abs(outer), axis=0)
+    excess = np.nansum((outer - np.abs(inner))[:, units > 0] / units[units > 0], axis=1)
+    return float(np.mean(1 + np.sign(excess)) / 2)
 
 
 def _runs(keys: Integers) -> tuple[Integers, Integers]:

@@ -1,6 +1,6 @@
 """Calibrate typicality and probabilities by refitting folds, where leave-one-out is optimistic."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from covaria.core.arrays.labels import places_of
 from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError
+from covaria.core.moments.moments import Moments
 from covaria.core.moments.summary import CALIBRATION_ROWS, Summary
 from covaria.models.classifier import Classifier
 from covaria.models.gaussian import Gaussian
@@ -20,7 +21,9 @@ FOLDS = 10
 REACH, LEAST_RESIDUAL = 3, 2.0
 
 
-def refits(model: Classifier, summary: Summary) -> Iterator[tuple[Any, Rows]]:
+def refits(
+    model: Classifier, summary: Summary, fit: Callable[[Moments], Any] | None = None
+) -> Iterator[tuple[Any, Rows]]:
     """For each fold, the model without it, and the fold's rows of the classes that model has.
 
     The rows of one specimen or run together have the weight of one row.
@@ -33,7 +36,7 @@ def refits(model: Classifier, summary: Summary) -> Iterator[tuple[Any, Rows]]:
     rows = replace(rows, weights=worth)
     for test, moments in summary.folds(FOLDS, 0, model.method.pools(rows.class_count, rows.width)):
         try:
-            refit = model.method.fit_moments(moments)
+            refit = (fit or model.method.fit_moments)(moments)
         except InputError:
             continue  # Too little is left to fit, so this fold is skipped.
         if len(held := rows.take(test[:CALIBRATION_ROWS]).among(refit.classes)):

@@ -138,7 +138,7 @@ class Classify(WithSampleRows, WithStandards, WithUnknowns, WithCircular, WithAl
         validated = fit_and_validate(pipeline, source, self.cv, self.alpha, self.seed, *how)
         size = pipeline.method.sample_size(validated.fitted.width)
         if pipeline.method.tunes and source.dataset.notes.reference_rows > size:
-            notices.append(f"Where the method reads rows, it reads a sample of about {size:,}.")
+            notices.append(f"Tuning and calibration used a sample of about {size:,} rows.")
         return validated, notices
 
     def check(

@@ -55,11 +55,12 @@ class DescriptionMethod(Method[Gaussian]):
     def pools(self, class_count: int, width: int) -> bool:
         return self.pooling == 1
 
-    def fit(self, summary: Summary) -> Gaussian:
+    def fit(self, summary: Summary, checks_rank: bool = True) -> Gaussian:
         moments, count = summary.moments, len(summary.moments.counts)
         setting = Regularisation(self.pooling, self.shrinkage, self.by_size)
         pooling, shrinkage = setting.amounts(moments.sizes)
-        groups, space = np.arange(count) * (self.pooling < 1), space_of(moments, self.pooling == 1)
+        groups = np.arange(count) * (self.pooling < 1)
+        space = space_of(moments, self.pooling == 1, checks_rank=checks_rank)
         metric, rows = measure_classes(summary, groups, shrinkage, space, pooling=pooling % 1)
         return QuadraticModel(self, moments, metric, np.full(count, 1 / count), rows)
 
@@ -123,7 +124,9 @@ def fit_typicality(
         background = _background(model, method)
     # The closed form needs a few rows left in the fit.
     if is_refitted := summary.sample.replicates is not None or len(summary.sample) <= FOLDS:
-        parts = [_held_out(model, *fold, method) for fold in refits(model, summary)]
+        is_reduced = _drops_directions(model)
+        folds = refits(model, summary, lambda m: method.fit(Summary.of_moments(m), is_reduced))
+        parts = [_held_out(model, *fold, method) for fold in folds]
     else:
         parts = [_left_out(model, background)]
     if not any(len(part[0]) for part in parts):
@@ -154,8 +157,14 @@ def fit_typicality(
     return model, Strangeness(law, metric, slopes, offsets, gain) if law else None
 
 
+def _drops_directions(model: Gaussian) -> bool:
+    """If the classes have no redundant direction, their refits and background need no such test."""
+    return model.metric.standardiser.axes is not None
+
+
 def _background(model: Gaussian, method: DescriptionMethod) -> tuple[Space, Metric]:
-    space, one_group = space_of(model.moments.total(), True), np.zeros(1, np.intp)
+    space = space_of(model.moments.total(), True, checks_rank=_drops_directions(model))
+    one_group = np.zeros(1, np.intp)
     return space, fit_metric(space, one_group, one_group, method.shrinkage)
 
 

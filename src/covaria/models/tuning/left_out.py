@@ -131,9 +131,9 @@ class Tuner:
             return Regularisation(poolings[0], shrinkages[0], by_size)
         losses, validation = self._losses, self._validation
         readings = max(part.readings for part in self._parts)
-        scores = len(validation.judged) * max(
-            readings, 1 if self._own_only else len(validation.sizes)
-        )
+        # For each setting, a sample's downdate holds about four matrices of readings by readings.
+        classes = 1 if self._own_only else len(validation.sizes)
+        scores = len(validation.judged) * (classes + 4 * (readings - 1))
 
         def best_of(settings: list[Regularisation]) -> Regularisation:
             new = [setting for setting in dict.fromkeys(settings) if setting not in losses]

@@ -6,6 +6,7 @@ import numpy as np
 
 from covaria.core.arrays.rows import Rows
 from covaria.core.moments.summary import Summary
+from covaria.core.types import Floats
 from covaria.models.auto.boundary.curves import curves
 from covaria.models.auto.boundary.discriminant import GaussianSearch
 from covaria.models.auto.boundary.interface import Candidate, View
@@ -45,17 +46,18 @@ def _candidates(
     """The simplest first."""
     is_smooth = runs_smoothly(validation.rows)
     leading: list[tuple[Candidate, GaussianSearch]] = []
-    for view in _views(validation.rows, scales, is_smooth):
-        search = GaussianSearch(view, validation, is_smooth)
+    for view, values in _views(validation.rows, scales, is_smooth):
+        search = GaussianSearch(view, values, validation, is_smooth)
         yield (linear := search.best(POOLINGS[:1])[0])
         # A search holds several matrices, so only the best is kept.
         leading = [min([*leading, (linear, search)], key=lambda pair: _rounded_loss(pair[0]))]
+        del search
     best, search = leading.pop()
     yield from (quadratic := search.best(POOLINGS))
     guide = min([best, *quadratic], key=_rounded_loss)
     # Curves are slow to apply, so in a large table one must win by a standard error.
     worst = guide.loss - np.sqrt(guide.loss) if summary.row_count > FITTED_ROWS else np.inf
-    tried = curves(guide, search.units, validation, summary)
+    tried = curves(guide, search.values, search.units, validation, summary)
     yield from (each for each in tried if each.loss < worst)
 
 
@@ -63,12 +65,12 @@ def _rounded_loss(candidate: Candidate) -> float:
     return round(candidate.loss, 9)
 
 
-def _views(rows: Rows, scales: Scales | None, is_smooth: bool) -> Iterator[View]:
-    yield View("none", (), rows.values)
+def _views(rows: Rows, scales: Scales | None, is_smooth: bool) -> Iterator[tuple[View, Floats]]:
+    yield View("none", ()), rows.values
     if scales is None:
         return
     if not scales.is_plain and not is_smooth:
-        yield View("scale", (scales,), scales.apply(rows.values))
+        yield View("scale", (scales,)), scales.apply(rows.values)
     if not is_smooth and axis_of(rows.features) is None:
         return
     # Derivatives remove a baseline, and standard normal variates then remove a scale factor.
@@ -79,4 +81,4 @@ def _views(rows: Rows, scales: Scales | None, is_smooth: bool) -> Iterator[View]
             viewed = transforms[-1].references(viewed)
         # Skip the view if the rows differed only in offset and scale, and are now identical.
         if np.ptp(viewed.values, axis=0).max() > 1e-6:
-            yield View(",".join(str(step.name) for step in steps), (*transforms,), viewed.values)
+            yield View(",".join(str(step.name) for step in steps), (*transforms,)), viewed.values

@@ -69,10 +69,10 @@ class KernelBoundary(Boundary):
 
 
 def curves(
-    guide: Candidate, units: Units, validation: ValidationSet, summary: Summary
+    guide: Candidate, values: Floats, units: Units, validation: ValidationSet, summary: Summary
 ) -> Iterator[Candidate]:
     """Two candidates in the guide's view: a smooth kernel, and a rank kernel for thresholds."""
-    rows = replace(validation.rows, values=guide.view.values)
+    rows = replace(validation.rows, values=values)
     has_readings = rows.replicates is not None and validation.samples is not None
     size = summary.sample.sample_count if has_readings else summary.row_count
     count = int(np.interp(size, ROWS, PROTOTYPES))
@@ -85,7 +85,7 @@ def curves(
     assert rows.classes is not None
     for place in (partial(Sphered.of, shrinkage=units.scarcity), Ranked.of):
         regression = Regression(place(rows, weights, count), rows.classes, factors)
-        yield regression.candidate(guide, validation)
+        yield regression.candidate(guide, values, validation)
 
 
 def _in_parts(blocks: Sequence[Integers]) -> Iterator[Integers]:
@@ -108,8 +108,8 @@ class Regression:
     classes: Labels
     factors: Floats  # for each class, on the weights of its rows
 
-    def candidate(self, guide: Candidate, validation: ValidationSet) -> Candidate:
-        scores, fits = self.held_out(guide.view.values, validation)
+    def candidate(self, guide: Candidate, values: Floats, validation: ValidationSet) -> Candidate:
+        scores, fits = self.held_out(values, validation)
         # The priors are in the fit already.
         allowed = np.sign(validation.priors)
         at = int(rival_brier_scores(scores, validation, allowed).argmin())

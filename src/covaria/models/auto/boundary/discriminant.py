@@ -75,11 +75,13 @@ class GaussianBoundary(Boundary):
 
 
 class GaussianSearch:
-    """The search for the best Gaussian classes in one view."""
+    """The search for the best Gaussian classes in one view, in which the rows have `values`."""
 
-    def __init__(self, view: View, validation: ValidationSet, is_smooth: bool) -> None:
-        self._view, self._validation = view, validation
-        self.units, (count, width) = units_of(view.values, validation), view.values.shape
+    def __init__(
+        self, view: View, values: Floats, validation: ValidationSet, is_smooth: bool
+    ) -> None:
+        self._view, self.values, self._validation = view, values, validation
+        self.units, (count, width) = units_of(values, validation), values.shape
         # Noise features dominate when there are more features than samples. In a smooth spectrum
         # they are needed, to cancel what their neighbours share with them.
         weights = self.units.relevance if width > count and not is_smooth else 1
@@ -92,7 +94,7 @@ class GaussianSearch:
             if is_crowded
             else lambda trial: rival_brier_scores(trial.scores, validation, validation.priors),
             affords_own_covariances(len(validation.sizes), count, width),
-            view.values,
+            values,
             self._inverse_scales,
             own_only=is_crowded,
         )

@@ -16,7 +16,6 @@ class View(NamedTuple):
 
     name: str  # as `--transform` would give it
     transforms: tuple[Transform, ...]
-    values: Floats  # of the validation set's rows
 
 
 class Boundary(ABC):
