@@ -35,3 +35,13 @@ def test_near_twins_are_found_whatever_their_number():
     twins = near_twins(Rows.of(values, samples % 2))
     assert np.array_equal(twins[:, None] == twins, samples[:, None] == samples)
     assert near_twins(Rows.of(centres, np.arange(60) % 2)) is None
+
+
+def test_a_baseline_for_each_reading_does_not_hide_the_samples():
+    random, groups, axis = np.random.default_rng(0), np.arange(200) // 5, np.arange(400, 600)
+    bands = np.exp(-0.5 * ((axis - np.arange(410, 600, 20)[:, None]) / 2) ** 2)
+    values = random.normal(0, 0.1, (40, 10))[groups] @ bands + random.normal(0, 0.01, (200, 200))
+    values += random.normal(size=(200, 1))
+    rows = Rows(values, np.arange(2), groups % 2, features=(*map(str, axis),))
+    assert nearness(rows, groups).share > 0.9
+    assert nearness(rows, groups % 2 + 2 * random.integers(20, size=200)).score < 3

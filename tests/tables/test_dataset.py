@@ -244,3 +244,12 @@ def test_other_columns_and_the_unknowns_own_labels_stay_at_hand(opened, tmp_path
     again = read_unknowns(tmp_path / "unknown.csv", data.preparation, ReadOptions())
     for (batch,) in (data.unknowns(), again):
         assert batch.own_labels("Code", data.classes).to_list() == ["A", None, "Other"]
+
+
+@pytest.mark.parametrize(("count", "is_held"), [(400, True), (600, False)])
+def test_a_wide_table_is_held_up_to_a_number_of_rows(tmp_path, monkeypatch, count, is_held):
+    monkeypatch.setattr(dataset, "MEMORY_CELLS", 500 * 260)
+    values = np.random.default_rng(0).normal(size=(count, 400))
+    frame = pl.DataFrame(values).with_columns(kind=pl.Series(["A", "B"] * (count // 2)))
+    frame.write_csv(path := tmp_path / "wide.csv", float_precision=3)
+    assert open_dataset(path, Selection("kind"), ReadOptions()).in_memory == is_held

@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from scipy.stats import binomtest
+from scipy.stats import binomtest, norm
 
 import covaria as cv
 from covaria.fitting import validation
@@ -143,7 +143,7 @@ def test_lead_ores_that_fit_one_region_are_nearly_always_from_it(shared_data):
 
 
 @pytest.mark.parametrize("streamed", [False, True])
-def test_among_many_classes_a_sample_of_rows_measures_the_accuracy(monkeypatch, streamed):
+def test_among_many_classes_a_sample_of_rows_measures_the_accuracy(tmp_path, monkeypatch, streamed):
     random, codes = np.random.default_rng(0), np.arange(6000) % 250
     values = random.normal(size=(6000, 4)) + 4 * random.normal(size=(250, 4))[codes]
     frame = pl.DataFrame(values).with_columns(kind=pl.Series(codes).cast(pl.String) + "c")
@@ -151,7 +151,8 @@ def test_among_many_classes_a_sample_of_rows_measures_the_accuracy(monkeypatch, 
     monkeypatch.setattr(validation, "MOST_PAIRS", 0)
     if streamed:
         monkeypatch.setattr(dataset, "MEMORY_CELLS", 50)
-    result = cv.classify(frame, label="kind", method="lda")
+    frame.write_csv(path := tmp_path / "many.csv")
+    result = cv.classify(path, label="kind", method="lda")
     assert (whole["cv"], result.summary["cv"]) == ("loo", "sample")
     low, high = result.summary["interval"]
     assert low < whole["accuracy"] < high
@@ -164,3 +165,15 @@ def test_classes_of_one_row_give_no_accuracy():
     said = words(cv.classify(frame, label="kind", method="lda"))
     assert "No reference can be held out" in said
     assert "nan" not in said.split()
+
+
+@pytest.mark.parametrize(("run_count", "cv_used"), [(6, 5), (3000, "sample")])
+def test_a_held_out_sample_needs_many_runs(tmp_path, monkeypatch, run_count, cv_used):
+    frame = table({"A": [0, 0, 0], "B": [3, 0, 0]}, 3000)
+    frame = frame.with_columns(run=pl.Series([f"r{row % run_count}" for row in range(6000)]))
+    monkeypatch.setattr(validation, "AMPLE_SAMPLE", 1000)
+    monkeypatch.setattr(dataset, "MEMORY_CELLS", 50)
+    frame.write_csv(path := tmp_path / "runs.csv")
+    summary = cv.classify(path, label="kind", method="rda", batch="run").summary
+    assert summary["cv"] == cv_used
+    assert summary["accuracy"] == pytest.approx(norm.cdf(1.5), abs=0.03)

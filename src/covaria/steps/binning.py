@@ -66,8 +66,8 @@ def bins_needed(rows: Floats, class_scores: Floats) -> int:
 def merged_starts(rows: Floats, class_scores: Floats) -> Integers:
     """The first point of each bin, where pairs of bins merge while they differ only by noise.
 
-    A pair's difference is taken beyond the slope of its neighbours, as in the average-interpolating
-    wavelet (Donoho 1993). The arguments are those of `bins_needed`.
+    A pair's difference is taken beyond the slope of its neighbours, as in an average-interpolating
+    wavelet. The arguments are those of `bins_needed`.
     """
     is_start, levelled = np.ones(rows.shape[1], bool), rows - rows.mean(axis=1, keepdims=True)
     if 2 * np.vdot(levelled[:, 1:], levelled[:, :-1]) <= np.vdot(levelled, levelled):

@@ -112,3 +112,16 @@ def test_a_forked_child_fits_a_polars_frame(shape):
     child.join(30)
     child.kill()
     assert child.exitcode == 0
+
+
+def test_the_earliest_items_error_is_raised_even_if_a_later_one_fails_first():
+    has_failed = threading.Event()
+
+    def fail(number):
+        if number == 0:
+            has_failed.wait(1)
+        has_failed.set()
+        raise ValueError(number)
+
+    with pytest.raises(ValueError, match="0"):
+        in_parallel(fail, [0, 1])
