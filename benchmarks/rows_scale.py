@@ -1,5 +1,8 @@
 """A second Dask worker, and a GPU where there is one."""
 
+import os
+from unittest import mock
+
 import numpy as np
 import sklearn
 from sklearn import decomposition, discriminant_analysis
@@ -31,6 +34,8 @@ def workers():
 
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
+        # Dask sets one thread in this process's environment, which later commands would inherit.
+        mock.patch.dict(os.environ),
         distributed.Client(n_workers=1, set_as_default=False, **options) as one,
         distributed.Client(n_workers=2, set_as_default=False, **options) as two,
     ):
