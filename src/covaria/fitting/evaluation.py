@@ -87,7 +87,9 @@ class Evaluation:
             others = found.is_candidate & (known != codes[:, None])
             verdicts.passes_for[index] = _likeliest(known, found.evidence, others)
         else:
-            self.probabilities[index[:, None], known] = found.probabilities
+            # Assigning whole rows is several times as fast as indexing both axes.
+            places = index if len(known) == len(self.classes) else np.ix_(index, known)
+            self.probabilities[places] = found.probabilities
             self._waiting.append(tests)
 
     def _enter_tests(
