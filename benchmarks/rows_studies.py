@@ -40,19 +40,36 @@ def spectra(samples, readings, points, sharpness=1, class_count=7, seed=0):
     gain, offset, slope = random.normal(0, 0.04, (3, len(sample), 1))
     values = values * (1 + gain) + offset + slope * np.linspace(-1, 1, points) + 1
     values += 0.01 * random.standard_t(6, values.shape)
+    return table_of(values, axis, classes, sample)
+
+
+def random_walks(samples, readings, points, class_count=5, seed=0):
+    """Curves with detail above the noise at every point, so that none can be binned."""
+    random = np.random.default_rng(seed)
+
+    def walks(count):
+        return random.normal(0, points**-0.5, (count, points)).cumsum(axis=1)
+
+    classes, sample = np.arange(samples) % class_count, np.arange(samples).repeat(readings)
+    values = (0.12 * walks(class_count)[classes] + walks(samples))[sample]
+    values += 0.3 * walks(len(sample)) + random.normal(0, 0.01, values.shape)
+    return table_of(values, np.linspace(600, 1800, points), classes, sample)
+
+
+def table_of(values, axis, classes, sample):
     return pl.DataFrame(values.round(5), [f"{point:.2f}" for point in axis]).with_columns(
         label=pl.Series([f"C{code}" for code in classes[sample]]),
         sample=pl.Series([f"S{number}" for number in sample]),
     )
 
 
-def spectra_studies(*shapes, most=None):
+def spectra_studies(*shapes, most=None, simulate=spectra):
     """Peak memory may be `most` MB, or else 300 MB and fifteen times the table's."""
     with tempfile.TemporaryDirectory() as folder:
         table = Path(folder, "table.csv")
         peers = {"grouped scikit-learn": lambda: run("-c", GROUPED_SCRIPT, table)}
         for samples, readings, points, *sharpness in shapes:
-            spectra(samples, readings, points, *sharpness).write_csv(table)
+            simulate(samples, readings, points, *sharpness).write_csv(table)
             shape = f"{samples} samples x {readings} x {points:,}" + ", sharp" * len(sharpness)
             memory = megabytes(table), most or 300 + 15 * 8e-6 * samples * readings * points
             yield Case(shape, accuracy(covaria, table), peers, is_as_accurate, memory=memory)
@@ -77,7 +94,7 @@ SIZES = [
     *((500, 10, points) for points in (255, 2000)),
     *((2000, 10, points) for points in (200, 4000)),
 ]
-# Bands that are a few points wide, which cannot be binned.
+# Bands that are a few points wide, so that only the points between them can be binned.
 SHARP = [(100, 5, 4000, 30), (70, 25, 1000, 10), (500, 10, 2000, 20)]
 
 ROWS = [
@@ -88,5 +105,11 @@ ROWS = [
         lambda: spectra_studies((70, 25, 1000), most=500),
     ),
     Row("Spectra with repeat readings, other sizes", 1, 5, lambda: spectra_studies(*SIZES, *SHARP)),
+    Row(
+        "Spectra with repeat readings, and detail at every point",
+        1,
+        5,
+        lambda: spectra_studies((100, 5, 500), (70, 25, 1000), simulate=random_walks),
+    ),
     Row("Very many classes, the command", 2.5, 6, many_classes),
 ]
