@@ -13,8 +13,8 @@ from covaria.core.errors import InputError
 from covaria.core.moments.folds import members_of
 from covaria.core.types import Integers
 from covaria.estimators.classifier import BaseClassifier, check_discrete, check_labels
+from covaria.fitting.cross_validation import cross_validate, folds_for
 from covaria.fitting.evaluation import Evaluation
-from covaria.fitting.validation import cross_validate, folds_for
 from covaria.models.classifier import check_alpha
 from covaria.models.priors import with_priors_by_class
 

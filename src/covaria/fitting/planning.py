@@ -22,11 +22,11 @@ from covaria.core.errors import InputError
 from covaria.core.moments.selection import select_forward
 from covaria.core.types import Flags, Floats, Integers
 from covaria.fitting.assignment import assign
+from covaria.fitting.cross_validation import fits_at_once
 from covaria.fitting.evaluation import Validation
 from covaria.fitting.fit import fit
 from covaria.fitting.samples import sample_means
 from covaria.fitting.sources import HeldRows
-from covaria.fitting.validation import fits_at_once
 from covaria.models.classifier import Classifier
 from covaria.models.lda import LDAMethod
 from covaria.models.pipeline import Pipeline

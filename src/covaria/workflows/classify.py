@@ -11,11 +11,12 @@ from covaria.core.arrays.rows import Rows
 from covaria.core.errors import InputError, listing
 from covaria.core.types import Integers
 from covaria.core.wording import Option
+from covaria.fitting.cross_validation import HeldOutAnswers
 from covaria.fitting.evaluation import Validation
 from covaria.fitting.importance import find_leakage
 from covaria.fitting.parents import Parents
 from covaria.fitting.samples import Averaging
-from covaria.fitting.validation import HeldOutAnswers, Validated, fit_and_validate
+from covaria.fitting.validation import Validated, fit_and_validate
 from covaria.models.classifier import Classifier
 from covaria.models.pipeline import Fitted
 from covaria.report.document import Figures, Reportable

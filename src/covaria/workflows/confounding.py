@@ -11,9 +11,9 @@ from covaria.core.arrays.rows import Rows, crossed
 from covaria.core.errors import InputError
 from covaria.core.moments.folds import members_of
 from covaria.core.types import Flags, Floats, Integers
+from covaria.fitting.cross_validation import cross_validate
 from covaria.fitting.evaluation import Validation
 from covaria.fitting.replicates import nearness
-from covaria.fitting.validation import cross_validate
 from covaria.models.classifier import Classifier
 from covaria.models.pipeline import Pipeline
 from covaria.report.summaries.design_summary import Confounding, InOrder

@@ -17,6 +17,7 @@ from covaria.core.arrays.rows import Rows, crossed
 from covaria.core.errors import InputError
 from covaria.core.moments.folds import assign_folds
 from covaria.core.types import Integers
+from covaria.fitting.cross_validation import cross_validate
 from covaria.fitting.evaluation import Evaluation
 from covaria.fitting.replicates import (
     is_shared,
@@ -26,7 +27,6 @@ from covaria.fitting.replicates import (
     units_per_class,
 )
 from covaria.fitting.unknowns import SMALL_CLASS
-from covaria.fitting.validation import cross_validate
 from covaria.models.lda import LDAMethod
 from covaria.models.pipeline import Pipeline
 from covaria.report.summaries.design_summary import SamplesAndRuns
